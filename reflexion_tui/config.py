@@ -1,0 +1,144 @@
+"""The workspace and its `reflexion.toml`."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import tomli_w
+from pydantic import Field
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.schema import AnyCase, Schema
+from reflexion_tui.files import bundled, read_text, read_toml, write_whole
+
+SETTINGS_FORMAT = 1
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, le=10**7)]
+Temperature = Annotated[float, Field(ge=0, le=2)]
+
+
+class EngineSettings(Schema):
+    context: Annotated[int, Field(ge=256)] | None = None  # default: the profile's, else 4096
+    threads: Count | None = None  # default: the physical cores
+    gpu_layers: Annotated[int, Field(ge=-1)] = -1  # -1: as many as fit
+    speculate: bool = True
+    timeout: Seconds = 600  # a server that sends nothing for this long has hung
+
+
+class LessonSettings(Schema):
+    max_count: Annotated[int, Field(ge=0)] = 3  # in one prompt; pinned lessons are always sent
+    max_tokens: Count = 200
+    review: bool = False  # in the app, each new lesson waits for the operator
+    scope_cap: Count = 50  # `tidy` proposes retiring the weakest beyond this many in one scope
+    stale_after_runs: Count = 20  # `tidy` proposes retiring a lesson that has not helped in this many
+    mute_after_runs: Count | None = None  # the same, without asking
+    window: Annotated[int, Field(ge=1, le=10)] = 3  # reflections that the `paper` strategy keeps
+
+
+class SandboxSettings(Schema):
+    python: str | None = None  # the interpreter for Python tasks; default: our own
+    test_seconds: Seconds = 5
+    command_seconds: Seconds = 120
+    memory_mb: Annotated[int, Field(ge=64)] = 2048
+    processes: Count = 64
+    output_kb: Count = 1024
+
+
+class Language(Schema):
+    """How to test code in a language other than Python. `languages.toml` holds the built-in ones."""
+
+    file: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    run: Annotated[tuple[str, ...], Field(min_length=1)]
+    compile: tuple[str, ...] = ()
+    program: str = "{code}\n{tests}"
+    mark: str  # a statement that prints {mark} on a line of its own
+    assertion: str = "assert"  # how a test begins
+    stub: str = "}"  # completes an opened function, so that tests can be compiled without a solution
+    install: str = ""
+
+
+class Settings(Schema):
+    format: int = SETTINGS_FORMAT
+    model: str | None = None
+    reflector_model: str | None = None
+    judge_model: str | None = None
+    url: str | None = None
+    notebook: str | None = None
+    strategy: Annotated[str, AnyCase] = "auto"
+    max_trials: Count = 4
+    max_tokens: Count | None = None
+    max_seconds: Seconds | None = None
+    reply_tokens: Count | None = None  # caps one reply; default: by the kind of task
+    learn: bool = True
+    seed: int = 0
+    parallel: Annotated[int, Field(ge=1, le=64)] = 1
+    temperature: Temperature | None = None  # of a fresh attempt; default: the profile's, else 0
+    retry_temperature: Temperature = 0.8  # of an attempt whose prompt has been tried already
+    signal: Annotated[Literal["tests", "examples", "self"], AnyCase] = "tests"
+    mode: Annotated[Literal["cot", "closed", "react"], AnyCase] | None = None
+    theme: str = "textual-dark"
+    engine: EngineSettings = Field(default_factory=EngineSettings)
+    lessons: LessonSettings = Field(default_factory=LessonSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    languages: dict[Annotated[str, AnyCase], Language] = Field(default_factory=dict)
+
+    def overridden(self, changes: dict[str, object], where: str) -> Self:
+        return self.parse({**self.model_dump(), **changes}, where)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The folder that holds the notebook, the settings and the store."""
+
+    root: Path
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls(Path(os.environ.get("REFLEXION_WORKSPACE", ".")).absolute())
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "reflexion.toml"
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".reflexion"
+
+    def notebook(self, settings: Settings) -> Path:
+        return self.root / Path(settings.notebook or "notebook.md").expanduser()
+
+    def settings(self) -> Settings:
+        if not self.settings_file.exists():
+            return Settings()
+        data = read_toml(self.settings_file)
+        if isinstance(data.get("format"), int) and data["format"] > SETTINGS_FORMAT:
+            raise BadInput(f"{self.settings_file} is from a newer reflexion; upgrade to open it")
+        return Settings.parse(data, self.settings_file)
+
+    def remember(self, key: str, value: str) -> None:
+        """Set one top-level key. Only its line is written, since tomli-w would drop the comments."""
+        exists = self.settings_file.exists()
+        text = read_text(self.settings_file) if exists else tomli_w.dumps({"format": SETTINGS_FORMAT})
+        line = tomli_w.dumps({key: value})
+        table = re.search(r"^\s*\[", text, re.MULTILINE)
+        top, tables = (text[: table.start()], text[table.start() :]) if table else (text, "")
+        old_value = rf"""(?im)^[ \t]*{key}[ \t]*=[ \t]*("(\\.|[^"\\\n])*"|'[^'\n]*')"""
+        top, replaced = re.subn(old_value, lambda _: line.rstrip(), top, count=1)
+        if not replaced:
+            top += ("\n" if top and not top.endswith("\n") else "") + line
+        try:
+            tomllib.loads(top + tables)
+        except ValueError:
+            raise BadInput(f"cannot update {self.settings_file}; set {line.strip()} there by hand") from None
+        write_whole(self.settings_file, (top + tables).encode())
+
+    def create(self) -> list[Path]:
+        """Write the starter files that are missing, and return them."""
+        starters = {
+            self.root / "notebook.md": bundled("notebook.md").read_bytes(),
+            self.settings_file: tomli_w.dumps({"format": SETTINGS_FORMAT}).encode(),
+        }
+        return [path for path, data in starters.items() if not path.exists() and write_whole(path, data)]

@@ -1,0 +1,1 @@
+"""Values, events and Protocols. No I/O."""

@@ -1,0 +1,27 @@
+"""Errors that reach the user as one line naming the cause and the fix."""
+
+
+class ReflexionError(Exception):
+    exit_status = 3
+
+
+class BadInput(ReflexionError):
+    """Something that the user gave us is wrong."""
+
+    exit_status = 2
+
+
+class Fault(ReflexionError):
+    """Something outside the task broke. Nothing is learned from it."""
+
+
+class ModelFault(Fault):
+    """The model cannot be used, so no other task can run either."""
+
+
+class PassingFault(ModelFault):
+    """A model fault that may be gone on the next try."""
+
+
+class Overflow(Fault):
+    """The prompt does not fit the model's context."""

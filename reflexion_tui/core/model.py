@@ -1,0 +1,69 @@
+"""The one interface that every back end offers."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Role = Literal["actor", "reflector", "judge", "tester"]
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int = 0
+    prefill: str = ""  # the reply's opening, which the model continues
+    stop: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()  # constrains the reply to a thought and one of these
+    likely: str = ""  # text that the reply may repeat, for speculation
+
+
+@dataclass(frozen=True)
+class Chunk:
+    text: str
+    thinking: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The last item of a stream."""
+
+    prompt_tokens: int
+    reply_tokens: int
+    cut_short: bool = False
+    computed_tokens: int | None = None  # prompt tokens not found in a cache, where that is known
+
+
+@dataclass
+class ModelInfo:
+    name: str
+    context: int
+    digest: str = ""
+    thinks: bool = False
+    prefills: bool = True
+    temperature: float | None = None  # the model's own best, for a first attempt
+    details: str = ""
+
+
+class Model(Protocol):
+    info: ModelInfo
+
+    async def count(self, messages: Sequence[Message]) -> int:
+        """The prompt's length in tokens, or a cautious estimate of it."""
+
+    def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+        """Closing the generator cancels the request."""
+
+    async def close(self) -> None: ...
+
+
+def estimate_tokens(text: str) -> int:
+    # Code runs near three bytes a token and prose near four.
+    return len(text.encode(errors="replace")) // 3 + 1

@@ -1,0 +1,19 @@
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema
+from reflexion_tui.core.text import one_line
+
+# Ids and tags become notebook headings, so each is one line.
+Name = Annotated[str, AfterValidator(one_line), Field(min_length=1, max_length=200)]
+
+
+class Task(Schema):
+    """What every kind of task has. Each kind adds its own keys in a subclass."""
+
+    id: Name
+    prompt: Annotated[str, Field(pattern=r"\S")]
+    kind: Annotated[str, AnyCase] = "open"
+    tags: OneOrMany[Name] = ()
+    suite: str = ""  # the name of the task's file, which also acts as a tag

@@ -1,0 +1,32 @@
+"""Making text from users and models safe to show."""
+
+import re
+
+# Controls, lone surrogates and bidirectional overrides; tab and newline stay.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut from the middle, since both a start and an end tend to matter."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return text[: max(limit - tail - 1, 0)] + "…" + text[len(text) - tail :]
+
+
+def file_name(text: str) -> str:
+    """A name that cannot leave its folder."""
+    return re.sub(r"[^\w.-]+", "_", text).strip(".")[:100] or "_"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The Reflexion loop and the roles that it drives."""

@@ -1,0 +1,1 @@
+"""The notebook: its text, retrieval from it, and its upkeep."""

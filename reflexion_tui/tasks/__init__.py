@@ -1,0 +1,1 @@
+"""Loaders, evaluators and environments for each kind of task."""
