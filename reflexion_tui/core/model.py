@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Role = Literal["actor", "reflector", "judge", "tester"]
+DEFAULT_CONTEXT = 4096
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,10 @@ class ChatFormat:
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
         jinja.globals.update(
-            bos_token=self._start, eos_token=end, raise_exception=_refuse, strftime_now=datetime.now().strftime
+            bos_token=self._start,
+            eos_token=end,
+            raise_exception=_refuse,
+            strftime_now=datetime.now().strftime,
         )
         source = re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", weights.template or _CHATML)
         try:

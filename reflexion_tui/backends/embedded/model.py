@@ -75,7 +75,9 @@ class EmbeddedModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         child = await self.load()
-        async with contextlib.aclosing(child.answers({"do": "generate", **dataclasses.asdict(request)})) as answers:
+        async with contextlib.aclosing(
+            child.answers({"do": "generate", **dataclasses.asdict(request)})
+        ) as answers:
             async for answer in answers:
                 if "overflow" in answer:
                     raise Overflow(f"a prompt of {answer['overflow']} tokens exceeds the context")

@@ -43,7 +43,9 @@ class Job:
 
 
 def _shared(first: Sequence[int], second: Sequence[int]) -> int:
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+    return sum(
+        1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
+    )
 
 
 class Scheduler:
@@ -98,7 +100,9 @@ class Scheduler:
     def _admit(self, job: Job) -> bool:
         source = max(self._slots, key=lambda slot: self._reusable(slot, job))
         reused = self._reusable(source, job)
-        about_to_be_cached = (_shared(other.prompt, job.prompt) for other in self._running if not other.generated)
+        about_to_be_cached = (
+            _shared(other.prompt, job.prompt) for other in self._running if not other.generated
+        )
         if self._weights.rewinds and max(about_to_be_cached, default=0) > reused + _WORTH_WAITING_FOR:
             return False
         free = self._context.cells - sum(len(each.prompt) + each.max_tokens for each in [job, *self._running])

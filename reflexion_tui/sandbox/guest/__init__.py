@@ -1,1 +1,1 @@
-"""The sandbox's own processes. Standard library only: the user's interpreter runs them."""
+"""Runs under the task's own interpreter, so it uses the standard library alone."""

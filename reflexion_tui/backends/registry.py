@@ -1,0 +1,58 @@
+"""From a `--model` value to a model."""
+
+import contextlib
+from pathlib import Path
+
+from reflexion_tui.backends import ollama
+from reflexion_tui.backends.embedded.model import EmbeddedModel
+from reflexion_tui.backends.embedded.process import is_installed
+from reflexion_tui.backends.openai import OpenAIModel
+from reflexion_tui.backends.profiles import gguf_files, profiles
+from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.core.errors import BadInput, ModelFault
+from reflexion_tui.core.model import DEFAULT_CONTEXT, Model, ModelInfo
+from reflexion_tui.core.schema import nearest
+
+
+async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Model:
+    backend, _, name = spec.partition(":")
+    if backend.lower() == "ollama" and name:
+        return await ollama.OllamaModel.open(name, settings.engine)
+    if backend.lower() == "openai" and name:
+        return OpenAIModel.open(name, settings.url, settings.engine)
+    known = profiles(workspace)
+    profile = known.get(spec.lower())
+    info = ModelInfo(
+        name=Path(spec).stem if spec.lower().endswith(".gguf") else spec,
+        context=settings.engine.context or (profile and profile.context) or DEFAULT_CONTEXT,
+        temperature=profile and profile.temperature,
+    )
+    model = EmbeddedModel(_locate(spec, workspace), info, settings.engine, settings.parallel)
+    await model.load()
+    return model
+
+
+def _locate(spec: str, workspace: Workspace) -> Path:
+    files, known = gguf_files(workspace), profiles(workspace)
+    for path in (
+        Path(spec).expanduser(),
+        workspace.root / spec,
+        files.get(spec.lower().removesuffix(".gguf")),
+    ):
+        if path and path.is_file():
+            return path
+    if spec.lower() in known:
+        size = known[spec.lower()].download_gb
+        raise BadInput(f"{spec} is not downloaded ({size:g} GB); run `reflexion models pull {spec}`")
+    if spec.lower().endswith(".gguf"):
+        raise BadInput(f"the model file {spec} does not exist; see `reflexion models list`")
+    raise BadInput(f"no model is named '{spec}'; {nearest(spec, {*known, *files})} (or ollama:{spec})")
+
+
+async def ready_models(workspace: Workspace) -> dict[str, int]:
+    """What can run now with no download, with its size in bytes."""
+    files = gguf_files(workspace) if is_installed() else {}
+    ready = {name: path.stat().st_size for name, path in files.items() if path.is_file()}
+    with contextlib.suppress(ModelFault, BadInput):
+        ready |= {f"ollama:{name}": size for name, size in await ollama.local_models()}
+    return ready

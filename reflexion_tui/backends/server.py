@@ -1,0 +1,119 @@
+"""What the back ends that speak HTTP share."""
+
+import contextlib
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from typing import Any
+
+import httpx
+
+from reflexion_tui.core.errors import ModelFault, Overflow, PassingFault
+from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage, estimate_tokens
+from reflexion_tui.core.text import one_line, shorten
+
+CONNECT_SECONDS = 5
+_TEMPLATE_TOKENS = 8  # around each message
+_OVERFLOW = re.compile(r"context (length|size|window)|context_size|too long", re.IGNORECASE)
+
+
+@contextlib.contextmanager
+def named_faults(url: str, how_to_start: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.ConnectError, httpx.ConnectTimeout, ConnectionError):
+        raise PassingFault(f"no model server answers at {url}; {how_to_start}") from None
+    except httpx.TimeoutException:
+        raise PassingFault(f"the server at {url} hangs; restart it, or raise engine.timeout") from None
+    except httpx.HTTPError as error:
+        raise PassingFault(f"the server at {url} broke off its reply ({error}); check its log") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ModelFault(f"{url} does not answer as a model server would; check the address") from None
+
+
+def action_schema(actions: Sequence[str]) -> dict[str, Any]:
+    fields = {"thought": {"type": "string", "maxLength": 200}, "action": {"enum": list(actions)}}
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+class ServerModel(ABC):
+    how_to_start: str
+
+    def __init__(self, url: str, info: ModelInfo, timeout: float, headers: dict[str, str]) -> None:
+        self.url, self.info = url, info
+        # No proxy and no redirect: a prompt goes to the named server or nowhere.
+        self._http = httpx.AsyncClient(
+            base_url=url,
+            headers=headers,
+            trust_env=False,
+            timeout=httpx.Timeout(timeout, connect=CONNECT_SECONDS),
+        )
+
+    @abstractmethod
+    def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]: ...
+
+    async def count(self, messages: Sequence[Message]) -> int:
+        return sum(estimate_tokens(turn.content) + _TEMPLATE_TOKENS for turn in messages)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+        held = ""  # a constrained reply is JSON, and is passed on whole, as a thought and an action
+        with named_faults(self.url, self.how_to_start):
+            async with contextlib.aclosing(self._reply(request)) as reply:
+                async for item in reply:
+                    if isinstance(item, Usage):
+                        if held:
+                            yield Chunk(_as_step(held))
+                        yield item
+                        return
+                    if request.actions and not item.thinking:
+                        held += item.text
+                    elif item.text:
+                        yield item
+        raise PassingFault(f"the server at {self.url} closed its reply before the end; check its log")
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    @staticmethod
+    def _messages(request: Request) -> list[dict[str, str]]:
+        turns = list(request.messages)
+        if request.prefill and not request.actions:
+            turns.append(Message("assistant", request.prefill))
+        # A zero-width space keeps text that spells a control token from becoming one.
+        return [
+            {"role": turn.role, "content": re.sub(r"<(?=\|\w+\|>)", "<\u200b", turn.content)}
+            for turn in turns
+        ]
+
+    async def _lines(self, path: str, body: dict[str, Any]) -> AsyncGenerator[str, None]:
+        headers = {"Content-Type": "application/json"}
+        async with self._http.stream("POST", path, content=json.dumps(body), headers=headers) as response:
+            if response.status_code != httpx.codes.OK:
+                await response.aread()
+                raise self._refusal(response.status_code, response.text)
+            # Not aiter_lines, which also splits at the Unicode line separators that JSON may hold.
+            pending = ""
+            async for text in response.aiter_text():
+                *lines, pending = (pending + text).split("\n")
+                for line in filter(str.strip, lines):
+                    yield line
+            if pending.rstrip().endswith(("}", "]")):
+                yield pending
+
+    def _refusal(self, status: int, reason: object) -> Exception:
+        said = shorten(one_line(str(reason)), 200)
+        if _OVERFLOW.search(said):
+            return Overflow(f"the prompt does not fit the server's context ({said})")
+        kind = PassingFault if status >= 500 or status == httpx.codes.TOO_MANY_REQUESTS else ModelFault
+        return kind(
+            f"the server at {self.url} answered {status} for {self.info.name} ({said}); check its log"
+        )
+
+
+def _as_step(reply: str) -> str:
+    try:
+        step = json.loads(reply)
+        return f"Thought: {one_line(step['thought'])}\nAction: {step['action']}"
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return reply  # some models ignore the schema

@@ -1,0 +1,194 @@
+"""The pipe between the tests and the candidate. Plain data is copied; any other object stays at home."""
+
+from __future__ import annotations
+
+import builtins
+import json
+import os
+import select
+import time
+import traceback
+import types
+from typing import Any, Callable
+
+from . import plain
+
+CANDIDATE_FILE = "solution.py"
+_LARGEST_MESSAGE = 2**26
+
+
+class Gone(BaseException):
+    """The other side stopped, hung or spoke nonsense."""
+
+
+def _public(name: str) -> str:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return name
+
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "getattr": lambda target, name: getattr(target, _public(name)),
+    "setattr": lambda target, name, value: setattr(target, _public(name), value),
+    "getitem": lambda target, key: target[key],
+    "setitem": lambda target, key, value: target.__setitem__(key, value),
+    "instancecheck": lambda target, value: isinstance(value, target),
+    "enter": lambda target: target.__enter__(),
+    "exit": lambda target, *_: target.__exit__(None, None, None),
+    "fields": lambda target: (type(target), vars(target) if hasattr(target, "__dict__") else id(target)),
+    **{function.__name__: function for function in (iter, next, len, bool, repr, str)},  # type: ignore[dict-item]
+}
+
+
+class Proxy:
+    """An object of the other side's. Its own `__eq__` is never asked."""
+
+    def __init__(self, channel: Channel, handle: int) -> None:
+        vars(self).update(_channel=channel, _handle=handle)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self._channel.call(self, args, keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return self._channel.ask("getattr", self, _public(name))
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or not isinstance(other, Proxy):
+            return self is other
+        (kind, fields), (other_kind, other_fields) = (
+            self._channel.ask("fields", each) for each in (self, other)
+        )
+        return kind is other_kind and bool(fields == other_fields)
+
+    def __hash__(self) -> int:
+        return 0
+
+
+def _forward(operation: str) -> Callable[..., Any]:
+    return lambda self, *args: self._channel.ask(operation, self, *args)
+
+
+for _operation in _OPERATIONS.keys() - {"getattr", "fields"}:
+    setattr(Proxy, f"__{_operation}__", _forward(_operation))
+
+
+class Channel:
+    def __init__(self, incoming: int, outgoing: int, operations: dict[str, Callable[..., Any]]) -> None:
+        self._incoming, self._outgoing = incoming, os.fdopen(outgoing, "wb")
+        self._operations = {**_OPERATIONS, "call": _call, **operations}
+        self._exported: dict[int, Any] = {}
+        self._imported: dict[int, Any] = {}
+        self.deadline: float | None = None
+        self.broken = ""
+        self.questions = 0
+        self.last_call: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
+
+    def call(self, function: Proxy, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        self.last_call = (function, self._decode(self._encode(args), ours=True), keywords)
+        result, after = self.ask("call", function, args, keywords)
+        for argument, changed in zip(args, after):
+            if isinstance(argument, (list, dict, set)) and type(changed) is type(argument):
+                argument.clear()
+                argument.extend(changed) if isinstance(argument, list) else argument.update(changed)
+        return result
+
+    def ask(self, operation: str, *args: Any) -> Any:
+        self.questions += 1
+        self._send([operation, self._encode(args)])
+        return self.listen()
+
+    def listen(self) -> Any:
+        """Serve the other side's questions until it answers ours."""
+        while True:
+            kind, body = self._receive()
+            if kind == "return":
+                return body
+            if kind == "raise":
+                raise body
+            if kind == "quit":
+                raise self._break(str(body))
+            try:
+                reply = ["return", self._encode(self._operations[kind](*body))]
+            except Exception as error:
+                reply = ["raise", self._encode(error)]
+            except (SystemExit, KeyboardInterrupt, GeneratorExit):
+                reply = ["quit", "exited instead of returning"]
+            self._send(reply)
+
+    def _break(self, reason: str) -> Gone:
+        self.broken = self.broken or reason
+        return Gone(self.broken)
+
+    def _send(self, message: Any) -> None:
+        if self.broken:
+            raise Gone(self.broken)
+        try:
+            self._outgoing.write(json.dumps(message).encode() + b"\n")
+            self._outgoing.flush()
+        except OSError:
+            raise self._break("exited instead of returning") from None
+
+    def _receive(self) -> tuple[str, Any]:
+        data = bytearray()
+        while not data.endswith(b"\n"):
+            left = None if self.deadline is None else self.deadline - time.monotonic()
+            if (left is not None and left <= 0) or not select.select([self._incoming], [], [], left)[0]:
+                raise self._break("timed out")
+            block = os.read(self._incoming, 2**20)
+            data += block
+            if not block or len(data) > _LARGEST_MESSAGE:
+                raise self._break("returned too much data" if block else "exited instead of returning")
+        try:
+            kind, body = json.loads(data)
+            return kind, self._decode(body)
+        except Exception:
+            raise self._break("sent something that is not a result") from None
+
+    def _encode(self, value: Any) -> Any:
+        return plain.encode(value, self._export)
+
+    def _decode(self, data: Any, ours: bool = False) -> Any:
+        if ours:
+            return plain.decode(data, lambda tag, body: "…")
+        return plain.decode(data, self._import)
+
+    def _export(self, value: Any) -> Any:
+        if isinstance(value, Proxy):
+            return ["yours", vars(value)["_handle"]]
+        if isinstance(value, (types.FrameType, types.CodeType, types.TracebackType)):
+            return None  # each leads to the tests' own variables
+        if isinstance(value, Exception):
+            frames = traceback.extract_tb(value.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == CANDIDATE_FILE]
+            return ["error", [self._export(type(value)), str(value)[:500], lines[-1] if lines else 0]]
+        self._exported[id(value)] = value
+        if isinstance(value, type) and issubclass(value, Exception):
+            base = next(each for each in value.__mro__ if each.__module__ == "builtins")
+            return ["error_class", [id(value), value.__name__, base.__name__]]
+        return ["mine", id(value)]
+
+    def _import(self, tag: str, body: Any) -> Any:
+        if tag == "yours":
+            return self._exported[body]
+        if tag == "mine":
+            return self._imported.setdefault(body, Proxy(self, body))
+        if tag == "error":
+            kind = self._import(*body[0])
+            error = kind.__new__(kind)
+            error.args, error.candidate_line = (body[1],), body[2]
+            return error
+        handle, name, base_name = body
+        base = getattr(builtins, base_name)
+        if not issubclass(base, Exception):
+            raise TypeError(base_name)
+        return base if name == base_name else self._imported.setdefault(handle, type(name, (base,), {}))
+
+
+def _call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """The result, and the arguments that the call may have changed."""
+    result = function(*args, **keywords)
+    if isinstance(result, types.CoroutineType):
+        import asyncio
+
+        result = asyncio.run(result)
+    return result, [each if isinstance(each, (list, dict, set)) else None for each in args]
