@@ -19,6 +19,7 @@ class Brief:
     context: str = ""  # trimmed before the statement is
     opening: str = ""
     stop: tuple[str, ...] = ()
+    closing: str = ""  # a further stop, which is unambiguous only after `opening`
     max_tokens: int = 512
     rule_opening: str = "Next time,"  # how a lesson about this kind of task begins
 

@@ -54,6 +54,7 @@ class Lesson:
     pinned: bool = False
     muted: bool = False
     notes: tuple[str, ...] = ()
+    unsaved: bool = False  # a draft that lasts only while its task runs
     id: str = field(init=False)
 
     def __post_init__(self) -> None:

@@ -12,8 +12,9 @@ class Check(Value):
     name: str
     passed: bool
     detail: str = ""
+    inputs: tuple[str, ...] = ()
+    expected: str = ""
     got: str = ""
-    rule: str = ""  # the difference between got and expected, put as a requirement
 
 
 class Verdict(Value):

@@ -1,0 +1,25 @@
+"""What the loop needs from long-term memory."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from reflexion_tui.core.lesson import Lesson, Pick
+from reflexion_tui.core.task import Task
+from reflexion_tui.core.trajectory import Trial
+
+
+class Memory(Protocol):
+    def recall(self, task: Task, trials: Sequence[Trial]) -> list[Pick]:
+        """The lessons for the next trial, given those so far."""
+
+    def borrow(self, task: Task, failure: Trial) -> str:
+        """A lesson that cured a like failure on a sibling task, as a draft for this one."""
+
+    def refuses(self, text: str) -> bool:
+        """Whether the operator has deleted or muted these words."""
+
+    def learn(self, task: Task, text: str, failure: Trial) -> str:
+        """Keep a draft under its task. Returns why it is not in the notebook, if it is not."""
+
+    def record(self, task: Task, trial: Trial) -> list[Lesson]:
+        """Note a trial's outcome, and return the lessons whose scope it widened."""

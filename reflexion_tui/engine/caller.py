@@ -1,0 +1,166 @@
+"""One task's calls to models: budgeted, retried, and reported as events."""
+
+import asyncio
+import contextlib
+import dataclasses
+import time
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from reflexion_tui.config import Settings
+from reflexion_tui.core.errors import Overflow, PassingFault
+from reflexion_tui.core.events import Event, Notice, Prompted, Replied, Token
+from reflexion_tui.core.harness import Brief
+from reflexion_tui.core.model import Message, Model, Request, Role, Usage, estimate_tokens
+from reflexion_tui.core.task import Task
+from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.engine.prompts import Prompt
+from reflexion_tui.engine.reply import Reply
+from reflexion_tui.engine.steering import Steering
+
+RETRY_PAUSES: Sequence[float] = (0.5, 2, 5)
+_THINKING_TOKENS = 3072
+_THINKING_TEMPERATURE = 0.6  # greedy reasoning tends to loop
+_PART_NAMES = {"statement": "task", "steps": "earlier steps", "turns": "critique", "attempt": "last attempt"}
+
+
+class OutOfTokens(Exception):
+    pass
+
+
+class Caller:
+    def __init__(
+        self,
+        task: Task,
+        models: Mapping[Role, Model],
+        settings: Settings,
+        steering: Steering,
+        emit: Callable[[Event], None],
+    ) -> None:
+        self._task, self._models, self._settings, self._steering = task, models, settings, steering
+        self.emit = emit
+        self.trial = self.tokens = 0
+
+    @property
+    def where(self) -> dict[str, Any]:
+        return {"task": self._task.id, "trial": self.trial}
+
+    def seed(self, *purpose: object) -> int:
+        """The same for a task and trial whatever else runs, so that arms can be paired."""
+        return zlib.crc32(ascii((self._settings.seed, self._task.id, self.trial, *purpose)).encode()) >> 1
+
+    def first_temperature(self, role: Role = "actor") -> float:
+        info = self._models[role].info
+        choices = (
+            self._settings.temperature,
+            info.temperature,
+            _THINKING_TEMPERATURE if info.thinks else 0.0,
+        )
+        return next(choice for choice in choices if choice is not None)
+
+    def notify(self, text: str) -> None:
+        self.emit(Notice(**self.where, text=text))
+
+    async def ask_operator(self, trajectory: Trajectory) -> Verdict:
+        return await self._steering.judge(self._task, trajectory)
+
+    async def ask(self, role: Role, brief: Brief) -> str:
+        prompt = Prompt(
+            {"context": brief.context, "statement": brief.statement},
+            lambda parts: [
+                Message("system", brief.instructions),
+                Message("user", "\n\n".join(filter(None, parts.values()))),
+            ],
+        )
+        return await self.call(
+            role, prompt, brief, Request((), 0, self.first_temperature(role), self.seed(role))
+        )
+
+    async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Request) -> str:
+        model, pauses, share = self._models[role], list(RETRY_PAUSES), 1.0
+        while True:
+            thought_before = model.info.thinks
+            try:
+                reply = await self._stream(
+                    role, *await self._request(role, prompt, brief, sampling, share), brief
+                )
+            except PassingFault as fault:
+                if not pauses:
+                    raise
+                self.notify(f"Trying again: {fault}")
+                await asyncio.sleep(pauses.pop(0))
+            except Overflow:  # a server counts for itself
+                if (share := share * 0.7) < 0.2:
+                    raise
+            else:
+                model.info.thinks |= bool(reply.thinking)
+                # A model that turns out to think may have been cut off in mid-thought.
+                if reply.text.strip() or model.info.thinks == thought_before:
+                    return reply.text
+
+    async def _request(
+        self, role: Role, prompt: Prompt, brief: Brief, sampling: Request, share: float
+    ) -> tuple[Request, int]:
+        model = self._models[role]
+        info, reported = model.info, len(prompt.trimmed)
+        wanted = (role == "actor" and self._settings.reply_tokens) or brief.max_tokens
+        max_tokens = min(wanted + _THINKING_TOKENS * info.thinks, info.context // 2)
+        room = int((info.context - max_tokens) * share) - estimate_tokens(brief.opening)
+        messages, size = await prompt.fit(model, room)
+        if cut := [_PART_NAMES.get(name, name) for name in prompt.trimmed[reported:]]:
+            self.notify(f"To fit the context, the {role}'s prompt left out some or all of: {', '.join(cut)}")
+        if self._settings.max_tokens and self.tokens:
+            max_tokens = min(
+                max_tokens, self._settings.max_tokens - self.tokens - size - estimate_tokens(brief.opening)
+            )
+            if max_tokens < min(16, wanted):
+                raise OutOfTokens
+        prefill = brief.opening if info.prefills and not info.thinks else ""
+        # A stop could fall within a thought, so a thinking model's are applied here instead.
+        stop = () if info.thinks else _stops(brief, prefill)
+        actions = () if info.thinks else sampling.actions
+        return dataclasses.replace(
+            sampling, messages=messages, max_tokens=max_tokens, prefill=prefill, stop=stop, actions=actions
+        ), size
+
+    async def _stream(self, role: Role, request: Request, size: int, brief: Brief) -> Reply:
+        model = self._models[role]
+        shown = (*request.messages, *([Message("assistant", request.prefill)] if request.prefill else ()))
+        self.emit(Prompted(**self.where, role=role, messages=shown, tokens=size, context=model.info.context))
+        reply, started = Reply(request.prefill, _stops(brief, request.prefill)), time.monotonic()
+        usage, chunks = Usage(0, 0), 0
+        try:
+            async with contextlib.aclosing(model.stream(request)) as stream:
+                async for item in stream:
+                    if isinstance(item, Usage):
+                        usage = item
+                        continue
+                    chunks += 1
+                    for new in reply.add(item):
+                        self.emit(Token(**self.where, role=role, text=new.text, thinking=new.thinking))
+                    if (reply.stopped and model.info.thinks) or (chunks % 32 == 0 and reply.loops):
+                        break
+        except asyncio.CancelledError:
+            self.tokens += size + chunks
+            raise
+        prompt_tokens, reply_tokens = usage.prompt_tokens or size, usage.reply_tokens or chunks
+        self.tokens += prompt_tokens + reply_tokens
+        self.emit(
+            Replied(
+                **self.where,
+                role=role,
+                text=reply.text,
+                thinking=reply.thinking,
+                prompt_tokens=prompt_tokens,
+                reply_tokens=reply_tokens,
+                computed_tokens=usage.computed_tokens,
+                seconds=round(time.monotonic() - started, 3),
+            )
+        )
+        return reply
+
+
+def _stops(brief: Brief, prefill: str) -> tuple[str, ...]:
+    return (brief.closing, *brief.stop) if prefill and brief.closing else brief.stop

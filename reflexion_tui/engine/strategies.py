@@ -1,0 +1,63 @@
+"""Strategies are values: one loop runs them all."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.schema import nearest
+
+
+@dataclass(frozen=True)
+class Strategy:
+    # A rule goes to the notebook; a free reflection or a critique stays within its task.
+    reflection: Literal["rule", "free", "critique"] | None = None
+    shows_attempt: bool = False
+    shows_feedback: bool = False
+    heeds_evaluator: bool = True
+    adaptive: bool = False  # reflects only where that pays, and may take a draft from the evaluator
+
+
+STRATEGIES = {
+    "auto": Strategy("rule", adaptive=True),
+    "reflexion": Strategy("rule"),
+    "paper": Strategy("free", shows_attempt=True, shows_feedback=True),
+    "retry": Strategy(),
+    "feedback": Strategy(shows_attempt=True, shows_feedback=True),
+    "reflect-only": Strategy("free", shows_attempt=True, heeds_evaluator=False),
+    "self-refine": Strategy("critique"),
+}
+
+
+def strategy_named(name: str) -> Strategy:
+    if name not in STRATEGIES:
+        raise BadInput(f"no strategy is named '{name}'; {nearest(name, STRATEGIES)}")
+    return STRATEGIES[name]
+
+
+class Returns:
+    """Passes for each token spent on reflecting and on resampling, by kind of failure, within one run."""
+
+    _PRIOR_TOKENS = 1000
+    # Reflection starts ahead, since a lesson can also pay on later tasks.
+    _PRIOR_PASSES = (1.0, 2.5)
+
+    def __init__(self) -> None:
+        self._passes: Counter[Hashable] = Counter()
+        self._tokens: Counter[Hashable] = Counter()
+
+    def add(self, kind: Hashable, reflected: bool, passed: bool, tokens: int) -> None:
+        self._passes[kind, reflected] += passed
+        self._tokens[kind, reflected] += tokens
+
+    def favours_reflection(self, kind: Hashable, failures: Counter[bool]) -> bool:
+        """`failures` counts this task's, so that neither way is tried for ever."""
+
+        def promise(reflected: bool) -> float:
+            passes = self._passes[kind, reflected] + self._PRIOR_PASSES[reflected]
+            return (
+                passes / (self._tokens[kind, reflected] + self._PRIOR_TOKENS) / (1 + failures[reflected] / 2)
+            )
+
+        return promise(True) >= promise(False)

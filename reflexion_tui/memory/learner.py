@@ -1,0 +1,138 @@
+"""The notebook as one run's long-term memory: drafts go in, and widen as they prove themselves."""
+
+import contextlib
+import dataclasses
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from reflexion_tui.config import LessonSettings
+from reflexion_tui.core.errors import ReflexionError
+from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, lesson_id, scopes_of
+from reflexion_tui.core.task import Task
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.memory import edits
+from reflexion_tui.memory.document import Document
+from reflexion_tui.memory.notebook import Notebook
+from reflexion_tui.memory.retrieval import Catalogue, Selection
+from reflexion_tui.store.ledger import Ledger
+
+_ALIKE = 0.6
+_EDGE_VALUES = {"", "0", "1", "-1", "none", "true", "false"}  # a rule may well name these
+
+
+class Learner:
+    def __init__(
+        self, notebook: Notebook, ledger: Ledger, limits: LessonSettings, run: int, learning: bool
+    ) -> None:
+        self._notebook, self._ledger, self._limits = notebook, ledger, limits
+        self._run, self._learning = run, learning
+        self._evidence = ledger.evidence(learning_only=True)
+        self._drafts: dict[str, list[Lesson]] = defaultdict(list)
+        self._cures: dict[str, dict[str, str]] = defaultdict(dict)  # by suite: a lesson's id, and its task
+        self._indexed: tuple[Document, Catalogue] | None = None
+
+    def recall(self, task: Task, trials: Sequence[Trial]) -> list[Pick]:
+        document, catalogue = self._catalogue()
+        # The operator may have deleted or muted a draft since it was written.
+        drafts = [
+            each for each in self._drafts[task.id] if each.unsaved or each in document.by_id.get(each.id, ())
+        ]
+        return Selection(catalogue, self._evidence, task, trials).picks(drafts, self._limits)
+
+    def borrow(self, task: Task, failure: Trial) -> str:
+        catalogue, cures = self._catalogue()[1], self._cures[task.suite]
+        own = {lesson.id for lesson in (*failure.lessons, *self._drafts[task.id])}
+        fits = zip(catalogue.fit(failure), catalogue.lessons, strict=True) if cures else ()
+        alike = [
+            (fit, lesson.text) for fit, lesson in fits if fit >= _ALIKE and lesson.id in cures.keys() - own
+        ]
+        return max(alike)[1] if alike else ""
+
+    def refuses(self, text: str) -> bool:
+        copies = self._notebook.read().by_id.get(lesson_id(text), ())
+        return any(copy.muted for copy in copies) or self._notebook.was_deleted(lesson_id(text))
+
+    def learn(self, task: Task, text: str, failure: Trial) -> str:
+        went_wrong = shorten(one_line(failure.verdict.feedback.partition("\n")[0]), 240) or "no feedback"
+        notes = (WENT_WRONG + went_wrong, f"{FROM}{task.id}, trial {failure.number}")
+        draft = Lesson(text, Scope("task", task.id), notes=notes)
+        obstacle = "" if self._learning else "learning is off"
+        if any(copy.scope in scopes_of(task) for copy in self._notebook.read().by_id.get(draft.id, ())):
+            obstacle = "the notebook has it already"
+        try:
+            if not obstacle:
+                document = self._notebook.edit(f"learn from {task.id}", lambda now: edits.add(now, draft))
+                draft = document.entry(draft).lesson
+        except ReflexionError as error:
+            obstacle = str(error)
+        self._drafts[task.id].append(dataclasses.replace(draft, unsaved=bool(obstacle)))
+        return obstacle
+
+    def record(self, task: Task, trial: Trial) -> list[Lesson]:
+        self._ledger.add_uses(self._run, task.id, trial, self._learning)
+        if not self._learning:
+            return []
+        if trial.number == 1:
+            self._ledger.add_visit(self._run, scopes_of(task))
+        for lesson in trial.lessons:
+            self._evidence |= self._ledger.evidence(lesson.id, learning_only=True)
+        moved = []
+        for lesson in trial.lessons if trial.verdict.passed else ():
+            if lesson.learned and lesson.scope.kind == "task" and not memorises(lesson.text, trial):
+                with contextlib.suppress(ReflexionError):  # deleted meanwhile, or a read-only notebook
+                    moved += self._widen(task, lesson)
+        return moved
+
+    def _widen(self, task: Task, lesson: Lesson) -> list[Lesson]:
+        if lesson.unsaved or lesson.pinned:
+            return []
+        self._cures[task.suite].setdefault(lesson.id, task.id)
+        helped = {Scope("task", use.task) for use in self._ledger.uses(lesson.id) if use.passed}
+        copies = [
+            each
+            for each in self._notebook.read().by_id.get(lesson.id, ())
+            if each.scope in helped and each.learned
+        ]
+        if task.tags:
+            scope, copies = Scope("tag", task.tags[0]), [lesson]
+        elif task.suite and len(copies) > 1:
+            scope = Scope("tag", task.suite)
+        else:
+            return []
+        self._notebook.edit(
+            f"widen to {scope}",
+            lambda document: functools.reduce(
+                lambda now, copy: edits.move(now, copy, scope), copies, document
+            ),
+        )
+        return [dataclasses.replace(lesson, scope=scope)]
+
+    def _catalogue(self) -> tuple[Document, Catalogue]:
+        document = self._notebook.read()
+        if not self._indexed or self._indexed[0] is not document:
+            self._indexed = document, Catalogue(document.lessons)
+        return self._indexed
+
+
+def memorises(text: str, passing: Trial) -> bool:
+    """Whether a lesson spells out one test's input and output, or the task's answer."""
+
+    def bare(source: str) -> str:
+        return " ".join(re.findall(r"-?\w+(?:[./]\w+)*", source.casefold()))
+
+    def states(value: str) -> bool:
+        return f" {bare(value)} " in f" {bare(text)} "
+
+    for check in passing.verdict.checks:
+        particular = [each for each in check.inputs if bare(each) not in _EDGE_VALUES]
+        function = re.match(r"\w+\(", check.name)
+        named = (particular and all(map(states, particular))) or (
+            function and function[0] in text and all(each in text for each in check.inputs)
+        )
+        if named and states(check.expected):
+            return True
+    answer = passing.trajectory.answer
+    return not passing.verdict.checks and bool(bare(answer)) and states(answer)

@@ -1,0 +1,80 @@
+"""What lessons have done, for one model."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.lesson import Scope
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.store.database import Database
+
+
+class Use(NamedTuple):
+    run: int
+    task: str
+    trial: int
+    passed: bool
+    model: str
+
+
+class Ledger:
+    def __init__(self, database: Database, model: str) -> None:
+        self._rows, self.model = database.rows, model
+
+    def evidence(self, lesson: str | None = None, learning_only: bool = False) -> dict[str, Evidence]:
+        """By lesson id. Runs that do not learn can be left out, so that they never sway a later choice."""
+        which = "lesson = ?2" if lesson else "?2 IS NULL"
+        fields: dict[str, dict[str, int]] = defaultdict(dict)
+        for name, uses, passes, tasks, first, last in self._rows(
+            "SELECT lesson, count(*), sum(passed), count(DISTINCT CASE WHEN passed THEN task END), min(run),"
+            f" max(passed * run) FROM uses WHERE model = ?1 AND {which} AND learning >= ?3 GROUP BY lesson",
+            *(self.model, lesson, learning_only),
+        ):
+            fields[name].update(
+                uses=uses, passes=passes, tasks_passed=tasks, first_run=first, last_passing_run=last
+            )
+        for name, pairs, passes_with, passes_without in self._rows(
+            "SELECT lesson, count(*), sum(passed_with), sum(passed_without) FROM measurements"
+            f" WHERE model = ?1 AND {which} GROUP BY lesson",
+            *(self.model, lesson),
+        ):
+            fields[name].update(pairs=pairs, passes_with=passes_with, passes_without=passes_without)
+        return {name: Evidence(**values) for name, values in fields.items()}
+
+    def add_uses(self, run: int, task: str, trial: Trial, learning: bool) -> None:
+        for lesson in trial.lessons:
+            values = (lesson.id, self.model, run, task, trial.number, trial.verdict.passed, learning)
+            self._rows("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+
+    def uses(self, lesson: str) -> list[Use]:
+        """By any model, latest first."""
+        query = (
+            "SELECT run, task, trial, passed, model FROM uses WHERE lesson = ? ORDER BY rowid DESC LIMIT 200"
+        )
+        return [Use(*row) for row in self._rows(query, lesson)]
+
+    def add_pair(self, lesson: str, task: str, sample: str, passed_with: bool, passed_without: bool) -> None:
+        """The same sample measured again replaces itself: a repeat is no new evidence."""
+        values = (lesson, self.model, task, sample, passed_with, passed_without)
+        self._rows("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?)", *values)
+
+    def add_visit(self, run: int, scopes: Iterable[Scope]) -> None:
+        for scope in scopes:
+            self._rows("INSERT OR IGNORE INTO visits VALUES (?, ?)", self._place(scope), run)
+
+    def idle_runs(self, scope: Scope, evidence: Evidence) -> int:
+        """Runs that reached a lesson's scope since it last helped. A lesson that was never tried is not idle."""
+        if not evidence.uses or evidence.effect == "helps":
+            return 0
+        since = evidence.last_passing_run or evidence.first_run - 1
+        query = "SELECT count(*) FROM visits WHERE scope = ? AND run > ?"
+        return int(self._rows(query, self._place(scope), since)[0][0])
+
+    def latest_model(self) -> str:
+        query = "SELECT model FROM {} ORDER BY rowid DESC LIMIT 1"
+        rows = self._rows(query.format("measurements")) or self._rows(query.format("uses"))
+        return str(rows[0][0]) if rows else ""
+
+    def _place(self, scope: Scope) -> str:
+        return f"{self.model}\n{scope.kind}\n{scope.key}"

@@ -1,0 +1,106 @@
+"""Runs and their events."""
+
+import functools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.events import Event, LessonWritten, Summary, TaskFinished, Token
+from reflexion_tui.core.model import ModelInfo
+from reflexion_tui.store.database import Database
+
+_PAGE = 1000
+
+
+@functools.cache
+def _reader() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)
+
+
+def as_json(event: Event) -> str:
+    return json.dumps({"event": event.event, **event.model_dump()})
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    started: str
+    parent: int | None  # the comparison that this run is an arm of
+    label: str
+    plan: dict[str, Any]  # the tasks' sources and every setting: enough to resume
+    model: str
+    digest: str
+    notebook_version: str
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._rows = database.rows
+
+    def start(
+        self,
+        label: str,
+        plan: dict[str, Any],
+        model: ModelInfo,
+        notebook_version: str,
+        parent: int | None = None,
+    ) -> int:
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        values = (now, parent, label, json.dumps(plan), model.name, model.digest, notebook_version)
+        return int(
+            self._rows("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values)[0][0]
+        )
+
+    def add(self, run: int, event: Event) -> None:
+        if not isinstance(event, Token):
+            task = getattr(event, "task", "")
+            self._rows("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", run, event.event, task, as_json(event))
+
+    def recent(self, count: int = -1) -> list[Run]:
+        return self._select("parent IS NULL ORDER BY id DESC LIMIT ?", count)
+
+    def arms(self, parent: int) -> list[Run]:
+        return self._select("parent = ? ORDER BY id", parent)
+
+    def get(self, run: int | None) -> Run:
+        """With no number, the latest."""
+        found = self.recent(1) if run is None else self._select("id = ?", str(run))
+        if not found:
+            raise BadInput(f"there is no run {run or 'yet'}; see `reflexion runs list`")
+        return found[0]
+
+    def events(self, run: int) -> Iterator[Event]:
+        query = "SELECT id, json FROM events WHERE +run = ? AND id > ? AND id <= ? ORDER BY id LIMIT ?"
+        first, end = self._rows("SELECT min(id), max(id) FROM events WHERE run = ?", run)[0]
+        last = (first or 1) - 1
+        while page := self._rows(query, run, last, end, _PAGE):
+            yield from (_reader().validate_python(json.loads(text)) for _, text in page)
+            last = page[-1][0]
+
+    def finished(self, run: int) -> dict[str, TaskFinished]:
+        """Each task's last outcome."""
+        rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'task_finished' ORDER BY id", run)
+        return {task.task: task for task in (TaskFinished.model_validate(json.loads(row[0])) for row in rows)}
+
+    def summary(self, run: int) -> Summary | None:
+        rows = self._rows(
+            "SELECT json FROM events WHERE run = ? AND kind = 'summary' ORDER BY id DESC LIMIT 1", run
+        )
+        return Summary.model_validate_json(rows[0][0]) if rows else None
+
+    def origin(self, lesson: str) -> tuple[int, LessonWritten] | None:
+        """The run and the failure that a lesson was written for."""
+        query = (
+            "SELECT run, json FROM events WHERE kind = 'lesson' AND json_extract(json, '$.id') = ? LIMIT 1"
+        )
+        rows = self._rows(query, lesson)
+        return (rows[0][0], LessonWritten.model_validate(json.loads(rows[0][1]))) if rows else None
+
+    def _select(self, condition: str, *values: object) -> list[Run]:
+        rows = self._rows(f"SELECT * FROM runs WHERE {condition}", *values)
+        return [Run(row[0], row[1], row[2], row[3], json.loads(row[4]), *row[5:]) for row in rows]
