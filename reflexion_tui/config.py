@@ -53,9 +53,11 @@ class Language(Schema):
     file: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
     run: Annotated[tuple[str, ...], Field(min_length=1)]
     compile: tuple[str, ...] = ()
-    program: str = "{code}\n{tests}"
+    program: str = "{code}\n{setup}\n{tests}"
     mark: str  # a statement that prints {mark} on a line of its own
     assertion: str = "assert"  # how a test begins
+    example: str = ""  # the test that {call} gives {value}, for the examples in a prompt
+    aliases: tuple[str, ...] = ()
     stub: str = "}"  # completes an opened function, so that tests can be compiled without a solution
     install: str = ""
 

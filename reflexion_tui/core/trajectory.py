@@ -24,7 +24,7 @@ class Trajectory(Value):
     @property
     def transcript(self) -> str:
         if not self.steps:
-            return self.answer
+            return self.answer if "```" in self.reply or "\n" in self.answer else self.reply or self.answer
         return "\n".join(f"Action: {step.action}\nObservation: {step.observation}" for step in self.steps)
 
 

@@ -75,7 +75,7 @@ class Actor:
             steps.append(Step(thought=thought, action=action, observation=seen.text))
             prompt.parts["steps"] += (steps[-1],)
             self._caller.emit(Stepped(**self._caller.where, step=steps[-1]))
-        answer = "\n".join(step.action for step in steps)
+        answer = self._harness.extract("\n".join(step.action for step in steps))
         return Trajectory(answer=answer, steps=tuple(steps), won=seen.won, reward=seen.reward, stuck=stuck)
 
 

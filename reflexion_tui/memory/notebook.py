@@ -23,7 +23,7 @@ _MAX_UNSEEN = 1000
 
 class Notebook:
     def __init__(self, path: Path, database: Database) -> None:
-        self.path = path
+        self.path, self.database = path, database
         self._history = History(database, path)
         self._document: Document | None = None
 

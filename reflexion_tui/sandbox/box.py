@@ -111,7 +111,9 @@ class Sandbox:
         environment: Mapping[str, str] | None = None,
     ) -> Finished:
         """Run a shell line or an argument list, able to write in `folder` alone. `builds` allows chmod."""
-        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+        # A shell line also gets its input as $1, where a model's words can never become syntax.
+        argument = stdin[:4000].replace("\0", "").encode(errors="replace").decode()
+        argv = ["/bin/sh", "-c", command, "sh", argument] if isinstance(command, str) else list(command)
         path = (environment or {}).get("PATH") or search_path()
         words = command.replace(";", " ").split() if isinstance(command, str) else argv[:1]
         order = {

@@ -1,0 +1,114 @@
+"""From test results to what differs, put as a requirement."""
+
+import ast
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from reflexion_tui.core.verdict import Check
+from reflexion_tui.tasks.code.differences import Difference, differences, noun, spell
+
+_UNKNOWN = object()  # the call raised, or its value is not a literal
+_LONGEST_CONSTANT = 30
+
+
+class _Case(NamedTuple):
+    inputs: list[Any]
+    got: Any
+    expected: Any
+    passed: bool
+
+
+def _value(source: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(source)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return _UNKNOWN
+
+
+def rules(checks: Sequence[Check]) -> tuple[str, ...]:
+    """Only what agrees with every test, passing ones included."""
+    cases = [
+        _Case([*map(_value, check.inputs)], _value(check.got), _value(check.expected), check.passed)
+        for check in checks
+    ]
+    cases = [case for case in cases if case.expected is not _UNKNOWN]
+    if all(case.passed for case in cases):
+        return ()
+    found = [*_conversions(cases), *_labels(cases)][:1] or [*_edges(cases), *_kinds(cases)]
+    return tuple(dict.fromkeys(found))[:2]
+
+
+def _explains(difference: Difference, case: _Case) -> bool:
+    try:
+        converted = difference.convert(case.got)
+        if isinstance(converted, float) and isinstance(case.expected, int | float):
+            return math.isclose(converted, case.expected, rel_tol=1e-12)
+        return bool(converted == case.expected)
+    except (TypeError, ValueError, AttributeError, ArithmeticError):
+        return False
+
+
+def _conversions(cases: list[_Case]) -> Iterator[str]:
+    failures = [case for case in cases if not case.passed]
+    if any(case.got is _UNKNOWN or case.got is None for case in failures):
+        return
+    for difference in differences(failures[0].got, failures[0].expected):
+        # A cap at the one expected value would explain any lone failure.
+        lone_cap = "is above" in difference.rule and len(failures) < 2
+        if not lone_cap and all(_explains(difference, case) for case in cases):
+            yield f"The function must {difference.rule}."
+
+
+def _labels(cases: list[_Case]) -> Iterator[str]:
+    """Truth, or the lack of a result, is to be spelled in another way."""
+    for got in (True, False, None, -1):
+        wanted = {
+            repr(case.expected) for case in cases if case.got is got or (got == -1 and repr(case.got) == "-1")
+        }
+        if len(wanted) > 1:
+            return
+    pairs = {case.got: case.expected for case in cases if isinstance(case.got, bool) and not case.passed}
+    if pairs and not any(
+        isinstance(each, bool) or len(repr(each)) > _LONGEST_CONSTANT for each in pairs.values()
+    ):
+        words = " and ".join(
+            f"{spell(pairs[truth])} instead of {truth}" for truth in (True, False) if truth in pairs
+        )
+        yield f"The function must return {words}."
+    failures = [case for case in cases if not case.passed]
+    lacking = all(repr(case.got) == repr(failures[0].got) in ("None", "-1") for case in failures)
+    if lacking and len(failures) < len(cases) and not any(map(_edge, failures[0].inputs)):
+        yield f"When there is no result the function must return {spell(failures[0].expected)}, not {failures[0].got}."
+
+
+def _edge(value: Any) -> str:
+    if isinstance(value, list | tuple | set | dict | str) and not value:
+        return f"an empty {noun(value).removeprefix('a ')}"
+    if value is None:
+        return "None"
+    if isinstance(value, int | float) and not isinstance(value, bool) and value <= 0:
+        return "a negative number" if value else "0"
+    return ""
+
+
+def _edges(cases: list[_Case]) -> Iterator[str]:
+    """One unusual kind of input always wants the same answer, and the usual kinds are not to blame."""
+    for failure in (
+        case for case in cases if not case.passed and len(repr(case.expected)) <= _LONGEST_CONSTANT
+    ):
+        for place, edge in enumerate(map(_edge, failure.inputs)):
+            alike = [case for case in cases if [*map(_edge, case.inputs[place : place + 1])] == [edge]]
+            others_pass = any(case.passed for case in cases if case not in alike) or len(alike) == len(cases)
+            if edge and others_pass and all(case.expected == failure.expected for case in alike):
+                which = f" as argument {place + 1}" if len(failure.inputs) > 1 and "empty" not in edge else ""
+                yield f"For {edge}{which} the function must return {spell(failure.expected)}."
+
+
+def _kinds(cases: list[_Case]) -> Iterator[str]:
+    wanted = {noun(case.expected) for case in cases}
+    given = {noun(case.got) for case in cases if not case.passed and case.got is not _UNKNOWN}
+    if len(wanted) == len(given) == 1 and wanted != given and wanted | given != {"an integer", "a float"}:
+        yield f"The function must return {wanted.pop()}, not {given.pop()}."

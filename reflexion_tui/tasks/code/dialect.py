@@ -1,0 +1,43 @@
+"""What a code task needs from its language."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from reflexion_tui.core.text import shorten
+from reflexion_tui.core.verdict import Check, Verdict
+from reflexion_tui.tasks.code.diagnosis import rules
+
+_FAILURES_SHOWN = 2
+NOT_RUN = "not run"
+
+
+class Dialect(Protocol):
+    name: str
+    entry_point: str
+    opening: str  # of the solution, where the prompt fixes it
+    assertion: str
+    stop: tuple[str, ...]
+
+    def extract(self, reply: str) -> str: ...
+
+    def example(self, call: str, value: str) -> str: ...
+
+    async def usable(self, tests: Sequence[str]) -> list[str]:
+        """Those that are well formed and use the solution."""
+
+    async def check(self, code: str, tests: Sequence[str]) -> list[Check]:
+        """One result for each test."""
+
+
+def verdict_of(checks: Sequence[Check]) -> Verdict:
+    passes = sum(check.passed for check in checks)
+    details = list(
+        dict.fromkeys(check.detail for check in checks if not check.passed and check.detail != NOT_RUN)
+    )
+    found = rules(checks)
+    lines = [
+        *(shorten(detail, 900) for detail in details[:_FAILURES_SHOWN]),
+        *(f"What differs: {rule}" for rule in found[:1]),
+    ]
+    verdict = Verdict.of(0 < passes == len(checks), "\n".join(lines), passes / max(len(checks), 1))
+    return verdict.but(checks=tuple(checks), rules=found)

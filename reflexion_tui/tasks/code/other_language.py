@@ -1,0 +1,138 @@
+"""Languages whose tests are built into one program with the candidate. Each test must print its own mark."""
+
+import functools
+import re
+import secrets
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from reflexion_tui.config import Language, Settings
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.schema import nearest
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.verdict import Check
+from reflexion_tui.files import read_toml
+from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
+from reflexion_tui.tasks.code.dialect import NOT_RUN
+from reflexion_tui.tasks.code.task import CodeTask
+from reflexion_tui.tasks.fences import blocks
+
+_MAIN = re.compile(r"(?ms)^(pub )?(fn|int) main\(.*?(^\}|\Z)")
+_IMPORT = re.compile(r"(?m)^(#\s*include|use |using ).*\n")
+_NOISE = re.compile(r"^\s*(at |\^|note: |Node\.js v|node:internal|throw |In file included|error: aborting)")
+
+
+@functools.cache
+def _built_in() -> dict[str, Language]:
+    path = Path(__file__).with_name("languages.toml")
+    return {name: Language.parse(table, path) for name, table in read_toml(path).items()}
+
+
+class OtherLanguage:
+    stop: tuple[str, ...] = ("\nfn main(", "\nint main(", "\nconsole.log(")
+
+    def __init__(self, task: CodeTask, sandbox: Sandbox, settings: Settings) -> None:
+        known = _built_in() | settings.languages
+        names = {alias: name for name, each in known.items() for alias in (name, *each.aliases)}
+        if task.language not in names:
+            raise BadInput(
+                f"{task.id}: no language is named '{task.language}'; {nearest(task.language, [*names, 'python'])}"
+            )
+        self._task, self._sandbox, self.name = task, sandbox, names[task.language]
+        self._language = known[self.name]
+        self.assertion = self._language.assertion
+        last_line = task.prompt.rstrip().rpartition("\n")[2]
+        self.opening = last_line if last_line.endswith("{") else ""
+        named = re.search(r"(\w+)\s*(<.*>)?\(", self.opening)
+        self.entry_point = named[1] if named else task.entry_point
+
+    def extract(self, reply: str) -> str:
+        defines = re.compile(rf"(?m)^(?!//|return\b)\S.*\b{re.escape(self.entry_point)}\s*(<.*>)?[(=]")
+        codes = [_MAIN.sub("", block.code).rstrip() for block in blocks(reply)]
+        code = next((each for each in codes if defines.search(each)), codes[0])
+        if not self.opening:
+            return code + "\n"
+        if not defines.search(code):
+            code = f"{self._task.prompt.rstrip()}\n{code}"
+            return code + "\n}" * (code.count("{") > code.count("}")) + "\n"
+        imports = [found[0] for found in _IMPORT.finditer(self._task.prompt) if found[0] not in code]
+        return "".join(imports) + code + "\n"
+
+    def example(self, call: str, value: str) -> str:
+        return self._language.example.replace("{call}", call).replace("{value}", value)
+
+    async def usable(self, tests: Sequence[str]) -> list[str]:
+        tests = [test for test in tests if self.entry_point in test or "candidate" in test]
+        if not self.opening or await self._builds(tests):
+            return tests
+        return [test for test in tests if await self._builds([test])]
+
+    async def check(self, code: str, tests: Sequence[str]) -> list[Check]:
+        names = [shorten(one_line(test).replace("candidate(", f"{self.entry_point}("), 200) for test in tests]
+        built, done, passes = await self._run(code, tests)
+        if not built:
+            if self.opening and not await self._builds(tests):
+                raise Fault(
+                    f"the tests of {self._task.id} do not compile, whatever the solution: {_digest(done)}"
+                )
+            return [
+                Check(name=name, passed=False, detail=f"It does not compile:\n{_digest(done)}")
+                for name in names
+            ]
+        details = [""] * passes + [f"{name} failed:\n{_digest(done)}" for name in names[passes : passes + 1]]
+        details += [NOT_RUN] * (len(tests) - len(details))
+        return [
+            Check(name=name, passed=not detail, detail=detail)
+            for name, detail in zip(names, details, strict=True)
+        ]
+
+    async def _builds(self, tests: Sequence[str]) -> bool:
+        built, done, _ = await self._run(f"{self._task.prompt}\n{self._language.stub}", tests)
+        return built and "SyntaxError" not in done.errors
+
+    async def _run(self, code: str, tests: Sequence[str]) -> tuple[bool, Finished, int]:
+        """Whether it was built, the last step's output, and how many tests passed before the first failure."""
+        language, secret = self._language, secrets.token_hex(8)
+        for program in (*language.compile[:1], language.run[0]):
+            if not program.startswith("./") and not shutil.which(program, path=search_path()):
+                raise Fault(f"{self.name} tasks need `{program}`; install {language.install or program}")
+        marks = [f"{secret}-{number}" for number in range(len(tests))]
+        marked = (
+            f"{test.rstrip()}{';' * language.mark.endswith(';')}\n{language.mark.replace('{mark}', mark)}"
+            for test, mark in zip(tests, marks, strict=True)
+        )
+        parts = {"code": code, "setup": self._task.setup, "tests": "\n".join(marked)}
+        source = re.sub(r"\{(code|setup|tests)\}", lambda found: parts[found[1]], language.program)
+        limits = self._sandbox.limits
+        with scratch() as folder:
+            (folder / language.file).write_text(source, errors="replace")
+            if language.compile:
+                done = await self._sandbox.command(language.compile, folder, builds=True)
+                if not done.succeeded:
+                    return False, done, 0
+                (folder / language.file).unlink()
+            done = await self._sandbox.command(language.run, folder, seconds=limits.test_seconds * 2)
+        if done.status == 126 and not done.output:
+            raise Fault(f"cannot run {language.run[0]} in the sandbox: {one_line(done.errors)}")
+        printed = set(done.output.splitlines())
+        passes = next((number for number, mark in enumerate(marks) if mark not in printed), len(marks))
+        errors = "\n".join(
+            line for line in done.errors.replace(f"{folder}/", "").splitlines() if secret not in line
+        )
+        return (
+            True,
+            Finished(
+                done.status, "" if errors else done.output.replace(secret, ""), errors, done.broken_limit
+            ),
+            passes,
+        )
+
+
+def _digest(done: Finished) -> str:
+    lines = [
+        shorten(line.rstrip(), 240)
+        for line in done.text.splitlines()
+        if line.strip() and not _NOISE.match(line)
+    ]
+    return "\n".join(lines[:8]) or f"It ended with status {done.status} before the test was done."

@@ -1,0 +1,130 @@
+"""Python: the tests run in one confined process, and the candidate in another."""
+
+import ast
+import builtins
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from reflexion_tui.core.errors import Fault
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.verdict import Check
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.tasks.code.dialect import NOT_RUN
+from reflexion_tui.tasks.code.python_source import Stub, called_names, extract, parse
+from reflexion_tui.tasks.code.task import CodeTask
+
+_LONGEST_SHOWN = 160
+
+
+class Python:
+    name = "python"
+    assertion = "assert"
+    stop: tuple[str, ...] = ("\nprint(", "\nassert ", "\nif __name__", "\n# Test", "\n# Example")
+
+    def __init__(self, task: CodeTask, sandbox: Sandbox) -> None:
+        self._task, self._sandbox = task, sandbox
+        self._stub = Stub.of(task.prompt, task.entry_point)
+        named = (name for name in called_names(task.tests or task.hidden_tests) if name in task.prompt)
+        self.entry_point = task.entry_point or (self._stub.name if self._stub else next(named, ""))
+        self.opening = self._stub.signature if self._stub else ""
+
+    def extract(self, reply: str) -> str:
+        return extract(reply, self.entry_point, self._stub)
+
+    def example(self, call: str, value: str) -> str:
+        return f"assert {call} == {value}" if value else f"assert {call}"
+
+    async def usable(self, tests: Sequence[str]) -> list[str]:
+        return [test for test in tests if is_self_contained(test, self.entry_point)]
+
+    async def check(self, code: str, tests: Sequence[str]) -> list[Check]:
+        # The prompt's helpers are the tests' own: a candidate cannot redefine them to agree with itself.
+        setup = f"{self._stub.preamble if self._stub else ''}\n{self._task.setup}"
+        loaded, *reports = await self._sandbox.examine(code, self.entry_point, setup, tests)
+        if not loaded["passed"]:
+            self._blame_task(loaded, setup + self._task.prompt)
+            return [
+                Check(name=_name(test), passed=False, detail=f"The code {_mishap(loaded, code)}")
+                for test in tests
+            ]
+        if all(report["passed"] and not report["touched"] for report in reports):
+            raise Fault(f"the tests of {self._task.id} never use the code, so nothing could fail them")
+        checks = []
+        for test, report in zip(tests, reports, strict=False):
+            self._blame_task(report, test + self._task.prompt)
+            checks.append(_check(test, report, code))
+        return checks + [
+            Check(name=_name(test), passed=False, detail=NOT_RUN) for test in tests[len(checks) :]
+        ]
+
+    def _blame_task(self, report: dict[str, Any], source: str) -> None:
+        """A module that the task itself imports is the machine's lack, not the model's mistake."""
+        module = report.get("message", "").partition("'")[2].rstrip("'")
+        if report.get("raised") == "ModuleNotFoundError" and any(
+            f"{word} {module}" in source for word in ("import", "from")
+        ):
+            raise Fault(
+                f"{self._task.id} needs the module {module}; set sandbox.python to an interpreter that has it"
+            )
+
+
+def is_self_contained(test: str, entry_point: str) -> bool:
+    """One assertion about the function, with no name that nothing defines."""
+    tree = parse(test)
+    if (
+        not tree
+        or len(tree.body) != 1
+        or not isinstance(claim := tree.body[0], ast.Assert)
+        or isinstance(claim.test, ast.Tuple)
+    ):
+        return False
+    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    unknown = {name for name in names if name == entry_point or not hasattr(builtins, name)} - {"math"}
+    return unknown == {entry_point} if entry_point else len(unknown) == 1
+
+
+def _name(test: str) -> str:
+    return shorten(one_line(test).removeprefix("assert "), _LONGEST_SHOWN)
+
+
+def _mishap(report: dict[str, Any], code: str) -> str:
+    if report["stopped"]:
+        return f"{report['stopped']}."
+    lines = code.split("\n")
+    where = f" at `{lines[report['line'] - 1].strip()}`" if 0 < report.get("line", 0) <= len(lines) else ""
+    return (
+        f"raised {report.get('raised')}{': ' * bool(report.get('message'))}{report.get('message', '')}{where}"
+    )
+
+
+def _stated_expectation(test: str) -> str:
+    """Read from the source, since a call that raises never reaches the other side of `==`."""
+    tree = parse(textwrap.dedent(test))
+    match tree.body[-1] if tree else None:
+        case ast.Assert(test=ast.Compare(left=ast.Call(), ops=[ast.Eq() | ast.Is()], comparators=[expected])):
+            return ast.unparse(expected)
+    return ""
+
+
+def _check(test: str, report: dict[str, Any], code: str) -> Check:
+    inputs, function = tuple(report.get("args", ())), report.get("function")
+    source = report.get("got_source", "")
+    direct = bool(function) and (not source or source.startswith(f"{function}(") and source.endswith(")"))
+    call = shorten(f"{function}({', '.join(inputs)})" if direct else source or _name(test), _LONGEST_SHOWN)
+    got, expected = report.get("got", ""), report.get("expected") or _stated_expectation(test)
+    wanted = f"; expected {shorten(expected, _LONGEST_SHOWN)}" if expected else ""
+    if report["passed"]:
+        detail = ""
+    elif report["stopped"] or "raised" in report:
+        detail = f"{call} {_mishap(report, code).rstrip('.')}{wanted}"
+    elif got:
+        detail = f"{call} returned {shorten(got, _LONGEST_SHOWN)}{wanted}"
+    else:
+        detail = f"This is false: {shorten(report.get('claim_source', test), _LONGEST_SHOWN)}"
+        detail += f" (the last call was {call})" if direct and call not in detail else ""
+    if not direct:
+        inputs, got, expected = (), "", ""
+    return Check(
+        name=_name(test), passed=report["passed"], detail=detail, inputs=inputs, got=got, expected=expected
+    )

@@ -1,0 +1,52 @@
+"""ALFWorld games, through TextWorld."""
+
+import hashlib
+import importlib.util
+import json
+import threading
+from pathlib import Path
+from typing import Any
+
+from reflexion_tui.core.errors import Fault
+from reflexion_tui.core.harness import Observation
+from reflexion_tui.sandbox.box import scratch
+
+_PUBLISHED_GRAMMAR = "ea94cafc26c9774b6f6aa0968066109177b8efbac76cb1e556c2386d2217adfe d7100ef4795873a6351526b93e2ac95c05c230c646d4fd917bed4585763e6650 757e1199dcb7d89bc741c3fd4f6144d5871a1d2d38b19f3757021167a66b93a3 14e989d9995352a79653c2334fb8072884e1cd96eb4a2b4d5900c3e59edfc9be 26310d7e17deac13e5743a4264ea033e25c31dafa5b47dee66f3edd85481b900 5909c1a0286ddceea898d7648dcfae0b979cf3b80dac99bbf1a0cdff2baa3fba 53f56f2edd8017fd22d17c077e3cbfafe607995d82dd9bbd1ea081257e688497 0a0398045cef9f614b4ec3885de864d8382be0b913aa9b16cbf73ae8288e601f aa5caecd160591f7d1731d5f197c3aea6f21fded3c40f1fc55523eac123e9c48 25c5c919356d2ef4c3fdc9d0c558bd6b33cbc59989fd5a2385092cc60c4b6fa0 7683f7777de382b972d3f65a21a9a638619caae16c725b604310d0e25c56eacf 893bba21309c94133e92efcb71be0331773aac0a70f654da223987715f35dc94 b69b66c92a54d67e386a9b516e0ff6c1627f49ea9f2fc552f2deefffc0817b13 9037d4e7ba1b735e276399933fc2fc917affd790fff37656930e7ea7cb4d8a1d daec7532a565c9d7fe6e4d7a5d83ad8251fa6fe9e425d90a48d9b986e9de84cc 5becc66d9c9a23cc8b9ff36c11094d302e57e89aecc7593fb28a172587b869ea b81a44a9fdde333b3ab671d9ac948b3a75271e8313df6e2e131fb0f93a5e1e1a e5a35494dcf9cc23285cf8e2cad2cd347ba54355da312974170c5ee94ac77673 962a033a99c32ea0dfefdfb946ff7f9f6fa7dbe62ec0ea026a5583fbf51ab9d9 e2689d1e43fa5fbc86f5f9bf2ff796b3c623451364d94abe1121478348441aa4 edeef5adf7b10b53312eab453e2faaef7efb5adea8b24ece03123e4256823566 55816199cbab5e356fe0dac2aec6d8096a7dacfc5ca2a5fdde253e3f30e2f89f 13e46416554517736df01699096b94fd042afe75b7401e9009bdafdc3802f28d 8ca734f27fda92ff0aedbe1bce548be96a8a530ff2cf1f2017164fe7bb96d130 28a3698206b6156e0699f743e597a7aabaafb6d78f4e092402806553e4a381d9 ab76efc878c43828e0f531437a5de83adfb2ffd049052dea2dc1fabe988f1d87 2bbc0df08bfae3f3ec8653bc8aae5d1bf74b2d4baa98f69712b4e3fc61d42f57 3c2cd63cb6b363de7fc36cbc7a99fde10916c34604f72f6639ab53d0e411f7ec c4c44b9ebeadaaef830c87e2800a956adf4d5c3459a921e8197080a00ba814f2 62689c051baf995ed86eb565d97bb11c486d4dcd965aaf730d11acb51d546351 40205c5a7867e087ed3ecfce92644e8363f24d00699b330a5814e6ff6d41bb65 4909f36f7282da665a1e0bba85632faaed05943e8ba2ccead8a97b9dd902d35b 8d892d77792064751986843cf5b1643dc70dbf42958906e6aa566900715a40dc fd67f39ac3422112e3923ccf3f93fcecc5859a855fd53d4bf2fb3385fe008833 9e8452ca55bb86b6d065835004295bdd4296e433295b9a2e892422acbe84880c 73317c33ab7fa5919bb3aaf098b0bd0d09f9bbfdfbb7cf1124db9a9ae2cc0b11 e79a0afedb6472ffa0a211fc205ee1e6ebe1c673cc08031829e20223f1d1b7e7 3c098e906861a6b15d03da6bb9b268a9cc4a963b24fb97d7487107fce42e8ac7 528d3b16980d297231c257014bd964ea2584322d1ba100511d4f2769925c586c 549fbfae0bd7fbe90a13db3626ad836146bf0c9f0b049e7c9a5d28d611bbe6af e31c72e0d238c9505cf4282eda99775020bc15332f064bdf5c226d3e42ca6c00 e24b7383ec41500e10657c4bd84d14ae274a1eb875e4116b14674288600ad131 7a10822b8b3cec6772fa3326e6311ab38e8e9b731f515c82ab7e964cec6dc39f dbc2ce85ccb17e926da43ac3d55a6b507ac691318a4303bebd7b064ac75fb73d a746f8e1f976f7e1882116baa977751504f2b8f88e86855ca9be7c2736e29c57 9660f884f969676c6984f8d6d189201ce6335b761e5d7d40956f72d1fc0027e8 8db7efbe1645cb143316796be2480967b4f0ae673b15eb6f6a43de9cefc01f39 9722c973f2ae15a46019824a3b1f2853a352d1acb95ca18e090637bff4aff94e 530d2eaa9b593a9588de062256280917da670c636ec3a23f3c9e3b5cbc28f292 e05ce2309d36eb438b2f3fd16216bcb30f392549fce0f9b2891296419fd36ec2 7873dbb8d830cdf0f9c79456a5ef1938772de8063338de12452fea8ff2779dd0 65ea4251e6c6d3e35972a17e4d67505d5354a1c3554d1094373cf25fd91ef4c7 7f0508bc20be55432609fed603d7fac324111badf6be885f5be04a5b6fdfaba8 d9f4606a1745a25dd72b740c225a98b986b7e6ab0826c3ba898f8dd795bcb264 e559c33c6714bb2be5574dec5486f223b6a43051bed01db46b43a5f389fd9a38 b3c9ce40f7be9981964637a0a84a2d167bc560ee5012d219c341203e5d282e29 302ea54d5e4f0979220fcec479470a8e0dbd074f1857c34065763279194f7353 9fbed7712b0b7bff6bc08752c762222c4aaf8ad37e78c7aac94ea3d90c099c69 d3e5a26b7a974e041a74bb3b2eaa18e377e972b0b77b2ac5d9a3ba47b0d18bd5 dee933c1f1493a253ffc3ef4d49493116a530eb963ed7de09ff718bc71c71f69 43b596026d7a6550062a88a68a1899e36ed7c5119225799d12f67d57e4511ea6 7f664061b29dd1748dc3d8bc4e5215d5965a8c5a4ba96d7e18f832740dcf417d af3433725a61d4279b1e557d22dfe4d90f8cc317a6b02ecf8c926c99e7de265b 31533a3d8831774f7342fb93ee7dbabfc59a875a6710a3c852d12d2bc4c54519 fbf1c57c7106483a271f56d849bbb27a1f2e68bfc24d06ec9547d646d0c0a522 aee588f16af07582b77fb91e918ae616f5a1ef19c023ce311d7c6b7498ec6a13 8fd433127af507d01f64c3ff4f04526172d6356f3dbddc27bbfdc26d720425af 0ed78cba3159e30fe46a96a00d48add09f312d9589a972d48c8b650236ee8fd5 73e87ffcb4549b421b7f2c6b5833dc7c2655518d05986285d441cfe2b8a8048b d7223dabd792f895f92bf3f40169c33f2994f92403dc45d2c4b964f08c70b0d4 7ecb2e623f39e7317217f3ae5a0a0c71b9a51dbae2be071f52168e07f5053449 c826406cc33769a3b1636773ea7dc4fed8fa8634eab1e0d71298a4ef43606353 94c2b856648e5a75ef57df49c8e13c37ec5a04043345d808edf500daab548c26 8da4a4d118736e9ba7466d921a43f4d7855f82964a31e841d41b7ba06b3dd571 6f6fd1a61952c7bf6c136fccd0d8a722203e9954234b14202318e04f97fd3963 044315982c4277a8427de487fca1d850c28ec52872983dfbaa97139bd30ac521 6eb7a6476b0c58614eab2c5f2e32e0e68974c23dabefce26d17c8a51335c927b df46a0a67bb409a126de5acc3e83f53b9e94b981645b7c3971b25b2c8a3474cc"
+_PLANNER = threading.Lock()  # TextWorld's parser is one object for all games
+
+
+def has_known_grammar(game: str) -> bool:
+    """TextWorld evaluates a game's grammar as Python, so any but ALFWorld's own needs consent."""
+    grammar = json.loads(game)["grammar"]
+    package = importlib.util.find_spec("alfworld")
+    shipped = Path(package.origin).with_name("data") / "alfred.twl2" if package and package.origin else None
+    if shipped and shipped.exists() and grammar == shipped.read_text():
+        return True
+    return hashlib.sha256(grammar.encode(errors="replace")).hexdigest() == _PUBLISHED_GRAMMAR
+
+
+class AlfWorld:
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def reset(self) -> Observation:
+        try:
+            import textworld
+            from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
+        except ImportError:
+            raise Fault("ALFWorld is not installed; install reflexion with its `alfworld` extra") from None
+        with scratch() as folder, _PLANNER:
+            (file := folder / "game.tw-pddl").write_text(self._source)
+            wanted = textworld.EnvInfos(won=True, admissible_commands=True)
+            self._game = textworld.start(str(file), wanted, wrappers=[AlfredDemangler(shuffle=False)])
+            return _observation(self._game.reset(), done=False)
+
+    def step(self, action: str) -> Observation:
+        with _PLANNER:
+            state, _, done = self._game.step(action)
+        return _observation(state, done)
+
+
+def _observation(state: Any, done: bool) -> Observation:
+    text = " ".join(state.feedback.rpartition("=-")[2].split())
+    return Observation(text, float(state.won), bool(done), bool(state.won), tuple(state.admissible_commands))

@@ -1,0 +1,165 @@
+"""Files to records, whatever the records mean."""
+
+import csv
+import io
+import json
+import re
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.schema import nearest
+from reflexion_tui.files import MAX_FILE_MB, read_text, read_toml
+
+GAME_FILE = "game.tw-pddl"
+Records = Iterator[tuple[str, Any]]  # each with its place, for messages
+_HEADER_WITHIN = 30  # rows
+_COLUMNS = {
+    "question": "question",
+    "prompt": "question",
+    "answer": "answer",
+    "id": "id",
+    "context": "context",
+    "tag": "tags",
+    "supporting_fact": "supporting_facts",
+    "match": "match",
+}
+
+
+def from_toml(path: Path) -> Records:
+    """Keys beside `[[task]]` are defaults for every task."""
+    data = read_toml(path)
+    keys = [key for key in data if key.lower() in ("task", "tasks")]
+    tables = [
+        table
+        for key in keys
+        for each in [data.pop(key)]
+        for table in (each if isinstance(each, list) else [each])
+    ]
+    for number, table in enumerate(tables, 1):
+        yield f"{path}, task {number}", {**data, **table} if isinstance(table, dict) else table
+    if data and not keys:
+        yield str(path), {"id": path.stem, **data} if "id" not in map(str.lower, data) else data
+
+
+def from_json(path: Path) -> Records:
+    """An array, one object, or one object after another."""
+    text, decoder = read_text(path), json.JSONDecoder()
+    place, line, counted_to = 0, 1, 0
+    while start := re.compile(r"\S").search(text, place):
+        try:
+            value, place = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise BadInput(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
+        except (RecursionError, ValueError):
+            raise BadInput(f"{path} is nested too deeply, or holds a number that is too long") from None
+        line, counted_to = line + text.count("\n", counted_to, start.start()), start.start()
+        if (
+            isinstance(value, dict)
+            and len(value) == 1
+            and isinstance(inner := next(iter(value.values())), list)
+        ):
+            value = inner
+        if isinstance(value, list):
+            yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
+
+
+def _column(cell: str) -> str:
+    return _COLUMNS.get(re.sub(r"\W+", "_", cell.lower()).strip("_").removesuffix("s"), "")
+
+
+def from_table(path: Path) -> Records:
+    """The separator is the one that yields a header with a question and an answer."""
+    text = read_text(path)
+    csv.field_size_limit(MAX_FILE_MB * 2**20)
+    for separator in ",;\t|":
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for _, row in zip(range(_HEADER_WITHIN), rows, strict=False):
+                if {"question", "answer"} <= set(header := [_column(cell) for cell in row]):
+                    break
+            else:
+                continue
+        except csv.Error:
+            continue
+        if twice := next((name for name in header if name and header.count(name) > 1), None):
+            raise BadInput(f"{path} has two '{twice}' columns; rename one")
+        try:
+            for row in rows:
+                if "".join(row).strip() and [_column(cell) for cell in row] != header:
+                    where = f"{path}, line {rows.line_num}"
+                    yield where, _row(header, row, separator, where)
+        except csv.Error as error:
+            raise BadInput(
+                f"{path}, line {rows.line_num}: a quote is misplaced or never closed ({error})"
+            ) from None
+        return
+    cells = re.split(r"[,;\t|]", text.strip().partition("\n")[0][:300])
+    hint = next(
+        (
+            f" ('{cell}': {hint})"
+            for cell in cells
+            if not _column(cell) and (hint := nearest(cell, ("question", "answer"))).startswith("did")
+        ),
+        "",
+    )
+    raise BadInput(f"{path} needs a header row with the columns question and answer{hint}")
+
+
+def _row(header: list[str], row: list[str], separator: str, where: str) -> dict[str, Any]:
+    if "".join(row[len(header) :]).strip():
+        raise BadInput(
+            f"{where} has more cells than the header; put quotes around text that holds {separator!r}"
+        )
+    record: dict[str, Any] = {
+        name: cell.strip() for name, cell in zip(header, row, strict=False) if name and cell.strip()
+    }
+    if separator == ";" and re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", answer := record.get("answer", "")):
+        raise BadInput(
+            f"{where}: {answer} may be thousands or a decimal; drop the separator, or add a final 0 after a point"
+        )
+    if "tags" in record:
+        record["tags"] = [tag for tag in re.split(r"\s*[,;]\s*", record["tags"]) if tag]
+    return record
+
+
+def from_games(path: Path) -> Records:
+    """ALFWorld: one game file, a folder of them, or the archive, which is read and never unpacked."""
+    if path.is_dir() or path.suffix == ".tw-pddl":
+        files = sorted(path.rglob(GAME_FILE)) if path.is_dir() else [path]
+        games = {str(file.absolute()): read_text(file) for file in files}
+    else:
+        games, size = {}, 0
+        try:
+            with tarfile.open(path) as archive:
+                for member in archive:
+                    if (size := size + member.size) > MAX_FILE_MB * 2**20:
+                        raise BadInput(
+                            f"{path} is over the limit of {MAX_FILE_MB} MB; unpack it and name a folder"
+                        )
+                    if (
+                        member.isfile()
+                        and member.name.endswith(GAME_FILE)
+                        and (file := archive.extractfile(member))
+                    ):
+                        games[member.name] = file.read().decode(errors="replace")
+        except (tarfile.TarError, OSError, EOFError):
+            raise BadInput(f"{path} is not a whole tar archive; download it again") from None
+    for name, source in sorted(games.items()):
+        folder = Path(name).parent
+        goal = re.search(r"Your task is to: (.+?)\.?\\", source)
+        yield (
+            name,
+            {
+                "id": f"{folder.parent.name}/{folder.name}",
+                "kind": "game",
+                "game": "alfworld",
+                "tags": [folder.parent.name.partition("-")[0] or "alfworld"],
+                "prompt": f"You are in a house. Goal: {goal[1] if goal else 'see below'}.",
+                "options": {"source": source},
+            },
+        )

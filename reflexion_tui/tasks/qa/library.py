@@ -1,0 +1,104 @@
+"""ReAct over local documents."""
+
+import functools
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.harness import Observation
+from reflexion_tui.core.lesson import normalise
+from reflexion_tui.core.text import shorten
+from reflexion_tui.files import read_text
+from reflexion_tui.search import Index
+
+MAX_DOCUMENTS_MB = 100
+_LONGEST_OBSERVATION = 700
+_ACTION = re.compile(r"(\w+)\s*(?:\[(.*)\]|\((.*)\)|:\s*(.*))\W*$")
+Tool = Callable[[str], Awaitable[str]]
+
+
+class Library:
+    def __init__(self, pages: Mapping[str, str]) -> None:
+        self.pages = pages
+        self._passages = [
+            (title, part)
+            for title, text in pages.items()
+            for part in re.split(r"\n\s*\n", text)
+            if part.strip()
+        ]
+        self._index = Index([f"{title} {title} {passage}" for title, passage in self._passages])
+
+    def search(self, query: str) -> tuple[str, str]:
+        """The title of the page found, and what to show of it."""
+        if title := next((title for title in self.pages if normalise(title) == normalise(query)), ""):
+            return title, self.pages[title]
+        best = [self._passages[place] for place in self._index.best(query, 4)]
+        if not best:
+            return "", f"Nothing matches. Some titles: {', '.join(list(self.pages)[:10])}."
+        others = ", ".join(dict.fromkeys(title for title, _ in best if title != best[0][0]))
+        passage = f"{best[0][0]}: {best[0][1][: _LONGEST_OBSERVATION - 150]}"
+        return best[0][0], passage + (f" (Other pages: {others}.)" if others else "")
+
+
+@functools.lru_cache(maxsize=4)
+def folder_library(folder: Path) -> Library:
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in (".txt", ".md", ".markdown", ".rst")
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise BadInput(f"{folder} holds no .txt or .md documents")
+    if sum(file.stat().st_size for file in files) > MAX_DOCUMENTS_MB * 2**20:
+        raise BadInput(f"the documents in {folder} are over the limit of {MAX_DOCUMENTS_MB} MB")
+    return Library({str(file.relative_to(folder)): read_text(file) for file in files})
+
+
+def parse_action(action: str) -> tuple[str, str]:
+    found = _ACTION.match(action)
+    return (found[1].lower(), (found[2] or found[3] or found[4] or "").strip(" \"'")) if found else ("", "")
+
+
+class Reading:
+    """One trial's visit to a library."""
+
+    def __init__(self, library: Library, tools: Mapping[str, Tool], max_steps: int, max_repeats: int) -> None:
+        self._library, self._tools = library, {name.lower(): tool for name, tool in tools.items()}
+        self.max_steps, self.max_repeats = max_steps, max_repeats
+        self._page = ""
+        self._looked_up: list[str] = []
+
+    async def reset(self) -> Observation:
+        return Observation("")
+
+    async def step(self, action: str) -> Observation:
+        name, argument = parse_action(action)
+        if name == "finish":
+            return Observation("Answered.", done=True)
+        if name in self._tools:
+            return Observation(shorten(await self._tools[name](argument), _LONGEST_OBSERVATION))
+        if name == "search":
+            self._page, text = self._library.search(argument)
+            self._looked_up = []
+        elif name == "lookup":
+            text = self._look_up(normalise(argument))
+        else:
+            names = ", ".join(f"{each.title()}[…]" for each in ("search", "lookup", *self._tools, "finish"))
+            text = f"That is not an action. The valid ones: {names}."
+        return Observation(" ".join(text.split())[:_LONGEST_OBSERVATION])
+
+    def _look_up(self, keyword: str) -> str:
+        if not self._page:
+            return "Search for a page first."
+        sentences = re.split(r"(?<=[.!?])\s+|\n\s*\n", self._library.pages[self._page])
+        found = [sentence for sentence in sentences if keyword in normalise(sentence)]
+        place = self._looked_up.count(keyword)
+        self._looked_up.append(keyword)
+        return (
+            f"({place + 1} of {len(found)}) {found[place]}"
+            if place < len(found)
+            else "No more results on this page."
+        )

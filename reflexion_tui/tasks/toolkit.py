@@ -1,0 +1,66 @@
+"""What harnesses share: the sandbox, and the two ways in which a task brings code of its own."""
+
+import importlib
+import importlib.machinery
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.consent import Consent
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.task import Task
+from reflexion_tui.sandbox.box import Finished, Sandbox, scratch
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    settings: Settings
+    workspace: Workspace
+    sandbox: Sandbox
+    consent: Consent
+
+    async def command(
+        self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]
+    ) -> Finished:
+        """Run in a scratch folder that holds `files`, and copies of the task's files that the command names."""
+        home = Path(task.folder).resolve()
+        with scratch() as folder:
+            for name in {*uses, *re.findall(r"[\w./-]{1,200}", command)}:
+                source = (home / name).resolve()
+                if not source.is_relative_to(home) or not (source.is_file() or name in uses):
+                    continue
+                target = folder / source.relative_to(home)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if source.is_dir():
+                    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+                else:
+                    shutil.copy(source, target)
+            for name, text in files.items():
+                (folder / name).unlink(missing_ok=True)
+                (folder / name).write_text(text, errors="replace")
+            line = command.replace(f"{home}/", "./")
+            return await self.sandbox.command(line, folder, stdin=stdin, builds=True)
+
+    def load_class(self, task: Task, dotted: str) -> Any:
+        """Such a class runs outside the sandbox, so it needs consent."""
+        module, _, name = dotted.replace(":", ".").rpartition(".")
+        if not re.fullmatch(r"\w+(\.\w+)*", module):
+            raise BadInput(f"{task.id}: '{dotted}' is not a dotted path such as my_module.MyClass")
+        home = Path(task.folder).resolve()
+        local = importlib.machinery.PathFinder.find_spec(module.partition(".")[0], [str(home)])
+        places = (local.submodule_search_locations or ()) if local else ()
+        sources = [file for place in places for file in sorted(Path(place).rglob("*.py"))]
+        sources += [Path(local.origin)] if local and local.origin else []
+        deed = f"run the Python class {dotted} for a task in {home}, outside the sandbox"
+        self.consent.require(deed, b"".join(file.read_bytes() for file in sources))
+        if str(home) not in sys.path:
+            sys.path.append(str(home))
+        try:
+            return getattr(importlib.import_module(module), name)
+        except Exception as error:
+            raise BadInput(f"{task.id}: cannot load {dotted} ({type(error).__name__}: {error})") from None
