@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import httpx
 
-from reflexion_tui.backends.registry import open_model
+from reflexion_tui.backends.registry import model_name, open_model
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.core.errors import BadInput
@@ -49,6 +49,12 @@ class Sources(Value):
         only = set(self.only)
         return [task for task in tasks if not only or task.id in only]
 
+    @property
+    def label(self) -> str:
+        return ", ".join(
+            [*(Path(file).name for file in self.files), *(str(each["id"]) for each in self.typed)]
+        )
+
     def anchored(self) -> Self:
         return self.but(
             files=tuple(os.path.abspath(each) if os.path.exists(each) else each for each in self.files)
@@ -69,6 +75,11 @@ class Bench:
         self.sandbox = Sandbox(self.settings.sandbox, self._allow_unconfined)
         self.loaded: dict[str, Model] = {}
         self._loading = asyncio.Lock()
+
+    def ledger(self) -> Ledger:
+        """The chosen model's evidence; with none chosen, that of the model last used."""
+        chosen = self.settings.model and model_name(self.settings.model)
+        return Ledger(self.database, chosen or Ledger(self.database, "").latest_model())
 
     def harnesses(self, tasks: Sequence[JudgedTask], settings: Settings | None = None) -> list[Harness]:
         toolkit = Toolkit(settings or self.settings, self.workspace, self.sandbox, self.consent)

@@ -49,7 +49,8 @@ class OpenAIModel(ServerModel):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.stop:
             body["stop"] = request.stop[:_MAX_STOPS]
-        ending, usage, computed = None, {}, None
+        usage: dict[str, int] = {}
+        ending = computed = None
         async with contextlib.aclosing(self._lines("/chat/completions", body)) as lines:
             async for line in lines:
                 label, _, data = line.partition(":")

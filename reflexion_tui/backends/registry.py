@@ -14,6 +14,13 @@ from reflexion_tui.core.model import DEFAULT_CONTEXT, Model, ModelInfo
 from reflexion_tui.core.schema import nearest
 
 
+def model_name(spec: str) -> str:
+    """What a model's evidence is kept under."""
+    return (
+        Path(spec).stem.lower() if spec.lower().endswith(".gguf") else spec if ":" in spec else spec.lower()
+    )
+
+
 async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Model:
     backend, _, name = spec.partition(":")
     if backend.lower() == "ollama" and name:
@@ -23,9 +30,9 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
     known = profiles(workspace)
     profile = known.get(spec.lower())
     info = ModelInfo(
-        name=Path(spec).stem if spec.lower().endswith(".gguf") else spec,
+        name=model_name(spec),
         context=settings.engine.context or (profile and profile.context) or DEFAULT_CONTEXT,
-        temperature=profile and profile.temperature,
+        temperature=profile.temperature if profile else None,
     )
     model = EmbeddedModel(_locate(spec, workspace), info, settings.engine, settings.parallel)
     await model.load()

@@ -65,19 +65,17 @@ class Loop:
             self._report(
                 Verdict(status="error", feedback=str(error) if known else f"{type(error).__name__}: {error}")
             )
-        passed = bool(kept and kept.verdict.passed)
-        solved = hidden.passed and (passed or self._harness.stand_in) if hidden else passed
         finished = events.TaskFinished(
             task=self._harness.task.id,
-            solved=solved and ending != "error",
+            solved=self._solves(kept, hidden) and ending != "error",
             trials=max(len(self._trials), self._caller.trial if ending == "error" else 0),
             tokens=self._caller.tokens,
             seconds=round(time.monotonic() - started - self._paused_seconds, 3),
             ended_by=ending,
             signal=self._harness.signal,
             kept_trial=kept.number if kept else 0,
-            kept_passed=passed,
-            hidden_passed=hidden and hidden.passed,
+            kept_passed=bool(kept and kept.verdict.passed),
+            hidden_passed=hidden.passed if hidden else None,
             answer=kept.trajectory.answer if kept else "",
         )
         self._emit(finished)
@@ -90,7 +88,7 @@ class Loop:
                 while len(self._trials) < self._engine.settings.max_trials:
                     if self._trials:
                         await self._pause(clock)
-                    trial = await self.trial(await self._planner.plan(self._trials))
+                    trial = await self._trial(await self._planner.plan(self._trials), len(self._trials) + 1)
                     self._learn(trial)
                     if trial.verdict.passed and self._strategy.heeds_evaluator:
                         return "pass"
@@ -102,8 +100,18 @@ class Loop:
             return "seconds"
         return "trials"
 
-    async def trial(self, plan: Plan) -> Trial:
-        caller, number = self._caller, len(self._trials) + 1
+    async def sample(self, plan: Plan, number: int) -> bool:
+        """Whether one trial by a given plan solves the task. Nothing is learned from it."""
+        await self._harness.prepare(self._caller)
+        trial = await self._trial(plan, number + 1)
+        return self._solves(trial, await self._harness.grade(trial.trajectory))
+
+    def _solves(self, trial: Trial | None, hidden: Verdict | None) -> bool:
+        passed = bool(trial and trial.verdict.passed)
+        return hidden.passed and (passed or self._harness.stand_in) if hidden else passed
+
+    async def _trial(self, plan: Plan, number: int) -> Trial:
+        caller = self._caller
         caller.trial = number
         used = tuple(
             events.UsedLesson(id=pick.lesson.id, text=pick.lesson.text, why=pick.why) for pick in plan.picks

@@ -22,6 +22,18 @@ def typed(text: str, scope: Scope) -> Lesson:
     return Lesson(words, scope, pinned, muted)
 
 
+def typed_scope(text: str) -> Scope:
+    scope = Scope.of_heading(text)
+    if not scope.name and normalise(text) not in ("", "everywhere"):
+        raise BadInput(f"'{text}' is no scope; write 'Tag: NAME', 'Task: ID' or 'Everywhere'")
+    return scope
+
+
+def reword(document: Document, lesson: Lesson, text: str) -> Document:
+    new = typed(text, lesson.scope)
+    return change(document, lesson, new.text, new.pinned or None, new.muted or None)
+
+
 def add(document: Document, lesson: Lesson) -> Document:
     if _holds(document, lesson):
         return document
@@ -101,7 +113,8 @@ def discard(document: Document, lesson: Lesson) -> Document:
 
 def merge(document: Document, kept: Lesson, absorbed: Lesson, text: str | None = None) -> Document:
     """Two lessons become one, which is pinned if either was."""
-    return change(remove(document, absorbed), kept, text, pinned=kept.pinned or absorbed.pinned)
+    words = typed(text, kept.scope).text if text else None
+    return change(remove(document, absorbed), kept, words, pinned=kept.pinned or absorbed.pinned)
 
 
 def _holds(document: Document, lesson: Lesson) -> bool:

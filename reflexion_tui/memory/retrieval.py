@@ -135,7 +135,8 @@ class Selection:
         return [place for place in known if self._record(place).effect != "hurts"]
 
     def _shortlist(self) -> set[int]:
-        lessons, found = self._catalogue.lessons, set()
+        lessons = self._catalogue.lessons
+        found: set[int] = set()
         for scope in self._scopes:
             places = self._places(scope)
             found.update(place for place in places if lessons[place].id in self._tried)

@@ -78,7 +78,7 @@ class ChildProcess:
         assert self._process.stdout
         fault = None
         async for line in self._process.stdout:
-            message = json.loads(line) if line.endswith(b"\n") else {"id": None}
+            message: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {"id": None}
             if "fault" in message:
                 fault = ModelFault(message["fault"])
             elif inbox := self._inboxes.get(message["id"]):

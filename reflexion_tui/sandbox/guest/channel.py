@@ -36,7 +36,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "enter": lambda target: target.__enter__(),
     "exit": lambda target, *_: target.__exit__(None, None, None),
     "fields": lambda target: (type(target), vars(target) if hasattr(target, "__dict__") else id(target)),
-    **{function.__name__: function for function in (iter, next, len, bool, repr, str)},  # type: ignore[dict-item]
+    **{function.__name__: function for function in (iter, next, len, bool, repr, str)},
 }
 
 

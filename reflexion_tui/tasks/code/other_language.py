@@ -24,7 +24,7 @@ _NOISE = re.compile(r"^\s*(at |\^|note: |Node\.js v|node:internal|throw |In file
 
 
 @functools.cache
-def _built_in() -> dict[str, Language]:
+def built_in_languages() -> dict[str, Language]:
     path = Path(__file__).with_name("languages.toml")
     return {name: Language.parse(table, path) for name, table in read_toml(path).items()}
 
@@ -33,7 +33,7 @@ class OtherLanguage:
     stop: tuple[str, ...] = ("\nfn main(", "\nint main(", "\nconsole.log(")
 
     def __init__(self, task: CodeTask, sandbox: Sandbox, settings: Settings) -> None:
-        known = _built_in() | settings.languages
+        known = built_in_languages() | settings.languages
         names = {alias: name for name, each in known.items() for alias in (name, *each.aliases)}
         if task.language not in names:
             raise BadInput(

@@ -32,7 +32,8 @@ def excerpt(name: str, text: str, query: str) -> str:
     functions = _functions(text) if name.endswith(".py") else []
     parts = [_source_of(node, lines) for _, node in functions] or re.split(r"\n\n(?=\S)", text)
     scores = Index([f"{part.partition('(')[0]} " * 3 + part for part in parts]).scores(query)
-    shown, room = [], WHOLE_FILE_LIMIT
+    shown: list[int] = []
+    room = WHOLE_FILE_LIMIT
     for place in sorted(range(len(parts)), key=lambda place: -scores[place]):
         if not shown or (len(parts[place]) <= room and scores[place] * 2 >= scores.max()):
             shown.append(place)

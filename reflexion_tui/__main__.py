@@ -1,0 +1,5 @@
+import sys
+
+from reflexion_tui.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""The entry point: every failure ends here, as one line and an exit status."""
+
+import argparse
+import asyncio
+import importlib
+import io
+import os
+import signal
+import sys
+
+import shtab
+
+from reflexion_tui.cli import parser
+from reflexion_tui.core.errors import Fault, ReflexionError
+from reflexion_tui.core.text import one_line
+
+INTERRUPTED = 130
+
+
+def main(words: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        if os.name == "nt":
+            raise Fault("Windows itself is not supported; run reflexion in WSL 2")
+        args = parser.parse(sys.argv[1:] if words is None else words)
+        if args.command == "completion":
+            print(shtab.complete(parser.build(), args.shell))
+            return 0
+        return asyncio.run(_dispatch(args))
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        print("reflexion: interrupted; `reflexion runs resume` finishes a run", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INTERRUPTED
+    except (ReflexionError, OSError) as error:
+        print(f"reflexion: {one_line(str(error))}", file=sys.stderr)
+        return getattr(error, "exit_status", Fault.exit_status)
+
+
+async def _dispatch(args: argparse.Namespace) -> int:
+    this = asyncio.current_task()
+    assert this
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(ending, this.cancel)
+    # A module a command, imported on demand: headless commands never load Textual.
+    status: int = await importlib.import_module(f"reflexion_tui.cli.{args.command}").main(args)
+    return status

@@ -1,0 +1,121 @@
+"""`reflexion models`, and the first run's choice of one."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+import psutil
+
+from reflexion_tui.backends import download, ollama
+from reflexion_tui.backends.embedded.process import INSTALL_HINT, ask_once, is_installed
+from reflexion_tui.backends.profiles import Profile, gguf_files, profiles, recommended
+from reflexion_tui.backends.registry import ready_models
+from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
+from reflexion_tui.config import Workspace
+from reflexion_tui.core.errors import BadInput, Fault, ModelFault
+from reflexion_tui.core.schema import nearest
+
+
+async def main(args: argparse.Namespace) -> int:
+    workspace = Workspace.current()
+    if args.action == "list":
+        await _list(workspace, args.json)
+    elif args.action == "import":
+        source = Path(args.path).expanduser().absolute()
+        name = args.name or source.name.lower().removesuffix(".gguf")
+        with progress_bar() as progress:
+            path = await download.import_model(source, name, args.quantisation, progress)
+        show(f"Imported to {path}. Use it with --model {path.stem}")
+    else:
+        show(f"Ready. Use it with --model {await _pull(workspace, args.name)}")
+    return 0
+
+
+async def has_gpu() -> bool:
+    return is_installed() and bool((await ask_once({"do": "probe"}))["gpu"])
+
+
+async def _list(workspace: Workspace, json: bool) -> None:
+    ready, known = await ready_models(workspace), profiles(workspace)
+    best = [profile.name for profile in recommended(workspace, await has_gpu())[:1]]
+    for name in dict.fromkeys([*ready, *known]):
+        size = ready[name] / 1e9 if name in ready else known[name].download_gb
+        about = f"{known[name].about}; needs {known[name].memory_gb:g} GB" if name in known else ""
+        if json:
+            show_json(
+                {"name": name, "ready": name in ready, "gb": round(size, 2), "recommended": name in best}
+            )
+        else:
+            show(
+                f"{name:22} {'ready' if name in ready else 'pull':5} {size:4.1f} GB  {'Recommended. ' * (name in best)}{about}"
+            )
+
+
+async def _pull(workspace: Workspace, name: str | None) -> str:
+    if not name:
+        return await _download_best(workspace, may_download=True)
+    if name.lower().startswith("ollama:"):
+        with progress_bar() as progress:
+            await ollama.pull(name.partition(":")[2], progress)
+        return name
+    known = profiles(workspace)
+    if name.lower() not in known:
+        raise BadInput(f"no profile is named '{name}'; {nearest(name, known)}")
+    try:
+        await _download(known[name.lower()])
+    except download.Refused as refusal:
+        later = list(known)[list(known).index(name.lower()) + 1 :]
+        raise ModelFault(f"{refusal}{f', such as {later[0]}' if later else ''}") from None
+    return name
+
+
+async def _download(profile: Profile) -> None:
+    note(f"Getting {profile.name} ({profile.download_gb:g} GB).")
+    with progress_bar() as progress:
+        await download.pull(profile, progress)
+
+
+def _agreed(profile: Profile, may_download: bool) -> bool:
+    return may_download or confirm(
+        f"Download {profile.name} ({profile.download_gb:g} GB)? {profile.about}.", default=True
+    )
+
+
+async def _download_best(workspace: Workspace, may_download: bool) -> str:
+    if not is_installed():
+        raise BadInput(
+            f"no model is ready; {INSTALL_HINT}: `ollama serve`, then `reflexion models pull ollama:qwen3:4b`"
+        )
+    for profile in recommended(workspace, await has_gpu()):
+        if not _agreed(profile, may_download):
+            raise BadInput(
+                f"no model is ready; pass --yes to download {profile.name} ({profile.download_gb:g} GB), or see `reflexion models list`"
+            )
+        try:
+            await _download(profile)
+        except download.Refused:
+            note(f"The hub refused {profile.name}. The next best follows.")
+        else:
+            return profile.name
+    raise ModelFault(f"no model could be downloaded; put a .gguf file in {workspace.root / 'models'}")
+
+
+async def ensure_model(workspace: Workspace, spec: str | None, may_download: bool) -> str:
+    """The chosen model; else the largest at hand that fits; else a download. A first choice is saved."""
+    if spec:
+        profile = profiles(workspace).get(spec.lower())
+        if (
+            profile
+            and is_installed()
+            and spec.lower() not in gguf_files(workspace)
+            and _agreed(profile, may_download)
+        ):
+            await _download(profile)
+        return spec
+    ready, room = await ready_models(workspace), psutil.virtual_memory().total / 2
+    best = max(ready, key=lambda name: ready[name] if ready[name] < room else -ready[name], default=None)
+    spec = best or await _download_best(workspace, may_download)
+    with contextlib.suppress(Fault):  # a read-only workspace chooses again next time
+        workspace.remember("model", spec)
+    note(f"Using {spec}. To change it, set `model` in {workspace.settings_file}.")
+    return spec

@@ -1,0 +1,79 @@
+"""From the command line's flags to an open workspace, its tasks and a model."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import AsyncIterator, Sequence
+
+from reflexion_tui.cli.models import ensure_model
+from reflexion_tui.cli.terminal import confirm, note
+from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.consent import Consent
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.tasks.evaluators import JudgedTask
+from reflexion_tui.wiring import Bench, Sources
+
+
+@contextlib.asynccontextmanager
+async def open_bench(args: argparse.Namespace, settings: Settings | None = None) -> AsyncIterator[Bench]:
+    workspace = Workspace.current()
+    flags = {
+        key: value for key, value in vars(args).items() if key in Settings.model_fields and value is not None
+    }
+    if strategies := flags.pop("strategy", None):
+        flags["strategy"] = "auto" if args.command == "compare" else strategies[-1]
+    for key in flags.keys() & {"notebook", "model", "reflector_model", "judge_model"}:
+        if key == "notebook" or os.path.isfile(flags[key]):
+            flags[key] = os.path.abspath(os.path.expanduser(flags[key]))
+    settings = (settings or workspace.settings()).overridden(flags, "the command line")
+    bench = Bench(workspace, settings, Consent(args.trust, lambda deed: confirm(f"May reflexion {deed}?")))
+    try:
+        if (
+            (lost := bench.notebook.overwritten())
+            and args.command != "app"
+            and getattr(args, "action", "") != "restore"
+        ):
+            note(
+                f"An editor saved over {counted(len(lost), 'new lesson')}; see `reflexion notebook restore --help`."
+            )
+        yield bench
+    finally:
+        await bench.close()
+
+
+def sources_of(args: argparse.Namespace) -> Sources:
+    if args.repo is None and args.test is None:
+        return Sources(files=args.tasks, limit=args.limit)
+    if not args.test or not args.tasks:
+        raise BadInput(
+            'a repository task needs a test and a goal: --repo . --test "pytest -q" "fix the parser"'
+        )
+    goal = " ".join(args.tasks)
+    repo = os.path.abspath(os.path.expanduser(args.repo or "."))
+    files = [
+        os.path.relpath(name, repo)
+        if os.path.exists(name) and os.path.abspath(name).startswith(repo + os.sep)
+        else name
+        for name in args.file or ()
+    ]
+    task = {
+        "id": shorten(one_line(goal), 60),
+        "kind": "repo",
+        "prompt": goal,
+        "repo": repo,
+        "test": args.test,
+        "files": files,
+    }
+    return Sources(typed=(task,))
+
+
+async def get_ready(bench: Bench, tasks: Sequence[JudgedTask], args: argparse.Namespace) -> None:
+    """Every question is asked here, before anything runs."""
+    bench.harnesses(tasks)
+    if not await bench.check_sandbox(tasks):
+        note("There is no sandbox here: model-written code runs with your rights.")
+    may_download = getattr(args, "yes", False) or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
+    bench.settings = bench.settings.but(
+        model=await ensure_model(bench.workspace, bench.settings.model, may_download)
+    )

@@ -1,0 +1,221 @@
+"""Every command and flag. Nothing heavy is imported here, so that help is instant."""
+
+import argparse
+import difflib
+import os
+from importlib import metadata
+from typing import Any, NoReturn
+
+import shtab
+
+from reflexion_tui.core.errors import BadInput
+
+COMMANDS = ("app", "run", "compare", "notebook", "runs", "models", "init", "doctor", "completion")
+_STRATEGIES = "auto (default), reflexion, paper, retry, feedback, reflect-only or self-refine"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(**options, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}; see `{self.prog} --help`")
+
+    def flag(self, name: str, help: str) -> None:
+        self.add_argument(name, action="store_true", help=help)
+
+    def files(self, name: str, help: str, **options: Any) -> None:
+        self.add_argument(name, help=help, **options).complete = shtab.FILE  # type: ignore[attr-defined]
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _command(group: Any, name: str, help: str) -> Parser:
+    parser: Parser = group.add_parser(name, help=help, description=help)
+    return parser
+
+
+def _model_flags(parser: Parser) -> None:
+    parser.files("--model", "a profile, a .gguf path, ollama:NAME, or openai:NAME with --url", metavar="SPEC")
+    parser.add_argument("--url", help="the address of an OpenAI-compatible server")
+    parser.add_argument("--reflector-model", metavar="SPEC", help="another model to write lessons")
+    parser.add_argument("--judge-model", metavar="SPEC", help="another model to judge by rubrics")
+    parser.add_argument("--seed", type=int, metavar="N", help="the sampling seed")
+    parser.add_argument("--parallel", type=positive, metavar="N", help="sequences in flight")
+    parser.add_argument("--limit", type=positive, metavar="N", help="only the first N tasks")
+    parser.flag("--yes", "download a model without asking")
+
+
+def _workspace_flags(parser: Parser, json: bool = True) -> None:
+    parser.files("--notebook", "default: notebook.md", metavar="PATH")
+    parser.flag("--trust", "allow what would run outside the sandbox, for this command")
+    if json:
+        parser.flag("--json", "one JSON object a line, and nothing else")
+
+
+def _loop_flags(parser: Parser, json: bool = True) -> None:
+    parser.files(
+        "tasks", "task files or folders, or example:NAME; with --repo, the goal", nargs="*", metavar="TASKS"
+    )
+    _model_flags(parser)
+    _workspace_flags(parser, json)
+    parser.add_argument("--strategy", metavar="NAME", action="append", help=_STRATEGIES)
+    parser.add_argument("--max-trials", type=positive, metavar="N", help="for each task (default 4)")
+    parser.add_argument("--max-tokens", type=positive, metavar="N", help="for each task, all roles counted")
+    parser.add_argument("--max-seconds", type=float, metavar="N", help="for each task")
+    parser.add_argument(
+        "--no-learn", dest="learn", action="store_false", default=None, help="never write the notebook"
+    )
+    parser.add_argument(
+        "--signal", choices=("tests", "examples", "self"), help="what drives a code task's retries"
+    )
+    parser.add_argument("--mode", choices=("cot", "closed", "react"), help="how questions are answered")
+    parser.files("--repo", "a repository to work in", metavar="PATH")
+    parser.add_argument("--test", metavar="COMMAND", help="the repository's test command")
+    parser.files("--file", "a file of the repository that may change", action="append", metavar="PATH")
+
+
+def _compare(parser: Parser) -> None:
+    _loop_flags(parser)
+    parser.add_argument("--models", metavar="A,B", help="an arm for each of these models")
+    parser.add_argument("--notebooks", metavar="A,B", help="an arm for each of these notebooks")
+    parser.add_argument("--memory", metavar="1,3", help="an arm for each of these numbers of lessons")
+    parser.add_argument("--seeds", type=positive, default=1, metavar="N", help="repeat with N seeds")
+    parser.files(
+        "--transfer", "tasks to try once each, with what was learned", action="append", metavar="TASKS"
+    )
+    parser.files("--export", "write a .csv, .jsonl, .md or .html report", action="append", metavar="PATH")
+
+
+def _scope_flags(parser: Parser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--tag", metavar="NAME")
+    group.add_argument("--task", metavar="ID")
+    group.add_argument("--scope", metavar="HEADING", help="'Tag: NAME', 'Task: ID' or 'Everywhere'")
+
+
+def _notebook(parser: Parser) -> None:
+    group = parser.add_subparsers(dest="action", required=True)
+
+    def action(name: str, help: str, *arguments: str) -> Parser:
+        command = _command(group, name, help)
+        _workspace_flags(command)
+        for argument in arguments:
+            command.add_argument(
+                argument, help="the new words" if argument == "text" else "a lesson's id, or its text"
+            )
+        return command
+
+    listing = action("list", "lessons, with their evidence")
+    listing.add_argument("--search", metavar="WORDS", default="")
+    listing.add_argument("--sort", choices=("file", "evidence"), default="file")
+    listing.add_argument("--model", metavar="NAME", help="whose evidence to show")
+    adding = action("add", "add a lesson", "text")
+    _scope_flags(adding)
+    adding.flag("--pin", "always send it")
+    action("show", "where a lesson came from, and the trials that used it", "lesson")
+    action("edit", "reword a lesson", "lesson", "text")
+    for name in ("remove", "pin", "unpin", "mute", "unmute"):
+        action(name, f"{name} a lesson", "lesson")
+    _scope_flags(action("move", "move a lesson to another scope", "lesson"))
+    action("merge", "merge the second lesson into the first", "lesson", "other").add_argument("--text")
+    action("undo", "undo the last change, whoever made it")
+    action("redo", "redo what was undone")
+    action("restore", "bring back lessons that an editor saved over").flag("--discard", "let them go instead")
+    measuring = action("measure", "rerun tasks with and without each lesson")
+    measuring.files("tasks", "default: those of the last run", nargs="*", metavar="TASKS")
+    measuring.add_argument(
+        "--lesson", action="append", metavar="ID", help="default: every lesson in the tasks' scope"
+    )
+    measuring.add_argument(
+        "--pairs", type=positive, default=8, metavar="N", help="trials on each side (default 8)"
+    )
+    _model_flags(measuring)
+    tidying = action("tidy", "propose merging and retiring lessons, as a diff")
+    tidying.add_argument("--model", metavar="NAME", help="whose evidence to go by")
+    tidying.add_argument("--apply", "--yes", action="store_true", help="accept it for learned lessons")
+    tidying.flag("--mine-too", "with --apply, for pinned and hand-written ones as well")
+
+
+def _runs(parser: Parser) -> None:
+    group = parser.add_subparsers(dest="action", required=True)
+    _workspace_flags(_command(group, "list", "every run, latest first"))
+    for name, help in (
+        ("show", "replay a run"),
+        ("resume", "finish a run that was cut short"),
+        ("export", "write a run's results"),
+        ("apply", "accept the diffs of a run's solved repository tasks"),
+    ):
+        command = _command(group, name, help)
+        command.add_argument("run", type=positive, nargs="?", help="default: the latest")
+        _workspace_flags(command)
+        if name == "export":
+            command.add_argument(
+                "--format", choices=("csv", "jsonl", "md", "html"), help="default: by the file's name"
+            )
+            command.files("--output", "default: standard output", metavar="PATH")
+
+
+def _models(parser: Parser) -> None:
+    group = parser.add_subparsers(dest="action", required=True)
+    _command(group, "list", "what is ready, and what would suit this machine").flag(
+        "--json", "a line a model"
+    )
+    _command(group, "pull", "download a model, or resume").add_argument(
+        "name", nargs="?", help="a profile or ollama:NAME"
+    )
+    importing = _command(group, "import", "copy a GGUF, or convert a folder of Llama safetensors")
+    importing.files("path", "the file or folder")
+    importing.add_argument("--name", help="default: the path's last part")
+    importing.add_argument("--quantisation", choices=("Q4_0", "Q4_K_M", "Q8_0", "F16"), default="Q4_0")
+
+
+def build() -> Parser:
+    parser = Parser(
+        prog="reflexion", description="A local model that learns from its failures. With no command: the app."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"reflexion {metadata.version('reflexion-tui')}"
+    )
+    group = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    _loop_flags(_command(group, "app", "the terminal app (the default)"), json=False)
+    run = _command(group, "run", "the same loop, headless")
+    _loop_flags(run)
+    run.flag("--apply", "accept a passing diff without asking")
+    _compare(_command(group, "compare", "strategies, models or notebooks side by side"))
+    _notebook(_command(group, "notebook", "curate the notebook"))
+    _runs(_command(group, "runs", "the history of runs"))
+    _models(_command(group, "models", "local models"))
+    _command(group, "init", "start a workspace").files("folder", "default: this one", nargs="?")
+    doctor = _command(group, "doctor", "check the machine, and name each fix")
+    _model_flags(doctor)
+    _workspace_flags(doctor, json=False)
+    _command(group, "completion", "print a shell's completion script").add_argument(
+        "shell", choices=("bash", "zsh", "tcsh")
+    )
+    return parser
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    first = words[0] if words else ""
+    if first not in (*COMMANDS, "-h", "--help", "--version"):
+        if (
+            first.isalpha()
+            and not os.path.exists(first)
+            and (close := difflib.get_close_matches(first, COMMANDS, 1))
+        ):
+            raise BadInput(f"'{first}' is neither a command nor a file; did you mean '{close[0]}'?")
+        words = ["app", *words]
+    parser = build()
+    args, rest = parser.parse_known_args(words)
+    # argparse takes positionals in one stretch only, and people put flags between them.
+    if rest and (not hasattr(args, "tasks") or any(word.startswith("-") for word in rest)):
+        raise BadInput(f"unknown argument {rest[0]}; see `reflexion {args.command} --help`")
+    if rest:
+        args.tasks += rest
+    return args

@@ -1,0 +1,74 @@
+"""Plain output and questions. Results go to stdout; everything else to stderr."""
+
+import contextlib
+import json
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+from reflexion_tui.core.text import one_line, printable, shorten
+
+_LOG_EVERY = 10  # seconds, where there is no terminal for a bar
+
+
+def show(text: str, style: str = "") -> None:
+    if style and sys.stdout.isatty():
+        Console(soft_wrap=True).print(Text(printable(text), style))
+    else:
+        print(printable(text), flush=True)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def confirm(question: str, default: bool = False) -> bool:
+    """No, where there is nobody to ask."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    print(f"{one_line(question)} [{'Y/n' if default else 'y/N'}] ", end="", file=sys.stderr, flush=True)
+    # asyncio's own handler would put off a Ctrl-C until the line is ended.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        line = sys.stdin.readline()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    return line.strip().lower() in ("y", "yes") or (default and line == "\n")
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    live = sys.stderr.isatty()
+    with Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        disable=not live,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        row, logged = bar.add_task("", total=None), time.monotonic()
+
+        def report(label: str, done: int, total: int) -> None:
+            nonlocal logged
+            label = shorten(one_line(label), 40)
+            bar.update(row, description=label, completed=done, total=total or None)
+            if not live and time.monotonic() - logged > _LOG_EVERY:
+                note(f"{label}: {done / total:.0%}" if total else label)
+                logged = time.monotonic()
+
+        yield report
