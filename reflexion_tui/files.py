@@ -27,6 +27,8 @@ def decode(data: bytes, where: object) -> tuple[str, str]:
     """The text, and the encoding that it was saved in."""
     from bs4.dammit import UnicodeDammit
 
+    if not data:
+        return "", "utf-8"
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\0" in text:
