@@ -15,6 +15,9 @@ from reflexion_tui.tasks.code.python_source import Stub, called_names, extract, 
 from reflexion_tui.tasks.code.task import CodeTask
 
 _LONGEST_SHOWN = 160
+# A model copies out a long docstring before it writes any code, unless the function has one already.
+_SHORT_DOCSTRING = '\n    """As specified above."""'
+_WORTH_SKIPPING = 200
 
 
 class Python:
@@ -28,9 +31,11 @@ class Python:
         named = (name for name in called_names(task.tests or task.hidden_tests) if name in task.prompt)
         self.entry_point = task.entry_point or (self._stub.name if self._stub else next(named, ""))
         self.opening = self._stub.signature if self._stub else ""
+        if self._stub and len(self._stub.source) - len(self._stub.preamble) > _WORTH_SKIPPING:
+            self.opening += _SHORT_DOCSTRING
 
     def extract(self, reply: str) -> str:
-        return extract(reply, self.entry_point, self._stub)
+        return extract(reply.replace(_SHORT_DOCSTRING, ""), self.entry_point, self._stub)
 
     def example(self, call: str, value: str) -> str:
         return f"assert {call} == {value}" if value else f"assert {call}"
