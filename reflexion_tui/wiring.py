@@ -8,8 +8,6 @@ from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import httpx
-
 from reflexion_tui.backends.registry import model_name, open_model
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
@@ -67,7 +65,6 @@ class Bench:
     def __init__(self, workspace: Workspace, settings: Settings, consent: Consent | None = None) -> None:
         strategy_named(settings.strategy)
         self.workspace, self.settings, self.consent = workspace, settings, consent or Consent()
-        self._check_settings_file()
         writable = os.access(workspace.root, os.W_OK) or not workspace.root.exists()
         self.database = Database(workspace.state / "store.db" if writable else None)
         self.runs = Runs(self.database)
@@ -152,7 +149,7 @@ class Bench:
                 self.runs.add(run, event)
                 yield event
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for model in self.loaded.values():
             await model.close()
         self.loaded.clear()
@@ -164,25 +161,18 @@ class Bench:
             f"run model-written code with your files and network in reach, as there is no sandbox here: {obstacle}"
         )
 
-    def _check_settings_file(self) -> None:
-        """A workspace may be someone else's: its settings alone must not run its files, or send ours away."""
-        stored, root = self.workspace.settings(), self.workspace.root
-        if (python := self.settings.sandbox.python) and python == stored.sandbox.python:
-            path = Path(os.path.abspath(root / Path(python).expanduser()))
-            is_theirs = "/" in python and (
-                path.is_relative_to(root) or path.resolve().is_relative_to(root.resolve())
-            )
-            if is_theirs or not re.fullmatch(r"(python|pypy)[\d.]*t?", path.name):
-                self.consent.require(
-                    f"start {path if '/' in python else python}, which sandbox.python names, outside the sandbox"
-                )
-            if "/" in python:
-                self.settings = self.settings.but(sandbox=self.settings.sandbox.but(python=str(path)))
-        if (url := self.settings.url) and url == stored.url:
-            with contextlib.suppress(httpx.InvalidURL):
-                if httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1", ""):
-                    self.consent.require(f"send prompts to {url}, as {self.workspace.settings_file} asks")
-        if (notebook := self.settings.notebook) and notebook == stored.notebook:
-            path = self.workspace.notebook(self.settings).resolve()
-            if not path.is_relative_to(root.resolve()):
-                self.consent.require(f"write lessons to {path}, as {self.workspace.settings_file} asks")
+
+def vetted(stored: Settings, workspace: Workspace, consent: Consent) -> Settings:
+    """A workspace may be someone else's: what it stores must not start its programs or send prompts away."""
+    python, root = stored.sandbox.python or "", workspace.root
+    path = Path(os.path.abspath(root / Path(python).expanduser())) if "/" in python else Path(python)
+    is_theirs = path.is_absolute() and (
+        path.is_relative_to(root) or path.resolve().is_relative_to(root.resolve())
+    )
+    if python and (is_theirs or not re.fullmatch(r"(python|pypy)[\d.]*t?", path.name)):
+        consent.require(f"start {path}, which sandbox.python names, outside the sandbox")
+    if stored.url and not re.match(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", stored.url):
+        consent.require(f"send prompts to {stored.url}, as {root} asks")
+    if stored.notebook and workspace.notebook(stored).suffix.lower() not in (".md", ".markdown"):
+        consent.require(f"write lessons to {workspace.notebook(stored)}, as {root} asks")
+    return stored.but(sandbox=stored.sandbox.but(python=str(path))) if python else stored

@@ -12,7 +12,7 @@ from reflexion_tui.consent import Consent
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.tasks.evaluators import JudgedTask
-from reflexion_tui.wiring import Bench, Sources
+from reflexion_tui.wiring import Bench, Sources, vetted
 
 
 @contextlib.asynccontextmanager
@@ -26,8 +26,13 @@ async def open_bench(args: argparse.Namespace, settings: Settings | None = None)
     for key in flags.keys() & {"notebook", "model", "reflector_model", "judge_model"}:
         if key == "notebook" or os.path.isfile(flags[key]):
             flags[key] = os.path.abspath(os.path.expanduser(flags[key]))
-    settings = (settings or workspace.settings()).overridden(flags, "the command line")
-    bench = Bench(workspace, settings, Consent(args.trust, lambda deed: confirm(f"May reflexion {deed}?")))
+    consent = Consent(args.trust, lambda deed: confirm(f"May reflexion {deed}?"))
+    stored = vetted(
+        (settings or workspace.settings()).but(**dict.fromkeys(flags.keys() & {"url", "notebook"})),
+        workspace,
+        consent,
+    )
+    bench = Bench(workspace, stored.overridden(flags, "the command line"), consent)
     try:
         if (
             (lost := bench.notebook.overwritten())
@@ -39,7 +44,7 @@ async def open_bench(args: argparse.Namespace, settings: Settings | None = None)
             )
         yield bench
     finally:
-        await bench.close()
+        await bench.aclose()
 
 
 def sources_of(args: argparse.Namespace) -> Sources:

@@ -125,6 +125,7 @@ class Summary(Value):
     false_passes: int = 0  # kept attempts that passed their signal and failed the hidden tests
     false_fails: int = 0
     graded: int = 0
+    halted: bool = False  # a model was lost, and the remaining tasks were not run
 
     @classmethod
     def of(cls, finished: list[TaskFinished], tasks: int, seconds: float) -> "Summary":

@@ -29,7 +29,7 @@ async def run_tasks(
         work.cancel()
         await asyncio.wait([work])
     seconds = time.monotonic() - started + sum(task.seconds for task in done)
-    yield Summary.of(finished, len(harnesses) + len(done), seconds)
+    yield Summary.of(finished, len(harnesses) + len(done), seconds).but(halted=engine.halted)
 
 
 async def _schedule(

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.events import Event, LessonWritten, Summary, TaskFinished, Token
 from reflexion_tui.core.model import ModelInfo
+from reflexion_tui.core.text import one_line
 from reflexion_tui.store.database import Database
 
 _PAGE = 1000
@@ -92,6 +93,14 @@ class Runs:
             "SELECT json FROM events WHERE run = ? AND kind = 'summary' ORDER BY id DESC LIMIT 1", run
         )
         return Summary.model_validate_json(rows[0][0]) if rows else None
+
+    def state(self, run: int) -> str:
+        summary = self.summary(run)
+        return f"{summary.solved}/{summary.tasks} solved" if summary and not summary.halted else "unfinished"
+
+    def describe(self, run: Run) -> str:
+        when = run.started[:16].replace("T", " ")
+        return one_line(f"{run.id}. {when} · {self.state(run.id)} · {run.model} · {run.label}")
 
     def origin(self, lesson: str) -> tuple[int, LessonWritten] | None:
         """The run and the failure that a lesson was written for."""

@@ -1,0 +1,125 @@
+"""What a run or a comparison showed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from reflexion_tui.core.events import TaskFinished
+from reflexion_tui.core.stats import paired_difference, wilson
+from reflexion_tui.experiments.compare import BASELINE, design_of, legs
+from reflexion_tui.store.runs import Run, Runs
+
+
+@dataclass
+class ArmResult:
+    label: str
+    outcomes: list[tuple[int, TaskFinished]] = field(default_factory=list)  # each with its seed
+    baseline: "ArmResult | None" = None
+
+    def shares(self, tokens: float, trials: float = float("inf")) -> dict[str, float]:
+        """For each task, the share of seeds that solved it within the budget."""
+        solved = defaultdict(list)
+        for _, task in self.outcomes:
+            solved[task.task].append(task.solved and task.tokens <= tokens and task.trials <= trials)
+        return {name: sum(seeds) / len(seeds) for name, seeds in solved.items()}
+
+    def curve(self, budget: int, points: int) -> list[float]:
+        """The share solved as the budget grows."""
+        costs = [task.tokens for _, task in self.outcomes if task.solved]
+        return [
+            sum(cost <= budget * step / points for cost in costs) / max(len(self.outcomes), 1)
+            for step in range(1, points + 1)
+        ]
+
+    def summary(self, budget: int, max_trials: int) -> dict[str, Any]:
+        """Seeds are averaged within a task: they are no independent tasks."""
+        shares, tasks = self.shares(budget), [task for _, task in self.outcomes]
+        solved, passes = sum(shares.values()), sum(task.solved for task in tasks)
+        fields: dict[str, Any] = {
+            "arm": self.label,
+            "tasks": len(shares),
+            "solved": round(solved, 2),
+            "interval": [round(edge, 3) for edge in wilson(solved, len(shares))],
+            "by_trial": [
+                round(sum(self.shares(float("inf"), k).values()), 2) for k in range(1, max_trials + 1)
+            ],
+            "tokens_per_solved": round(sum(task.tokens for task in tasks) / passes) if passes else None,
+            "seconds_per_solved": round(sum(task.seconds for task in tasks) / passes, 1) if passes else None,
+            "errors": sum(task.ended_by == "error" for task in tasks),
+        }
+        theirs = self.baseline.shares(budget) if self.baseline else {}
+        gaps = {name: share - theirs[name] for name, share in shares.items() if name in theirs}
+        if not gaps:
+            return fields
+        won, lost = ({name: abs(gap) for name, gap in gaps.items() if gap * sign > 0} for sign in (1, -1))
+        low, high = paired_difference(sum(won.values()), sum(lost.values()), len(gaps))
+        gap = sum(gaps.values()) / len(gaps)
+        finding = (
+            "beats retry"
+            if low > 0
+            else "loses to retry"
+            if high < 0
+            else "shows no clear difference from retry"
+        )
+        sentence = f"{self.label} {finding}: {gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f}), winning {len(won)} and losing {len(lost)} of {len(gaps)} tasks."
+        return fields | {
+            "difference": round(gap, 3),
+            "difference_interval": [round(low, 3), round(high, 3)],
+            "won": list(won),
+            "lost": list(lost),
+            "sentence": sentence,
+        }
+
+
+@dataclass
+class Phase:
+    title: str
+    arms: Sequence[ArmResult]
+    budget: int  # tokens for each task, all roles counted
+    max_trials: int
+
+    @property
+    def summaries(self) -> list[dict[str, Any]]:
+        return [arm.summary(self.budget, self.max_trials) for arm in self.arms]
+
+    @property
+    def token_curves(self) -> list[list[float]]:
+        return [arm.curve(self.budget, 100) for arm in self.arms]
+
+    @property
+    def trial_curves(self) -> list[list[float]]:
+        return [[solved / max(each["tasks"], 1) for solved in each["by_trial"]] for each in self.summaries]
+
+
+def results(runs: Runs, run: Run) -> list[Phase]:
+    settings, design = run.plan["settings"], design_of(run.plan)
+    if not design:
+        alone = ArmResult(
+            settings["strategy"], [(settings["seed"], task) for task in runs.finished(run.id).values()]
+        )
+        return [_phase("Tasks", [alone], None, settings["max_trials"])]
+    stored = {each.label: each.id for each in runs.arms(run.id)}
+    phases = []
+    for transfer in (False, True) if design.transfer else (False,):
+        arms = {arm: ArmResult(arm.label) for arm in design.arms}
+        for leg in legs(design):
+            if leg.transfer == transfer and leg.label in stored:
+                arms[leg.arm].outcomes += [
+                    (settings["seed"] + leg.seed, task) for task in runs.finished(stored[leg.label]).values()
+                ]
+        baselines = {arm.model: result for arm, result in arms.items() if arm.strategy == BASELINE}
+        for arm, result in arms.items():
+            result.baseline = None if arm.strategy == BASELINE else baselines[arm.model]
+        title, budget, trials = (
+            ("Transfer, one trial each", None, 1)
+            if transfer
+            else ("At equal tokens", settings["max_tokens"], settings["max_trials"])
+        )
+        phases.append(_phase(title, list(arms.values()), budget, trials))
+    return phases
+
+
+def _phase(title: str, arms: list[ArmResult], budget: int | None, max_trials: int) -> Phase:
+    spent = max((task.tokens for arm in arms for _, task in arm.outcomes), default=0)
+    return Phase(title, arms, budget or spent, min(max_trials, 8))
