@@ -2,8 +2,6 @@
 
 import argparse
 import contextlib
-import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console, Group
@@ -13,7 +11,7 @@ from rich.text import Text
 from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
 from reflexion_tui.cli.terminal import note, show_json
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.core.events import Judged, Summary, TaskFinished
+from reflexion_tui.core.events import Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
 from reflexion_tui.experiments import compare, report
 from reflexion_tui.experiments.progress import Progress
@@ -54,7 +52,7 @@ async def main(args: argparse.Namespace) -> int:
 
 async def carry_out(bench: Bench, run: int, design: compare.Design, json: bool) -> int:
     """Unsolved tasks are a finding here, so only an error makes the status other than 0."""
-    stored, console, started = bench.runs.get(run), Console(stderr=True), time.monotonic()
+    stored, console = bench.runs.get(run), Console(stderr=True)
     progress = Progress(bench.runs, run, design)
     with Live(Text(progress.line), console=console, transient=True, redirect_stdout=False) as live:
         async with contextlib.aclosing(compare.carry_out(bench, run, design)) as events:
@@ -79,11 +77,8 @@ async def carry_out(bench: Bench, run: int, design: compare.Design, json: bool) 
                         )
                     else:
                         note(f"{progress.line}. {leg.label}: {event.task} {outcome_line(event)}")
-    outcomes: Sequence[TaskFinished] = [
-        task for arm in bench.runs.arms(run) for task in bench.runs.finished(arm.id).values()
-    ]
-    summary = Summary.of(list(outcomes), len(outcomes), time.monotonic() - started)
-    bench.runs.add(run, summary)
+    summary = bench.runs.summary(run)
+    assert summary
     print_results(bench, run, json)
     if json:
         show_json(summary.model_dump())

@@ -114,9 +114,10 @@ async def carry_out(bench: Bench, run: int, design: Design) -> AsyncGenerator[tu
     """Finished work is skipped, so this also resumes."""
     tasks = {False: design.sources.load(), True: design.transfer.load() if design.transfer else []}
     started = {each.label: each.id for each in bench.runs.arms(run)}
+    base = Settings.parse(bench.runs.get(run).plan["settings"], f"run {run}").but(url=bench.settings.url)
     most_spent: dict[str, int] = {}
     for leg in legs(design):
-        settings = leg.arm.settings(bench.settings, leg.seed)
+        settings = leg.arm.settings(base, leg.seed)
         if leg.transfer:
             settings = settings.but(learn=False, max_trials=1)
         elif leg.arm.strategy == BASELINE and (
@@ -140,6 +141,8 @@ async def carry_out(bench: Bench, run: int, design: Design) -> AsyncGenerator[tu
         if not leg.transfer:
             spent = [task.tokens for task in bench.runs.finished(child).values()]
             most_spent[leg.arm.model] = max(most_spent.get(leg.arm.model, 0), *spent, 0)
+    outcomes = [task for arm in bench.runs.arms(run) for task in bench.runs.finished(arm.id).values()]
+    bench.runs.add(run, Summary.of(outcomes, len(outcomes), sum(task.seconds for task in outcomes)))
 
 
 async def _checked(play: AsyncGenerator[Event, None], run: int) -> AsyncGenerator[Event, None]:

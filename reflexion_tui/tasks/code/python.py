@@ -115,7 +115,7 @@ def _stated_expectation(test: str) -> str:
 def _check(test: str, report: dict[str, Any], code: str) -> Check:
     inputs, function = tuple(report.get("args", ())), report.get("function")
     source = report.get("got_source", "")
-    direct = bool(function) and (not source or source.startswith(f"{function}(") and source.endswith(")"))
+    direct = bool(function) and (not source or (source.startswith(f"{function}(") and source.endswith(")")))
     call = shorten(f"{function}({', '.join(inputs)})" if direct else source or _name(test), _LONGEST_SHOWN)
     got, expected = report.get("got", ""), report.get("expected") or _stated_expectation(test)
     wanted = f"; expected {shorten(expected, _LONGEST_SHOWN)}" if expected else ""

@@ -1,0 +1,29 @@
+"""`reflexion`: the terminal app."""
+
+import argparse
+import sys
+
+from reflexion_tui.cli import run
+from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
+from reflexion_tui.config import Workspace
+from reflexion_tui.tui.app import ReflexionApp
+
+
+async def main(args: argparse.Namespace) -> int:
+    named, root = bool(args.tasks), Workspace.current().root
+    if not named and args.repo is None:
+        own = [
+            str(path) for path in (root / "tasks.toml", *sorted(root.glob("tasks/*.toml"))) if path.exists()
+        ]
+        args.tasks = own or ["example:code"]
+    if not sys.stdout.isatty():
+        return await run.main(argparse.Namespace(**vars(args), json=False, apply=False))
+    sources = sources_of(args)
+    tasks = sources.load()
+    async with open_bench(args) as bench:
+        await get_ready(bench, tasks, args)
+        bench.consent.ask = lambda _: False  # the terminal is the app's from here on
+        # Opening a workspace to curate it must not set off a run.
+        app = ReflexionApp(bench, sources, tasks, start=named or not bench.runs.recent(1))
+        await app.run_async()
+    return app.return_code or 0

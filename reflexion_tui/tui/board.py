@@ -1,0 +1,78 @@
+"""What the screen knows of a run: its events, folded by task and trial."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from reflexion_tui.core import events
+from reflexion_tui.core.trajectory import Step
+
+
+@dataclass
+class TrialView:
+    lessons: tuple[events.UsedLesson, ...] = ()
+    prompts: list[events.Prompted] = field(default_factory=list)
+    said: dict[str, str] = field(default_factory=lambda: defaultdict(str))  # by role
+    thinking: str = ""
+    steps: list[Step] = field(default_factory=list)
+    answer: str | None = None
+    verdict: events.Judged | None = None
+    news: list[events.LessonWritten | events.LessonMoved | events.Notice] = field(default_factory=list)
+
+
+@dataclass
+class TaskView:
+    max_trials: int = 0
+    running: bool = False
+    # Trial 0 holds what happens before the first, such as the writing of tests.
+    trials: dict[int, TrialView] = field(default_factory=lambda: defaultdict(TrialView))
+    finished: events.TaskFinished | None = None
+
+    @property
+    def latest(self) -> int:
+        return max(self.trials, default=0)
+
+
+class Board:
+    def __init__(self) -> None:
+        self.tasks: dict[str, TaskView] = {}
+        self.speed = self.context = ""
+
+    def add(self, event: events.Event) -> None:
+        match event:
+            case events.TaskStarted():
+                self.tasks[event.task] = TaskView(event.max_trials, running=True)
+            case events.TaskFinished():
+                task = self.tasks.setdefault(event.task, TaskView())
+                task.finished, task.running = event, False
+            case events.InTask() if event.task in self.tasks:
+                self._add_to_trial(self.tasks[event.task].trials[event.trial], event)
+
+    def stop(self) -> None:
+        for task in self.tasks.values():
+            task.running = False
+
+    def _add_to_trial(self, trial: TrialView, event: events.InTask) -> None:
+        match event:
+            case events.TrialStarted():
+                trial.lessons = event.lessons
+            case events.Prompted():
+                trial.prompts.append(event)
+                trial.said[event.role] = ""
+                self.context = f"context {event.tokens}/{event.context}"
+            case events.Token(thinking=True):
+                trial.thinking += event.text
+            case events.Token():
+                trial.said[event.role] += event.text
+            case events.Replied():
+                trial.said[event.role] = event.text
+                trial.thinking = event.thinking or trial.thinking
+                self.speed = f"{event.reply_tokens / max(event.seconds, 0.001):.0f} tok/s"
+            case events.Stepped():
+                trial.steps.append(event.step)
+                trial.said["actor"] = ""
+            case events.Attempted():
+                trial.answer = event.trajectory.answer
+            case events.Judged():
+                trial.verdict = event
+            case events.LessonWritten() | events.LessonMoved() | events.Notice():
+                trial.news.append(event)
