@@ -125,7 +125,7 @@ def _tidy(bench: Bench, args: argparse.Namespace) -> None:
     document = bench.notebook.read()
     proposals = tidy.propose(document, bench.ledger(), bench.settings.lessons)
     for proposal in proposals:
-        lesson, own = proposal.lesson, proposal.operators_own
+        lesson, yours = proposal.lesson, proposal.operators_own
         if args.json:
             show_json(
                 {
@@ -133,11 +133,11 @@ def _tidy(bench: Bench, args: argparse.Namespace) -> None:
                     "text": lesson.text,
                     "scope": str(lesson.scope),
                     "reason": proposal.reason,
-                    "yours": own,
+                    "yours": yours,
                 }
             )
         else:
-            show(f"Drop {lesson.id}{' (your own)' * own}: {lesson.text}\n    {proposal.reason}")
+            show(f"Drop {lesson.id}{' (your own)' * yours}: {lesson.text}\n    {proposal.reason}")
     if not proposals:
         note("Nothing to tidy.")
         return

@@ -1,7 +1,7 @@
 """What the next trial sees, by the strategy."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from reflexion_tui.config import Settings
@@ -16,11 +16,12 @@ from reflexion_tui.engine.actor import Actor, Plan
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.engine.reflector import Reflector, is_repeat
 from reflexion_tui.engine.steering import Steering
-from reflexion_tui.engine.strategies import Returns, Strategy
+from reflexion_tui.engine.strategies import Failure, Returns, Strategy
 
 _CRITIQUE = "Without writing a new answer, say briefly what is wrong with that one."
 _REVISE = "Now start again and give a better answer."
 _HOTTEST = 1.2
+_DRAFTS = 2
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Planner:
     reflector: Reflector
     _reflections: list[Pick] = field(default_factory=list)
     _failures: Counter[bool] = field(default_factory=Counter)
-    _bet: tuple[Hashable, bool, int] | None = None
+    _bet: tuple[Failure, bool, int] | None = None
 
     async def plan(self, trials: Sequence[Trial]) -> Plan:
         last, strategy = trials[-1] if trials else None, self.strategy
@@ -88,7 +89,7 @@ class Planner:
             return picks
         failure = trials[-1]
         if self.strategy.adaptive:
-            kind = (task.kind, task.tags[:1], bool(failure.verdict.rules))
+            kind = Failure(task.kind, task.tags[:1], bool(failure.verdict.rules))
             reflects = bool(self._diagnosed(trials)) or self.returns.favours_reflection(kind, self._failures)
             self._bet = (kind, reflects, self.caller.tokens)
             if not reflects:
@@ -119,7 +120,8 @@ class Planner:
         if diagnosed and any(lesson.learned for trial in trials for lesson in trial.lessons):
             return diagnosed
         return (
-            await self.reflector.rule(failure, tried, self.memory.refuses, 1 if diagnosed else 2) or diagnosed
+            await self.reflector.rule(failure, tried, self.memory.refuses, 1 if diagnosed else _DRAFTS)
+            or diagnosed
         )
 
     async def _window(self, last: Trial) -> Sequence[Pick]:

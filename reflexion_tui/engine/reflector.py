@@ -65,16 +65,19 @@ class Reflector:
     def _prompt(
         self, template: str, trial: Trial, feedback: str, tried: Sequence[str] = (), opening: str = ""
     ) -> Prompt:
+        brief = self._harness.brief()
+        # With the actor's instructions, the task is cached already. Only a prefill then keeps the reply prose.
+        shares_prefix = opening and self._caller.prefills("reflector") and not trial.trajectory.steps
         parts = {
             "lessons": tried,
             "attempt": shorten(trial.trajectory.transcript, 2400),
             "feedback": feedback,
-            "statement": self._harness.brief().statement,
+            "statement": brief.statement,
         }
         return Prompt(
             parts,
             lambda parts: [
-                Message("system", _INSTRUCTIONS),
+                Message("system", brief.instructions if shares_prefix else _INSTRUCTIONS),
                 Message("user", self._templates.render(template, opening=opening, **parts)),
             ],
         )

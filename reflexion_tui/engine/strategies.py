@@ -1,9 +1,8 @@
 """Strategies are values: one loop runs them all."""
 
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
@@ -36,26 +35,33 @@ def strategy_named(name: str) -> Strategy:
     return STRATEGIES[name]
 
 
+class Failure(NamedTuple):
+    """A kind of failure."""
+
+    task_kind: str
+    tag: tuple[str, ...]
+    diagnosed: bool
+
+
 class Returns:
     """Passes for each token spent on reflecting and on resampling, by kind of failure, within one run."""
 
     _PRIOR_TOKENS = 1000
-    # Reflection starts ahead, since a lesson can also pay on later tasks.
-    _PRIOR_PASSES = (1.0, 2.5)
+    _HEAD_START = 1.5  # passes, for reflection under a tag, where a lesson can also pay on later tasks
 
     def __init__(self) -> None:
-        self._passes: Counter[Hashable] = Counter()
-        self._tokens: Counter[Hashable] = Counter()
+        self._passes: Counter[tuple[Failure, bool]] = Counter()
+        self._tokens: Counter[tuple[Failure, bool]] = Counter()
 
-    def add(self, kind: Hashable, reflected: bool, passed: bool, tokens: int) -> None:
+    def add(self, kind: Failure, reflected: bool, passed: bool, tokens: int) -> None:
         self._passes[kind, reflected] += passed
         self._tokens[kind, reflected] += tokens
 
-    def favours_reflection(self, kind: Hashable, failures: Counter[bool]) -> bool:
+    def favours_reflection(self, kind: Failure, failures: Counter[bool]) -> bool:
         """`failures` counts this task's, so that neither way is tried for ever."""
 
         def promise(reflected: bool) -> float:
-            passes = self._passes[kind, reflected] + self._PRIOR_PASSES[reflected]
+            passes = self._passes[kind, reflected] + 1 + self._HEAD_START * bool(reflected and kind.tag)
             return (
                 passes / (self._tokens[kind, reflected] + self._PRIOR_TOKENS) / (1 + failures[reflected] / 2)
             )

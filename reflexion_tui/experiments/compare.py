@@ -65,7 +65,8 @@ class Design(Value):
                 for book, size in itertools.product(books or [""], sizes or [0]):
                     label = ", ".join(
                         filter(
-                            None, [name, model_name(model) if models else "", book, size and f"memory {size}"]
+                            None,
+                            [name, model_name(model) if models else "", book, f"memory {size}" * bool(size)],
                         )
                     )
                     path = str(Path(book).absolute() if book else bench.notebook.path)

@@ -126,11 +126,11 @@ class MainScreen(LiveScreen):
             Form("Save the solution", {"File": f"{file_name(task.id)}.{ending}"})
         ):
             path = self.bench.workspace.root / Path(name[0]).expanduser()
-            if not path.exists() or await self.app.push_screen_wait(
-                Reader("It exists", drawing.plain(str(path)), ("Replace",))
-            ):
-                write_whole(path, answer.encode(errors="replace"))
-                tell(self, f"Wrote {path}")
+            question = Reader("It exists", drawing.plain(str(path)), ("Replace",))
+            if path.exists() and not await self.app.push_screen_wait(question):
+                return
+            write_whole(path, answer.encode(errors="replace"))
+            tell(self, f"Wrote {path}")
 
     @guarded
     async def action_new_task(self) -> None:
