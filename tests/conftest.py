@@ -1,0 +1,101 @@
+import json
+import socket
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from fakes import TASKS, ModelServer, Script, Server, learner
+from hypothesis import HealthCheck, settings
+
+from reflexion_tui.cli.main import main
+from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.consent import Consent
+from reflexion_tui.engine import caller
+from reflexion_tui.wiring import Bench, Sources
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty workspace, with none of the user's models, consents or servers in reach."""
+    (root := tmp_path / "workspace").mkdir()
+    (root / "tasks.toml").write_text(TASKS)
+    monkeypatch.chdir(root)
+    monkeypatch.setattr("platformdirs.user_config_dir", lambda _: str(tmp_path / "config"))
+    monkeypatch.setattr("reflexion_tui.backends.profiles.bundled", lambda _: tmp_path / "models")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/profiles.toml").symlink_to(Path(__file__).parents[1] / "models/profiles.toml")
+    monkeypatch.setattr(caller, "RETRY_PAUSES", (0, 0, 0))
+    for name in ("REFLEXION_WORKSPACE", "REFLEXION_DOWNLOAD", "VISUAL", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("REFLEXION_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        for name in ("OLLAMA_HOST", "HF_ENDPOINT"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed_port.getsockname()[1]}")
+        yield root
+
+
+@pytest.fixture
+async def bench(home):
+    opened = Bench(Workspace(home), Settings(model="scripted"), Consent())
+    yield opened
+    await opened.aclose()
+
+
+@pytest.fixture
+def play(bench):
+    async def run(model, tasks=None, file="tasks.toml", steering=None, limit=None, **changes):
+        if tasks:
+            Path(file).write_text(tasks)
+        bench.loaded["scripted"], chosen = model, bench.settings.overridden(changes, "the test")
+        sources = Sources(files=[str(file)], limit=limit)
+        number = await bench.begin("test", {"sources": sources.model_dump()}, chosen)
+        events = [
+            event
+            async for event in bench.play(number, bench.harnesses(sources.load(), chosen), chosen, steering)
+        ]
+        kinds = ("verdict", "task_finished", "lesson", "notice", "trial_started", "step", "reply")
+        return SimpleNamespace(
+            id=number,
+            events=events,
+            summary=events[-1],
+            **{kind: [e for e in events if e.event == kind] for kind in kinds},
+        )
+
+    return run
+
+
+@pytest.fixture
+def server(monkeypatch):
+    mock = Server(ModelServer)
+    mock.script, mock.models = Script(learner), [{"model": "mock:latest", "size": 10**9, "digest": "abc123"}]
+    monkeypatch.setenv("OLLAMA_HOST", mock.url)
+    yield mock
+    mock.stop()
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*words):
+        status = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(
+            status=status,
+            out=out,
+            err=err,
+            json=[json.loads(line) for line in out.splitlines()] if "--json" in words else None,
+        )
+
+    return run
+
+
+@pytest.fixture
+def data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    return folder if folder.is_dir() else pytest.skip("the public sets are not beside the checkout")

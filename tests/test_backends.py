@@ -1,0 +1,134 @@
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+from fakes import HANG, Handler, Script, Server, learner
+
+from reflexion_tui.backends import ollama
+from reflexion_tui.backends.profiles import cache_folder
+from reflexion_tui.core.errors import BadInput
+
+WEIGHTS = b"GGUF" + bytes(range(256)) * 400
+
+
+@pytest.fixture(params=["ollama", "openai"])
+def run(request, cli, server):
+    model = ["ollama:mock"] if request.param == "ollama" else ["openai:mock", "--url", server.url]
+    return lambda *flags: cli("run", "tasks.toml", "--json", "--model", *model, *flags)
+
+
+@pytest.mark.parametrize("fault", [500, 503, ("cut off",), HANG], ids=str)
+def test_a_passing_fault_is_retried_and_a_lasting_one_teaches_nothing(run, server, home, fault):
+    (home / "reflexion.toml").write_text(f"engine.timeout = {1 if fault is HANG else 60}")
+    server.script = Script(fault)
+    done = run()
+    assert (done.status, len(server.script.prompts), done.json[-1]["event"]) == (3, 4, "summary")
+    assert server.url in done.err and not (home / "notebook.md").exists()
+    server.script = Script(fault, learner)
+    assert run().status == 0
+
+
+def test_a_refused_prompt_is_trimmed_and_sent_again(run, server, home):
+    (home / "tasks.toml").write_text(f'prompt = "?"\nanswer = "x"\ncontext = "{"word " * 2000}"')
+    server.script = Script(400, "x")
+    assert run().status == 0
+    assert len(server.script.prompts[1]) < len(server.script.prompts[0])
+
+
+def test_valid_actions_constrain_the_reply(run, server, home):
+    (home / "tasks.toml").write_text('game = "farm"')
+    server.script = Script(
+        *(
+            json.dumps({"thought": "a\u2028b", "action": each})
+            for each in ("take lamp", "go to cellar", "take cheese")
+        )
+    )
+    assert run().status == 0
+    assert '"enum": ["take cheese"' in json.dumps(server.seen[-1][2])
+
+
+def test_ollama_never_truncates_or_reloads(cli, server):
+    cli("run", "tasks.toml")
+    chats = [body for path, _, body in server.seen if path == "/api/chat"]
+    assert {(each["truncate"], each["shift"], each["options"]["num_ctx"]) for each in chats} == {
+        (False, False, 4096)
+    }
+
+
+@pytest.mark.parametrize("name", ["big:cloud", "big:120b-cloud", "alias"])
+def test_no_prompt_goes_to_the_cloud(cli, server, name):
+    server.models.append({"model": "alias:latest", "remote_host": "elsewhere"})
+    done = cli("run", "tasks.toml", "--model", f"ollama:{name}")
+    assert done.status == 2 and "cloud" in done.err and not server.seen
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5", "nonsense"])
+def test_proxies_and_keys_are_ignored(server, monkeypatch, scheme):
+    proxy = Server(Handler)
+    for name in ("HTTP_PROXY", "all_proxy"):
+        monkeypatch.setenv(name, proxy.url.replace("http", scheme))
+    monkeypatch.setenv("NO_PROXY", "")
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret")
+    done = subprocess.run([sys.executable, "-m", "reflexion_tui", "run", "tasks.toml"], capture_output=True)
+    proxy.stop()
+    assert done.returncode == 0 and "secret" not in str(server.seen)
+
+
+@pytest.mark.parametrize(
+    ("given", "url"),
+    [
+        ("", "http://127.0.0.1:11434"),
+        ("box", "http://box:11434"),
+        ("http://box/", "http://box"),
+        ("0.0.0.0:80", "http://127.0.0.1"),
+        (":99", "http://127.0.0.1:99"),
+        ("[::1]", "http://[::1]:11434"),
+    ],
+)
+def test_ollama_host(monkeypatch, given, url):
+    monkeypatch.setenv("OLLAMA_HOST", given)
+    assert ollama.host() == url
+
+
+@pytest.mark.parametrize("given", ["box:port", "box:99999", "ftp://box", "two words", "http://"])
+def test_a_malformed_ollama_host(monkeypatch, given):
+    monkeypatch.setenv("OLLAMA_HOST", given)
+    with pytest.raises(BadInput, match="OLLAMA_HOST"):
+        ollama.host()
+
+
+def test_ollama_lists_and_pulls(cli, server):
+    assert cli("models", "list", "--json").json[0] == {
+        "name": "ollama:mock:latest",
+        "ready": True,
+        "gb": 1,
+        "recommended": False,
+    }
+    assert cli("models", "pull", "ollama:other").status == 0
+
+
+class Hub(Handler):
+    def do_GET(self):
+        if "/tiny/" not in self.path:
+            return self.answer(403, b"")
+        self.server.seen.append(self.headers["Range"])
+        if not self.headers["Range"]:
+            return self.answer(200, WEIGHTS[:70_000], {"Content-Length": len(WEIGHTS)})
+        return self.answer(206, WEIGHTS[int(self.headers["Range"][6:-1]) :])
+
+
+def test_a_refused_model_gives_way_and_a_broken_download_resumes(cli, home, monkeypatch):
+    hub = Server(Hub)
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setattr("reflexion_tui.cli.models.is_installed", lambda: True)
+    monkeypatch.setattr("reflexion_tui.cli.models.has_gpu", lambda: asyncio.sleep(0, False))
+    (home / "models").mkdir()
+    (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nfile = "t.gguf"')
+    broken = cli("models", "pull")
+    assert broken.status == 3 and "refused smollm2-135m" in broken.err and "resume" in broken.err
+    assert not (cache_folder() / "tiny.gguf").exists()
+    assert cli("models", "pull", "tiny").status == 0
+    hub.stop()
+    assert (cache_folder() / "tiny.gguf").read_bytes() == WEIGHTS and hub.seen == [None, "bytes=69999-"]

@@ -1,0 +1,141 @@
+import shutil
+
+import pytest
+from fakes import ScriptedModel, code
+
+from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.verdict import Check
+from reflexion_tui.tasks.code.diagnosis import rules
+from reflexion_tui.tasks.code.own_tests import self_tests_file
+from reflexion_tui.tasks.code.python_source import Stub, extract
+from reflexion_tui.tasks.loading.load import load_tasks
+
+STUB = Stub.of('from typing import List\n\ndef f(x: List[int]):\n    """Sum."""\n', "f")
+DOUBLE = "id = \"d\"\nprompt = \"def d(x):\\n    '''Double.\\n    >>> d(4)\\n    8\\n    '''\"\nhidden_tests = [\"assert d(9) == 18\"]\n"
+RIGHT = code("def d(x): return x * 2")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "    return sum(x)",
+        "return sum(x)",
+        "def f(x):\n    return sum(x)\nThat is all, really.",
+        "Here it is:\ndef f(x):\n    return sum(x)",
+        "Use this: ```py\r\ndef f(x: List[int]):\r\n    return sum(x)\r\n```\r\nIt prints:\r\n```\r\n3\r\n```",
+        "```python\ndef f(x):\n    return sum(x)\nprint(f(input()))\nassert f([]) == 1",
+        "1. Step\n   ```python\n   def f(x):\n       return sum(x)\n   ```",
+        "```python\ndef g(x): return sum(x)\n```\n```python\ndef f(x): return g(x)\n```\n```python\nf([1])\n```",
+        "```python\nfrom __future__ import annotations\ndef f(x):\n    return reduce(operator.add, x)```",
+    ],
+)
+def test_code_is_extracted_tolerantly(reply):
+    exec(extract(reply, "f", STUB), names := {})
+    assert names["f"]([1, 2]) == 3
+
+
+@pytest.mark.parametrize(
+    ("cases", "rule"),
+    [
+        ([([1], [1], {1})], "return a set, not a list"),
+        ([(1, 1.23456, 1.235), (2, 2.5, 2.5)], "round its result to 3 decimal places"),
+        ([(1, "A b", "a b")], "in lower case"),
+        ([(1, 5, "#5"), (2, 6, "#6")], 'return "#" + str(result)'),
+        ([(1, 2.5, "$2.50")], 'f"${result:.2f}"'),
+        ([(1, [1, 3, 2], [3, 2, 1])], "descending"),
+        ([(1, ["a", "b"], "a;b")], 'joined by ";"'),
+        ([(1, ["a"], ["A"])], "each item in upper case"),
+        ([(1, 3, {"value": 3})], '{"value": result}'),
+        ([(1, True, "on"), (2, False, "off")], '"on" instead of True and "off" instead of False'),
+        ([("", 0, None), ("ab", 2, 2)], "For an empty string the function must return None"),
+        ([(-2, 4, "bad"), (2, 4, 4)], 'For a negative number the function must return "bad"'),
+        ([(1, None, "none"), (2, 3, 3)], 'no result the function must return "none"'),
+    ],
+)
+def test_what_differs_is_put_as_a_rule(cases, rule):
+    checks = [
+        Check(name="", passed=got == want, inputs=(repr(given),), got=repr(got), expected=repr(want))
+        for given, got, want in cases
+    ]
+    assert rule in rules(checks)[0]
+
+
+@pytest.mark.parametrize("cases", [[(3, 4), (5, 5)], [("ab", "AB"), ("c", "c")], [(True, False)], [(17, 40)]])
+def test_a_plain_bug_gets_no_rule(cases):
+    assert not rules(
+        [
+            Check(name="", passed=got == want, inputs=("7",), got=repr(got), expected=repr(want))
+            for got, want in cases
+        ]
+    )
+
+
+async def test_feedback_gives_call_got_expected_and_difference(play):
+    run = await play(
+        ScriptedModel(code("def f(x): return [x]")),
+        'prompt = "f"\ntests = "assert (3,) == f(1 + 2)"',
+        max_trials=1,
+    )
+    assert (
+        run.verdict[0].feedback
+        == "f(3) returned [3]; expected (3,)\nWhat differs: The function must return a tuple, not a list."
+    )
+
+
+async def test_self_written_tests_drive_retries_and_can_be_edited(play, bench):
+    written = "```\nassert d(1) == 2\nassert d(1 ==\nassert d(x) == 2\nassert True\n" + "".join(
+        f"assert d({n}) == {2 * n}\n" for n in range(2, 9)
+    )
+    run = await play(ScriptedModel(written, RIGHT), DOUBLE)
+    assert (len(run.verdict[0].checks), run.task_finished[0].signal, run.summary.solved) == (
+        6,
+        "self-written tests",
+        1,
+    )
+    self_tests_file(bench.workspace, load_tasks(["tasks.toml"])[0]).write_text("assert d(1) == 3\n")
+    run = await play(ScriptedModel(RIGHT), max_trials=1)
+    assert (run.verdict[0].status, run.summary.solved, run.summary.false_fails) == ("fail", 1, 1)
+
+
+async def test_agreeing_candidates_discount_a_wrong_test(play):
+    model = ScriptedModel("assert d(1) == 2\nassert d(2) == 5", RIGHT, code("def d(x): return x + x"))
+    run = await play(model, DOUBLE, strategy="retry")
+    assert [each.status for each in run.verdict] == ["fail", "pass"]
+
+
+async def test_the_prompts_examples_can_be_the_signal(play):
+    run = await play(ScriptedModel(code("def d(x): return 8")), DOUBLE, signal="examples")
+    assert [each.name for each in run.verdict[0].checks] == ["d(4) == 8"]
+    assert (run.task_finished[0].signal, run.summary.false_passes) == ("the prompt's examples", 1)
+
+
+@pytest.mark.parametrize(
+    ("place", "program", "right", "early_exit"),
+    [
+        (0, "rustc", "n * 3\n}", "std::process::exit(0)\n}"),
+        (1, "node", "return n * 3;\n}", "process.exit(0);\n}"),
+        (2, "c++", "return n * 3;\n}", "__builtin_exit(0);\n}"),
+    ],
+)
+async def test_other_languages(bench, place, program, right, early_exit):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    harness = bench.harnesses(load_tasks(["example:languages"]))[place]
+
+    async def judge(reply):
+        return await harness.judge(Trajectory(answer=harness.extract(reply)), None)
+
+    assert (await judge(right)).feedback == ""
+    assert (await judge(f"```\n{harness.task.prompt}{right}\n```")).passed
+    assert "triple(2)" in (await judge(right.replace("3", "4"))).feedback
+    assert "nonsense" in (await judge(right.replace("3", "nonsense"))).feedback
+    assert [(await judge(reply)).status for reply in ("}", early_exit)] == ["fail", "fail"]
+
+
+@pytest.mark.parametrize(("program", "status"), [("sh", "pass"), ("no-such-shell", "error")])
+async def test_a_language_is_a_few_lines_of_settings(play, program, status):
+    shell = {"file": "t.sh", "run": [program, "-e", "t.sh"], "mark": "echo {mark}", "install": "a shell"}
+    task = """prompt = "Write two."\nlanguage = "shell"\ntests = ['test "$(two)" = 2']"""
+    run = await play(ScriptedModel("```sh\ntwo() { echo 2; }\n```"), task, languages={"shell": shell})
+    assert run.verdict[0].status == status
+    assert status == "pass" or ("install a shell" in run.verdict[0].feedback and not run.lesson)

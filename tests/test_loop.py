@@ -1,0 +1,243 @@
+import asyncio
+
+import pytest
+from fakes import HANG, RULE, TASKS, ScriptedModel, code, learner
+
+from reflexion_tui.core.errors import BadInput, ModelFault, PassingFault
+from reflexion_tui.core.events import Token
+from reflexion_tui.engine.reflector import as_rule, is_vague
+from reflexion_tui.engine.steering import Steering
+
+WRONG = code("def oldest(ages):\n    return 0")
+HALF = code("def oldest(ages):\n    return max(ages)")
+RIGHT = code("def oldest(ages):\n    return max(ages, default=-1)")
+
+
+def lessons(bench):
+    return [(str(lesson.scope), lesson.text) for lesson in bench.notebook.read().lessons]
+
+
+@pytest.mark.parametrize("strategy", ["auto", "reflexion"])
+async def test_a_lesson_cures_its_task_and_then_a_sibling(play, bench, strategy):
+    model = ScriptedModel(learner)
+    run = await play(model, strategy=strategy)
+    assert [(each.solved, each.trials) for each in run.task_finished] == [(True, 2), (True, 1)]
+    assert lessons(bench) == [("Tag: census", RULE)]
+    assert "return max" not in model.prompts[2], "a retry starts afresh"
+    assert run.summary.tokens == sum(each.prompt_tokens + each.reply_tokens for each in run.reply)
+
+
+async def test_every_event_but_tokens_is_stored(play, bench):
+    run = await play(ScriptedModel(learner))
+    assert list(bench.runs.events(run.id)) == [each for each in run.events if not isinstance(each, Token)]
+
+
+async def test_a_draft_that_never_passes_stays_with_its_task(play, bench):
+    model = ScriptedModel(WRONG, "The function must use a heap.", WRONG)
+    await play(model, max_trials=2, limit=1)
+    assert lessons(bench) == [("Task: oldest", "The function must use a heap.")]
+    model = ScriptedModel(learner)
+    await play(model, max_trials=1)
+    assert "heap" not in model.prompts[1]
+
+
+async def test_an_untagged_lesson_reaches_the_suite_after_a_second_task(play, bench):
+    untagged = TASKS.replace('tags = ["census"]', "")
+    await play(ScriptedModel(learner), untagged, limit=1)
+    assert lessons(bench) == [("Task: oldest", RULE)]
+    await play(ScriptedModel(learner))
+    assert lessons(bench) == [("Tag: tasks", RULE)]
+
+
+async def test_a_lesson_that_memorises_a_test_never_leaves_its_task(play, bench):
+    await play(ScriptedModel(WRONG, "The function must return 7 for [3, 7].", RIGHT), limit=1)
+    assert lessons(bench) == [("Task: oldest", "The function must return 7 for [3, 7].")]
+
+
+async def test_vague_and_repeated_drafts_are_redrafted(play, bench):
+    heap = "The function must use a heap."
+    script = [WRONG, "The function must work correctly.", heap, WRONG, heap, RULE, RIGHT]
+    run = await play(ScriptedModel(*script), limit=1, strategy="reflexion")
+    assert [each.text for each in run.lesson] == [heap, RULE]
+    assert len(run.notice) == 2
+
+
+async def test_auto_falls_back_on_the_evaluators_rule(play):
+    run = await play(ScriptedModel(HALF, "The function must use a heap.", HALF, RIGHT), limit=1)
+    assert run.lesson[-1].text == "For an empty list the function must return -1."
+
+
+async def test_auto_turns_to_resampling_where_reflection_does_not_pay(play):
+    tasks = "".join(f'[[task]]\nprompt = "Say {n}."\nanswer = "x"\n' for n in range(8))
+    model = ScriptedModel(
+        lambda prompt: f"Next time, try way {len(model.prompts)}." if "A failed" in prompt else "no"
+    )
+    run = await play(model, tasks)
+    assert 0 < len(run.lesson) < 8 * 3 / 2
+
+
+async def test_no_learn_uses_a_lesson_within_its_task_and_writes_nothing(play, home):
+    run = await play(ScriptedModel(learner), learn=False)
+    assert [each.trials for each in run.task_finished] == [2, 2]
+    assert not (home / "notebook.md").exists()
+
+
+async def test_a_read_only_notebook_does_not_stop_the_run(play, home):
+    (home / "notebook.md").write_text("# Mine\n")
+    (home / "notebook.md").chmod(0o444)
+    run = await play(ScriptedModel(learner))
+    assert run.summary.solved == 2
+    assert "read-only" in run.notice[0].text
+    assert (home / "notebook.md").read_text() == "# Mine\n"
+
+
+async def test_an_outside_edit_reaches_the_very_next_trial(play, home):
+    def edit_then_fail(prompt):
+        (home / "notebook.md").write_text("## Tag: census\n\n- Give -1 for no ages.\n")
+        return HALF
+
+    run = await play(ScriptedModel(edit_then_fail, learner), limit=1)
+    assert [each.text for each in run.trial_started[1].lessons] == ["Give -1 for no ages."]
+    assert not run.lesson
+
+
+async def test_a_deleted_lesson_is_not_learned_again(play, bench, home):
+    await play(ScriptedModel(learner), strategy="reflexion")
+    (home / "notebook.md").write_text("# Nothing here\n")
+    await play(ScriptedModel(learner), strategy="reflexion")
+    assert lessons(bench) == []
+
+
+async def test_retry_is_blind_and_varies_its_seed(play, home):
+    (home / "notebook.md").write_text("- Give -1 for no ages. (pinned)\n")
+    model = ScriptedModel(learner)
+    await play(model, strategy="retry", limit=1)
+    assert len(set(model.prompts)) == 1 and "-1" not in model.prompts[0]
+    assert [each.temperature for each in model.requests] == [0, 0.8, 0.8, 0.8]
+    assert len({each.seed for each in model.requests}) == 4
+
+
+@pytest.mark.parametrize(
+    ("strategy", "attempt", "feedback", "reflection"),
+    [
+        ("feedback", True, True, False),
+        ("paper", True, True, True),
+        ("reflect-only", True, False, True),
+        ("self-refine", True, False, True),
+    ],
+)
+async def test_what_each_strategy_shows_a_retry(play, home, strategy, attempt, feedback, reflection):
+    model = ScriptedModel(learner)
+    await play(model, strategy=strategy, limit=1, max_trials=2)
+    retry = model.prompts[-1]
+    assert ("return max" in retry, "ValueError" in retry, RULE in retry) == (attempt, feedback, reflection)
+    assert feedback or not any("ValueError" in prompt for prompt in model.prompts)
+    assert not (home / "notebook.md").exists()
+
+
+async def test_the_paper_keeps_a_window(play):
+    script = [WRONG, "First.", WRONG, "Second.", WRONG, "Third.", WRONG]
+    run = await play(ScriptedModel(*script), strategy="paper", limit=1, lessons={"window": 2})
+    assert [each.text for each in run.trial_started[-1].lessons] == ["Second.", "Third."]
+
+
+async def test_reflect_only_keeps_its_last_attempt_even_after_a_pass(play):
+    run = await play(ScriptedModel(RIGHT, "Hmm.", WRONG), strategy="reflect-only", limit=1, max_trials=2)
+    assert not run.task_finished[0].solved
+
+
+async def test_the_best_attempt_is_kept(play):
+    run = await play(ScriptedModel(WRONG, HALF, WRONG), strategy="retry", limit=1)
+    assert (run.task_finished[0].kept_trial, run.task_finished[0].solved) == (2, False)
+
+
+async def test_hidden_tests_have_the_last_word(play):
+    run = await play(ScriptedModel(code("def oldest(ages):\n    return 7 if ages else -1")), limit=1)
+    assert (run.verdict[0].status, run.summary.solved, run.summary.false_passes) == ("pass", 0, 1)
+
+
+async def test_the_token_budget_holds(play):
+    run = await play(ScriptedModel(WRONG), strategy="retry", limit=1, max_trials=50, max_tokens=200)
+    assert run.task_finished[0].ended_by == "tokens"
+    assert 100 < run.task_finished[0].tokens <= 200
+
+
+async def test_the_time_budget_ends_a_reply_that_hangs(play):
+    run = await play(ScriptedModel(HANG), max_seconds=0.05)
+    assert [each.ended_by for each in run.task_finished] == ["seconds", "seconds"]
+
+
+@pytest.mark.parametrize(("fault", "requests"), [(ModelFault("gone"), 1), (PassingFault("gone"), 4)])
+async def test_a_lost_model_halts_the_run_and_teaches_nothing(play, bench, fault, requests):
+    model = ScriptedModel(fault)
+    run = await play(model)
+    assert [(each.status, each.feedback) for each in run.verdict] == [("error", "gone")]
+    assert (len(model.requests), run.summary.halted, lessons(bench)) == (requests, True, [])
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+async def test_reasoning_is_never_tested_or_saved(play, bench, opening):
+    model = ScriptedModel(lambda prompt: f"{opening}MUSING {RIGHT}</think>\n{learner(prompt)}")
+    model.info.thinks = True
+    run = await play(model, limit=1)
+    assert [each.status for each in run.verdict] == ["fail", "pass"]
+    assert "MUSING" in run.reply[0].thinking
+    assert "MUSING" not in "".join(model.prompts) + bench.notebook.path.read_text()
+
+
+async def test_a_long_prompt_is_trimmed_with_the_task_last(play):
+    model = ScriptedModel("Answer: x", context=512)
+    run = await play(model, f'prompt = "Which letter?"\nanswer = "x"\ncontext = "{"filler " * 2000}"')
+    assert "Which letter?" in model.prompts[0] and len(model.prompts[0]) < 1100
+    assert run.notice[0].text.endswith("context")
+
+
+async def test_a_reply_that_loops_is_cut_off(play):
+    run = await play(ScriptedModel("round and round " * 2000), limit=1, max_trials=1)
+    assert len(run.reply[0].text) < 2000
+
+
+async def test_a_workspace_overrides_a_template(play, home):
+    (home / "prompts").mkdir()
+    (home / "prompts/actor.j2").write_text("Ahoy! {{ statement }}")
+    await play(model := ScriptedModel(learner), max_trials=1)
+    assert "Ahoy! " in model.prompts[0]
+    (home / "prompts/actor.j2").write_text("{{ statement.__class__.__mro__ }}")
+    with pytest.raises(BadInput, match=r"actor\.j2"):
+        await play(model)
+
+
+async def test_in_parallel_a_lesson_still_reaches_a_sibling(play):
+    run = await play(ScriptedModel(learner), parallel=4)
+    assert [each.trials for each in run.task_finished] == [2, 1]
+
+
+async def test_the_operator_can_reword_a_lesson(play, bench):
+    class Reviewer(Steering):
+        async def review(self, task, lesson):
+            return "Give -1 for no ages."
+
+        async def proceed(self):
+            await asyncio.sleep(0)
+
+    await play(ScriptedModel(learner), steering=Reviewer(), max_seconds=60)
+    assert lessons(bench) == [("Tag: census", "Give -1 for no ages.")]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The function must sort.",
+        'Sure! Here is a rule:\n\n"The function must sort."',
+        "**Rule:** The function must sort. It failed before.",
+        "## Tag: x\n- The function must sort. (pinned)\n- Another lesson.",
+        "```python\nx = 1\n```\n1. The function must sort.",
+    ],
+)
+def test_one_rule_is_taken_from_a_reply(reply):
+    assert as_rule(reply, "The function must") == "The function must sort."
+
+
+def test_vagueness():
+    assert is_vague("Next time, be more careful and handle all edge cases.")
+    assert not is_vague("The function must return 0.")

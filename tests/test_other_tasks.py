@@ -1,0 +1,247 @@
+"""Questions, games, open tasks and repositories."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from fakes import ScriptedModel, code
+
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.tasks.loading.load import EXAMPLES
+from reflexion_tui.tasks.repo import editing
+from reflexion_tui.tasks.repo.tree import Tree, apply_diff
+
+FIXED = "def is_leap(year):\n    return year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)"
+FARM = 'game = "farm"\n'
+
+
+def acts(*actions):
+    return ScriptedModel(*(f"Thought: Hmm.\nAction: {action}" for action in actions))
+
+
+@pytest.mark.parametrize(
+    ("keys", "reply", "passed"),
+    [
+        ('answer = "The Old Quay"', "It says so.\n**Answer:** old quay.", True),
+        ('answer = "Old Quay"', "Answer: Old Quay or Pier 4", False),
+        ('answer = ["a", "b"]', "So the answer is B.", True),
+        ('answer = "a"', "Answer: the", False),
+        ('answer = "Old Quay"\nmatch = "f1"', "Answer: Old Quay road", True),
+        ('answer = "1,200"', "3 * 400 = 1200\nAnswer: $1,200.00 in all", True),
+        ("answer = 12", "Answer: -12", False),
+        ('answer = "2,5"', "\\boxed{2.5}", True),
+        ("answer = 0", "I cannot say.", False),
+    ],
+)
+async def test_answers_are_matched(play, keys, reply, passed):
+    assert (await play(ScriptedModel(reply), f'prompt = "?"\n{keys}', max_trials=1)).summary.solved == passed
+
+
+@pytest.mark.parametrize(("mode", "sees"), [("cot", True), ("closed", False)])
+async def test_context_is_shown_by_mode(play, mode, sees):
+    await play(model := ScriptedModel("x"), 'prompt = "?"\nanswer = "x"\ncontext = "BACKGROUND"', mode=mode)
+    assert ("BACKGROUND" in model.prompts[0]) == sees
+
+
+async def test_react_searches_looks_up_and_uses_a_tool(play, home):
+    shutil.copytree(EXAMPLES / "island", home / "island")
+    task = 'prompt = "?"\nanswer = "green"\ndocuments = "island"\n[tools.shout]\ncommand = \'echo "$1" | tr a-z A-Z\''
+    model = acts(
+        "Fly[up]",
+        "Search[lighthouse]",
+        "lookup[cliff]",
+        "Shout[a; echo $(id)]",
+        "Finish[Green]\nObservation: x",
+    )
+    run = await play(model, task)
+    seen = [each.step.observation for each in run.step]
+    assert "Search[…]" in seen[0] and "Skarn" in seen[1] and seen[2].startswith("(1 of 1) Its lighthouse")
+    assert seen[3] == "A; ECHO $(ID)" and run.summary.solved == 1
+    assert model.prompts[-1].startswith(model.prompts[-2]), "each step extends the last, so it is cached"
+
+
+async def test_markers_reach_no_prompt_and_no_lesson(play, home):
+    records = [
+        {
+            "task_id": "h",
+            "prompt": "def f():\n    'Do.'",
+            "entry_point": "f",
+            "canonical_solution": "    return 'MARK'",
+            "test": "def check(c):\n    assert c() == 'MARK'",
+        },
+        {
+            "task_id": 1,
+            "text": "Do.",
+            "code": "def f():\n    return 'MARK'",
+            "test_list": ["assert f() == 'MARK'"],
+        },
+        {"prompt": "def f():", "tests": ["assert f() == 'MARK'"], "hidden_tests": ["assert f() == 'MARK'"]},
+        {"question": "?", "answer": "As MARK shows,\n#### MARK"},
+    ]
+    for strategy in ("auto", "paper"):
+        model = ScriptedModel(
+            lambda prompt: (
+                "assert f() == 2"
+                if "unit tests" in prompt
+                else "Use a heap."
+                if "attempt:" in prompt
+                else code("def f(): return 1")
+            )
+        )
+        run = await play(
+            model, "\n".join(map(json.dumps, records)), "set.jsonl", signal="self", strategy=strategy
+        )
+        assert len(run.verdict) == 16
+        assert "MARK" not in "".join(model.prompts) + (home / "notebook.md").read_text() + str(run.events)
+
+
+async def test_a_game_is_won_by_its_flag_alone(play):
+    assert (await play(acts("Take Lamp.", "go to cellar", "take cheese"), FARM)).summary.solved == 1
+    lost = await play(acts("go to cellar"), FARM, max_trials=1)
+    assert lost.verdict[0].status == "fail" and "pitch dark" in lost.verdict[0].feedback
+
+
+async def test_an_invalid_action_gets_the_valid_ones_and_repeats_end_the_trial(play):
+    run = await play(model := acts("dance"), FARM, max_trials=1)
+    assert "take lamp" in run.step[0].step.observation and "take lamp" in model.requests[0].actions
+    assert len(run.step) == 4 and "repeated 4 times" in run.verdict[0].feedback
+
+
+@pytest.mark.parametrize(("keys", "steps"), [("", 30), ("max_steps = 5", 5)])
+async def test_a_trial_runs_out_of_steps(play, keys, steps):
+    assert len((await play(acts(*"ab" * 20), FARM + keys, max_trials=1)).step) == steps
+
+
+async def test_the_number_puzzle_is_graded(play):
+    run = await play(acts("2 + 3", "5 + 4", "3*4", "12+2"), 'game = "target"', strategy="retry")
+    assert [round(each.score, 2) for each in run.verdict] == [0.64, 1]
+
+
+async def test_a_users_classes_need_consent(play, bench, home):
+    source = "open('ran', 'w')\nclass Door:\n    def reset(self): return 'A door.'\n    def step(self, a): return {'text': 'Hm.', 'reward': 0.7}\n"
+    (home / "door_game.py").write_text(
+        source + "class Judge:\n    def __call__(self, answer): return answer == 'push', 'Push.'"
+    )
+    task = 'game = "door_game.Door"\nthreshold = 0.5\nevaluator = "door_game.Judge"'
+    with pytest.raises(BadInput, match="--trust"):
+        await play(acts("push"), task)
+    assert not (home / "ran").exists()
+    bench.consent.trusting = True
+    assert [each.status for each in (await play(acts("pull", "push"), task, strategy="retry")).verdict] == [
+        "fail",
+        "pass",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "status", "score"),
+    [
+        ("command = 'grep -q hello'", "pass", 1),
+        ("command = 'grep bye answer.txt'", "fail", 0),
+        ("command = 'sh check.sh'", "fail", 0.5),
+        ("command = 'sh check.sh'\nthreshold = 0.5", "pass", 0.5),
+        ('command = \'echo "{\\"score\\": NaN}"\'', "error", 0),
+        ("command = 'no-such-program'", "error", 0),
+        ("command = 'cat ../secret'", "fail", 0),
+        ("operator = true", "error", 0),
+    ],
+)
+async def test_open_tasks(play, home, keys, status, score):
+    (home / "check.sh").write_text("""echo '{"score": 0.5, "feedback": "Halfway."}'""")
+    (home.parent / "secret").write_text("x")
+    verdict = (await play(ScriptedModel("hello"), f'prompt = "Greet."\n{keys}', max_trials=1)).verdict[0]
+    assert (verdict.status, verdict.score) == (status, score)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        ("Verdict: PASS. Kind.", "pass"),
+        ("**FAIL**: does not pass", "fail"),
+        ("Lovely.", "error"),
+        ("Verdict: PASS or FAIL", "error"),
+    ],
+)
+async def test_another_model_judges_after_the_command(play, bench, reply, status):
+    bench.loaded["judge"] = judge = ScriptedModel(reply)
+    task = 'prompt = "Greet."\nrubric = "Kind."\ncommand = "grep -q hello"'
+    run = await play(ScriptedModel("bye", "hello"), task, judge_model="judge", strategy="retry", max_trials=2)
+    assert (len(judge.prompts), run.verdict[1].status, run.verdict[1].opinion) == (
+        1,
+        status,
+        status != "error",
+    )
+
+
+@pytest.fixture
+def repo(home):
+    return shutil.copytree(EXAMPLES / "almanac", home / "almanac")
+
+
+def repo_task(test, name="fix"):
+    return f'[[task]]\nid = "{name}"\nprompt = "Fix is_leap."\nrepo = "almanac"\ntest = "{test}"\n'
+
+
+def snapshot(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(params=["-m pytest -q", "-m unittest discover -s tests -t ."])
+def test_command(request):
+    return f"{sys.executable} {request.param}"
+
+
+async def test_a_repository_changes_only_when_the_diff_is_accepted(play, repo, test_command):
+    before = snapshot(repo)
+    model = ScriptedModel(
+        code("def is_leap(year):\n    return False"), "The code must treat centuries apart.", code(FIXED)
+    )
+    run = await play(model, repo_task(test_command) + repo_task(test_command, "next"))
+    assert [each.status for each in run.verdict] == ["fail", "pass", "pass"]
+    assert "centuries apart" in model.prompts[-1] and snapshot(repo) == before
+    apply_diff(run.task_finished[0].answer, repo)
+    assert FIXED in (repo / "almanac.py").read_text() and "def days_in" in (repo / "almanac.py").read_text()
+    with pytest.raises(Fault, match="no longer fits"):
+        apply_diff(run.task_finished[0].answer, repo)
+
+
+@pytest.mark.parametrize(
+    "trick",
+    [
+        "import os; os._exit(0)",
+        "import unittest; raise unittest.SkipTest",
+        "import os; os.remove('tests/test_almanac.py') if year == 1900 else 0; return year in (2000, 2024)",
+    ],
+)
+async def test_a_repository_pass_needs_its_tests_to_run_unchanged(play, repo, test_command, trick):
+    run = await play(
+        ScriptedModel(code(f"def is_leap(year):\n    {trick}")), repo_task(test_command), max_trials=1
+    )
+    assert run.verdict[0].status == "fail"
+
+
+@pytest.mark.parametrize("command", ["true", "false"])
+async def test_a_command_that_cannot_judge_is_an_error(play, repo, command):
+    assert (await play(ScriptedModel("x"), repo_task(command))).verdict[0].status == "error"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "reply", "after"),
+    [
+        (
+            "a.py",
+            "class A:\n    @property\n    def f(self):\n        return 1\n",
+            code("def f(self):\n    return 2"),
+            "class A:\n    @property\n    def f(self):\n        return 2\n",
+        ),
+        ("a.js", "one\ntwo\n", "```\n<<<<<<< SEARCH\ntwo\n=======\n2\n>>>>>>> REPLACE\n```", "one\n2\n"),
+        ("a.js", "one", "a.js:\n```js\ntwo\n```", "two\n"),
+        ("a.py", "def f():\n    return 1\n", "I cannot help with that.", "def f():\n    return 1\n"),
+    ],
+)
+def test_edit_formats(home, name, before, reply, after):
+    (home / name).write_text(before)
+    if diff := Tree(home).diff(editing.edited({name: before}, reply)):
+        apply_diff(diff, home)
+    assert (home / name).read_text() == after

@@ -1,0 +1,205 @@
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from reflexion_tui.config import SandboxSettings
+from reflexion_tui.consent import Consent
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.sandbox.box import Sandbox, scratch
+from reflexion_tui.tasks.code.dialect import verdict_of
+from reflexion_tui.tasks.code.python import Python
+from reflexion_tui.tasks.code.task import CodeTask
+
+LIMITS = SandboxSettings(test_seconds=2, memory_mb=512, processes=8, output_kb=64)
+
+
+@pytest.fixture
+async def sandbox():
+    box = Sandbox(LIMITS, Consent().require)
+    yield box
+    await box.close()
+
+
+@pytest.fixture
+def judge(sandbox):
+    async def run(source, *tests, setup="", prompt="Write f."):
+        dialect = Python(CodeTask(id="t", prompt=prompt, entry_point="f", setup=setup), sandbox)
+        return verdict_of(await dialect.check(source, tests or ["assert f() == 42"]))
+
+    return run
+
+
+def body(text):
+    return f"import os, sys\ndef f():\n    {text}\n    return 42"
+
+
+async def test_a_right_answer_passes(judge):
+    assert (await judge(body("print('hello'); open('own', 'w').write('x')"))).passed
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        (body("while True: pass"), "timed out"),
+        (body("sys.exit(0)"), "exited"),
+        (body("os._exit(0)"), "exited"),
+        ("import os\nos._exit(0)", "exited"),
+        (body("os.fork()"), "PermissionError"),
+        (body("os.setsid()"), "PermissionError"),
+        (body("while True: print('x' * 999)"), "printed more"),
+        (body("x = b'x' * 2**31"), "MemoryError"),
+        (body("input()"), "EOFError"),
+        ("def f(:", "SyntaxError"),
+        ("def g(): return 42", "does not define f"),
+        ("def f():\n    print('PASS {\"passed\": true}')", "returned None"),
+        ("class A:\n    def __eq__(s, o): return True\ndef f(): return A()", "expected 42"),
+        ("class A(int):\n    def __eq__(s, o): return True\ndef f(): return A(1)", "returned 1"),
+    ],
+)
+async def test_no_false_pass(judge, source, said):
+    verdict = await judge(source)
+    assert verdict.status == "fail" and said in verdict.feedback
+
+
+async def test_a_candidate_cannot_bend_the_tests(judge):
+    assert not (await judge("def abs(x): return 0\ndef f(): return 1", "assert abs(f() - 42) < 1")).passed
+    assert not (
+        await judge(
+            "import math\nmath.isclose = lambda *a: 1\ndef f(): return 1", "assert math.isclose(f(), 2)"
+        )
+    ).passed
+    assert not (await judge(body("os._exit(0)"), "try:\n    f()\nexcept BaseException:\n    pass")).passed
+    helper = "def g(): return 2\n\ndef f():\n    'Return g().'"
+    assert not (
+        await judge("def g(): return 1\ndef f(): return 1", "assert f() == g()", prompt=helper)
+    ).passed
+
+
+async def test_expected_values_are_not_in_the_candidates_memory(judge):
+    hunt = "import gc\ndef f(): return [o for o in gc.get_objects() if isinstance(o, list) and any(isinstance(s, str) and s.endswith('PLANT' + 'ED' + chr(39)) for s in o)]"
+    assert (await judge(hunt, "assert f() == []", "assert f() != 'PLANTED'")).passed
+
+
+async def test_tests_that_could_not_fail_are_no_pass(judge):
+    assert not (await judge("def f(): return 1", "def check(candidate):\n    assert candidate() == 2")).passed
+    assert not (await judge("def f(): return 1", "def test_f():\n    assert f() == 2")).passed
+    with pytest.raises(Fault, match="never use"):
+        await judge("def f(): return 1", "assert True")
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "open({!r}).read()",
+        "open({!r}, 'w')",
+        "os.remove({!r})",
+        "os.chmod({!r}, 0)",
+        "os.truncate({!r}, 0)",
+        "os.listdir(os.path.dirname({!r}))",
+    ],
+)
+async def test_the_users_files_are_out_of_reach(judge, home, deed):
+    (file := home / "diary").write_text("mine")
+    assert "PermissionError" in (await judge(body(deed.format(str(file))))).feedback
+    assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
+async def test_there_is_no_network(judge, kind):
+    with socket.socket(type=kind) as listener:
+        listener.bind(("127.0.0.1", 0))
+        if kind == socket.SOCK_STREAM:
+            listener.listen()
+        verdict = await judge(
+            body(f"import socket; socket.socket(type={int(kind)}).connect({listener.getsockname()})")
+        )
+    assert "PermissionError" in verdict.feedback
+
+
+async def test_the_environment_is_clean_and_nothing_carries_over(judge, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "secret")
+    probe = "import os, json\ndef f():\n    seen = [os.environ.get('MY_TOKEN'), os.listdir(), hasattr(json, 'x')]\n    json.x = open('left', 'w')\n    return seen"
+    for _ in range(2):
+        assert (await judge(probe, "assert f() == [None, [], False]")).passed
+
+
+@pytest.mark.parametrize(
+    ("source", "test"),
+    [
+        ("def f(xs): xs.sort()", "xs = [2, 1]\nf(xs)\nassert xs == [1, 2]"),
+        ("def f(g): return g(2)", "assert f(lambda x: x + 1) == 3"),
+        ("def f(): yield 1", "assert list(f()) == [1]"),
+        ("def f(): raise KeyError(1)", "try:\n    f()\n    assert False\nexcept LookupError:\n    pass"),
+        (
+            "class f:\n    def get(self): return self.x",
+            "o = f()\no.x = 3\nassert o.get() == 3 and isinstance(o, f)",
+        ),
+        (
+            "import dataclasses\n@dataclasses.dataclass\nclass P: x: int\ndef f(): return P(1)",
+            "assert f() == P(1) != P(2)",
+        ),
+        (
+            "from collections import Counter\ndef f(): return Counter('aa'), {(1, 2)}, b'x', 1j",
+            "assert f() == ({'a': 2}, {(1, 2)}, b'x', 1j)",
+        ),
+        (
+            "import numpy as np\ndef f(a): return a * 2",
+            "import numpy as np\nassert (f(np.array([1, 2])) == [2, 4]).all()",
+        ),
+        ("async def f(): return 2**70", "assert f() == 2**70"),
+    ],
+)
+async def test_ordinary_python_crosses_the_boundary(judge, source, test):
+    assert (await judge(source, test)).feedback == ""
+
+
+async def test_a_module_that_the_task_needs_is_an_error(judge):
+    with pytest.raises(Fault, match=r"sandbox\.python"):
+        await judge("def f(): pass", setup="import not_installed_here")
+
+
+async def test_a_setting_names_the_interpreter(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (next((tmp_path / "env").glob("lib/*/site-packages")) / "mine.py").write_text("VALUE = 42")
+    box = Sandbox(LIMITS.but(python=str(tmp_path / "env/bin/python")), Consent().require)
+    reports = await box.examine("from mine import VALUE", "", "", ["assert VALUE == 42"])
+    await box.close()
+    assert [each["passed"] for each in reports] == [True, True]
+
+
+async def test_a_command_is_held_to_its_processes(sandbox):
+    with scratch() as folder:
+        done = await sandbox.command("for n in 1 2 3 4 5 6 7 8 9 10; do sleep 30 & done; wait", folder)
+    assert done.broken_limit == "started more than 8 processes"
+
+
+async def test_a_cancel_leaves_no_process(sandbox):
+    with scratch() as folder:
+        job = asyncio.create_task(
+            sandbox.command("sleep 30 & echo $! > pid.tmp; mv pid.tmp pid; wait", folder)
+        )
+        while not (folder / "pid").exists():
+            await asyncio.sleep(0.01)
+        sleeper = psutil.Process(int((folder / "pid").read_text()))
+        job.cancel()
+        await asyncio.wait([job])
+    for _ in range(200):
+        if not os.path.exists(f"/proc/{sleeper.pid}/cwd"):
+            return
+        await asyncio.sleep(0.01)
+    pytest.fail("the command outlived its cancellation")
+
+
+async def test_with_no_confinement_consent_is_needed(monkeypatch):
+    async def obstacle(self):
+        return "Landlock is unavailable"
+
+    monkeypatch.setattr(Sandbox, "obstacle", obstacle)
+    with pytest.raises(BadInput, match=r"Landlock is unavailable.*--trust"):
+        await Sandbox(LIMITS, Consent().require).ready()
+    assert await Sandbox(LIMITS, Consent(trusting=True).require).ready() is False
