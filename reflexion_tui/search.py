@@ -1,6 +1,7 @@
 """Ranking short texts against a query, for lessons, documents and source files."""
 
 import functools
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import snowballstemmer
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 from numpy.typing import NDArray
 
+logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
 # Nearly every task, lesson and verdict has these.
 _COMMON = (
     "function must return returns returned result value values def expected got instead always never use"

@@ -196,6 +196,7 @@ def test_text_stays_text_in_every_output(cli, server, home):
 
 
 def test_doctor_names_the_fix(cli, server):
+    server.script = Script("Hello.")
     assert cli("doctor", "--model", "ollama:mock").status == 0
     assert "reflexion models pull ollama:absent" in cli("doctor", "--model", "ollama:absent").out
 

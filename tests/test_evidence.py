@@ -39,7 +39,7 @@ def test_an_unscoped_lesson_goes_only_where_it_is_relevant_or_pinned():
 
 
 def test_the_caps_hold():
-    assert picks(f"## Task: t\n- {'Long. ' * 99}\n- Short.") == ["Short."]
+    assert picks(f"## Task: t\n- {'Long. ' * 150}\n- Short.") == ["Short."]
     assert len(picks("## Task: t\n- A.\n- B.\n## Tag: dates\n- C.\n- D.", max_count=2)) == 2
 
 

@@ -67,7 +67,7 @@ class Reflector:
     ) -> Prompt:
         brief = self._harness.brief()
         # With the actor's instructions, the task is cached already. Only a prefill then keeps the reply prose.
-        shares_prefix = opening and self._caller.prefills("reflector") and not trial.trajectory.steps
+        shares_prefix = opening and self._caller.prefills("reflector") and self._harness.task.kind == "code"
         parts = {
             "lessons": tried,
             "attempt": shorten(trial.trajectory.transcript, 2400),

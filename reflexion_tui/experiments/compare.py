@@ -125,6 +125,8 @@ async def carry_out(bench: Bench, run: int, design: Design) -> AsyncGenerator[tu
             budget := settings.max_tokens or most_spent.get(leg.arm.model)
         ):
             # Its trials are cheaper, so a cap on trials would give it fewer tokens than the others.
+            # Results count only what fits the budget; the slack covers a server's uncertain token counts.
+            budget = settings.max_tokens or round(budget * 1.25)
             settings = settings.but(max_tokens=budget, max_trials=max(UNCAPPED_TRIALS, settings.max_trials))
         folder, child = _folder(bench, run, design, leg), started.get(leg.label)
         summary = bench.runs.summary(child) if child else None

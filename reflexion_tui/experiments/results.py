@@ -121,5 +121,6 @@ def results(runs: Runs, run: Run) -> list[Phase]:
 
 
 def _phase(title: str, arms: list[ArmResult], budget: int | None, max_trials: int) -> Phase:
-    spent = max((task.tokens for arm in arms for _, task in arm.outcomes), default=0)
+    setting_pace = [arm for arm in arms if arm.baseline and max_trials > 1] or arms
+    spent = max((task.tokens for arm in setting_pace for _, task in arm.outcomes), default=0)
     return Phase(title, arms, budget or spent, min(max_trials, 8))

@@ -101,8 +101,12 @@ def _edges(cases: list[_Case]) -> Iterator[str]:
     ):
         for place, edge in enumerate(map(_edge, failure.inputs)):
             alike = [case for case in cases if [*map(_edge, case.inputs[place : place + 1])] == [edge]]
-            others_pass = any(case.passed for case in cases if case not in alike) or len(alike) == len(cases)
-            if edge and others_pass and all(case.expected == failure.expected for case in alike):
+            others = [case.passed for case in cases if case not in alike]
+            if (
+                edge
+                and sum(others) * 2 >= len(others)
+                and all(case.expected == failure.expected for case in alike)
+            ):
                 which = f" as argument {place + 1}" if len(failure.inputs) > 1 and "empty" not in edge else ""
                 yield f"For {edge}{which} the function must return {spell(failure.expected)}."
 

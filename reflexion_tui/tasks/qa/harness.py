@@ -79,7 +79,7 @@ class QaHarness(Harness):
                 _REACT.format(tools=tools),
                 question,
                 opening="Thought:",
-                stop=("\nObservation", "]\n"),
+                stop=("\nObservation", "\nThought:"),
                 max_tokens=100,
             )
         context = self.task.context.strip() if self._mode == "cot" else ""

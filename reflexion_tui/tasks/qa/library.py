@@ -69,6 +69,7 @@ class Reading:
         self._library, self._tools = library, {name.lower(): tool for name, tool in tools.items()}
         self.max_steps, self.max_repeats = max_steps, max_repeats
         self._page = ""
+        self._shown: set[str] = set()
         self._looked_up: list[str] = []
 
     async def reset(self) -> Observation:
@@ -83,12 +84,17 @@ class Reading:
         if name == "search":
             self._page, text = self._library.search(argument)
             self._looked_up = []
+            if text in self._shown:
+                text = "You have read that already. Try another search."
+            self._shown.add(text)
         elif name == "lookup":
             text = self._look_up(normalise(argument))
         else:
             names = ", ".join(f"{each.title()}[…]" for each in ("search", "lookup", *self._tools, "finish"))
             text = f"That is not an action. The valid ones: {names}."
-        return Observation(" ".join(text.split())[:_LONGEST_OBSERVATION])
+        # A small model loses sight of the question, and searches for ever.
+        text = " ".join(text.split())[:_LONGEST_OBSERVATION]
+        return Observation(f"{text}\nIf you can now answer the question, use Finish[answer].")
 
     def _look_up(self, keyword: str) -> str:
         if not self._page:

@@ -45,6 +45,8 @@ def edited(files: Mapping[str, str], reply: str) -> dict[str, str]:
     """The files after the reply's edits. No other file can be touched."""
     result = dict(files)
     for before, code in blocks(reply):
+        if not before and "\n" not in code.strip():
+            continue  # a remark, not a file
         heading = before[-200:] + code.partition("\n")[0]
         names = sorted(files, key=lambda name: name not in heading)
         for name in names:
