@@ -21,6 +21,7 @@ async def open_bench(args: argparse.Namespace, settings: Settings | None = None)
     flags = {
         key: value for key, value in vars(args).items() if key in Settings.model_fields and value is not None
     }
+    flags.pop("format", None)  # an export's, not the settings file's
     if strategies := flags.pop("strategy", None):
         flags["strategy"] = "auto" if args.command == "compare" else strategies[-1]
     for key in flags.keys() & {"notebook", "model", "reflector_model", "judge_model"}:

@@ -1,0 +1,1 @@
+"""Each module is a command: `python -m benchmarks.NAME --help`."""

@@ -1,0 +1,116 @@
+"""What costs time or memory outside the model. It needs no model."""
+
+import asyncio
+import os
+import pty
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncGenerator
+
+import psutil
+
+from benchmarks.common import Parrot, fresh_bench, play, report, seconds
+from reflexion_tui.core.events import Judged
+from reflexion_tui.core.model import Chunk, Request, Usage
+from reflexion_tui.tasks.kinds import parse_task
+from reflexion_tui.tui.app import ReflexionApp
+from reflexion_tui.wiring import Sources
+
+_TASK = {"id": "one", "prompt": "def f():", "tests": ["assert f() == 1", "assert f() != 2"]}
+
+
+class Chatterbox(Parrot):
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+        started = time.perf_counter()
+        for number in range(request.max_tokens):
+            await asyncio.sleep(max(started + number / 500 - time.perf_counter(), 0))
+            yield Chunk(f" x{number}" if number % 8 else "\n")
+        yield Usage(50, request.max_tokens)
+
+
+async def verdict() -> None:
+    bare = statistics.median(
+        seconds(lambda: subprocess.run([sys.executable, "-I", "-c", ""])) for _ in range(30)
+    )
+    times = []
+    async with fresh_bench() as bench:
+        for _ in range(60):
+            started = time.perf_counter()
+            await bench.sandbox.examine("def f(): return 1", "f", "", _TASK["tests"])
+            times.append(time.perf_counter() - started)
+    ours = statistics.median(times)
+    report("A sandboxed Python verdict", f"{ours / bare:.1f} bare interpreter starts ({ours * 1000:.0f} ms)")
+
+
+async def growth() -> None:
+    async with fresh_bench(model="parrot", strategy="retry", max_trials=10) as bench:
+        bench.loaded["parrot"] = Parrot("def f(): return -SEED")
+        tasks = [parse_task({**_TASK, "id": number}, "the benchmark") for number in range(100)]
+        sizes = [
+            psutil.Process().memory_info().rss / 1e6
+            async for event in play(bench, tasks)
+            if isinstance(event, Judged)
+        ]
+    report(
+        f"Our own process, at trial 100 and at trial {len(sizes):,}",
+        f"{sizes[99]:.0f} MB and {sizes[-1]:.0f} MB",
+    )
+
+
+async def key_latency(app: ReflexionApp, presses: int) -> float:
+    """From a key's arrival to the end of the repaint after it, at the 99th percentile, in ms."""
+    from textual.events import Key
+
+    times, painted = [], asyncio.Event()
+    for number in range(presses):
+        painted.clear()
+        started = time.perf_counter()
+        app.post_message(Key("up" if number % 100 >= 50 else "down", None))
+        app.call_after_refresh(painted.set)
+        await painted.wait()
+        times.append(time.perf_counter() - started)
+        await asyncio.sleep(0.017)
+    return statistics.quantiles(times, n=100)[98] * 1000
+
+
+async def keys() -> None:
+    async with fresh_bench(model="parrot", strategy="retry", max_trials=999) as bench:
+        bench.loaded["parrot"] = Chatterbox("")
+        app = ReflexionApp(bench, Sources(), [parse_task(_TASK, "the benchmark")], start=True)
+        async with app.run_test(size=(140, 40)) as pilot:
+            await pilot.press("2")
+            report(
+                "A key, while 500 tokens a second stream in", f"{await key_latency(app, 300):.0f} ms at p99"
+            )
+
+
+def first_frame() -> float:
+    ours, theirs = pty.openpty()
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "reflexion_tui", "--model", "absent.gguf"]
+        environment = {**os.environ, "COLUMNS": "140", "LINES": "40"}
+        started, seen = time.perf_counter(), b""
+        with subprocess.Popen(
+            command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=folder, env=environment
+        ) as app:
+            os.close(theirs)
+            while b"Verdict" not in seen:
+                seen += os.read(ours, 2**16)
+            elapsed = time.perf_counter() - started
+            app.kill()
+    os.close(ours)
+    return elapsed
+
+
+async def main() -> None:
+    await verdict()
+    await growth()
+    await keys()
+    report("The app's first frame", f"{statistics.median(first_frame() for _ in range(5)):.2f} s")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,219 @@
+"""A real small model, real servers, real games and real installs. `.ci/run` provides them."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from fakes import ScriptedModel
+
+from reflexion_tui.backends.embedded.model import EmbeddedModel
+from reflexion_tui.config import EngineSettings
+from reflexion_tui.core.errors import Overflow, PassingFault
+from reflexion_tui.core.model import Message, ModelInfo, Request
+
+pytestmark = pytest.mark.real
+CHECKOUT = Path(__file__).parents[1]
+GGUF = Path(os.environ.get("TEST_GGUF", "set-TEST_GGUF")).absolute()
+HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+RUN = ["run", "tasks.toml", "--json", "--max-trials", "2", "--limit", "1"]
+
+
+@pytest.fixture
+async def model():
+    opened = EmbeddedModel(GGUF, ModelInfo("small", 1024), EngineSettings(), parallel=4)
+    yield opened
+    await opened.close()
+
+
+async def ask(model, text, max_tokens=12, **options):
+    *chunks, usage = [
+        item async for item in model.stream(Request((Message("user", text),), max_tokens, **options))
+    ]
+    return "".join(chunk.text for chunk in chunks), usage
+
+
+def assert_the_loop_ran(lines):
+    verdicts = [line for line in lines if line["event"] == "verdict"]
+    assert verdicts and {line["status"] for line in verdicts} <= {"pass", "fail"}
+    assert verdicts[0]["checks"][0]["got"], "the model wrote a function that ran"
+    assert lines[-1]["tokens"] > 0 and not lines[-1]["errors"]
+
+
+@contextlib.contextmanager
+def serving(command, health, **environment):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    environment = {**os.environ, "OLLAMA_HOST": url, **environment}
+    with subprocess.Popen(
+        [word.format(port=port) for word in command], env=environment, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            for _ in range(600):
+                with contextlib.suppress(httpx.HTTPError):
+                    if httpx.get(url + health, trust_env=False).is_success:
+                        break
+                time.sleep(0.1)
+            yield url
+        finally:
+            process.terminate()
+
+
+def test_the_embedded_loop_needs_no_network():
+    command = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        sys.executable,
+        "-m",
+        "reflexion_tui",
+        *RUN,
+        "--model",
+        GGUF,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stderr
+    assert_the_loop_ran([json.loads(line) for line in done.stdout.splitlines()])
+
+
+def test_a_real_ollama(cli, home, monkeypatch):
+    with serving(
+        ["ollama", "serve"],
+        "/api/tags",
+        HOME=str(home),
+        OLLAMA_MODELS=str(home / "ollama"),
+        OLLAMA_NO_CLOUD="1",
+    ) as url:
+        monkeypatch.setenv("OLLAMA_HOST", url)
+        (home / "Modelfile").write_text(f"FROM {GGUF}")
+        subprocess.run(["ollama", "create", "small"], check=True, capture_output=True)
+        assert_the_loop_ran(cli(*RUN).json)
+        assert "not a valid" not in cli("run", "example:game", "--limit", 1, "--max-trials", 1).out
+        assert "has no model 'absent'" in cli(*RUN, "--model", "ollama:absent").err
+
+
+def test_a_real_llama_server(cli):
+    with serving(
+        ["llama-server", "-m", str(GGUF), "--host", "127.0.0.1", "--port", "{port}", "-c", "4096"], "/health"
+    ) as url:
+        assert_the_loop_ran(
+            cli(*RUN, "--model", "openai:small", "--url", url, "--parallel", 2, "--limit", 2).json
+        )
+
+
+async def test_batched_sequences_never_see_each_others_tokens(model):
+    secrets = ["walrus", "lantern", "violin", "granite", "pepper", "comet"]
+    asked = (
+        ask(model, f"Remember this. My password is {word}. What is my password?", prefill="Your password is")
+        for word in secrets
+    )
+    for word, (reply, _) in zip(secrets, await asyncio.gather(*asked), strict=True):
+        assert [each for each in secrets if each in reply.lower()] == [word]
+
+
+async def test_a_prefix_is_computed_once(model):
+    story = "The tide came in and went out. " * 20
+    first, second = [(await ask(model, story + end))[1] for end in ("Why?", "When?")]
+    assert first.computed_tokens == first.prompt_tokens > 150 and second.computed_tokens < 10
+
+
+async def test_a_seed_repeats_and_a_guess_changes_nothing(model):
+    options = {"text": "Count from one to twenty in words.", "max_tokens": 16}
+    plain, _ = await ask(model, **options)
+    assert (await ask(model, **options, likely=plain[:20] + " nonsense"))[0] == plain
+    samples = [(await ask(model, "Name a thing.", temperature=1.5, seed=seed))[0] for seed in (0, 1, 1, 2)]
+    assert samples[1] == samples[2] != samples[3]
+
+
+async def test_decoding_is_held_to_valid_actions(model):
+    reply, _ = await ask(model, "Act.", 200, prefill="Thought:", actions=('say "é"', "go \\ on"))
+    assert reply.partition("\nAction: ")[2] in ('say "é"', "go \\ on")
+
+
+async def test_the_converted_tokenizer_matches_the_original(model):
+    from tokenizers import Tokenizer
+
+    source = httpx.get(
+        f"{HUB}/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/tokenizer.json",
+        follow_redirects=True,
+        timeout=300,
+    )
+    text = "def f(x):\n\treturn  12345 + x  # naïve 日本語 🙂\n\nIt's done."
+    probe = "import sys; from reflexion_tui.backends.embedded.native import Weights; print(Weights(sys.argv[1], 0, True).tokenize(sys.argv[2]))"
+    ours = subprocess.run([sys.executable, "-c", probe, GGUF, text], capture_output=True, check=True).stdout
+    assert json.loads(ours) == Tokenizer.from_str(source.text).encode(text).ids
+    spelled, plain = [await model.count([Message("user", each)]) for each in ("<|im_end|>", "a")]
+    assert spelled > plain + 2, "the spelling of a control token stays text"
+
+
+async def test_a_cancel_an_overflow_and_a_crash_are_survived(model):
+    await model.load()
+    reading = asyncio.create_task(ask(model, "word " * 900))
+    await asyncio.sleep(0.05)
+    reading.cancel()
+    with pytest.raises(Overflow):
+        await ask(model, "word " * 2000)
+    talking = asyncio.create_task(ask(model, "word " * 900))
+    await asyncio.sleep(0)
+    next(each for each in psutil.Process().children() if "embedded.child" in " ".join(each.cmdline())).kill()
+    with pytest.raises(PassingFault, match="memory"):
+        await talking
+    assert (await ask(model, "Hello."))[0]
+
+
+def test_a_truncated_gguf_is_named(cli, home):
+    (home / "cut.gguf").write_bytes(GGUF.read_bytes()[: 2**24])
+    done = cli(*RUN, "--model", "cut.gguf")
+    assert (done.status, done.err.count("\n")) == (3, 1) and "download it again" in done.err
+
+
+async def test_a_real_alfworld_game_is_won_and_lost(play, data):
+    def explorer(prompt):
+        """The first game asks for an alarm clock to be looked at under a desk lamp."""
+        valid, holding = model.requests[-1].actions, "You pick up" in prompt
+        wanted = [each for each in valid if re.match("use desklamp" if holding else "take alarmclock", each)]
+        since = prompt.rpartition("You pick up")[2]
+        return (
+            wanted
+            or [each for each in valid if re.match("go to (desk|shelf)", each) and f"{each}\n" not in since]
+        )[0]
+
+    games = data / "alfworld/alfworld_valid_unseen.tar.gz"
+    won = await play(model := ScriptedModel(explorer), file=games, limit=1, max_trials=1)
+    assert won.summary.solved == 1
+    lost = await play(ScriptedModel(*["look", "inventory"] * 20), file=games, limit=1, max_trials=1)
+    assert (lost.verdict[0].status, len(lost.step)) == ("fail", 30)
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_runs_outside_the_checkout(server, tmp_path, origin):
+    source = f"git+file://{CHECKOUT}"
+    if origin == "wheel":
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, CHECKOUT], check=True
+        )
+        source = next(tmp_path.glob("*.whl"))
+    places = {f"PIPX_{name}": str(tmp_path / name) for name in ("HOME", "BIN_DIR", "MAN_DIR")}
+    subprocess.run(
+        [sys.executable, "-m", "pipx", "install", source], env={**os.environ, **places}, check=True
+    )
+
+    def installed(*words):
+        return subprocess.run(
+            [tmp_path / "BIN_DIR/reflexion", *words], capture_output=True, text=True, check=True
+        ).stdout
+
+    assert "notebook.md" in installed("init") and "smollm2" in installed("models", "list")
+    assert "Solved 1 of 1" in installed("run", "example:code", "--limit", "1")
+    assert installed("--version").startswith("reflexion ")
