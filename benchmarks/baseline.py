@@ -13,8 +13,14 @@ from reflexion_tui.backends.ollama import host
 from reflexion_tui.tasks.code.task import CodeTask
 
 REPLY_CAP = 512
-_ACTOR = "You are a Python programmer. Implement the function that you are given. Reply only with its code, in a code block."
-_REFLECTOR = "You are a Python programmer. In a few sentences, and with no code, explain why the function fails its tests."
+_ACTOR = (
+    "You are a Python programmer. Implement the function that you are given. "
+    "Reply only with its code, in a code block."
+)
+_REFLECTOR = (
+    "You are a Python programmer. In a few sentences, and with no code, explain why the function fails its "
+    "tests."
+)
 
 
 @dataclass
@@ -65,7 +71,10 @@ def solve(model: str, task: CodeTask, trials: int) -> Outcome:
         if not failures or trial == trials:
             break
         attempt = f"Previous attempt:\n```python\n{code}```\n\nTest results:\n{failures}"
-        prompt = f"{attempt}\n\nReflection:\n{chat(model, _REFLECTOR, attempt)}\n\nWrite an improved version of:\n{task.prompt}"
+        prompt = (
+            f"{attempt}\n\nReflection:\n{chat(model, _REFLECTOR, attempt)}\n\n"
+            f"Write an improved version of:\n{task.prompt}"
+        )
     solved = not failures and not (
         task.hidden_tests and _failures(f"{task.prompt}\n{code}", task.hidden_tests)
     )

@@ -45,7 +45,10 @@ async def notebook(size: int) -> None:
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("3")
             scroll = await key_latency(app, 200)
-    costs = f"load {load:.2f} s, index {index:.2f} s, pick {pick * 1000:.1f} ms, add {add:.2f} s, scroll {scroll:.0f} ms at p99"
+    costs = (
+        f"load {load:.2f} s, index {index:.2f} s, pick {pick * 1000:.1f} ms, add {add:.2f} s, scroll "
+        f"{scroll:.0f} ms at p99"
+    )
     report(f"{size:,} lessons", costs)
 
 

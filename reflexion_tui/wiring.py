@@ -158,7 +158,8 @@ class Bench:
 
     def _allow_unconfined(self, obstacle: str) -> None:
         self.consent.require(
-            f"run model-written code with your files and network in reach, as there is no sandbox here: {obstacle}"
+            "run model-written code with your files and network in reach, as there is no sandbox here: "
+            f"{obstacle}"
         )
 
 

@@ -206,7 +206,10 @@ def test_completion(cli):
 
 
 def test_headless_commands_never_load_textual(server):
-    probe = f"import sys; from reflexion_tui.cli.main import main; sys.exit(main({list(RUN)}) or 'textual' in sys.modules)"
+    probe = (
+        "import sys; from reflexion_tui.cli.main import main; "
+        f"sys.exit(main({list(RUN)}) or 'textual' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
 

@@ -11,7 +11,10 @@ from reflexion_tui.tasks.code.python_source import Stub, extract
 from reflexion_tui.tasks.loading.load import load_tasks
 
 STUB = Stub.of('from typing import List\n\ndef f(x: List[int]):\n    """Sum."""\n', "f")
-DOUBLE = "id = \"d\"\nprompt = \"def d(x):\\n    '''Double.\\n    >>> d(4)\\n    8\\n    '''\"\nhidden_tests = [\"assert d(9) == 18\"]\n"
+DOUBLE = (
+    "id = \"d\"\nprompt = \"def d(x):\\n    '''Double.\\n    >>> d(4)\\n    8\\n    '''\"\n"
+    'hidden_tests = ["assert d(9) == 18"]\n'
+)
 RIGHT = code("def d(x): return x * 2")
 
 
@@ -22,10 +25,12 @@ RIGHT = code("def d(x): return x * 2")
         "return sum(x)",
         "def f(x):\n    return sum(x)\nThat is all, really.",
         "Here it is:\ndef f(x):\n    return sum(x)",
-        "Use this: ```py\r\ndef f(x: List[int]):\r\n    return sum(x)\r\n```\r\nIt prints:\r\n```\r\n3\r\n```",
+        "Use this: ```py\r\ndef f(x: List[int]):\r\n    return sum(x)\r\n```\r\nIt prints:\r\n```\r\n3\r\n"
+        "```",
         "```python\ndef f(x):\n    return sum(x)\nprint(f(input()))\nassert f([]) == 1",
         "1. Step\n   ```python\n   def f(x):\n       return sum(x)\n   ```",
-        "```python\ndef g(x): return sum(x)\n```\n```python\ndef f(x): return g(x)\n```\n```python\nf([1])\n```",
+        "```python\ndef g(x): return sum(x)\n```\n```python\ndef f(x): return g(x)\n```\n```python\n"
+        "f([1])\n```",
         "```python\nfrom __future__ import annotations\ndef f(x):\n    return reduce(operator.add, x)```",
     ],
 )

@@ -25,7 +25,10 @@ def picks(text, evidence=None, prompt="Parse a date string.", **limits):
 
 
 def test_scope_decides_first():
-    text = "## Tag: other\n- Parse dates. (pinned)\n## TASK: T\n- Mine.\n- ~~Muted.~~\n## tag: Suite\n- Ours.\n## Task: u\n- Parse a date."
+    text = (
+        "## Tag: other\n- Parse dates. (pinned)\n## TASK: T\n- Mine.\n- ~~Muted.~~\n## tag: Suite\n"
+        "- Ours.\n## Task: u\n- Parse a date."
+    )
     assert picks(text) == ["Mine.", "Ours."]
 
 

@@ -1,7 +1,9 @@
 import random
+import re
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -54,7 +56,8 @@ def notebook(home):
 
 def test_it_reads_as_people_type_it():
     text = (
-        "\ufeff---\ntags:\n- front matter\n---\n- Loose.\n\n### TAG: Reports\n* [ ] Wrapped\n  line. (Pinned)\n"
+        "\ufeff---\ntags:\n- front matter\n---\n- Loose.\n\n### TAG: Reports\n* [ ] Wrapped\n  line. "
+        "(Pinned)\n"
         "    - A note.\n\n```\n- fenced\n```\n**Task:** `m`\n===\n12) ~~Muted.~~\n\n# Other\n+ 空のリスト\n-\n"
     )
     expected = [
@@ -142,6 +145,30 @@ def test_any_text_is_one_plain_lesson(text):
     lesson = Lesson(text, Scope("task", "t"), notes=(text,))
     document = edits.add(Document(b"- before\n\n## Task: t\n\n## After\n- after\n"), lesson)
     assert document.lessons == [Lesson("before"), lesson, Lesson("after")]
+
+
+PLAIN = ["- a (pinned) \n", "* b | c\n", "- d\r\n  - e\r\n", "- f\n"] * 4
+ODD = [
+    "\n",
+    "```\n",
+    "<!--\n",
+    "- g -->\n",
+    "---\n",
+    "|-|-|\n",
+    "  wrap\n",
+    "# Tag: h\n",
+    "> i\n",
+    "1. j\n",
+    "<div>\n",
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PLAIN + ODD), min_size=4, max_size=14).map("".join))
+def test_the_short_cut_reads_as_the_parser_does(text):
+    quick = Document(text.encode()).entries
+    with mock.patch("reflexion_tui.memory.document._PLAIN_RUN", re.compile("(?!)")):
+        assert quick == Document(text.encode()).entries
 
 
 @pytest.mark.parametrize("name", ["C#", "a #", "*x*", "`y`", "HumanEval/0", "__init__", "a: b", "#", "<b>"])

@@ -46,7 +46,10 @@ async def test_context_is_shown_by_mode(play, mode, sees):
 
 async def test_react_searches_looks_up_and_uses_a_tool(play, home):
     shutil.copytree(EXAMPLES / "island", home / "island")
-    task = 'prompt = "?"\nanswer = "green"\ndocuments = "island"\n[tools.shout]\ncommand = \'echo "$1" | tr a-z A-Z\''
+    task = (
+        'prompt = "?"\nanswer = "green"\ndocuments = "island"\n[tools.shout]\n'
+        "command = 'echo \"$1\" | tr a-z A-Z'"
+    )
     model = acts(
         "Fly[up]",
         "Search[lighthouse]",
@@ -119,7 +122,10 @@ async def test_the_number_puzzle_is_graded(play):
 
 
 async def test_a_users_classes_need_consent(play, bench, home):
-    source = "open('ran', 'w')\nclass Door:\n    def reset(self): return 'A door.'\n    def step(self, a): return {'text': 'Hm.', 'reward': 0.7}\n"
+    source = (
+        "open('ran', 'w')\nclass Door:\n    def reset(self): return 'A door.'\n    def step(self, a): "
+        "return {'text': 'Hm.', 'reward': 0.7}\n"
+    )
     (home / "door_game.py").write_text(
         source + "class Judge:\n    def __call__(self, answer): return answer == 'push', 'Push.'"
     )

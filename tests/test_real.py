@@ -150,7 +150,10 @@ async def test_the_converted_tokenizer_matches_the_original(model):
         timeout=300,
     )
     text = "def f(x):\n\treturn  12345 + x  # naïve 日本語 🙂\n\nIt's done."
-    probe = "import sys; from reflexion_tui.backends.embedded.native import Weights; print(Weights(sys.argv[1], 0, True).tokenize(sys.argv[2]))"
+    probe = (
+        "import sys; from reflexion_tui.backends.embedded.native import Weights; "
+        "print(Weights(sys.argv[1], 0, True).tokenize(sys.argv[2]))"
+    )
     ours = subprocess.run([sys.executable, "-c", probe, GGUF, text], capture_output=True, check=True).stdout
     assert json.loads(ours) == Tokenizer.from_str(source.text).encode(text).ids
     spelled, plain = [await model.count([Message("user", each)]) for each in ("<|im_end|>", "a")]

@@ -81,7 +81,10 @@ async def test_a_candidate_cannot_bend_the_tests(judge):
 
 
 async def test_expected_values_are_not_in_the_candidates_memory(judge):
-    hunt = "import gc\ndef f(): return [o for o in gc.get_objects() if isinstance(o, list) and any(isinstance(s, str) and s.endswith('PLANT' + 'ED' + chr(39)) for s in o)]"
+    hunt = (
+        "import gc\ndef f(): return [o for o in gc.get_objects() if isinstance(o, list) and "
+        "any(isinstance(s, str) and s.endswith('PLANT' + 'ED' + chr(39)) for s in o)]"
+    )
     assert (await judge(hunt, "assert f() == []", "assert f() != 'PLANTED'")).passed
 
 
@@ -123,7 +126,10 @@ async def test_there_is_no_network(judge, kind):
 
 async def test_the_environment_is_clean_and_nothing_carries_over(judge, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "secret")
-    probe = "import os, json\ndef f():\n    seen = [os.environ.get('MY_TOKEN'), os.listdir(), hasattr(json, 'x')]\n    json.x = open('left', 'w')\n    return seen"
+    probe = (
+        "import os, json\ndef f():\n    seen = [os.environ.get('MY_TOKEN'), os.listdir(), hasattr(json, "
+        "'x')]\n    json.x = open('left', 'w')\n    return seen"
+    )
     for _ in range(2):
         assert (await judge(probe, "assert f() == [None, [], False]")).passed
 

@@ -23,7 +23,8 @@ from reflexion_tui.wiring import Bench
 OK, OPTIONAL, BROKEN = "✓", "·", "✗"
 _GPU_BUILD = (
     "CPU only. For a GPU, reinstall with -DGGML_CUDA=on, -DGGML_METAL=on or -DGGML_VULKAN=on:\n"
-    "    CMAKE_ARGS=-DGGML_CUDA=on pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python==0.3.38"
+    "    CMAKE_ARGS=-DGGML_CUDA=on pip install --force-reinstall --no-deps --no-cache-dir "
+    "llama-cpp-python==0.3.38"
 )
 
 

@@ -47,7 +47,8 @@ async def _list(workspace: Workspace, json: bool) -> None:
             )
         else:
             show(
-                f"{name:22} {'ready' if name in ready else 'pull':5} {size:4.1f} GB  {'Recommended. ' * (name in best)}{about}"
+                f"{name:22} {'ready' if name in ready else 'pull':5} {size:4.1f} GB  "
+                f"{'Recommended. ' * (name in best)}{about}"
             )
 
 
@@ -89,7 +90,8 @@ async def _download_best(workspace: Workspace, may_download: bool) -> str:
     for profile in recommended(workspace, await has_gpu()):
         if not _agreed(profile, may_download):
             raise BadInput(
-                f"no model is ready; pass --yes to download {profile.name} ({profile.download_gb:g} GB), or see `reflexion models list`"
+                f"no model is ready; pass --yes to download {profile.name} ({profile.download_gb:g} GB), or "
+                "see `reflexion models list`"
             )
         try:
             await _download(profile)

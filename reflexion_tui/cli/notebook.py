@@ -75,7 +75,8 @@ def _show(bench: Bench, args: argparse.Namespace) -> None:
         show(f"Written in run {origin[0]}, after {origin[1].task} failed trial {origin[1].trial}.")
     for use in ledger.uses(lesson.id):
         show(
-            f"Used in run {use.run}, {use.task}, trial {use.trial}, by {use.model}: {'pass' if use.passed else 'fail'}"
+            f"Used in run {use.run}, {use.task}, trial {use.trial}, by {use.model}: "
+            f"{'pass' if use.passed else 'fail'}"
         )
 
 

@@ -41,7 +41,8 @@ async def open_bench(args: argparse.Namespace, settings: Settings | None = None)
             and getattr(args, "action", "") != "restore"
         ):
             note(
-                f"An editor saved over {counted(len(lost), 'new lesson')}; see `reflexion notebook restore --help`."
+                f"An editor saved over {counted(len(lost), 'new lesson')}; "
+                "`reflexion notebook restore` brings them back, or with --discard lets them go."
             )
         yield bench
     finally:

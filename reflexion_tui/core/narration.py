@@ -29,7 +29,10 @@ def outcome_line(task: events.TaskFinished) -> str:
 
 
 def summary_line(summary: events.Summary) -> str:
-    line = f"Solved {summary.solved} of {summary.tasks} with {counted(summary.tokens, 'token')} in {summary.seconds:.1f} s."
+    line = (
+        f"Solved {summary.solved} of {summary.tasks} with {counted(summary.tokens, 'token')} in "
+        f"{summary.seconds:.1f} s."
+    )
     if summary.errors:
         line += f" {counted(summary.errors, 'task')} ended in an error."
     if summary.false_passes or summary.false_fails:

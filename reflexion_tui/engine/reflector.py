@@ -17,13 +17,11 @@ from reflexion_tui.search import terms
 _INSTRUCTIONS = "You study a failed attempt and say briefly how to do better."
 _LONGEST_RULE = 300
 _REDRAFT_TEMPERATURE = 0.8
-_EMPTY_WORDS = frozenset(
-    terms(
-        "accurate all answer appropriately attempt better bug careful carefully case check code correct correctly "
-        "double edge ensure error every fail fix given handle harder implement input issue logic make mistake next "
-        "output pass problem properly right rule sure task test time try valid work write written wrong"
-    )
-)
+_EMPTY_WORDS = """
+    accurate all answer appropriately attempt better bug careful carefully case check code correct correctly
+    double edge ensure error every fail fix given handle harder implement input issue logic make mistake next
+    output pass problem properly right rule sure task test time try valid work write written wrong
+"""
 
 
 class Reflector:
@@ -66,7 +64,7 @@ class Reflector:
         self, template: str, trial: Trial, feedback: str, tried: Sequence[str] = (), opening: str = ""
     ) -> Prompt:
         brief = self._harness.brief()
-        # With the actor's instructions, the task is cached already. Only a prefill then keeps the reply prose.
+        # Under the actor's instructions the task is cached, but only a prefill keeps the reply prose.
         shares_prefix = opening and self._caller.prefills("reflector") and self._harness.task.kind == "code"
         parts = {
             "lessons": tried,
@@ -100,7 +98,7 @@ def as_rule(reply: str, opening: str) -> str:
 
 
 def is_vague(text: str) -> bool:
-    return not set(terms(text)) - _EMPTY_WORDS
+    return not set(terms(text)) - set(terms(_EMPTY_WORDS))
 
 
 def is_repeat(text: str, earlier: Sequence[str]) -> bool:

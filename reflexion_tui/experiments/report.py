@@ -100,7 +100,8 @@ def _jsonl(run: Run, phases: Sequence[Phase]) -> str:
 def provenance(run: Run) -> str:
     seed = run.plan["settings"]["seed"]
     return one_line(
-        f"Run {run.id}, {run.started}. Model {run.model} ({run.digest or 'no digest'}), seed {seed}, notebook {run.notebook_version}."
+        f"Run {run.id}, {run.started}. Model {run.model} ({run.digest or 'no digest'}), seed {seed}, "
+        f"notebook {run.notebook_version}."
     )
 
 

@@ -62,7 +62,10 @@ class ArmResult:
             if high < 0
             else "shows no clear difference from retry"
         )
-        sentence = f"{self.label} {finding}: {gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f}), winning {len(won)} and losing {len(lost)} of {len(gaps)} tasks."
+        sentence = (
+            f"{self.label} {finding}: {gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f}), "
+            f"winning {len(won)} and losing {len(lost)} of {len(gaps)} tasks."
+        )
         return fields | {
             "difference": round(gap, 3),
             "difference_interval": [round(low, 3), round(high, 3)],

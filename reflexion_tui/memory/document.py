@@ -1,5 +1,6 @@
 """A notebook's text, and where each lesson lies in it."""
 
+import dataclasses
 import functools
 import hashlib
 import re
@@ -17,9 +18,15 @@ from reflexion_tui.memory.markup import split_marks, unescape
 
 MAX_NOTEBOOK_MB = 16
 _MAX_NESTING = 60
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 ITEM = re.compile(r"(?P<bullet>[ \t]*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[ xX]\](?:\s+|$))?")
 _PARSER = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").use(front_matter_plugin)
 _PARSER.core.ruler.enableOnly(["normalize", "block"])
+# One-line items with one-line notes, each opening with a letter. Between two of them, another can only be
+# what they are, so the parser is spared the middle of such a run: that is most of a large notebook.
+_PLAIN_LINE = r"[-*+] [^\W\d_][^\r\n>]*\r?\n"
+_PLAIN_ITEM = re.compile(rf"{_PLAIN_LINE}(?:  {_PLAIN_LINE})*")
+_PLAIN_RUN = re.compile(rf"(?m)^({_PLAIN_ITEM.pattern})((?:{_PLAIN_ITEM.pattern})+)(?={_PLAIN_LINE})")
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,13 @@ class Document:
             raise BadInput(f"{self.where} is saved as {self._encoding}; save it as UTF-8") from None
 
     def _parse(self) -> None:
-        offsets = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self.text)), len(self.text)]
-        tokens, scope = _PARSER.parse(self.text), Scope()
+        runs = {run.start(): run for run in _PLAIN_RUN.finditer(self.text)}
+        edges = [0, *(edge for run in runs.values() for edge in run.span(2)), len(self.text)]
+        kept = list(zip(edges[::2], edges[1::2], strict=True))
+        offsets = [line.start() for span in kept for line in LINE.finditer(self.text, *span)] + [
+            len(self.text)
+        ] * 2
+        tokens, scope = _PARSER.parse("".join(self.text[start:end] for start, end in kept)), Scope()
         for place, token in enumerate(tokens):
             if token.level >= _MAX_NESTING - 1:
                 raise BadInput(
@@ -104,6 +116,11 @@ class Document:
                 scope = Scope.of_heading(title)
                 self.headings.append(Heading(title, offsets[token.map[0]], offsets[token.map[1]]))
             elif token.map and token.type == "list_item_open" and token.level == 1:
+                if run := runs.get(offsets[token.map[0]]):
+                    self.entries += (
+                        _plain_entry(item, scope) for item in _PLAIN_ITEM.finditer(self.text, *run.span())
+                    )
+                    continue
                 end = next(later for later in range(place + 1, len(tokens)) if tokens[later].level == 1)
                 self._read_item(token.map, tokens[place + 1 : end], scope, offsets)
 
@@ -125,3 +142,10 @@ class Document:
         )
         lesson = Lesson(unescape(words), scope, pinned, muted, notes)
         self.entries.append(Entry(lesson, start, offsets[last], start + bullet.end(), start + len(source)))
+
+
+def _plain_entry(item: re.Match[str], scope: Scope) -> Entry:
+    first, *notes = (line.strip()[2:] for line in item[0].split("\n")[:-1])
+    words, pinned, muted = split_marks(first)
+    lesson = Lesson(unescape(words), scope, pinned, muted, tuple(map(unescape, notes)))
+    return Entry(lesson, item.start(), item.end(), item.start() + 2, item.start() + 2 + len(first))

@@ -1,9 +1,8 @@
 """Choosing the few lessons that a prompt gets."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-
-import numpy as np
 
 from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.evidence import Evidence
@@ -44,13 +43,22 @@ class Catalogue:
             group[lesson.scope].append(place)
 
     def relevance(self, task: Task) -> Sequence[float]:
-        query = " ".join([task.prompt, *task.tags])
-        return list(np.maximum(self._words.coverage(query), self._notes.coverage(query) / 2).tolist())
+        return [
+            words if words > notes / 2 else notes / 2
+            for words, notes in self._shares(" ".join([task.prompt, *task.tags]))
+        ]
 
     def fit(self, failure: Trial) -> Sequence[float]:
         """How far each lesson speaks of this failure, or was taught by one like it."""
-        words, notes = (index.coverage(failure_text(failure)) for index in (self._words, self._notes))
-        return list(np.maximum(words, (words + 2 * notes) / 3).tolist())
+        return [
+            words if words >= notes else (words + 2 * notes) / 3
+            for words, notes in self._shares(failure_text(failure))
+        ]
+
+    def _shares(self, query: str) -> Iterator[tuple[float, float]]:
+        return zip(
+            self._words.scores(query, as_shares=True), self._notes.scores(query, as_shares=True), strict=True
+        )
 
 
 class Selection:
@@ -98,7 +106,7 @@ class Selection:
 
     def _working(self) -> Iterator[Pick]:
         """Lessons of this task's earlier trials without which it did worse."""
-        places = {self._catalogue.lessons[place].id: place for place in self._shortlist()}
+        places = {self._catalogue.lessons[place].id: place for place in self._shortlist}
         recent = self._trials[-len(self._fits) :]
         for lesson in dict.fromkeys(lesson for trial in reversed(recent) for lesson in trial.lessons):
             had = [lesson in trial.lessons for trial in recent]
@@ -134,6 +142,7 @@ class Selection:
         known = (place for place in self._places(scope) if lessons[place].id in self._evidence)
         return [place for place in known if self._record(place).effect != "hurts"]
 
+    @functools.cached_property
     def _shortlist(self) -> set[int]:
         lessons = self._catalogue.lessons
         found: set[int] = set()
@@ -149,7 +158,7 @@ class Selection:
 
     def _contender(self, taken: set[str]) -> Iterator[Pick]:
         ranked = []
-        for place in self._shortlist():
+        for place in self._shortlist:
             lesson, record = self._catalogue.lessons[place], self._record(place)
             if lesson.id in self._tried or lesson.id in taken or record.effect == "hurts":
                 continue

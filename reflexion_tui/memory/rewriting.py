@@ -5,9 +5,8 @@ import re
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import printable
-from reflexion_tui.memory.document import Document
+from reflexion_tui.memory.document import LINE, Document
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _Edit = tuple[int, int, list[str]]  # lines of the opened text, and what takes their place
 
 
@@ -22,12 +21,12 @@ def _edits(before: list[str], after: list[str]) -> list[_Edit]:
 
 def rewritten(opened: Document, typed: str, now: Document) -> Document:
     """Both sides' changes. A line that the operator did not touch keeps its bytes."""
-    lines = _LINE.findall(opened.text)
-    ours = _edits(_LINE.findall(shown_text(opened)), _LINE.findall(typed))
+    lines = LINE.findall(opened.text)
+    ours = _edits(LINE.findall(shown_text(opened)), LINE.findall(typed))
     ours = [(start, end, [line.replace("\n", opened.newline) for line in new]) for start, end, new in ours]
     merged: list[str] = []
     reached = 0
-    for start, end, new in sorted(ours + _edits(lines, _LINE.findall(now.text)), key=lambda edit: edit[:2]):
+    for start, end, new in sorted(ours + _edits(lines, LINE.findall(now.text)), key=lambda edit: edit[:2]):
         if start < reached and end > start:
             raise BadInput(f"line {start + 1} was also changed outside; copy your text, then reopen the file")
         merged += lines[reached:start] + new

@@ -49,7 +49,7 @@ def scratch() -> Iterator[Path]:
 
 class Sandbox:
     def __init__(self, limits: SandboxSettings, allow_unconfined: Callable[[str], None]) -> None:
-        """`allow_unconfined` is given the reason that confinement fails, and raises unless the user consents."""
+        """`allow_unconfined` is told why confinement fails, and raises unless the user consents."""
         self.limits = limits
         self._allow_unconfined = allow_unconfined
         self._idle: list[Warden] = []

@@ -28,7 +28,8 @@ CREATE TABLE IF NOT EXISTS measurements (
     PRIMARY KEY (lesson, model, task, sample));
 CREATE TABLE IF NOT EXISTS notebooks (path TEXT PRIMARY KEY, content BLOB, unseen TEXT);
 CREATE TABLE IF NOT EXISTS changes (
-    id INTEGER PRIMARY KEY, path TEXT, label TEXT, start INTEGER, removed BLOB, inserted BLOB, undone INTEGER);
+    id INTEGER PRIMARY KEY, path TEXT, label TEXT, start INTEGER, removed BLOB, inserted BLOB,
+    undone INTEGER);
 CREATE TABLE IF NOT EXISTS graves (
     path TEXT, lesson TEXT, offered INTEGER, json TEXT, PRIMARY KEY (path, lesson));
 PRAGMA user_version = {STORE_FORMAT};

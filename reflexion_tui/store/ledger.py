@@ -64,7 +64,7 @@ class Ledger:
             self._rows("INSERT OR IGNORE INTO visits VALUES (?, ?)", self._place(scope), run)
 
     def idle_runs(self, scope: Scope, evidence: Evidence) -> int:
-        """Runs that reached a lesson's scope since it last helped. A lesson that was never tried is not idle."""
+        """Runs that reached a lesson's scope since it last helped. One never tried is not idle."""
         if not evidence.uses or evidence.effect == "helps":
             return 0
         since = evidence.last_passing_run or evidence.first_run - 1

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 # Not a Markdown parser's job: models open a fence in mid-line, and often never close it.
 _FENCE = re.compile(
-    r"(?ms)(?P<indent>^[ \t]*)?(?P<fence>`{3,}|^~{3,})[^\n`]*\n(?P<code>.*?)(?:^[ \t]*(?P=fence)|(?P=fence)[ \t]*$|\Z)"
+    r"(?ms)(?P<indent>^[ \t]*)?(?P<fence>`{3,}|^~{3,})[^\n`]*\n(?P<code>.*?)(?:^[ \t]*(?P=fence)"
+    r"|(?P=fence)[ \t]*$|\Z)"
 )
 
 

@@ -27,7 +27,7 @@ class Toolkit:
     async def command(
         self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]
     ) -> Finished:
-        """Run in a scratch folder that holds `files`, and copies of the task's files that the command names."""
+        """Run in a scratch folder with `files`, and copies of the task's files that the command names."""
         home = Path(task.folder).resolve()
         with scratch() as folder:
             for name in {*uses, *re.findall(r"[\w./-]{1,200}", command)}:

@@ -81,7 +81,10 @@ def _labels(cases: list[_Case]) -> Iterator[str]:
     failures = [case for case in cases if not case.passed]
     lacking = all(repr(case.got) == repr(failures[0].got) in ("None", "-1") for case in failures)
     if lacking and len(failures) < len(cases) and not any(map(_edge, failures[0].inputs)):
-        yield f"When there is no result the function must return {spell(failures[0].expected)}, not {failures[0].got}."
+        yield (
+            f"When there is no result the function must return {spell(failures[0].expected)}, not "
+            f"{failures[0].got}."
+        )
 
 
 def _edge(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Ways in which a result can be right but for its form. Each is a conversion, and the rule that asks for it."""
+"""Ways for a result to be right but for its form: each a conversion, and the rule that asks for it."""
 
 import math
 import re

@@ -37,7 +37,8 @@ class OtherLanguage:
         names = {alias: name for name, each in known.items() for alias in (name, *each.aliases)}
         if task.language not in names:
             raise BadInput(
-                f"{task.id}: no language is named '{task.language}'; {nearest(task.language, [*names, 'python'])}"
+                f"{task.id}: no language is named '{task.language}'; "
+                f"{nearest(task.language, [*names, 'python'])}"
             )
         self._task, self._sandbox, self.name = task, sandbox, names[task.language]
         self._language = known[self.name]
@@ -92,7 +93,7 @@ class OtherLanguage:
         return built and "SyntaxError" not in done.errors
 
     async def _run(self, code: str, tests: Sequence[str]) -> tuple[bool, Finished, int]:
-        """Whether it was built, the last step's output, and how many tests passed before the first failure."""
+        """Whether it was built, the last step's output, and how many tests passed before one failed."""
         language, secret = self._language, secrets.token_hex(8)
         for program in (*language.compile[:1], language.run[0]):
             if not program.startswith("./") and not shutil.which(program, path=search_path()):

@@ -46,7 +46,8 @@ async def self_written(task: Task, dialect: Dialect, file: Path, services: Servi
     start = f"{dialect.assertion}{'' if dialect.assertion.endswith('(') else ' '}{dialect.entry_point}"
     brief = Brief(
         "You write unit tests from a specification. You never write the solution.",
-        f"{task.prompt.strip()}\n\nWrite up to {MAX_TESTS} different tests for it, each on one line that begins `{start}`.",
+        f"{task.prompt.strip()}\n\nWrite up to {MAX_TESTS} different tests for it, each on one line that "
+        f"begins `{start}`.",
         opening=f"```{dialect.name}\n{start}".rstrip(),
         closing="\n```",
         max_tokens=200,

@@ -87,7 +87,10 @@ class Farm:
         here = self._things[self._place]
         exits = [place for place in self._things if place != self._place]
         actions = (*(f"take {thing}" for thing in here), *(f"go to {place}" for place in exits))
-        text = f"{news} You are in the {self._place}. You see: {', '.join(here) or 'nothing'}. Paths lead to: {', '.join(exits)}."
+        text = (
+            f"{news} You are in the {self._place}. You see: {', '.join(here) or 'nothing'}. Paths lead to: "
+            f"{', '.join(exits)}."
+        )
         return Observation(
             text.strip(), ((self._tool in self._carried) + (self._place == self._home)) / 3, actions=actions
         )

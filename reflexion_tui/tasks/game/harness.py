@@ -21,7 +21,10 @@ from reflexion_tui.tasks.game.builtin import Farm, Target
 from reflexion_tui.tasks.toolkit import Toolkit
 
 _GAMES: dict[str, Any] = {"target": Target, "farm": Farm, "alfworld": AlfWorld}
-_INSTRUCTIONS = 'You play a text game. Each reply is two lines: "Thought:" with one short sentence, then "Action:" with one action.'
+_INSTRUCTIONS = (
+    "You play a text game. Each reply is two lines: "
+    '"Thought:" with one short sentence, then "Action:" with one action.'
+)
 _FEW_ACTIONS = 12  # so few are listed at every step
 
 
@@ -127,5 +130,6 @@ def _as_observation(result: Any) -> Observation:
         case (str(text), int(reward) | float(reward), done, Mapping() as info):
             return _as_observation({**info, "text": text, "reward": reward, "done": bool(done)})
     raise Fault(
-        f"the game gave {shorten(repr(result), 80)}; it must give text, or a dict with text, reward, done and won"
+        f"the game gave {shorten(repr(result), 80)}; "
+        "it must give text, or a dict with text, reward, done and won"
     )

@@ -120,7 +120,8 @@ def _row(header: list[str], row: list[str], separator: str, where: str) -> dict[
     }
     if separator == ";" and re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", answer := record.get("answer", "")):
         raise BadInput(
-            f"{where}: {answer} may be thousands or a decimal; drop the separator, or add a final 0 after a point"
+            f"{where}: {answer} may be thousands or a decimal; "
+            "drop the separator, or add a final 0 after a point"
         )
     if "tags" in record:
         record["tags"] = [tag for tag in re.split(r"\s*[,;]\s*", record["tags"]) if tag]

@@ -35,7 +35,7 @@ def excerpt(name: str, text: str, query: str) -> str:
     shown: list[int] = []
     room = WHOLE_FILE_LIMIT
     for place in sorted(range(len(parts)), key=lambda place: -scores[place]):
-        if not shown or (len(parts[place]) <= room and scores[place] * 2 >= scores.max()):
+        if not shown or (len(parts[place]) <= room and scores[place] * 2 >= max(scores)):
             shown.append(place)
             room -= len(parts[place])
     return "\n\n".join(parts[place] for place in sorted(shown))

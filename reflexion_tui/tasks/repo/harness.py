@@ -20,7 +20,10 @@ _SOURCE = re.compile(r"(?<!setup)\.(py|js|mjs|ts|tsx|jsx|rs|c|cc|cpp|h|hpp|go|rb
 _LARGEST_SOURCE = 2**20
 _FUNCTIONS = "Reply with one code block that holds each function you change, written out in full."
 _WHOLE_FILE = "Reply with the file's name, then one code block that holds the whole corrected file."
-_REPLACEMENTS = "Reply with one code block like this:\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n>>>>>>> REPLACE"
+_REPLACEMENTS = (
+    "Reply with one code block like this:\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n"
+    ">>>>>>> REPLACE"
+)
 
 
 class RepoTask(JudgedTask):
@@ -57,7 +60,8 @@ class RepoHarness(Harness):
             )
         if not self._before.ran and not re.search(r"(?i)error(\[|:| collecting)", self._before.digest):
             raise Fault(
-                f"`{self.task.test}` showed no test running ({shorten(one_line(self._before.digest), 200)}); correct it, or set `ran`"
+                f"`{self.task.test}` showed no test running "
+                f"({shorten(one_line(self._before.digest), 200)}); correct it, or set `ran`"
             )
         self._query = f"{self.task.prompt}\n{self._before.digest}"
         names = self.task.files or self._likely_files()

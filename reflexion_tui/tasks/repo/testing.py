@@ -13,7 +13,10 @@ from reflexion_tui.tasks.repo.tree import Tree, apply_diff, is_test
 
 _REPORT = ".reflexion-junit.xml"
 # Summaries of pytest, cargo, jest, mocha, node, unittest and go.
-_COUNTS = r"(\d+) (?:passed|failed|passing|failing)|^[#ℹ] (?:pass|fail) (\d+)|^Ran (\d+) tests?|^--- (?:PASS|FAIL)()"
+_COUNTS = (
+    r"(\d+) (?:passed|failed|passing|failing)|^[#ℹ] (?:pass|fail) (\d+)|^Ran (\d+) tests?|^--- (?:PASS|FAIL)"
+    r"()"
+)
 _TELLING = re.compile(r"^(E  |>  |FAIL|ERROR|\w*(Error|Exception)\b)|panicked|^error|^not ok")
 
 

@@ -53,7 +53,8 @@ class Tree:
                     size += path.lstat().st_size
             if size > MAX_REPO_MB * 2**20 or len(self.files) > MAX_REPO_FILES:
                 raise BadInput(
-                    f"{root} is over the limit of {MAX_REPO_MB} MB or {MAX_REPO_FILES:,} files; name a folder in it"
+                    f"{root} is over the limit of {MAX_REPO_MB} MB or {MAX_REPO_FILES:,} files; "
+                    "name a folder in it"
                 )
 
     def copy_to(self, target: Path) -> None:
