@@ -58,7 +58,8 @@ def test_it_reads_as_people_type_it():
     text = (
         "\ufeff---\ntags:\n- front matter\n---\n- Loose.\n\n### TAG: Reports\n* [ ] Wrapped\n  line. "
         "(Pinned)\n"
-        "    - A note.\n\n```\n- fenced\n```\n**Task:** `m`\n===\n12) ~~Muted.~~\n\n# Other\n+ 空のリスト\n-\n"
+        "    - A note.\n\n```\n- fenced\n```\n"
+        "**Task:** `m`\n===\n12) ~~Muted.~~\n\n# Other\n+ 空のリスト\n-\n"
     )
     expected = [
         ("Everywhere", "Loose.", False, False),

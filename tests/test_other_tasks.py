@@ -251,3 +251,10 @@ def test_edit_formats(home, name, before, reply, after):
     if diff := Tree(home).diff(editing.edited({name: before}, reply)):
         apply_diff(diff, home)
     assert (home / name).read_text() == after
+
+
+async def test_a_reader_that_repeats_itself_is_made_to_answer(play):
+    model = ScriptedModel(" Hmm.\nAction: Search[Oyle]", " Hmm.\nAction: Search[Oyle]", "red]")
+    model.info.prefills = True
+    run = await play(model, 'prompt = "?"\nanswer = "red"\npages.Oyle = "It is red."', max_trials=1)
+    assert model.requests[-1].prefill.endswith("Finish[") and run.summary.solved == 1

@@ -33,6 +33,7 @@ class Observation:
     done: bool = False
     won: bool = False
     actions: tuple[str, ...] = ()  # every valid next action, where they can be listed
+    opening: str = ""  # how the next reply should begin, if not as usual
 
 
 class Environment(Protocol):

@@ -1,5 +1,6 @@
 """The actor attempts a task: in one reply, or as thoughts, actions and observations."""
 
+import dataclasses
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -70,7 +71,8 @@ class Actor:
         stuck = ""
         while not (seen.done or seen.won or (stuck := _stuck(steps, environment))):
             sampling = Request((), 0, plan.temperature, self._caller.seed(len(steps)), actions=seen.actions)
-            thought, action = parse_step(await self._caller.call("actor", prompt, brief, sampling))
+            opened = dataclasses.replace(brief, opening=seen.opening or brief.opening)
+            thought, action = parse_step(await self._caller.call("actor", prompt, opened, sampling))
             seen = await environment.step(action)
             steps.append(Step(thought=thought, action=action, observation=seen.text))
             prompt.parts["steps"] += (steps[-1],)

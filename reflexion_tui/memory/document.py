@@ -1,6 +1,5 @@
 """A notebook's text, and where each lesson lies in it."""
 
-import dataclasses
 import functools
 import hashlib
 import re

@@ -14,7 +14,7 @@ from reflexion_tui.search import Index
 
 MAX_DOCUMENTS_MB = 100
 _LONGEST_OBSERVATION = 700
-_ACTION = re.compile(r"(\w+)\s*(?:\[(.*)\]|\((.*)\)|:\s*(.*))\W*$")
+_ACTION = re.compile(r"(\w+)\s*(?:\[(.*?)\]?|\((.*)\)|:\s*(.*))[\s.]*$")
 Tool = Callable[[str], Awaitable[str]]
 
 
@@ -69,7 +69,7 @@ class Reading:
         self._library, self._tools = library, {name.lower(): tool for name, tool in tools.items()}
         self.max_steps, self.max_repeats = max_steps, max_repeats
         self._page = ""
-        self._shown: set[str] = set()
+        self._shown: list[str] = []
         self._looked_up: list[str] = []
 
     async def reset(self) -> Observation:
@@ -79,22 +79,27 @@ class Reading:
         name, argument = parse_action(action)
         if name == "finish":
             return Observation("Answered.", done=True)
+        text = await self._result(name, argument)
+        repeated = text in self._shown
+        self._shown.append(text)
+        # Left to itself, a small model searches until its steps run out, and never answers.
+        if repeated or len(self._shown) == self.max_steps - 1:
+            urging = f"{'That gives nothing new.' if repeated else text}\nNow give the answer, with Finish[answer]."
+            return Observation(urging, opening="Thought: I can answer now.\nAction: Finish[")
+        return Observation(text)
+
+    async def _result(self, name: str, argument: str) -> str:
         if name in self._tools:
-            return Observation(shorten(await self._tools[name](argument), _LONGEST_OBSERVATION))
+            return shorten(await self._tools[name](argument), _LONGEST_OBSERVATION)
         if name == "search":
             self._page, text = self._library.search(argument)
             self._looked_up = []
-            if text in self._shown:
-                text = "You have read that already. Try another search."
-            self._shown.add(text)
         elif name == "lookup":
             text = self._look_up(normalise(argument))
         else:
             names = ", ".join(f"{each.title()}[…]" for each in ("search", "lookup", *self._tools, "finish"))
             text = f"That is not an action. The valid ones: {names}."
-        # A small model loses sight of the question, and searches for ever.
-        text = " ".join(text.split())[:_LONGEST_OBSERVATION]
-        return Observation(f"{text}\nIf you can now answer the question, use Finish[answer].")
+        return " ".join(text.split())[:_LONGEST_OBSERVATION]
 
     def _look_up(self, keyword: str) -> str:
         if not self._page:
