@@ -69,10 +69,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gguf", type=Path)
     parser.add_argument("ollama", help="the same file's name on the Ollama server")
-    parser.add_argument("humaneval", help="its first 10 tasks are used")
+    parser.add_argument("humaneval", help="its first tasks are used")
     parser.add_argument("conventions", help="every second task is used")
+    parser.add_argument("--each", type=int, default=10, help="how many tasks of each set")
     args = parser.parse_args()
-    chosen = [*load_tasks([args.humaneval], 10), *load_tasks([args.conventions])[::2]]
+    chosen = [*load_tasks([args.humaneval], args.each), *load_tasks([args.conventions])[::2][: args.each]]
     asyncio.run(
         main(args.gguf.absolute(), args.ollama, [task for task in chosen if isinstance(task, CodeTask)])
     )

@@ -100,11 +100,10 @@ async def pull(name: str, progress: Callable[[str, int, int], None]) -> None:
 
 class OllamaModel(ServerModel):
     how_to_start = _HOW_TO_START
-    _name: str
     _load_options: dict[str, int]
 
     @classmethod
-    async def open(cls, name: str, settings: EngineSettings) -> Self:
+    async def open(cls, name: str, label: str, settings: EngineSettings) -> Self:
         async with _client(name, min(settings.timeout, 30)) as client:
             catalogue = await _catalogue(min(settings.timeout, 30))
             names = (name.lower(), f"{name.lower()}:latest")
@@ -116,7 +115,7 @@ class OllamaModel(ServerModel):
             shown = await client.show(name)
         trained = [size for key, size in (shown.modelinfo or {}).items() if key.endswith(".context_length")]
         info = ModelInfo(
-            name=f"ollama:{name}",
+            name=label,
             context=min([settings.context or DEFAULT_CONTEXT, *trained]),
             digest=entry.get("digest", "")[:16],
             thinks="thinking" in (shown.capabilities or ()),
@@ -124,8 +123,7 @@ class OllamaModel(ServerModel):
             prefills=bool(re.search(r"\$last|\.Response", shown.template or "")),
             details=f"Ollama at {host()}",
         )
-        model = cls(host(), info, settings.timeout, {})
-        model._name = name
+        model = cls(host(), name, info, settings.timeout, {})
         # The same in every request, since any change reloads the model.
         model._load_options = {"num_ctx": info.context}
         if settings.threads:

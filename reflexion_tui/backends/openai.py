@@ -20,7 +20,7 @@ class OpenAIModel(ServerModel):
     how_to_start = "start it, or correct --url"
 
     @classmethod
-    def open(cls, name: str, address: str | None, settings: EngineSettings) -> Self:
+    def open(cls, name: str, label: str, address: str | None, settings: EngineSettings) -> Self:
         try:
             url = httpx.URL(address or "")
             if url.scheme not in ("http", "https") or not url.host or (url.port or 0) >= 2**16:
@@ -29,13 +29,13 @@ class OpenAIModel(ServerModel):
             raise BadInput(f"openai:{name} needs --url, such as http://127.0.0.1:8080/v1") from None
         base = str(url.copy_with(path=url.path.rstrip("/") or "/v1"))
         # These servers disagree on whether a last assistant turn is continued, so none is sent.
-        info = ModelInfo(f"openai:{name}", settings.context or DEFAULT_CONTEXT, prefills=False, details=base)
+        info = ModelInfo(label, settings.context or DEFAULT_CONTEXT, prefills=False, details=base)
         key = os.environ.get("REFLEXION_API_KEY", "").strip()
-        return cls(base, info, settings.timeout, {"Authorization": f"Bearer {key}"} if key else {})
+        return cls(base, name, info, settings.timeout, {"Authorization": f"Bearer {key}"} if key else {})
 
     async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         body: dict[str, Any] = {
-            "model": self.info.name.removeprefix("openai:"),
+            "model": self._name,
             "messages": self._messages(request),
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,

@@ -16,17 +16,15 @@ from reflexion_tui.core.schema import nearest
 
 def model_name(spec: str) -> str:
     """What a model's evidence is kept under."""
-    return (
-        Path(spec).stem.lower() if spec.lower().endswith(".gguf") else spec if ":" in spec else spec.lower()
-    )
+    return (Path(spec).stem if spec.lower().endswith(".gguf") else spec).lower().removesuffix(":latest")
 
 
 async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Model:
     backend, _, name = spec.partition(":")
     if backend.lower() == "ollama" and name:
-        return await ollama.OllamaModel.open(name, settings.engine)
+        return await ollama.OllamaModel.open(name, model_name(spec), settings.engine)
     if backend.lower() == "openai" and name:
-        return OpenAIModel.open(name, settings.url, settings.engine)
+        return OpenAIModel.open(name, model_name(spec), settings.url, settings.engine)
     known = profiles(workspace)
     profile = known.get(spec.lower())
     info = ModelInfo(

@@ -40,8 +40,8 @@ def action_schema(actions: Sequence[str]) -> dict[str, Any]:
 class ServerModel(ABC):
     how_to_start: str
 
-    def __init__(self, url: str, info: ModelInfo, timeout: float, headers: dict[str, str]) -> None:
-        self.url, self.info = url, info
+    def __init__(self, url: str, name: str, info: ModelInfo, timeout: float, headers: dict[str, str]) -> None:
+        self.url, self._name, self.info = url, name, info
         # No proxy and no redirect: a prompt goes to the named server or nowhere.
         self._http = httpx.AsyncClient(
             base_url=url,

@@ -46,7 +46,7 @@ class LiveScreen(TrialsScreen):
         yield tabs
         yield Container(*self.panes(), self.notebook, self.verdict_pane, id="panes")
         yield Static(id="status")
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
         self.draw_tasks()

@@ -84,7 +84,10 @@ class Reading:
         self._shown.append(text)
         # Left to itself, a small model searches until its steps run out, and never answers.
         if repeated or len(self._shown) == self.max_steps - 1:
-            urging = f"{'That gives nothing new.' if repeated else text}\nNow give the answer, with Finish[answer]."
+            urging = (
+                f"{'That gives nothing new.' if repeated else text}\n"
+                "Now give the answer, with Finish[answer]."
+            )
             return Observation(urging, opening="Thought: I can answer now.\nAction: Finish[")
         return Observation(text)
 
