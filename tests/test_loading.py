@@ -73,6 +73,8 @@ def test_toml_as_people_type_it(home):
         ("t.json", "[" * 100_000, "nested"),
         ("t.json", "[1]", "item 1 is not a task"),
         ("t.jsonl", '{"question": "?"}', "'answer' is missing"),
+        ("t.jsonl", '{"question": " ", "answer": 1}', "prompt: it is empty"),
+        ("t.csv", "question,answer\n,x", "line 2: 'question' is missing"),
         ("t.csv", "qestion,answer\nx,y", "did you mean 'question'"),
         ("t.csv", "question,answer\nWhere, then?,Here", "line 2 has more cells"),
         ("t.csv", 'question,answer\n"Open,x\ny,z', "quote"),

@@ -67,6 +67,7 @@ def test_it_reads_as_people_type_it():
         ("Task: m", "Muted.", False, True),
         ("Everywhere", "空のリスト", False, False),
     ]
+    assert read(text.replace(" ", "\u00a0")) == expected
     assert read(text) == read(text.replace("\n", "\r\n")) == read(text.replace("\n", "\r")) == expected
 
 

@@ -18,7 +18,7 @@ from reflexion_tui.memory.markup import split_marks, unescape
 MAX_NOTEBOOK_MB = 16
 _MAX_NESTING = 60
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-ITEM = re.compile(r"(?P<bullet>[ \t]*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[ xX]\](?:\s+|$))?")
+ITEM = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[ xX]\](?:\s+|$))?")
 _PARSER = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").use(front_matter_plugin)
 _PARSER.core.ruler.enableOnly(["normalize", "block"])
 # One-line items with one-line notes, each opening with a letter. Between two of them, another can only be
@@ -98,13 +98,13 @@ class Document:
             raise BadInput(f"{self.where} is saved as {self._encoding}; save it as UTF-8") from None
 
     def _parse(self) -> None:
-        runs = {run.start(): run for run in _PLAIN_RUN.finditer(self.text)}
-        edges = [0, *(edge for run in runs.values() for edge in run.span(2)), len(self.text)]
+        # Pasted and East Asian spaces count as spaces. Each is one character, so offsets hold.
+        text = re.sub("[\u00a0\u3000]", " ", self.text)
+        runs = {run.start(): run for run in _PLAIN_RUN.finditer(text)}
+        edges = [0, *(edge for run in runs.values() for edge in run.span(2)), len(text)]
         kept = list(zip(edges[::2], edges[1::2], strict=True))
-        offsets = [line.start() for span in kept for line in LINE.finditer(self.text, *span)] + [
-            len(self.text)
-        ] * 2
-        tokens, scope = _PARSER.parse("".join(self.text[start:end] for start, end in kept)), Scope()
+        offsets = [line.start() for span in kept for line in LINE.finditer(text, *span)] + [len(text)] * 2
+        tokens, scope = _PARSER.parse("".join(text[start:end] for start, end in kept)), Scope()
         for place, token in enumerate(tokens):
             if token.level >= _MAX_NESTING - 1:
                 raise BadInput(
@@ -117,7 +117,7 @@ class Document:
             elif token.map and token.type == "list_item_open" and token.level == 1:
                 if run := runs.get(offsets[token.map[0]]):
                     self.entries += (
-                        _plain_entry(item, scope) for item in _PLAIN_ITEM.finditer(self.text, *run.span())
+                        _plain_entry(item, scope) for item in _PLAIN_ITEM.finditer(text, *run.span())
                     )
                     continue
                 end = next(later for later in range(place + 1, len(tokens)) if tokens[later].level == 1)

@@ -20,7 +20,11 @@ def as_task_record(record: Record) -> Record:
         return _leetcode(record)
     if isinstance(record.get("test", record.get("tests")), str) and {"task_id", "name"} & record.keys():
         return _humaneval(record) if record.get("language", "py") in PYTHON else _multipl_e(record)
-    return _question(record) if "question" in record else record
+    return (
+        _question(record)
+        if "question" in record or ("answer" in record and "prompt" not in record)
+        else record
+    )
 
 
 def _humaneval(record: Record) -> Record:
