@@ -16,7 +16,7 @@ FORMAT_1 = Path(__file__).parent / "formats" / "1"
 KILLER = """
 import os, random, sqlite3, sys, time
 from pathlib import Path
-import ollama
+import bm25s, bs4, ollama, snowballstemmer
 from reflexion_tui.cli import run, runs
 from reflexion_tui.cli.main import main
 from reflexion_tui.memory.document import Document
@@ -46,6 +46,7 @@ for turn in range(200):
 """
 
 
+@pytest.mark.real
 def test_kills_at_200_random_moments(server, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     done = subprocess.run([sys.executable, "-c", KILLER], capture_output=True, text=True)

@@ -70,7 +70,7 @@ async def test_the_failure_finds_its_lesson_in_a_crowd(play, home):
         ((4, 4, 0), "helps"),
         ((4, 0, 4), "hurts"),
         ((4, 3, 1), "unclear"),
-        ((1, 1, 0), "unclear"),
+        ((3, 3, 0), "unclear"),
         ((0, 0, 0), "unmeasured"),
     ],
 )

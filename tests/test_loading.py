@@ -48,6 +48,7 @@ def test_toml_as_people_type_it(home):
         TASKS.replace("[[task]]", "[[Tasks]]")
         .replace("hidden_tests", "Hidden-Tests")
         .replace('"code"', '"Code"')
+        .replace('"assert', '"\\n  assert')
     )
     assert load(home, "tasks.toml", typed.replace("\n", "\r\n").encode("utf-8-sig")) == clean
 

@@ -241,3 +241,20 @@ def test_one_rule_is_taken_from_a_reply(reply):
 def test_vagueness():
     assert is_vague("Next time, be more careful and handle all edge cases.")
     assert not is_vague("The function must return 0.")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "\n    return max(ages, default=-1)\n```\nSo \ud800",
+        RIGHT,
+        "def oldest(ages): return max(ages, default=-1)",
+        f"Sure \ud800\n{RIGHT}",
+    ],
+    ids=ascii,
+)
+async def test_a_prefill_may_be_continued_repeated_or_ignored(play, reply):
+    model = ScriptedModel(reply)
+    model.info.prefills = True
+    assert (await play(model, limit=1, max_trials=1)).summary.solved == 1
+    assert model.requests[0].prefill == "```python\ndef oldest(ages):"

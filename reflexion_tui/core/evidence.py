@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from reflexion_tui.core.stats import difference
+from reflexion_tui.core.stats import paired_difference
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Evidence:
     pairs: int = 0  # trials measured both with and without the lesson
     passes_with: int = 0
     passes_without: int = 0
+    passes_either_way: int = 0
 
     @property
     def pass_rate(self) -> float:
@@ -24,7 +25,8 @@ class Evidence:
 
     @property
     def interval(self) -> tuple[float, float]:
-        return difference(self.passes_with, self.passes_without, self.pairs) if self.pairs else (-1.0, 1.0)
+        won, lost = (each - self.passes_either_way for each in (self.passes_with, self.passes_without))
+        return paired_difference(won, lost, self.pairs)
 
     @property
     def effect(self) -> Literal["helps", "hurts", "unclear", "unmeasured"]:

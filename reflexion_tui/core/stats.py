@@ -13,15 +13,6 @@ def wilson(passes: float, total: float) -> tuple[float, float]:
     return max(centre - reach, 0.0), min(centre + reach, 1.0)
 
 
-def difference(first: int, second: int, total: int) -> tuple[float, float]:
-    """Newcombe's interval for the first pass rate minus the second."""
-    (first_low, first_high), (second_low, second_high) = wilson(first, total), wilson(second, total)
-    a, b = first / total, second / total
-    return a - b - math.hypot(a - first_low, second_high - b), a - b + math.hypot(
-        first_high - a, b - second_low
-    )
-
-
 def paired_difference(won: float, lost: float, total: int) -> tuple[float, float]:
     """Bonett and Price's interval, from the pairs that only one side passed."""
     up, down = (won + 1) / (total + 2), (lost + 1) / (total + 2)

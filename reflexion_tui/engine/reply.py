@@ -18,14 +18,16 @@ class Reply:
 
     def add(self, chunk: Chunk) -> list[Chunk]:
         """Returns what is new to show."""
+        piece = chunk.text.encode(errors="replace").decode()  # JSON can carry half a character
         if chunk.thinking:
-            self._marked_thinking += chunk.text
+            self._marked_thinking += piece
         else:
-            self._raw += chunk.text
+            self._raw += piece
         thinking, text = self._split()
         # Some templates ignore a prefill, and the model starts afresh.
         first_line = self._prefill.partition("\n")[0].strip()
-        if text and not (thinking or first_line in text):
+        afresh = first_line in text or (self._prefill[-1:] != "[" and re.match(r"[A-Z]|def ", text))
+        if text and not (thinking or afresh):
             text = self._prefill + text
         cuts = [place for stop in self._stop if (place := text.find(stop, _first_word(text))) > 0]
         self.stopped = bool(cuts)

@@ -18,7 +18,7 @@ from reflexion_tui.memory.markup import split_marks, unescape
 MAX_NOTEBOOK_MB = 16
 _MAX_NESTING = 60
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-ITEM = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[ xX]\](?:\s+|$))?")
+ITEM = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[\sxX]\](?:\s+|$))?")
 _PARSER = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").use(front_matter_plugin)
 _PARSER.core.ruler.enableOnly(["normalize", "block"])
 # One-line items with one-line notes, each opening with a letter. Between two of them, another can only be

@@ -34,12 +34,14 @@ class Ledger:
             fields[name].update(
                 uses=uses, passes=passes, tasks_passed=tasks, first_run=first, last_passing_run=last
             )
-        for name, pairs, passes_with, passes_without in self._rows(
-            "SELECT lesson, count(*), sum(passed_with), sum(passed_without) FROM measurements"
-            f" WHERE model = ?1 AND {which} GROUP BY lesson",
+        for name, *counts in self._rows(
+            "SELECT lesson, count(*), sum(passed_with), sum(passed_without), sum(passed_with * passed_without)"
+            f" FROM measurements WHERE model = ?1 AND {which} GROUP BY lesson",
             *(self.model, lesson),
         ):
-            fields[name].update(pairs=pairs, passes_with=passes_with, passes_without=passes_without)
+            fields[name].update(
+                zip(("pairs", "passes_with", "passes_without", "passes_either_way"), counts, strict=True)
+            )
         return {name: Evidence(**values) for name, values in fields.items()}
 
     def add_uses(self, run: int, task: str, trial: Trial, learning: bool) -> None:

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -105,7 +104,7 @@ def _mishap(report: dict[str, Any], code: str) -> str:
 
 def _stated_expectation(test: str) -> str:
     """Read from the source, since a call that raises never reaches the other side of `==`."""
-    tree = parse(textwrap.dedent(test))
+    tree = parse(test)
     match tree.body[-1] if tree else None:
         case ast.Assert(test=ast.Compare(left=ast.Call(), ops=[ast.Eq() | ast.Is()], comparators=[expected])):
             return ast.unparse(expected)

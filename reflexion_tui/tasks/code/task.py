@@ -1,21 +1,23 @@
 import ast
+import textwrap
 from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from reflexion_tui.core.schema import AnyCase, OneOrMany
 from reflexion_tui.tasks.code.python_source import parse
 from reflexion_tui.tasks.evaluators import JudgedTask
 
 PYTHON = ("python", "py", "python3")
+Source = Annotated[str, AfterValidator(lambda text: textwrap.dedent(text).strip())]
 
 
 class CodeTask(JudgedTask):
     language: Annotated[str, AnyCase] = "python"
     entry_point: str = ""  # default: the prompt's last function, else the first that the tests call
-    setup: str = ""  # runs before the tests
-    tests: OneOrMany[str] = ()
-    hidden_tests: OneOrMany[str] = ()
+    setup: Source = ""  # runs before the tests
+    tests: OneOrMany[Source] = ()
+    hidden_tests: OneOrMany[Source] = ()
 
     @model_validator(mode="after")
     def _tests_parse(self) -> Self:
