@@ -35,7 +35,8 @@ class Ledger:
                 uses=uses, passes=passes, tasks_passed=tasks, first_run=first, last_passing_run=last
             )
         for name, *counts in self._rows(
-            "SELECT lesson, count(*), sum(passed_with), sum(passed_without), sum(passed_with * passed_without)"
+            "SELECT lesson, count(*), sum(passed_with), sum(passed_without),"
+            " sum(passed_with * passed_without)"
             f" FROM measurements WHERE model = ?1 AND {which} GROUP BY lesson",
             *(self.model, lesson),
         ):

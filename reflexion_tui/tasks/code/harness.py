@@ -54,7 +54,7 @@ class CodeHarness(Harness):
             statement=f"Complete this function:\n{prompt}" if dialect.opening else prompt + named,
             opening=f"```{dialect.name}\n{dialect.opening}".rstrip(),
             stop=("\n```\n\n", *dialect.stop),
-            closing="\n```",
+            closing="\n```\n",
             rule_opening="The function must",
         )
 

@@ -49,7 +49,7 @@ async def self_written(task: Task, dialect: Dialect, file: Path, services: Servi
         f"{task.prompt.strip()}\n\nWrite up to {MAX_TESTS} different tests for it, each on one line that "
         f"begins `{start}`.",
         opening=f"```{dialect.name}\n{start}".rstrip(),
-        closing="\n```",
+        closing="\n```\n",
         max_tokens=200,
     )
     lines = [line.strip() for line in (await services.ask("tester", brief)).split("\n")]

@@ -83,7 +83,7 @@ class RepoHarness(Harness):
             statement=f"The tests fail:\n{self._before.digest}\n\nGoal: {self.task.prompt.strip()}",
             context="\n\n".join(shown),
             opening="```python" * python,
-            closing="\n```",
+            closing="\n```\n",
             max_tokens=900,
             rule_opening="The code must",
         )
