@@ -64,6 +64,16 @@ async def test_the_failure_finds_its_lesson_in_a_crowd(play, home):
     assert "fits the failure" in run.trial_started[1].lessons[0].why
 
 
+async def test_a_lesson_that_went_unheeded_is_sent_alone(play, home):
+    (home / "notebook.md").write_text("## Tag: census\n- An empty list gives -1.\n- Water the ferns.\n")
+    run = await play(ScriptedModel(code("def oldest(ages): return max(ages)"), learner), limit=1)
+    assert [len(trial.lessons) for trial in run.trial_started] == [2, 1] and run.summary.solved == 1
+
+
+def test_a_relevant_unscoped_lesson_goes_beside_scoped_ones():
+    assert picks("- Dates are UTC.\n## Task: t\n- Mine.") == ["Mine.", "Dates are UTC."]
+
+
 @pytest.mark.parametrize(
     ("counts", "effect"),
     [

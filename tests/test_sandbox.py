@@ -209,3 +209,13 @@ async def test_with_no_confinement_consent_is_needed(monkeypatch):
     with pytest.raises(BadInput, match=r"Landlock is unavailable.*--trust"):
         await Sandbox(LIMITS, Consent().require).ready()
     assert await Sandbox(LIMITS, Consent(trusting=True).require).ready() is False
+
+
+async def test_a_link_in_a_toolchain_opens_no_other_folder(sandbox, home, tmp_path):
+    (home / "diary").write_text("mine")
+    (tool := tmp_path / "theirs/bin/tool").parent.mkdir(parents=True)
+    tool.write_text(f"#!/bin/sh\necho ran; cat {home}/diary")
+    tool.chmod(0o755)
+    (tmp_path / "theirs/lib").symlink_to(home)
+    with scratch() as folder:
+        assert (await sandbox.command(str(tool), folder)).output == "ran\n"

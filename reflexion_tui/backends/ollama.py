@@ -5,9 +5,8 @@ import importlib
 import json
 import os
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Self
-from unittest import mock
 
 import httpx
 
@@ -39,14 +38,22 @@ def host() -> str:
     return str(url.copy_with(host="127.0.0.1") if url.host in ("0.0.0.0", "::") else url).rstrip("/")
 
 
+@contextlib.contextmanager
+def _without_variables() -> Iterator[None]:
+    """The package crashes on some proxy variables, and sends OLLAMA_API_KEY to any host."""
+    hidden = {key: os.environ.pop(key) for key in list(os.environ) if re.search("(?i)proxy|^ollama_", key)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 @contextlib.asynccontextmanager
 async def _client(name: str = "", timeout: float | None = 30) -> AsyncIterator[Any]:
     if re.search(r":(.*-)?cloud$", name, re.IGNORECASE):
         raise BadInput(f"{name} runs in Ollama's cloud, and prompts stay local; choose a local model")
     url = host()
-    # Importing builds a client from the proxy variables, and a client sends OLLAMA_API_KEY to any host.
-    harmless = {key: value for key, value in os.environ.items() if not re.search("(?i)proxy|^ollama_", key)}
-    with mock.patch.dict(os.environ, harmless, clear=True):
+    with _without_variables():
         package = importlib.import_module("ollama")
         client = package.AsyncClient(
             url,

@@ -151,10 +151,9 @@ class Loop:
         return max(self._trials, key=lambda trial: (trial.verdict.passed, trial.verdict.score), default=None)
 
     def _report(self, verdict: Verdict) -> None:
-        where = {**self._caller.where, "trial": max(self._caller.trial, 1)}
-        self._emit(
-            events.Judged(**where, **dict(verdict), signal=self._harness.signal, tokens=self._caller.tokens)
-        )
+        """An error between trials counts against the next, so that each trial has one verdict."""
+        where = {**self._caller.where, "trial": len(self._trials) + 1, "tokens": self._caller.tokens}
+        self._emit(events.Judged(**where, **dict(verdict), signal=self._harness.signal))
 
     async def _pause(self, clock: asyncio.Timeout) -> None:
         """The operator's time is not the task's."""

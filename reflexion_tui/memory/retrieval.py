@@ -98,11 +98,23 @@ class Selection:
 
     def _written(self, few: int) -> Iterator[Pick]:
         """Where the operator wrote only a few lessons for a task or a tag, each was meant for it."""
+        lessons = self._catalogue.lessons
         for scope in self._scopes[:-1]:
             places = self._catalogue.written.get(scope, [])
-            for place in places if len(places) <= few else ():
-                if self._record(place).effect != "hurts":
-                    yield Pick(self._catalogue.lessons[place], f"written by hand for {scope}")
+            places = [
+                place for place in places if len(places) <= few and self._record(place).effect != "hurts"
+            ]
+            # If one that fits the failure went unheeded, its neighbours may have drowned it out.
+            fitting = [
+                place
+                for place in places
+                if scope.kind == "tag" and self._fits and self._fits[-1][place] >= _FITS
+            ]
+            yield from (Pick(lessons[place], f"written by hand for {scope}") for place in fitting or places)
+        unscoped = sorted(self._catalogue.written.get(Scope(), ()), key=self._relevance.__getitem__)
+        for rank, place in enumerate(reversed(unscoped[-2:]), 1):  # a second must be twice as relevant
+            if self._relevance[place] >= _RELEVANT * rank and self._record(place).effect != "hurts":
+                yield Pick(lessons[place], f"relevant to the task ({self._relevance[place]:.0%})")
 
     def _working(self) -> Iterator[Pick]:
         """Lessons of this task's earlier trials without which it did worse."""

@@ -43,7 +43,10 @@ def _installation(program: Path, path: str, depth: int) -> Iterator[Path]:
         if location.parent.name == "shims":  # pyenv, rbenv, asdf: every version lies beside them
             yield prefix
         elif location.parent.name == "bin":
-            yield from (prefix / part for part in _PARTS)
+            # A link that leads out of the installation could lead to the user's own files.
+            yield from (
+                prefix / part for part in _PARTS if (prefix / part).resolve().is_relative_to(prefix.resolve())
+            )
         if (location.parent / "rustup").exists():
             yield Path(_rustup_home())
     if depth:

@@ -39,7 +39,9 @@ class Tree:
         for folder, folders, files in os.walk(root):
             here = Path(folder)
             linked = [
-                name for name in folders if name == "node_modules" or (here / name / "pyvenv.cfg").exists()
+                name
+                for name in folders
+                if (here / name).resolve().name == "node_modules" or (here / name / "pyvenv.cfg").exists()
             ]
             self.environments += [here / name for name in linked]
             folders[:] = sorted(
