@@ -258,3 +258,14 @@ async def test_a_reader_that_repeats_itself_is_made_to_answer(play):
     model.info.prefills = True
     run = await play(model, 'prompt = "?"\nanswer = "red"\npages.Oyle = "It is red."', max_trials=1)
     assert model.requests[-1].prefill.endswith("Finish[") and run.summary.solved == 1
+
+
+def test_a_long_file_shows_the_function_at_fault_and_keeps_its_docstring():
+    wanted = 'def parse_date(text):\n    """Parse it.\n\n    EXAMPLES\n    """\n    return 1\n'
+    text = "".join(f"def other_{n}():\n    return {n}\n\n\n" for n in range(200)) + wanted
+    shown = editing.excerpt("a.py", text, "fix the date parser")
+    assert shown == 'def parse_date(text):\n    """Parse it."""\n    return 1'
+    for reply in (shown.replace("1", "-1"), "def parse_date(text):\n    return -1"):
+        assert editing.edited({"a.py": text}, code(reply))["a.py"] == text.replace(
+            wanted, wanted.replace("1", "-1")
+        )

@@ -24,13 +24,44 @@ def _source_of(function: Function, lines: list[str]) -> str:
     return "\n".join(lines[function.lineno - 1 : function.end_lineno])
 
 
+def _docstring(function: Function, lines: list[str]) -> str:
+    """Its source, if it has lines of its own."""
+    first = function.body[0]
+    stands_alone = ast.get_docstring(function) and not lines[first.lineno - 1][: first.col_offset].strip()
+    return "\n".join(lines[first.lineno - 1 : first.end_lineno]) if stands_alone else ""
+
+
+def _abridged(function: Function, lines: list[str]) -> str:
+    """A model copies out a docstring, so it is shown only the first paragraph."""
+    source, docstring = _source_of(function, lines), _docstring(function, lines)
+    summary, cut, _ = docstring.partition("\n\n")
+    return source.replace(docstring, summary + docstring.rstrip()[-3:], 1) if cut else source
+
+
+def _with_docstring(new: Function, new_lines: list[str], old: Function, old_lines: list[str]) -> str:
+    """Indented for the old one's place, and with the old docstring unless the model wrote another."""
+    source = textwrap.dedent(_source_of(new, new_lines))
+    lines = textwrap.indent(source, old_lines[old.lineno - 1][: old.col_offset]).split("\n")
+    docstring, start = _docstring(old, old_lines), new.body[0].lineno - new.lineno
+    same_indent = new.body[0].col_offset - new.col_offset == old.body[0].col_offset - old.col_offset
+    if (
+        docstring
+        and start
+        and same_indent
+        and (ast.get_docstring(old) or "").startswith(ast.get_docstring(new) or "")
+    ):
+        copied = _docstring(new, new_lines)
+        lines[start : start + copied.count("\n") + bool(copied)] = [docstring]
+    return "\n".join(lines)
+
+
 def excerpt(name: str, text: str, query: str) -> str:
     """A long file is cut down to the parts that bear most on the goal."""
     if len(text) <= WHOLE_FILE_LIMIT:
         return text.rstrip()
     lines = text.split("\n")
     functions = _functions(text) if name.endswith(".py") else []
-    parts = [_source_of(node, lines) for _, node in functions] or re.split(r"\n\n(?=\S)", text)
+    parts = [_abridged(node, lines) for _, node in functions] or re.split(r"\n\n(?=\S)", text)
     scores = Index([f"{part.partition('(')[0]} " * 3 + part for part in parts]).scores(query)
     shown: list[int] = []
     room = WHOLE_FILE_LIMIT
@@ -77,13 +108,10 @@ def _splice(text: str, code: str) -> str | None:
     additions = []
     for owner, function in _functions(code):
         same = [node for other, node in old if node.name == function.name and owner in ("", other)]
-        source = _source_of(function, new_lines)
         if same:
-            swaps[same[0]] = textwrap.indent(
-                textwrap.dedent(source), lines[same[0].lineno - 1][: same[0].col_offset]
-            )
+            swaps[same[0]] = _with_docstring(function, new_lines, same[0], lines)
         elif not owner and not function.name.startswith("test"):
-            additions.append(f"{source}\n\n")
+            additions.append(f"{_source_of(function, new_lines)}\n\n")
     whole_file = (
         len(text) <= WHOLE_FILE_LIMIT
         and len(swaps) == len(old)
