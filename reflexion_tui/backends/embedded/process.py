@@ -5,6 +5,7 @@ import contextlib
 import importlib.util
 import itertools
 import json
+import os
 import signal
 import sys
 from collections.abc import AsyncGenerator
@@ -37,6 +38,8 @@ class ChildProcess:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
             start_new_session=True,
+            # By default idle threads spin for long, which starves their partner when a core is shared.
+            env={"GOMP_SPINCOUNT": "10000", **os.environ},
         )
         return cls(process)
 
