@@ -39,17 +39,12 @@ def _abridged(function: Function, lines: list[str]) -> str:
 
 
 def _with_docstring(new: Function, new_lines: list[str], old: Function, old_lines: list[str]) -> str:
-    """Indented for the old one's place, and with the old docstring unless the model wrote another."""
+    """Indented for the old one's place, and with its docstring, which may hold tests."""
     source = textwrap.dedent(_source_of(new, new_lines))
     lines = textwrap.indent(source, old_lines[old.lineno - 1][: old.col_offset]).split("\n")
     docstring, start = _docstring(old, old_lines), new.body[0].lineno - new.lineno
     same_indent = new.body[0].col_offset - new.col_offset == old.body[0].col_offset - old.col_offset
-    if (
-        docstring
-        and start
-        and same_indent
-        and (ast.get_docstring(old) or "").startswith(ast.get_docstring(new) or "")
-    ):
+    if docstring and start and same_indent:
         copied = _docstring(new, new_lines)
         lines[start : start + copied.count("\n") + bool(copied)] = [docstring]
     return "\n".join(lines)
