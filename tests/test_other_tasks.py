@@ -265,7 +265,10 @@ def test_a_long_file_shows_the_function_at_fault_and_keeps_its_docstring():
     text = "".join(f"def other_{n}():\n    return {n}\n\n\n" for n in range(200)) + wanted
     shown = editing.excerpt("a.py", text, "fix the date parser")
     assert shown == 'def parse_date(text):\n    """Parse it."""\n    return 1'
-    for reply in (shown.replace("1", "-1").replace("Parse it", "Other"), "def parse_date(text):\n    return -1"):
+    for reply in (
+        shown.replace("1", "-1").replace("Parse it", "Other"),
+        "def parse_date(text):\n    return -1",
+    ):
         assert editing.edited({"a.py": text}, code(reply))["a.py"] == text.replace(
             wanted, wanted.replace("1", "-1")
         )

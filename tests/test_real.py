@@ -99,7 +99,9 @@ def test_a_real_ollama(cli, home, monkeypatch):
         (home / "Modelfile").write_text(f"FROM {GGUF}")
         subprocess.run(["ollama", "create", "small"], check=True, capture_output=True)
         assert_the_loop_ran(cli(*RUN).json)
-        assert "not a valid" not in cli("run", "example:game", "--limit", 1, "--max-trials", 1).out
+        (home / "game.toml").write_text('game = "farm"
+max_steps = 1')
+        assert cli("run", "game.toml", "--max-trials", 1).status == 1
         assert "has no model 'absent'" in cli(*RUN, "--model", "ollama:absent").err
 
 
@@ -155,7 +157,7 @@ async def test_the_converted_tokenizer_matches_the_original(model):
         "print(Weights(sys.argv[1], 0, True).tokenize(sys.argv[2]))"
     )
     ours = subprocess.run([sys.executable, "-c", probe, GGUF, text], capture_output=True, check=True).stdout
-    assert json.loads(ours) == Tokenizer.from_str(source.text).encode(text).ids
+    assert json.loads(ours) == Tokenizer.from_str(source.text).compile().encode(text).ids
     spelled, plain = [await model.count([Message("user", each)]) for each in ("<|im_end|>", "a")]
     assert spelled > plain + 2, "the spelling of a control token stays text"
 
