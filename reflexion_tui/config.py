@@ -40,7 +40,7 @@ class LessonSettings(Schema):
 
 class SandboxSettings(Schema):
     python: str | None = None  # the interpreter for Python tasks; default: our own
-    test_seconds: Seconds = 5
+    test_seconds: Seconds = 10
     command_seconds: Seconds = 120
     memory_mb: Annotated[int, Field(ge=64)] = 2048
     processes: Count = 64

@@ -113,7 +113,7 @@ class OtherLanguage:
                 if not done.succeeded:
                     return False, done, 0
                 (folder / language.file).unlink()
-            done = await self._sandbox.command(language.run, folder, seconds=limits.test_seconds * 2)
+            done = await self._sandbox.command(language.run, folder, seconds=limits.test_seconds)
         if done.status == 126 and not done.output:
             raise Fault(f"cannot run {language.run[0]} in the sandbox: {one_line(done.errors)}")
         printed = set(done.output.splitlines())
