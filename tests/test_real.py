@@ -99,8 +99,7 @@ def test_a_real_ollama(cli, home, monkeypatch):
         (home / "Modelfile").write_text(f"FROM {GGUF}")
         subprocess.run(["ollama", "create", "small"], check=True, capture_output=True)
         assert_the_loop_ran(cli(*RUN).json)
-        (home / "game.toml").write_text('game = "farm"
-max_steps = 1')
+        (home / "game.toml").write_text('game = "farm"\nmax_steps = 1')
         assert cli("run", "game.toml", "--max-trials", 1).status == 1
         assert "has no model 'absent'" in cli(*RUN, "--model", "ollama:absent").err
 
