@@ -38,9 +38,17 @@ class Catalogue:
         self.pinned: dict[Scope, list[int]] = defaultdict(list)
         self.written: dict[Scope, list[int]] = defaultdict(list)
         self.learned: dict[Scope, list[int]] = defaultdict(list)
+        self._by_id: dict[str, list[int]] = defaultdict(list)
         for place, lesson in enumerate(self.lessons):
+            self._by_id[lesson.id].append(place)
             group = self.pinned if lesson.pinned else self.learned if lesson.learned else self.written
             group[lesson.scope].append(place)
+
+    def find(self, ids: Iterable[str], scope: Scope) -> list[int]:
+        places = sorted(place for each in ids for place in self._by_id.get(each, ()))
+        return [
+            place for place in places if self.lessons[place].scope == scope and not self.lessons[place].pinned
+        ]
 
     def relevance(self, task: Task) -> Sequence[float]:
         return [
@@ -133,7 +141,9 @@ class Selection:
                 for fit, has in zip(self._fits, had, strict=True)
                 if lesson.id in places and fit[places[lesson.id]] >= _FITS
             }
-            if max(scores[0]) > max(scores[1]) or fitted == {False}:
+            # An unproven draft may only have swapped one failure for another.
+            proven = not lesson.learned or self._evidence.get(lesson.id, _NO_EVIDENCE).passes
+            if max(scores[0]) > max(scores[1]) or (proven and fitted == {False}):
                 yield Pick(lesson, "a trial without it did worse")
 
     def _proven(self) -> Iterator[Pick]:
@@ -150,17 +160,15 @@ class Selection:
         return [*self._catalogue.written.get(scope, ()), *self._catalogue.learned.get(scope, ())]
 
     def _with_evidence(self, scope: Scope) -> list[int]:
-        lessons = self._catalogue.lessons
-        known = (place for place in self._places(scope) if lessons[place].id in self._evidence)
+        known = self._catalogue.find(self._evidence, scope)
         return [place for place in known if self._record(place).effect != "hurts"]
 
     @functools.cached_property
     def _shortlist(self) -> set[int]:
-        lessons = self._catalogue.lessons
         found: set[int] = set()
         for scope in self._scopes:
             places = self._places(scope)
-            found.update(place for place in places if lessons[place].id in self._tried)
+            found.update(self._catalogue.find(self._tried, scope))
             found.update(
                 self._catalogue.learned.get(scope, [])[-_SHORTLIST:], self._with_evidence(scope)[-200:]
             )
