@@ -60,9 +60,6 @@ class Caller:
         )
         return next(choice for choice in choices if choice is not None)
 
-    def prefills(self, role: Role) -> bool:
-        return self._models[role].info.prefills and not self._models[role].info.thinks
-
     def notify(self, text: str) -> None:
         self.emit(Notice(**self.where, text=text))
 
@@ -120,7 +117,7 @@ class Caller:
             )
             if max_tokens < min(16, wanted):
                 raise OutOfTokens
-        prefill = brief.opening if self.prefills(role) else ""
+        prefill = brief.opening if info.prefills and not info.thinks else ""
         # A stop could fall within a thought, so a thinking model's are applied here instead.
         stop = () if info.thinks else _stops(brief, prefill)
         actions = () if info.thinks else sampling.actions

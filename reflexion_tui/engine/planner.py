@@ -104,8 +104,8 @@ class Planner:
         return self.memory.recall(task, trials)
 
     def _diagnosed(self, trials: Sequence[Trial]) -> str:
-        """An untried rule of the evaluator's, from any trial: a poor lesson can hide what the first showed."""
-        rules = [rule for trial in reversed(trials) for rule in trial.verdict.rules if self.strategy.adaptive]
+        """The evaluator's earliest untried rule: a poor lesson can hide what the first trial showed."""
+        rules = [rule for trial in trials for rule in trial.verdict.rules if self.strategy.adaptive]
         return next(
             (rule for rule in rules if not is_repeat(rule, _tried(trials)) and not self.memory.refuses(rule)),
             "",

@@ -63,19 +63,17 @@ class Reflector:
     def _prompt(
         self, template: str, trial: Trial, feedback: str, tried: Sequence[str] = (), opening: str = ""
     ) -> Prompt:
-        brief = self._harness.brief()
-        # Under the actor's instructions the task is cached, but only a prefill keeps the reply prose.
-        shares_prefix = opening and self._caller.prefills("reflector") and self._harness.task.kind == "code"
+        # The actor's instructions would keep the task cached, but the rules come out worse under them.
         parts = {
             "lessons": tried,
             "attempt": shorten(trial.trajectory.transcript, 2400),
             "feedback": feedback,
-            "statement": brief.statement,
+            "statement": self._harness.brief().statement,
         }
         return Prompt(
             parts,
             lambda parts: [
-                Message("system", brief.instructions if shares_prefix else _INSTRUCTIONS),
+                Message("system", _INSTRUCTIONS),
                 Message("user", self._templates.render(template, opening=opening, **parts)),
             ],
         )
