@@ -48,10 +48,10 @@ class Driver:
 @pytest.fixture
 def launch(bench):
     @contextlib.asynccontextmanager
-    async def start(*replies, size=(140, 40)):
+    async def start(*replies, size=(140, 40), running=False):
         bench.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
         sources = Sources(files=["tasks.toml"])
-        app = ReflexionApp(bench, sources, sources.load())
+        app = ReflexionApp(bench, sources, sources.load(), start=running)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
 
@@ -76,6 +76,11 @@ async def test_a_failure_a_lesson_and_a_pass(launch, home, size):
         await ui.press("3", then="used 2×, 2 passed")
         assert "Verdict" in ui.text
     assert "default=-1" in (home / "best.py").read_text()
+
+
+async def test_a_narrow_screen_opens_on_the_running_trial(launch):
+    async with launch(HANG, size=(80, 24), running=True) as ui:
+        await ui.until("oldest · trial 1 of 4")
 
 
 async def test_cancel_is_at_once_and_a_run_can_follow(launch, bench):

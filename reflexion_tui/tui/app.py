@@ -15,6 +15,7 @@ from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.tasks.evaluators import JudgedTask
 from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.live import WIDE
 from reflexion_tui.tui.main_screen import MainScreen
 from reflexion_tui.wiring import Bench, Sources
 
@@ -22,7 +23,7 @@ from reflexion_tui.wiring import Bench, Sources
 class ReflexionApp(App[None]):
     TITLE = "reflexion"
     CSS_PATH = "styles.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (120, "wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f1,question_mark", "help", "help", key_display="f1"),
         Binding("ctrl+q,q", "quit", "quit", key_display="q"),

@@ -22,6 +22,7 @@ from reflexion_tui.tui.operator import Operator
 from reflexion_tui.tui.trials import TrialsScreen
 from reflexion_tui.wiring import Bench, Sources
 
+WIDE = 120  # columns from which the panes stand side by side
 _PANES = ("tasks", "trial", "notebook")
 _MODEL_USERS = ("run_tasks", "action_measure")
 _FRAME = 1 / 15  # tokens are drawn in batches, so that keys never queue behind them
@@ -95,7 +96,7 @@ class LiveScreen(TrialsScreen):
         self.following, self.state, self._started = True, "loading the model", time.monotonic()
         self.operator.going.set()
         self.draw_status()
-        if self.has_class("narrow") and self.task_rows.has_focus:
+        if self.app.size.width < WIDE and self.focused is not self.notebook:
             self.action_pane("trial")
         try:
             harnesses = bench.harnesses(tasks)
