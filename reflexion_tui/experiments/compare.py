@@ -144,7 +144,7 @@ async def carry_out(bench: Bench, run: int, design: Design) -> AsyncGenerator[tu
         if not leg.transfer:
             spent = [task.tokens for task in bench.runs.finished(child).values()]
             most_spent[leg.arm.model] = max(most_spent.get(leg.arm.model, 0), *spent, 0)
-    outcomes = [task for arm in bench.runs.arms(run) for task in bench.runs.finished(arm.id).values()]
+    outcomes = bench.runs.finished_in_arms(run)
     bench.runs.add(run, Summary.of(outcomes, len(outcomes), sum(task.seconds for task in outcomes)))
 
 

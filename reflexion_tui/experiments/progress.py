@@ -12,7 +12,7 @@ class Progress:
             True: len(design.transfer.load()) if design.transfer else 0,
         }
         self._total = sum(sizes[leg.transfer] for leg in legs(design))
-        earlier = (task for arm in runs.arms(run) for task in runs.finished(arm.id).values())
+        earlier = runs.finished_in_arms(run)
         self._done = self._done_before = sum(task.ended_by != "error" for task in earlier)
         self._started = time.monotonic()
 

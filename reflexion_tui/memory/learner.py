@@ -31,7 +31,7 @@ class Learner:
         self._run, self._learning = run, learning
         self._evidence = ledger.evidence(learning_only=True)
         self._drafts: dict[str, list[Lesson]] = defaultdict(list)
-        self._cures: dict[str, dict[str, str]] = defaultdict(dict)  # by suite: a lesson's id, and its task
+        self._cures: dict[str, set[str]] = defaultdict(set)  # by suite: the ids of drafts that passed
         self._indexed: tuple[Document, Catalogue] | None = None
 
     def recall(self, task: Task, trials: Sequence[Trial]) -> list[Pick]:
@@ -43,12 +43,10 @@ class Learner:
         return Selection(catalogue, self._evidence, task, trials).picks(drafts, self._limits)
 
     def borrow(self, task: Task, failure: Trial) -> str:
-        catalogue, cures = self._catalogue()[1], self._cures[task.suite]
         own = {lesson.id for lesson in (*failure.lessons, *self._drafts[task.id])}
+        catalogue, cures = self._catalogue()[1], self._cures[task.suite] - own
         fits = zip(catalogue.fit(failure), catalogue.lessons, strict=True) if cures else ()
-        alike = [
-            (fit, lesson.text) for fit, lesson in fits if fit >= _ALIKE and lesson.id in cures.keys() - own
-        ]
+        alike = [(fit, lesson.text) for fit, lesson in fits if fit >= _ALIKE and lesson.id in cures]
         return max(alike)[1] if alike else ""
 
     def refuses(self, text: str) -> bool:
@@ -89,7 +87,7 @@ class Learner:
     def _widen(self, task: Task, lesson: Lesson) -> list[Lesson]:
         if lesson.unsaved or lesson.pinned:
             return []
-        self._cures[task.suite].setdefault(lesson.id, task.id)
+        self._cures[task.suite].add(lesson.id)
         helped = {Scope("task", use.task) for use in self._ledger.uses(lesson.id) if use.passed}
         copies = [
             each

@@ -28,7 +28,7 @@ class Proposal:
 
     @property
     def operators_own(self) -> bool:
-        return self.lesson.pinned or not self.lesson.learned
+        return not _is_ours(self.lesson)
 
 
 def propose(document: Document, ledger: Ledger, limits: LessonSettings) -> list[Proposal]:

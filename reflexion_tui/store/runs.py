@@ -88,6 +88,9 @@ class Runs:
         rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'task_finished' ORDER BY id", run)
         return {task.task: task for task in (TaskFinished.model_validate(json.loads(row[0])) for row in rows)}
 
+    def finished_in_arms(self, parent: int) -> list[TaskFinished]:
+        return [task for arm in self.arms(parent) for task in self.finished(arm.id).values()]
+
     def summary(self, run: int) -> Summary | None:
         rows = self._rows(
             "SELECT json FROM events WHERE run = ? AND kind = 'summary' ORDER BY id DESC LIMIT 1", run

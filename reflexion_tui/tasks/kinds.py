@@ -22,21 +22,20 @@ KINDS: dict[str, tuple[type[JudgedTask], Callable[[Any, Toolkit], Harness] | Non
     "game": (GameTask, GameHarness),
     "open": (JudgedTask, None),
 }
+_OWN_KEYS = {
+    name: schema.model_fields.keys() - JudgedTask.model_fields.keys() for name, (schema, _) in KINDS.items()
+}
 
 
 def parse_task(record: Mapping[str, Any], where: str) -> JudgedTask:
     """With no `kind`, the keys tell."""
-    own_keys = {
-        name: schema.model_fields.keys() - JudgedTask.model_fields.keys()
-        for name, (schema, _) in KINDS.items()
-    }
-    likeliest = max(reversed(KINDS), key=lambda name: len(own_keys[name] & record.keys()))
+    likeliest = max(reversed(KINDS), key=lambda name: len(_OWN_KEYS[name] & record.keys()))
     kind = str(record.get("kind") or likeliest).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{where}: no kind is named '{kind}'; {nearest(kind, KINDS)}")
     if "kind" not in record and (stray := record.keys() - KINDS[kind][0].model_fields.keys()):
         key = min(stray)
-        valid = {*JudgedTask.model_fields, *(key for keys in own_keys.values() for key in keys)} - stray
+        valid = {*JudgedTask.model_fields, *(key for keys in _OWN_KEYS.values() for key in keys)} - stray
         raise BadInput(f"{where}: unknown key '{key}'; {nearest(key, valid)}")
     return KINDS[kind][0].parse({**record, "kind": kind}, where)
 
