@@ -1,0 +1,70 @@
+"""The manual's commands and examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from fakes import Script, learner
+
+from reflexion_tui.config import Settings
+from reflexion_tui.files import read_toml
+from reflexion_tui.tasks.loading.load import load_tasks
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def having(language):
+    return pytest.mark.parametrize(
+        "page", [each for each in PAGES if blocks(each, language)], ids=lambda p: p.name
+    )
+
+
+@having("sh")
+def test_commands(page, cli, server, home):
+    server.script = Script(lambda prompt: learner(prompt) if "ages" in prompt else "I do not know.")
+    shutil.copytree(CHECKOUT / "reflexion_tui/examples/almanac", home, dirs_exist_ok=True)
+    cli("run", "tasks.toml")
+    text = "".join(blocks(page, "sh")).replace("scripts/start run", "reflexion run")
+    # A download needs the hub, so `.ci/run` makes that one.
+    lines = [line for line in text.splitlines() if line.startswith("reflexion") and " pull " not in line]
+    assert lines
+    for line in lines:
+        done = cli(*shlex.split(line, comments=True)[1:])
+        assert done.status in (0, 1), f"{line}: {done.err}{done.out}"
+
+
+@having("toml")
+def test_files(page, home):
+    for text in blocks(page, "toml"):
+        (path := home / "example.toml").write_text(text)
+        if text.startswith("# reflexion.toml"):
+            assert Settings.parse(read_toml(path), path) != Settings()
+        else:
+            assert len(load_tasks([str(path)])) == 1
+
+
+def test_the_python_examples(server, cli, home, capsys):
+    server.script = Script("pear", "The answer must be in capitals.", "PEAR", "pull")
+    (home / "reflexion.toml").write_text('model = "ollama:mock"')
+    exec(blocks(CHECKOUT / "docs/tasks/open.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("True PEAR")
+    (home / "door.py").write_text(blocks(CHECKOUT / "docs/tasks/game.md", "python")[0])
+    (home / "door.toml").write_text('game = "door.Door"')
+    assert cli("run", "door.toml", "--trust").status == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
