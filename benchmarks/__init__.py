@@ -1,1 +1,1 @@
-"""Each module is a command: `python -m benchmarks.NAME --help`."""
+"""Commands, run as `python -m benchmarks.NAME`. docs/figures.md gives each with its results."""

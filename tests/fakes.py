@@ -116,9 +116,12 @@ class ModelServer(Handler):
         if self.path == "/api/show":
             known = any(each["model"].startswith(body["model"]) for each in self.server.models)
             shown = {"model_info": {"llama.context_length": 8192}, "capabilities": ["completion"]}
+            shown["template"] = getattr(self.server, "template", "")
             return self.answer(200, shown) if known else self.answer(404, {"error": "not found"})
         if self.path == "/api/pull":
             return self.answer(200, b'{"status": "pulling", "total": 9}\n{"status": "success"}\n')
+        if self.path == "/api/generate":
+            return self.answer(200, {"response": self.server.script.next(body["prompt"]), "done": True})
         reply = self.server.script.next("\n".join(turn["content"] for turn in body["messages"]))
         if reply is HANG:
             return time.sleep(20)
@@ -129,12 +132,11 @@ class ModelServer(Handler):
         whole, text = not isinstance(reply, tuple), "".join(reply)
         if self.path == "/api/chat":
             parts = [
-                {"message": {"content": text}},
-                {"done": True, "prompt_eval_count": 50, "eval_count": 10},
+                *({"message": {"content": piece}} for piece in ([text] if whole else reply)),
+                *[{"done": True, "prompt_eval_count": 50, "eval_count": 10}] * whole,
             ]
             return self.answer(
-                200,
-                "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in parts[: 1 + whole]).encode(),
+                200, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in parts).encode()
             )
         end = {
             "choices": [{"finish_reason": "stop"}],

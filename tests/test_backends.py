@@ -57,6 +57,19 @@ def test_ollama_never_truncates_or_reloads(cli, server):
     }
 
 
+def test_ollama_opens_the_reply_even_where_its_template_closes_every_turn(cli, server):
+    server.template = "{{- range .Messages }}<{{ .Role }}>{{ .Content }}<end>{{ end }}<assistant>"
+    assert cli("run", "tasks.toml").status == 0
+    body = next(body for path, _, body in server.seen if path == "/api/generate")
+    assert body["template"] == server.template + '{{ "```python\\ndef oldest(ages):" }}'
+
+
+def test_a_reply_that_ollama_breaks_off_for_repeating_spoils_only_its_task(cli, server):
+    server.script = Script(("0",) * 30, learner)
+    done = cli("run", "tasks.toml", "--json")
+    assert (done.status, done.json[-1]["solved"]) == (3, 1) and "repeated one token" in done.err
+
+
 @pytest.mark.parametrize("name", ["big:cloud", "big:120b-cloud", "alias"])
 def test_no_prompt_goes_to_the_cloud(cli, server, name):
     server.models.append({"model": "alias:latest", "remote_host": "elsewhere"})

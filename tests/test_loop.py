@@ -85,6 +85,16 @@ async def test_auto_turns_to_resampling_where_reflection_does_not_pay(play):
     assert 0 < len(run.lesson) < 8 * 3 / 2
 
 
+async def test_auto_stops_asking_a_reflector_that_only_restates_the_diagnosis(play):
+    tasks = "".join(
+        f'[[task]]\nprompt = "def f{n}(ages):"\ntags = ["t{n}"]\n'
+        f'tests = ["assert f{n}([3]) == 3", "assert f{n}([]) == -1"]\n'
+        for n in range(3)
+    )
+    run = await play(ScriptedModel(learner), tasks)
+    assert run.summary.solved == 3 and [each.role for each in run.reply].count("reflector") == 1
+
+
 async def test_no_learn_uses_a_lesson_within_its_task_and_writes_nothing(play, home):
     run = await play(ScriptedModel(learner), learn=False)
     assert [each.trials for each in run.task_finished] == [2, 2]

@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import re
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Self
 
@@ -12,11 +13,12 @@ import httpx
 
 from reflexion_tui.backends.server import CONNECT_SECONDS, ServerModel, action_schema, named_faults
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import BadInput, ModelFault
+from reflexion_tui.core.errors import BadInput, Fault, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
 
 _HOW_TO_START = "start it with `ollama serve`, or correct OLLAMA_HOST"
 _PORT = 11434
+_REPEAT_LIMIT = 25  # Ollama ends a stream without `done` after about 30 identical tokens
 
 
 def host() -> str:
@@ -86,13 +88,11 @@ async def _catalogue(timeout: float) -> list[dict[str, Any]]:
 
 async def local_models() -> list[tuple[str, int]]:
     """The name and size of each chat model that runs on the server itself."""
-    remote = {entry["model"] for entry in await _catalogue(2) if entry.get("remote_host")}
-    async with _client() as client:
-        models = (await client.list()).models
     return [
-        (model.model, int(model.size or 0))
-        for model in models
-        if model.model not in remote and not re.search(r"embed|minilm|\bbge\b|cloud$", model.model)
+        (entry["model"], entry.get("size") or 0)
+        for entry in await _catalogue(2)
+        if not entry.get("remote_host")
+        and not re.search(r"embed|minilm|\bbge\b|cloud$", entry["model"] or "")
     ]
 
 
@@ -108,6 +108,7 @@ async def pull(name: str, progress: Callable[[str, int, int], None]) -> None:
 class OllamaModel(ServerModel):
     how_to_start = _HOW_TO_START
     _load_options: dict[str, int]
+    _closed_template = ""  # the server's, if it ends every turn that it is given
 
     @classmethod
     async def open(cls, name: str, label: str, settings: EngineSettings) -> Self:
@@ -121,16 +122,18 @@ class OllamaModel(ServerModel):
                 )
             shown = await client.show(name)
         trained = [size for key, size in (shown.modelinfo or {}).items() if key.endswith(".context_length")]
+        template = shown.template or ""
+        continues = bool(re.search(r"\$last|\.Response", template))
         info = ModelInfo(
             name=label,
             context=min([settings.context or DEFAULT_CONTEXT, *trained]),
             digest=entry.get("digest", "")[:16],
             thinks="thinking" in (shown.capabilities or ()),
-            # Only a template that leaves the last turn open lets the model continue it.
-            prefills=bool(re.search(r"\$last|\.Response", shown.template or "")),
+            prefills=continues or "range .Messages" in template,
             details=f"Ollama at {host()}",
         )
         model = cls(host(), name, info, settings.timeout, {})
+        model._closed_template = "" if continues else template
         # The same in every request, since any change reloads the model.
         model._load_options = {"num_ctx": info.context}
         if settings.threads:
@@ -147,9 +150,10 @@ class OllamaModel(ServerModel):
             "top_p": 0.95,
             "repeat_penalty": 1.0,  # code repeats itself
         }
+        path, conversation = self._conversation(request)
         body = {
             "model": self._name,
-            "messages": self._messages(request),
+            **conversation,
             "stream": True,
             "truncate": False,
             "shift": False,
@@ -158,17 +162,35 @@ class OllamaModel(ServerModel):
         }
         if request.actions:
             body["format"] = action_schema(request.actions)
-        async with contextlib.aclosing(self._lines("/api/chat", body)) as lines:
+        recent: deque[str] = deque(maxlen=_REPEAT_LIMIT)
+        async with contextlib.aclosing(self._lines(path, body)) as lines:
             async for line in lines:
                 part = json.loads(line)
                 if "error" in part:
                     raise self._refusal(500, part["error"])
-                message = part.get("message") or {}
+                message = part.get("message") or {"content": part.get("response")}
+                recent.append(str(message.get("content") or message.get("thinking") or "").strip())
                 yield Chunk(message.get("thinking") or "", thinking=True)
                 yield Chunk(message.get("content") or "")
                 if part.get("done"):
                     cut_short = part.get("done_reason") == "length"
                     yield Usage(part.get("prompt_eval_count", 0), part.get("eval_count", 0), cut_short)
+        if len(recent) == _REPEAT_LIMIT and len(set(recent)) == 1:
+            # The server is well, so the other tasks go on; and the same request would end the same way.
+            raise Fault(f"{self.info.name} repeated one token until Ollama broke off its reply")
+
+    def _conversation(self, request: Request) -> tuple[str, dict[str, Any]]:
+        """The route, and the prompt in its form."""
+        turns = self._messages(request)
+        if not self._closed_template or turns[-1]["role"] != "assistant":
+            return "/api/chat", {"messages": turns}
+        *earlier, opening = (turn["content"] for turn in turns)
+        if [turn["role"] for turn in turns[:-1]] != ["system", "user"]:
+            return "/api/chat", {"messages": turns[:-1]}
+        # Only this route takes a template, and so a reply's opening after it; but it takes just one turn.
+        literal = json.dumps(opening, ensure_ascii=False)
+        template = self._closed_template + "{{ " + literal + " }}"
+        return "/api/generate", {"system": earlier[0], "prompt": earlier[1], "template": template}
 
     def _refusal(self, status: int, reason: object) -> Exception:
         return _missing(self._name) if status == httpx.codes.NOT_FOUND else super()._refusal(status, reason)

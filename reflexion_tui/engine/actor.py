@@ -8,10 +8,10 @@ from typing import Any
 from reflexion_tui.core.events import Stepped
 from reflexion_tui.core.harness import Environment, Harness
 from reflexion_tui.core.lesson import Pick
-from reflexion_tui.core.model import Message, Request
+from reflexion_tui.core.model import Message
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.trajectory import Step, Trajectory
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.engine.caller import Caller, Sampling
 from reflexion_tui.engine.prompts import Prompt, Templates
 
 
@@ -37,7 +37,7 @@ class Actor:
         if environment := self._harness.environment():
             trajectory = await self._react(environment, prompt, plan)
         else:
-            sampling = Request((), 0, plan.temperature, self._caller.seed(), likely=plan.likely)
+            sampling = Sampling(plan.temperature, self._caller.seed(), likely=plan.likely)
             reply = await self._caller.call("actor", prompt, self._harness.brief(), sampling)
             trajectory = Trajectory(reply=reply, answer=self._harness.extract(reply))
         return trajectory, plan.picks[len(plan.picks) - len(prompt.parts["lessons"]) :]
@@ -70,7 +70,7 @@ class Actor:
         steps: list[Step] = []
         stuck = ""
         while not (seen.done or seen.won or (stuck := _stuck(steps, environment))):
-            sampling = Request((), 0, plan.temperature, self._caller.seed(len(steps)), actions=seen.actions)
+            sampling = Sampling(plan.temperature, self._caller.seed(len(steps)), actions=seen.actions)
             opened = dataclasses.replace(brief, opening=seen.opening or brief.opening)
             thought, action = parse_step(await self._caller.call("actor", prompt, opened, sampling))
             seen = await environment.step(action)

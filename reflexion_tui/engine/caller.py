@@ -30,6 +30,16 @@ class OutOfTokens(Exception):
     pass
 
 
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """The part of a request that neither the prompt nor the brief decides."""
+
+    temperature: float
+    seed: int
+    actions: tuple[str, ...] = ()
+    likely: str = ""
+
+
 class Caller:
     def __init__(
         self,
@@ -74,11 +84,9 @@ class Caller:
                 Message("user", "\n\n".join(filter(None, parts.values()))),
             ],
         )
-        return await self.call(
-            role, prompt, brief, Request((), 0, self.first_temperature(role), self.seed(role))
-        )
+        return await self.call(role, prompt, brief, Sampling(self.first_temperature(role), self.seed(role)))
 
-    async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Request) -> str:
+    async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling) -> str:
         model, pauses, share = self._models[role], list(RETRY_PAUSES), 1.0
         while True:
             thought_before = model.info.thinks
@@ -101,7 +109,7 @@ class Caller:
                     return reply.text
 
     async def _request(
-        self, role: Role, prompt: Prompt, brief: Brief, sampling: Request, share: float
+        self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling, share: float
     ) -> tuple[Request, int]:
         model = self._models[role]
         info, reported = model.info, len(prompt.trimmed)
@@ -121,9 +129,10 @@ class Caller:
         # A stop could fall within a thought, so a thinking model's are applied here instead.
         stop = () if info.thinks else _stops(brief, prefill)
         actions = () if info.thinks else sampling.actions
-        return dataclasses.replace(
-            sampling, messages=messages, max_tokens=max_tokens, prefill=prefill, stop=stop, actions=actions
-        ), size
+        request = Request(
+            messages, max_tokens, sampling.temperature, sampling.seed, prefill, stop, actions, sampling.likely
+        )
+        return request, size
 
     async def _stream(self, role: Role, request: Request, size: int, brief: Brief) -> Reply:
         model = self._models[role]
@@ -159,6 +168,8 @@ class Caller:
                 seconds=round(time.monotonic() - started, 3),
             )
         )
+        if usage.cut_short and role == "actor":
+            self.notify(f"The reply was cut off at its limit of {request.max_tokens} tokens.")
         return reply
 
 

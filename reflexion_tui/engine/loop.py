@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reflexion_tui.config import Settings
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import ModelFault, ReflexionError
 from reflexion_tui.core.harness import Harness
+from reflexion_tui.core.lesson import Lesson, Pick
 from reflexion_tui.core.memory import Memory
 from reflexion_tui.core.model import Model, Role
 from reflexion_tui.core.trajectory import Trial
@@ -100,10 +101,12 @@ class Loop:
             return "seconds"
         return "trials"
 
-    async def sample(self, plan: Plan, number: int) -> bool:
-        """Whether one trial by a given plan solves the task. Nothing is learned from it."""
+    async def sample(self, lessons: Sequence[Lesson], number: int) -> bool:
+        """Whether one trial with these lessons solves the task. Nothing is learned from it."""
         await self._harness.prepare(self._caller)
-        trial = await self._trial(plan, number + 1)
+        # Only one sample of a task may be greedy: a second would be a copy, and no new evidence.
+        temperature = self._engine.settings.retry_temperature if number else self._caller.first_temperature()
+        trial = await self._trial(Plan(tuple(Pick(each, "") for each in lessons), temperature), number + 1)
         return self._solves(trial, await self._harness.grade(trial.trajectory))
 
     def _solves(self, trial: Trial | None, hidden: Verdict | None) -> bool:

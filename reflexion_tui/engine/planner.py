@@ -14,7 +14,7 @@ from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.actor import Actor, Plan
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.engine.reflector import Reflector, is_repeat
+from reflexion_tui.engine.reflector import Reflector, is_repeat, is_vague
 from reflexion_tui.engine.steering import Steering
 from reflexion_tui.engine.strategies import Failure, Returns, Strategy
 
@@ -88,13 +88,9 @@ class Planner:
         if not trials or _is_new(picks, trials):
             return picks
         failure = trials[-1]
-        if self.strategy.adaptive:
-            kind = Failure(task.kind, task.tags[:1], bool(failure.verdict.rules))
-            reflects = bool(self._diagnosed(trials)) or self.returns.favours_reflection(kind, self._failures)
-            self._bet = (kind, reflects, self.caller.tokens)
-            if not reflects:
-                return picks
-        draft = await self._draft(trials)
+        draft = self.memory.borrow(task, failure)
+        if not draft or is_repeat(draft, _tried(trials)):
+            draft = await self._draft(trials) if self._reflects(trials) else ""
         if not draft or not (text := await self.steering.review(task, draft)):
             return picks
         obstacle = self.memory.learn(task, text, failure)
@@ -102,6 +98,15 @@ class Planner:
         if obstacle and self.settings.learn:
             self.caller.notify(f"The lesson is used but not saved: {obstacle}")
         return self.memory.recall(task, trials)
+
+    def _reflects(self, trials: Sequence[Trial]) -> bool:
+        if not self.strategy.adaptive:
+            return True
+        task = self.harness.task
+        kind = Failure(task.kind, task.tags[:1], bool(trials[-1].verdict.rules))
+        reflects = bool(self._diagnosed(trials)) or self.returns.favours_reflection(kind, self._failures)
+        self._bet = (kind, reflects, self.caller.tokens)
+        return reflects
 
     def _diagnosed(self, trials: Sequence[Trial]) -> str:
         """The evaluator's earliest untried rule: a poor lesson can hide what the first trial showed."""
@@ -113,16 +118,14 @@ class Planner:
 
     async def _draft(self, trials: Sequence[Trial]) -> str:
         failure, tried, diagnosed = trials[-1], _tried(trials), self._diagnosed(trials)
-        borrowed = self.memory.borrow(self.harness.task, failure)
-        if borrowed and not is_repeat(borrowed, tried):
-            return borrowed
+        if not diagnosed:
+            return await self.reflector.rule(failure, tried, self.memory.refuses, _DRAFTS)
         # The model has had its turn once a lesson of its own, from this task or a sibling, has failed.
-        if diagnosed and any(lesson.learned for trial in trials for lesson in trial.lessons):
+        if self.returns.restates or any(lesson.learned for trial in trials for lesson in trial.lessons):
             return diagnosed
-        return (
-            await self.reflector.rule(failure, tried, self.memory.refuses, 1 if diagnosed else _DRAFTS)
-            or diagnosed
-        )
+        draft = await self.reflector.rule(failure, tried, self.memory.refuses, drafts=1)
+        self.returns.restates |= bool(draft) and is_vague(draft, beyond=diagnosed)
+        return draft or diagnosed
 
     async def _window(self, last: Trial) -> Sequence[Pick]:
         feedback = last.verdict.feedback if self.strategy.heeds_evaluator else ""

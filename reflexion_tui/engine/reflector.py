@@ -7,10 +7,10 @@ from rapidfuzz import fuzz
 
 from reflexion_tui.core.harness import Brief, Harness
 from reflexion_tui.core.lesson import normalise
-from reflexion_tui.core.model import Message, Request
+from reflexion_tui.core.model import Message
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.engine.caller import Caller, Sampling
 from reflexion_tui.engine.prompts import Prompt, Templates
 from reflexion_tui.search import terms
 
@@ -39,7 +39,7 @@ class Reflector:
             temperature = (
                 _REDRAFT_TEMPERATURE if draft or tried else self._caller.first_temperature("reflector")
             )
-            sampling = Request((), 0, temperature, self._caller.seed("rule", draft))
+            sampling = Sampling(temperature, self._caller.seed("rule", draft))
             text = as_rule(await self._caller.call("reflector", prompt, brief, sampling), opening)
             fault = "vague" if is_vague(text) else "a repeat" if is_repeat(text, tried) else ""
             if not (fault := fault or ("a lesson that was deleted or muted" if refused(text) else "")):
@@ -49,14 +49,14 @@ class Reflector:
 
     async def reflection(self, trial: Trial, feedback: str) -> str:
         """Free-form, as in the paper."""
-        sampling = Request((), 0, self._caller.first_temperature("reflector"), self._caller.seed("free"))
+        sampling = Sampling(self._caller.first_temperature("reflector"), self._caller.seed("free"))
         brief = Brief(_INSTRUCTIONS, "", stop=("```",), max_tokens=120)
         return one_line(
             await self._caller.call("reflector", self._prompt("reflection", trial, feedback), brief, sampling)
         )
 
     async def critique(self, conversation: Prompt) -> str:
-        sampling = Request((), 0, _REDRAFT_TEMPERATURE, self._caller.seed("critique"))
+        sampling = Sampling(_REDRAFT_TEMPERATURE, self._caller.seed("critique"))
         brief = Brief("", "", stop=("```",), max_tokens=120)
         return (await self._caller.call("reflector", conversation, brief, sampling)).strip()
 
@@ -95,8 +95,9 @@ def as_rule(reply: str, opening: str) -> str:
     return shorten(line if first is None else sentences[first], _LONGEST_RULE).strip()
 
 
-def is_vague(text: str) -> bool:
-    return not set(terms(text)) - set(terms(_EMPTY_WORDS))
+def is_vague(text: str, beyond: str = "") -> bool:
+    """Whether it says nothing, or nothing that `beyond` does not."""
+    return not set(terms(text)) - set(terms(f"{_EMPTY_WORDS} {beyond}"))
 
 
 def is_repeat(text: str, earlier: Sequence[str]) -> bool:

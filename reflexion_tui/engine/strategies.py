@@ -46,24 +46,29 @@ class Failure(NamedTuple):
 class Returns:
     """Passes for each token spent on reflecting and on resampling, by kind of failure, within one run."""
 
-    _PRIOR_TOKENS = 1000
-    _HEAD_START = 1.5  # passes, for reflection under a tag, where a lesson can also pay on later tasks
+    # Passes and tokens presumed beforehand. On small models resampling tends to be the cheaper, but a lesson
+    # under a tag can also pay on later tasks.
+    _RESAMPLING, _REFLECTING, _REFLECTING_UNDER_A_TAG = (1, 1000), (1, 3000), (2.5, 1000)
 
     def __init__(self) -> None:
         self._passes: Counter[tuple[Failure, bool]] = Counter()
         self._tokens: Counter[tuple[Failure, bool]] = Counter()
+        self._met: set[Failure] = set()
+        self.restates = False  # given a diagnosis, the reflector has only said it again
 
     def add(self, kind: Failure, reflected: bool, passed: bool, tokens: int) -> None:
         self._passes[kind, reflected] += passed
         self._tokens[kind, reflected] += tokens
 
     def favours_reflection(self, kind: Failure, failures: Counter[bool]) -> bool:
-        """`failures` counts this task's, so that neither way is tried for ever."""
+        """Always, for the first of a kind. `failures` counts this task's, so that both ways get a turn."""
+        if kind not in self._met:
+            self._met.add(kind)
+            return True
 
-        def promise(reflected: bool) -> float:
-            passes = self._passes[kind, reflected] + 1 + self._HEAD_START * bool(reflected and kind.tag)
-            return (
-                passes / (self._tokens[kind, reflected] + self._PRIOR_TOKENS) / (1 + failures[reflected] / 2)
-            )
+        def promise(reflected: bool, passes: float, tokens: int) -> float:
+            rate = (self._passes[kind, reflected] + passes) / (self._tokens[kind, reflected] + tokens)
+            return rate / (1 + failures[reflected] / 2)
 
-        return promise(True) >= promise(False)
+        reflecting = self._REFLECTING_UNDER_A_TAG if kind.tag else self._REFLECTING
+        return promise(True, *reflecting) >= promise(False, *self._RESAMPLING)

@@ -6,8 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.lesson import Lesson, Pick, scopes_of
-from reflexion_tui.engine.actor import Plan
+from reflexion_tui.core.lesson import Lesson, scopes_of
 from reflexion_tui.engine.loop import Loop
 from reflexion_tui.store.ledger import Ledger
 from reflexion_tui.tasks.evaluators import JudgedTask
@@ -40,11 +39,7 @@ async def measure(
         key = (task.id, sample, *(lesson.id for lesson in sent))
         if key not in outcomes:
             loop = Loop(engine, bench.harnesses([task])[0], lambda _: None)
-            # Only one sample of a task is greedy: a second would be a copy, and no new evidence.
-            temperature = settings.retry_temperature if sample else settings.temperature or 0.0
-            outcomes[key] = await loop.sample(
-                Plan(tuple(Pick(each, "") for each in sent), temperature), sample
-            )
+            outcomes[key] = await loop.sample(sent, sample)
         return outcomes[key]
 
     async def pair(lesson: Lesson, task: JudgedTask, sample: int) -> None:

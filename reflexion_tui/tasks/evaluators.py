@@ -133,7 +133,10 @@ async def all_of(evaluators: Sequence[Evaluator], trajectory: Trajectory, servic
 
 
 class Combined(Harness):
-    """A harness whose attempts must satisfy further evaluators."""
+    """A harness whose attempts must satisfy further evaluators.
+
+    It is never a stand-in: they run only after the inner one passes, and hidden tests cannot speak for them.
+    """
 
     def __init__(self, inner: Harness, evaluators: Mapping[str, Evaluator]) -> None:
         self._inner, self._evaluators = inner, evaluators

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -94,27 +95,46 @@ class Weights:
 
 class Sampler:
     def __init__(self, weights: Weights, temperature: float, seed: int, actions: Sequence[str]) -> None:
-        steps = []
+        self._grammar = None
         if actions:
             choices = " | ".join(json.dumps(action, ensure_ascii=False) for action in actions)
             grammar = f'root ::= [^\\n]{{1,200}} "\\nAction: " ({choices})'
-            if constraint := llama.llama_sampler_init_grammar(weights.vocabulary, grammar.encode(), b"root"):
-                steps.append(constraint)
+            self._grammar = llama.llama_sampler_init_grammar(weights.vocabulary, grammar.encode(), b"root")
         if temperature > 0:
-            steps += [
+            steps = [
                 llama.llama_sampler_init_top_k(40),
                 llama.llama_sampler_init_top_p(0.95, 1),
                 llama.llama_sampler_init_temp(temperature),
                 llama.llama_sampler_init_dist(seed),
             ]
         else:
-            steps.append(llama.llama_sampler_init_greedy())
-        self.chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
-        for step in steps:
-            llama.llama_sampler_chain_add(self.chain, step)
+            steps = [llama.llama_sampler_init_greedy()]
+        self._free = _chain(steps)
+        self._held = _chain([self._grammar, llama.llama_sampler_clone(self._free)]) if self._grammar else None
+
+    def sample(self, context: Any, row: int) -> int:
+        token = int(llama.llama_sampler_sample(self._free, context, row))
+        if not self._held:
+            return token
+        # Filtering the whole vocabulary costs a third of a decode, so the free choice is checked first.
+        choice = llama.llama_token_data(token, 0, 0)
+        alone = llama.llama_token_data_array(ctypes.pointer(choice), 1, -1, False)
+        llama.llama_sampler_apply(self._grammar, ctypes.byref(alone))
+        if math.isinf(choice.logit):
+            return int(llama.llama_sampler_sample(self._held, context, row))
+        llama.llama_sampler_accept(self._held, token)
+        return token
 
     def free(self) -> None:
-        llama.llama_sampler_free(self.chain)
+        for chain in filter(None, (self._free, self._held)):
+            llama.llama_sampler_free(chain)
+
+
+def _chain(steps: Sequence[Any]) -> Any:
+    chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
+    for step in steps:
+        llama.llama_sampler_chain_add(chain, step)
+    return chain
 
 
 class Context:
@@ -147,7 +167,7 @@ class Context:
             raise ModelFault(f"llama.cpp could not decode (status {status}: {_complaint()})")
 
     def sample(self, sampler: Sampler, row: int) -> int:
-        return int(llama.llama_sampler_sample(sampler.chain, self._context, row))
+        return sampler.sample(self._context, row)
 
     def cut(self, sequence: int, length: int) -> None:
         llama.llama_memory_seq_rm(self._memory, sequence, length, -1)

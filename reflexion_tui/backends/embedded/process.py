@@ -39,7 +39,7 @@ class ChildProcess:
             stderr=asyncio.subprocess.DEVNULL,
             start_new_session=True,
             # By default idle threads spin for long, which starves their partner when a core is shared.
-            env={"GOMP_SPINCOUNT": "10000", **os.environ},
+            env={"GOMP_SPINCOUNT": "100000", **os.environ},
         )
         return cls(process)
 

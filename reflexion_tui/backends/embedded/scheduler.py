@@ -10,7 +10,7 @@ from typing import Any
 from reflexion_tui.backends.embedded.native import Context, Sampler, Weights
 from reflexion_tui.backends.embedded.speculation import Guesser
 
-# Quantised CPU kernels take four rows at a time, so guesses that fill a block are nearly free.
+# Quantised CPU kernels take four rows at a time, so guesses that fill a block are cheap.
 _BLOCK = 4
 _WORTH_WAITING_FOR = 8  # shared tokens
 
@@ -143,9 +143,8 @@ class Scheduler:
         spare = -len(replying) % _BLOCK if self._speculate else 0
         guesses = {}
         for job in sorted(replying, key=lambda job: not job.guessed_right):
-            bonus = _BLOCK if job.guessed_right and len(replying) < _BLOCK else 0
-            guesses[job] = job.guesser.guess(min(spare + bonus, job.max_tokens - job.generated - 1))
-            spare = max(spare - len(guesses[job]), 0)
+            guesses[job] = job.guesser.guess(min(spare, job.max_tokens - job.generated - 1))
+            spare -= len(guesses[job])
         return guesses
 
     def _advance(self, job: Job, row: int, guess: list[int]) -> None:

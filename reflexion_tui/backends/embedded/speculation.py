@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_MATCH = 3  # tokens that must agree before a guess is worth its cost
+_MATCH = 5  # tokens that must agree before a guess is worth its cost
 
 
 class Guesser:

@@ -47,6 +47,7 @@ class OtherLanguage:
         self.opening = last_line if last_line.endswith("{") else ""
         named = re.search(r"(\w+)\s*(<.*>)?\(", self.opening)
         self.entry_point = named[1] if named else task.entry_point
+        self._built: dict[tuple[str, ...], bool] = {}
 
     def extract(self, reply: str) -> str:
         defines = re.compile(rf"(?m)^(?!//|return\b)\S.*\b{re.escape(self.entry_point)}\s*(<.*>)?[(=]")
@@ -89,8 +90,10 @@ class OtherLanguage:
         ]
 
     async def _builds(self, tests: Sequence[str]) -> bool:
-        built, done, _ = await self._run(f"{self._task.prompt}\n{self._language.stub}", tests)
-        return built and "SyntaxError" not in done.errors
+        if (key := tuple(tests)) not in self._built:
+            built, done, _ = await self._run(f"{self._task.prompt}\n{self._language.stub}", tests)
+            self._built[key] = built and "SyntaxError" not in done.errors
+        return self._built[key]
 
     async def _run(self, code: str, tests: Sequence[str]) -> tuple[bool, Finished, int]:
         """Whether it was built, the last step's output, and how many tests passed before one failed."""
