@@ -95,6 +95,12 @@ async def test_auto_stops_asking_a_reflector_that_only_restates_the_diagnosis(pl
     assert run.summary.solved == 3 and [each.role for each in run.reply].count("reflector") == 1
 
 
+async def test_auto_resamples_when_the_budget_could_not_test_a_lesson(play):
+    task = f'prompt = "{"Say it. " * 100}"\nanswer = "x"'
+    run = await play(ScriptedModel("no"), task, max_tokens=700)
+    assert [each.role for each in run.reply] == ["actor", "actor"]
+
+
 async def test_no_learn_uses_a_lesson_within_its_task_and_writes_nothing(play, home):
     run = await play(ScriptedModel(learner), learn=False)
     assert [each.trials for each in run.task_finished] == [2, 2]

@@ -1,5 +1,6 @@
 """What the next trial sees, by the strategy."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ _CRITIQUE = "Without writing a new answer, say briefly what is wrong with that o
 _REVISE = "Now start again and give a better answer."
 _HOTTEST = 1.2
 _DRAFTS = 2
+_REFLECTED_COST = 2.5  # of a reflection and the trial that tests it, in plain trials
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Planner:
     _reflections: list[Pick] = field(default_factory=list)
     _failures: Counter[bool] = field(default_factory=Counter)
     _bet: tuple[Failure, bool, int] | None = None
+    _trial_cost: int = 0
 
     async def plan(self, trials: Sequence[Trial]) -> Plan:
         last, strategy = trials[-1] if trials else None, self.strategy
@@ -65,6 +68,7 @@ class Planner:
         )
 
     def observe(self, trial: Trial) -> None:
+        self._trial_cost = self._trial_cost or self.caller.tokens
         if self._bet:
             kind, reflected, tokens_before = self._bet
             self.returns.add(kind, reflected, trial.verdict.passed, self.caller.tokens - tokens_before)
@@ -104,7 +108,11 @@ class Planner:
             return True
         task = self.harness.task
         kind = Failure(task.kind, task.tags[:1], bool(trials[-1].verdict.rules))
-        reflects = bool(self._diagnosed(trials)) or self.returns.favours_reflection(kind, self._failures)
+        left = (self.settings.max_tokens or math.inf) - self.caller.tokens
+        reflects = bool(self._diagnosed(trials)) or (
+            left >= self._trial_cost * _REFLECTED_COST
+            and self.returns.favours_reflection(kind, self._failures)
+        )
         self._bet = (kind, reflects, self.caller.tokens)
         return reflects
 
