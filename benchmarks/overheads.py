@@ -1,6 +1,7 @@
 """What costs time or memory outside the model. It needs no model."""
 
 import asyncio
+import gc
 import os
 import pty
 import statistics
@@ -55,8 +56,8 @@ async def growth() -> None:
             if isinstance(event, Judged)
         ]
     report(
-        f"Our own process, at trial 100 and at trial {len(sizes):,}",
-        f"{sizes[99]:.0f} MB and {sizes[-1]:.0f} MB",
+        f"Our own process, at trials 100, 500 and {len(sizes):,}",
+        f"{sizes[99]:.0f}, {sizes[499]:.0f} and {sizes[-1]:.0f} MB",
     )
 
 
@@ -106,6 +107,7 @@ def first_frame() -> float:
 
 
 async def main() -> None:
+    gc.freeze()  # as the command does after its imports
     await verdict()
     await growth()
     await keys()

@@ -27,6 +27,10 @@ def _english() -> tuple[frozenset[str], Callable[[str], str]]:
     return frozenset([*STOPWORDS_EN_PLUS, *_COMMON.split()]) - {"no"}, stem
 
 
+def warm_up() -> None:
+    _english()
+
+
 def terms(text: str) -> list[str]:
     stop_words, stem = _english()
     words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from reflexion_tui import search
 from reflexion_tui.backends.registry import model_name, open_model
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
@@ -111,7 +112,10 @@ class Bench:
         notebook = notebook or self.notebook
         ledger = Ledger(notebook.database, models["actor"].info.name)
         memory = Learner(notebook, ledger, settings.lessons, run, settings.learn)
-        return Engine(models, memory, settings, Templates(self.workspace.root / "prompts"))
+        # Both import libraries, which would hold up the screen.
+        templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
+        await asyncio.to_thread(search.warm_up)
+        return Engine(models, memory, settings, templates)
 
     async def begin(
         self,

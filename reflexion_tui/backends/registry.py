@@ -1,12 +1,10 @@
-"""From a `--model` value to a model."""
+"""From a `--model` value to a model. The servers' clients are imported on use, to keep the start quick."""
 
 import contextlib
 from pathlib import Path
 
-from reflexion_tui.backends import ollama
 from reflexion_tui.backends.embedded.model import EmbeddedModel
 from reflexion_tui.backends.embedded.process import is_installed
-from reflexion_tui.backends.openai import OpenAIModel
 from reflexion_tui.backends.profiles import gguf_files, profiles
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput, ModelFault
@@ -22,8 +20,12 @@ def model_name(spec: str) -> str:
 async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Model:
     backend, _, name = spec.partition(":")
     if backend.lower() == "ollama" and name:
-        return await ollama.OllamaModel.open(name, model_name(spec), settings.engine)
+        from reflexion_tui.backends.ollama import OllamaModel
+
+        return await OllamaModel.open(name, model_name(spec), settings.engine)
     if backend.lower() == "openai" and name:
+        from reflexion_tui.backends.openai import OpenAIModel
+
         return OpenAIModel.open(name, model_name(spec), settings.url, settings.engine)
     known = profiles(workspace)
     profile = known.get(spec.lower())
@@ -56,8 +58,10 @@ def _locate(spec: str, workspace: Workspace) -> Path:
 
 async def ready_models(workspace: Workspace) -> dict[str, int]:
     """What can run now with no download, with its size in bytes."""
+    from reflexion_tui.backends.ollama import local_models
+
     files = gguf_files(workspace) if is_installed() else {}
     ready = {name: path.stat().st_size for name, path in files.items() if path.is_file()}
     with contextlib.suppress(ModelFault, BadInput):
-        ready |= {f"ollama:{name}": size for name, size in await ollama.local_models()}
+        ready |= {f"ollama:{name}": size for name, size in await local_models()}
     return ready

@@ -3,7 +3,6 @@
 import argparse
 import sys
 
-from reflexion_tui.cli import run
 from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
 from reflexion_tui.config import Workspace
 from reflexion_tui.tui.app import ReflexionApp
@@ -17,6 +16,8 @@ async def main(args: argparse.Namespace) -> int:
         ]
         args.tasks = own or ["example:code"]
     if not sys.stdout.isatty():
+        from reflexion_tui.cli import run
+
         return await run.main(argparse.Namespace(**vars(args), json=False, apply=False))
     sources = sources_of(args)
     tasks = sources.load()

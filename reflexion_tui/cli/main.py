@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import importlib
 import io
 import os
@@ -47,5 +48,10 @@ async def _dispatch(args: argparse.Namespace) -> int:
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup
             asyncio.get_running_loop().add_signal_handler(ending, this.cancel)
     # A module a command, imported on demand: headless commands never load Textual.
-    status: int = await importlib.import_module(f"reflexion_tui.cli.{args.command}").main(args)
+    # Modules last as long as the process, so searching them for garbage only delays the start, and then keys.
+    gc.disable()
+    command = importlib.import_module(f"reflexion_tui.cli.{args.command}")
+    gc.freeze()
+    gc.enable()
+    status: int = await command.main(args)
     return status

@@ -8,7 +8,7 @@ import psutil
 
 from reflexion_tui.backends import download, ollama
 from reflexion_tui.backends.embedded.process import INSTALL_HINT, ask_once, is_installed
-from reflexion_tui.backends.profiles import Profile, gguf_files, profiles, recommended
+from reflexion_tui.backends.profiles import Profile, profiles, recommended
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.config import Workspace
@@ -102,18 +102,13 @@ async def _download_best(workspace: Workspace, may_download: bool) -> str:
     raise ModelFault(f"no model could be downloaded; put a .gguf file in {workspace.root / 'models'}")
 
 
-async def ensure_model(workspace: Workspace, spec: str | None, may_download: bool) -> str:
-    """The chosen model; else the largest at hand that fits; else a download. A first choice is saved."""
-    if spec:
-        profile = profiles(workspace).get(spec.lower())
-        if (
-            profile
-            and is_installed()
-            and spec.lower() not in gguf_files(workspace)
-            and _agreed(profile, may_download)
-        ):
-            await _download(profile)
-        return spec
+async def offer(profile: Profile, may_download: bool) -> None:
+    if is_installed() and _agreed(profile, may_download):
+        await _download(profile)
+
+
+async def choose(workspace: Workspace, may_download: bool) -> str:
+    """The largest model at hand that fits, else a download. The choice is saved."""
     ready, room = await ready_models(workspace), psutil.virtual_memory().total / 2
     best = max(ready, key=lambda name: ready[name] if ready[name] < room else -ready[name], default=None)
     spec = best or await _download_best(workspace, may_download)

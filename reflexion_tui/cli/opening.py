@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Sequence
 
-from reflexion_tui.cli.models import ensure_model
+from reflexion_tui.backends.profiles import gguf_files, profiles
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
@@ -80,7 +80,13 @@ async def get_ready(bench: Bench, tasks: Sequence[JudgedTask], args: argparse.Na
     bench.harnesses(tasks)
     if not await bench.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")
-    may_download = getattr(args, "yes", False) or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
-    bench.settings = bench.settings.but(
-        model=await ensure_model(bench.workspace, bench.settings.model, may_download)
-    )
+    name, workspace = (bench.settings.model or "").lower(), bench.workspace
+    absent = profiles(workspace).get(name) if name not in gguf_files(workspace) else None
+    if absent or not name:
+        from reflexion_tui.cli import models  # it loads an HTTP client, which most starts can do without
+
+        may_download = getattr(args, "yes", False) or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
+        if absent:
+            await models.offer(absent, may_download)
+        else:
+            bench.settings = bench.settings.but(model=await models.choose(workspace, may_download))

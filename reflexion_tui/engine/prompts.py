@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
 from reflexion_tui.core.errors import BadInput, Overflow
 from reflexion_tui.core.model import Message, Model
 from reflexion_tui.core.text import shorten
@@ -19,9 +16,11 @@ _SHORTEST_USEFUL = 120  # characters
 
 class Templates:
     def __init__(self, overrides: Path | None = None) -> None:
+        from jinja2 import StrictUndefined, sandbox  # not before the app's first frame
+
         # Sandboxed, because a workspace may be someone else's.
-        jinja = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        jinja = sandbox.ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
         )
         self._templates = {}
         for built_in in TEMPLATES.glob("*.j2"):

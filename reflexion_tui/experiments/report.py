@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
@@ -120,6 +119,8 @@ def _markdown(run: Run, phases: Sequence[Phase]) -> str:
 
 
 def _html(run: Run, phases: Sequence[Phase]) -> str:
+    import jinja2  # not before the app's first frame
+
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )

@@ -144,7 +144,7 @@ class LiveScreen(TrialsScreen):
         pending, self._pending = self._pending, []
         if all(isinstance(event, _QUIET) for event in pending):
             if pending:
-                self.draw_trial()
+                self.draw_trajectory()
             return
         name, task, _ = self.selected
         running = (other for other, view in self.board.tasks.items() if view.running)

@@ -47,10 +47,14 @@ class TrialsScreen(Screen[None]):
         name, task, number = self.selected
         title = f"2 {one_line(name)}" + (f" · trial {number} of {task.max_trials}" if number else "")
         self.trial_pane.border_title = drawing.plain(title)
+        self.query_one("#checks", Static).update(drawing.verdict(task, number))
+        self.draw_trajectory()
+
+    def draw_trajectory(self) -> None:
+        name, task, number = self.selected
         self.query_one("#trajectory", Static).update(
             drawing.trajectory(self.prompts.get(name, ""), task, number, self._unfolded)
         )
-        self.query_one("#checks", Static).update(drawing.verdict(task, number))
         if (name, number) != self._shown:
             self._shown = name, number
             self.trial_pane.scroll_home(animate=False)
