@@ -50,7 +50,10 @@ def test_code_is_extracted_tolerantly(reply):
         ([(1, [1, 3, 2], [3, 2, 1])], "descending"),
         ([(1, ["a", "b"], "a;b")], 'joined by ";"'),
         ([(1, ["a"], ["A"])], "each item in upper case"),
-        ([(1, 3, {"value": 3})], '{"value": result}'),
+        ([(1, 3, {"value": 3})], "{'value': result}"),
+        ([(1, 3, ("ok", 3)), (2, 4, ("ok", 4))], "in a tuple: ('ok', result)"),
+        ([(1, 3, [3])], "[result]"),
+        ([(1, 0.25, "25.0%")], 'f"{result:.1%}"'),
         ([(1, True, "on"), (2, False, "off")], '"on" instead of True and "off" instead of False'),
         ([("", 0, None), ("ab", 2, 2)], "For an empty string the function must return None"),
         ([(-2, 4, "bad"), (2, 4, 4)], 'For a negative number the function must return "bad"'),
@@ -72,6 +75,24 @@ def test_a_plain_bug_gets_no_rule(cases):
             Check(name="", passed=got == want, inputs=("7",), got=repr(got), expected=repr(want))
             for got, want in cases
         ]
+    )
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "try:\n    f(-2)\n    assert False\nexcept ValueError:\n    pass",
+        "try:\n    f(-2)\nexcept ValueError:\n    pass\nelse:\n    raise AssertionError('no error')",
+        "import pytest\nwith pytest.raises(ValueError):\n    f(-2)",
+    ],
+)
+async def test_a_missing_exception_is_named(play, test):
+    right = code("def f(x):\n    if x < 0: raise ValueError\n    return x")
+    task = f"prompt = 'f'\ntests = ['''{test}''', 'assert f(2) == 2']"
+    run = await play(ScriptedModel(code("def f(x): return x"), right), task, strategy="retry")
+    assert run.summary.solved and run.verdict[0].feedback == (
+        "f(-2) raised nothing; expected it to raise ValueError\n"
+        "What differs: For a negative number the function must raise ValueError."
     )
 
 

@@ -45,7 +45,7 @@ def _folders(workspace: Workspace) -> list[Path]:
 def profiles(workspace: Workspace) -> dict[str, Profile]:
     found = {}
     for folder in _folders(workspace):
-        for path in sorted(folder.glob("*.toml")):
+        for path in sorted(folder.glob("*.[tT][oO][mM][lL]")):
             for name, table in read_toml(path).items():
                 data = {"name": name, **table} if isinstance(table, dict) else table
                 found[name.lower()] = Profile.parse(data, f"{path}, [{name}]")

@@ -139,7 +139,7 @@ class Examiner:
         try:
             action()
             result["passed"] = not channel.broken
-        except (Exception, Gone, SystemExit) as error:
+        except BaseException as error:  # pytest fails a test with one that is no Exception
             line = getattr(error, "candidate_line", None)
             if line is not None or not (isinstance(error, AssertionError) and self._sides):
                 self._sides.clear()

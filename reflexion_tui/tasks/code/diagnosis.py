@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.tasks.code.differences import Difference, differences, noun, spell
 
+RAISE = "raise "  # begins an expectation that is an exception
 _UNKNOWN = object()  # the call raised, or its value is not a literal
 _LONGEST_CONSTANT = 30
 
@@ -34,9 +35,10 @@ def rules(checks: Sequence[Check]) -> tuple[str, ...]:
         _Case([*map(_value, check.inputs)], _value(check.got), _value(check.expected), check.passed)
         for check in checks
     ]
+    refusals = tuple(dict.fromkeys(_refusals(checks, cases)))
     cases = [case for case in cases if case.expected is not _UNKNOWN]
     if all(case.passed for case in cases):
-        return ()
+        return refusals[:2]
     found = [*_conversions(cases), *_labels(cases)][:1] or [*_edges(cases), *_kinds(cases)]
     return tuple(dict.fromkeys(found))[:2]
 
@@ -110,8 +112,25 @@ def _edges(cases: list[_Case]) -> Iterator[str]:
                 and sum(others) * 2 >= len(others)
                 and all(case.expected == failure.expected for case in alike)
             ):
-                which = f" as argument {place + 1}" if len(failure.inputs) > 1 and "empty" not in edge else ""
-                yield f"For {edge}{which} the function must return {spell(failure.expected)}."
+                kind = _placed(edge, place, failure)
+                yield f"For {kind} the function must return {spell(failure.expected)}."
+
+
+def _refusals(checks: Sequence[Check], cases: list[_Case]) -> Iterator[str]:
+    """One unusual kind of input always wants the same exception."""
+    for check, failure in zip(checks, cases, strict=True):
+        for place, edge in enumerate(map(_edge, failure.inputs)):
+            wanted = {
+                other.expected
+                for other, case in zip(checks, cases, strict=True)
+                if [*map(_edge, case.inputs[place : place + 1])] == [edge]
+            }
+            if edge and not check.passed and check.expected.startswith(RAISE) and len(wanted) == 1:
+                yield f"For {_placed(edge, place, failure)} the function must {check.expected}."
+
+
+def _placed(edge: str, place: int, case: _Case) -> str:
+    return f"{edge} as argument {place + 1}" if len(case.inputs) > 1 and "empty" not in edge else edge
 
 
 def _kinds(cases: list[_Case]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+_LARGEST_WRAPPER = 3  # items
 _NOUNS = {
     bool: "a boolean",
     int: "an integer",
@@ -52,6 +53,11 @@ def _of_numbers(got: float, expected: Any) -> Iterator[Difference]:
             yield Difference(
                 lambda value: f"{found[1]}{value:.{len(found[2])}f}{found[3]}",
                 f'return its result as the string f"{form}"',
+            )
+        if expected.endswith("%"):
+            share = f".{len(expected.partition('.')[2][:-1])}%"
+            yield Difference(
+                lambda value: format(value, share), f'return its result as the string f"{{result:{share}}}"'
             )
         if expected.startswith("0"):
             yield Difference(
@@ -140,14 +146,33 @@ def _itemwise(kind: Any, each: Difference) -> Difference:
     return Difference(lambda items: kind(map(each.convert, items)), rule)
 
 
+class _Result:
+    def __repr__(self) -> str:
+        return "result"
+
+
+def _wrapping(wrapper: Any, place: Any) -> Difference:
+    """The result goes in one place, and the rest is the same every time."""
+
+    def wrap(value: Any) -> Any:
+        if isinstance(wrapper, dict):
+            return {**wrapper, place: value}
+        return type(wrapper)([*wrapper[:place], value, *wrapper[place + 1 :]])
+
+    return Difference(wrap, f"return its result in {noun(wrapper)}: {wrap(_Result())!r}")
+
+
 def _of_wrappers(got: Any, expected: Any) -> Iterator[Difference]:
-    if isinstance(expected, dict) and len(expected) == 1:
-        key = next(iter(expected))
-        yield Difference(
-            lambda value: {key: value}, f"return its result in a dictionary: {{{spell(key)}: result}}"
-        )
-    if isinstance(expected, list):
-        yield Difference(lambda value: [value], "return its result inside a list: [result]")
+    if isinstance(expected, dict | list | tuple) and len(expected) <= _LARGEST_WRAPPER:
+        items = expected if isinstance(expected, dict) else dict(enumerate(expected))
+        for place, item in items.items():
+            # Beside the result a wrapper holds labels. Anything else is more likely a result that is missing.
+            rest = [each for key, each in items.items() if key != place]
+            labels = not isinstance(expected, list) and all(
+                isinstance(each, str | bool | None) for each in rest
+            )
+            if item == got and (labels or not rest):
+                yield _wrapping(expected, place)
     if isinstance(expected, str) and str(got) and str(got) in expected:
         start, _, end = expected.partition(str(got))
         result = "result" if isinstance(got, str) else "str(result)"

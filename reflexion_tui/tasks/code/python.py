@@ -9,6 +9,7 @@ from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.tasks.code.diagnosis import RAISE
 from reflexion_tui.tasks.code.dialect import NOT_RUN
 from reflexion_tui.tasks.code.python_source import Stub, called_names, extract, parse
 from reflexion_tui.tasks.code.task import CodeTask
@@ -111,6 +112,19 @@ def _stated_expectation(test: str) -> str:
     return ""
 
 
+def _stated_exception(test: str) -> str:
+    """What a test that is one `try`, or one `with raises(…)`, wants to be raised."""
+    tree = parse(test)
+    for statement in tree.body if tree else ():
+        match statement:
+            case ast.Try(handlers=[ast.ExceptHandler(type=ast.Name(id=name), body=body), *_]):
+                objects = any(isinstance(each, ast.Assert | ast.Raise) for each in body)
+                return "" if objects else name
+            case ast.With(items=[ast.withitem(ast.Call(helper, [ast.Name(id=name)], []))]):
+                return name if "raises" in ast.unparse(helper).lower() else ""
+    return ""
+
+
 def _check(test: str, report: dict[str, Any], code: str) -> Check:
     inputs, function = tuple(report.get("args", ())), report.get("function")
     source = report.get("got_source", "")
@@ -118,8 +132,12 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
     call = shorten(f"{function}({', '.join(inputs)})" if direct else source or _name(test), _LONGEST_SHOWN)
     got, expected = report.get("got", ""), report.get("expected") or _stated_expectation(test)
     wanted = f"; expected {shorten(expected, _LONGEST_SHOWN)}" if expected else ""
+    if direct and not (expected or report["stopped"]) and (exception := _stated_exception(test)):
+        expected, wanted = f"{RAISE}{exception}", f"; expected it to raise {exception}"
     if report["passed"]:
         detail = ""
+    elif expected.startswith(RAISE) and not report.get("line"):
+        detail = f"{call} raised nothing{wanted}"
     elif report["stopped"] or "raised" in report:
         detail = f"{call} {_mishap(report, code).rstrip('.')}{wanted}"
     elif got:
