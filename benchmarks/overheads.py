@@ -1,15 +1,15 @@
 """What costs time or memory outside the model. It needs no model."""
 
 import asyncio
-import gc
 import os
 import pty
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 
 import psutil
 
@@ -61,31 +61,41 @@ async def growth() -> None:
     )
 
 
-async def key_latency(app: ReflexionApp, presses: int) -> float:
-    """From a key's arrival to the end of the repaint after it, at the 99th percentile, in ms."""
-    from textual.events import Key
+class TimedApp(ReflexionApp):
+    painted: Callable[[], None] | None = None
 
-    times, painted = [], asyncio.Event()
-    for number in range(presses):
-        painted.clear()
-        started = time.perf_counter()
-        app.post_message(Key("up" if number % 100 >= 50 else "down", None))
-        app.call_after_refresh(painted.set)
-        await painted.wait()
-        times.append(time.perf_counter() - started)
-        await asyncio.sleep(0.017)
-    return statistics.quantiles(times, n=100)[98] * 1000
+    def post_display_hook(self) -> None:
+        if self.painted:
+            self.painted()
+
+    async def latency(self, key: str, effect: Callable[[], object], presses: int) -> float:
+        """From a key's arrival to the end of the first frame with its effect, in ms at p99."""
+        gaps = random.Random(0)
+        times = [await self._press(key, effect, gaps.uniform(0.02, 0.06)) for _ in range(presses)]
+        return statistics.quantiles(times, n=100)[98] * 1000
+
+    async def _press(self, key: str, effect: Callable[[], object], delay: float) -> float:
+        from textual.events import Key  # after our own package, which configures Textual
+
+        arrival = time.perf_counter() + delay  # if that is in the middle of a frame, the wait counts
+        await asyncio.sleep(delay)
+        before, shown = effect(), asyncio.Event()
+        self.painted = lambda: shown.set() if effect() != before else None
+        self.post_message(Key(key, None))
+        await shown.wait()
+        return time.perf_counter() - arrival
 
 
 async def keys() -> None:
     async with fresh_bench(model="parrot", strategy="retry", max_trials=999) as bench:
         bench.loaded["parrot"] = Chatterbox("")
-        app = ReflexionApp(bench, Sources(), [parse_task(_TASK, "the benchmark")], start=True)
+        app = TimedApp(bench, Sources(), [parse_task(_TASK, "the benchmark")], start=True)
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("2")
-            report(
-                "A key, while 500 tokens a second stream in", f"{await key_latency(app, 300):.0f} ms at p99"
-            )
+            while not app.main.board.context:  # until tokens flow
+                await asyncio.sleep(0.05)
+            latency = await app.latency("z", lambda: app.main.unfolded, 300)  # it redraws the streaming pane
+            report("A key, while 500 tokens a second stream in", f"{latency:.0f} ms at p99")
 
 
 def first_frame() -> float:
@@ -107,7 +117,6 @@ def first_frame() -> float:
 
 
 async def main() -> None:
-    gc.freeze()  # as the command does after its imports
     await verdict()
     await growth()
     await keys()

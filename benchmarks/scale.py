@@ -8,7 +8,7 @@ import string
 import time
 
 from benchmarks.common import Parrot, fresh_bench, report, seconds
-from benchmarks.overheads import key_latency
+from benchmarks.overheads import TimedApp
 from reflexion_tui.core import events
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.task import Task
@@ -17,7 +17,6 @@ from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.memory import edits
 from reflexion_tui.memory.learner import Learner
 from reflexion_tui.tasks.loading.load import load_tasks
-from reflexion_tui.tui.app import ReflexionApp
 from reflexion_tui.wiring import Sources
 
 _RANDOM = random.Random(0)
@@ -41,10 +40,10 @@ async def notebook(size: int) -> None:
         index = seconds(lambda: memory.recall(task, []))
         pick = statistics.median(seconds(lambda: memory.recall(task, [failures.pop()])) for _ in range(30))
         add = seconds(lambda: bench.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))
-        app = ReflexionApp(bench, Sources(), [])
+        app = TimedApp(bench, Sources(), [])
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("3")
-            scroll = await key_latency(app, 200)
+            scroll = await app.latency("down", lambda: app.main.notebook.key, 200)
     costs = (
         f"load {load:.2f} s, index {index:.2f} s, pick {pick * 1000:.1f} ms, add {add:.2f} s, scroll "
         f"{scroll:.0f} ms at p99"

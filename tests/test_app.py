@@ -6,9 +6,11 @@ import sys
 
 import pytest
 from fakes import HANG, RULE, ScriptedModel, code, learner
+from textual.selection import SELECT_ALL
 from textual.widgets import Input, TextArea
 
 from reflexion_tui.core.errors import ModelFault
+from reflexion_tui.core.model import Chunk
 from reflexion_tui.tasks.loading.load import EXAMPLES
 from reflexion_tui.tui.app import ReflexionApp
 from reflexion_tui.wiring import Sources
@@ -76,6 +78,24 @@ async def test_a_failure_a_lesson_and_a_pass(launch, home, size):
         await ui.press("3", then="used 2×, 2 passed")
         assert "Verdict" in ui.text
     assert "default=-1" in (home / "best.py").read_text()
+
+
+async def test_a_long_reply_is_wrapped_followed_and_can_be_copied(launch, bench):
+    class Endless(ScriptedModel):
+        async def stream(self, request):
+            for number in range(60):
+                yield Chunk(f"line{number} {'word ' * 20}end{number}\n")
+                await asyncio.sleep(0.005)
+            await asyncio.Event().wait()
+
+    async with launch() as ui:
+        bench.loaded["scripted"] = Endless()
+        await ui.press("r", then="end59")
+        await ui.press("2", "home", then="line0 ")
+        pane = ui.app.main.trial_pane
+        ui.app.screen.selections = {pane: SELECT_ALL}
+        await ui.pilot.pause()
+        assert f"line7 {'word ' * 20}end7\n" in ui.app.screen.get_selected_text()
 
 
 async def test_a_narrow_screen_opens_on_the_running_trial(launch):

@@ -1,11 +1,11 @@
 """`reflexion`: the terminal app."""
 
 import argparse
+import asyncio
 import sys
 
 from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
 from reflexion_tui.config import Workspace
-from reflexion_tui.tui.app import ReflexionApp
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -22,7 +22,11 @@ async def main(args: argparse.Namespace) -> int:
     sources = sources_of(args)
     tasks = sources.load()
     async with open_bench(args) as bench:
-        await get_ready(bench, tasks, args)
+        ready = asyncio.create_task(get_ready(bench, tasks, args))
+        await asyncio.sleep(0)  # the sandbox's process now starts while Textual is imported
+        from reflexion_tui.tui.app import ReflexionApp
+
+        await ready
         bench.consent.ask = lambda _: False  # the terminal is the app's from here on
         # Opening a workspace to curate it must not set off a run.
         app = ReflexionApp(bench, sources, tasks, start=named or not bench.runs.recent(1))

@@ -48,7 +48,7 @@ async def _dispatch(args: argparse.Namespace) -> int:
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup
             asyncio.get_running_loop().add_signal_handler(ending, this.cancel)
     # A module a command, imported on demand: headless commands never load Textual.
-    # Modules last as long as the process, so searching them for garbage only delays the start, and then keys.
+    # Modules last as long as the process, so searching them for garbage only delays the start.
     gc.disable()
     command = importlib.import_module(f"reflexion_tui.cli.{args.command}")
     gc.freeze()

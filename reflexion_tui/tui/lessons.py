@@ -46,14 +46,14 @@ class LessonList(Rows):
         self.show(
             list(self._rows_of(browse(lessons, evidence, self.search, self.by_evidence), evidence)), cursor
         )
-        self.border_title = plain(f"3 {notebook.path.name}")
         states = [
             self.activity,
             self.search and f"/{self.search}",
             "by evidence" * self.by_evidence,
             f"b restores {lost}" * bool(lost),
         ]
-        self.border_subtitle = plain(" · ".join(filter(None, states)) or counted(len(lessons), "lesson"))
+        state = " · ".join(filter(None, states)) or counted(len(lessons), "lesson")
+        self.frame(plain(f"3 {notebook.path.name}"), plain(state))
         if lost > self._overwritten:
             tell(
                 self,

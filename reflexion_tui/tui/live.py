@@ -1,6 +1,8 @@
 """The main screen's layout, and the run that it shows."""
 
 import contextlib
+import functools
+import gc
 import time
 from collections.abc import Sequence
 
@@ -25,8 +27,14 @@ from reflexion_tui.wiring import Bench, Sources
 WIDE = 120  # columns from which the panes stand side by side
 _PANES = ("tasks", "trial", "notebook")
 _MODEL_USERS = ("run_tasks", "action_measure")
-_FRAME = 1 / 15  # tokens are drawn in batches, so that keys never queue behind them
+_FRAME = 1 / 12  # tokens are drawn in batches, so that keys never queue behind them
 _QUIET = (events.Token, events.Prompted, events.Replied, events.Stepped)
+
+
+@functools.cache
+def _settle() -> None:
+    """Once all is imported: searching that for garbage would stall the keys every second or so."""
+    gc.freeze()
 
 
 class LiveScreen(TrialsScreen):
@@ -114,7 +122,9 @@ class LiveScreen(TrialsScreen):
     def show_event(self, event: events.Event) -> None:
         self.board.add(event)
         self._pending.append(event)
-        if isinstance(event, events.Summary):
+        if isinstance(event, events.TaskStarted):
+            _settle()
+        elif isinstance(event, events.Summary):
             self.state, self._started = summary_line(event), 0
         elif isinstance(event, events.Judged) and event.status == "error":
             tell(self, event.feedback, "error")

@@ -12,6 +12,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -63,6 +64,7 @@ class Rows(ScrollView, can_focus=True):
         self._rows: Sequence[Row] = [self._empty]
         self._places: list[int] = []  # of the rows that the cursor can rest on
         self._tops, self._cursor, self._width = [0, 1], 0, 30
+        self._titles = Content(), Content()
 
     @property
     def key(self) -> Any:
@@ -71,6 +73,8 @@ class Rows(ScrollView, can_focus=True):
     def show(self, rows: Sequence[Row], key: Hashable = None) -> None:
         """The cursor goes to `key`, or else stays on its row."""
         wanted = key or self.key
+        if (rows or [self._empty]) == self._rows and wanted == self.key:
+            return
         self._rows = rows or [self._empty]
         self._places = [place for place, row in enumerate(rows) if row.key is not None]
         near = max(min(self._cursor, len(self._places) - 1), 0)
@@ -78,6 +82,10 @@ class Rows(ScrollView, can_focus=True):
         self._lay_out()
         if key:
             self._reveal()
+
+    def frame(self, title: Content, subtitle: Content) -> None:
+        if (title, subtitle) != self._titles:  # setting either repaints the pane
+            self.border_title, self.border_subtitle = self._titles = title, subtitle
 
     def on_resize(self) -> None:
         if self.size.width and self.size.width - 1 != self._width:

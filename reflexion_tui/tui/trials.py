@@ -14,6 +14,7 @@ from reflexion_tui.tui import drawing
 from reflexion_tui.tui.board import Board, TaskView, TrialView
 from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.rows import Row, Rows
+from reflexion_tui.tui.stream import Stream
 
 
 class TrialsScreen(Screen[None]):
@@ -21,10 +22,10 @@ class TrialsScreen(Screen[None]):
         super().__init__()
         self.board, self.prompts = board, dict(prompts)
         self.following = True  # the cursor keeps to the running task until the operator moves it
-        self._unfolded = False
+        self.unfolded = False
         self._shown: tuple[str, int] = ("", 0)
         self.task_rows = Rows("tasks", "No tasks. Press n to type one.")
-        self.trial_pane = VerticalScroll(Static(id="trajectory"), id="trial")
+        self.trial_pane = Stream("trial")
         self.verdict_pane = VerticalScroll(Static(id="checks"), id="verdict")
 
     def panes(self) -> ComposeResult:
@@ -47,19 +48,20 @@ class TrialsScreen(Screen[None]):
         name, task, number = self.selected
         title = f"2 {one_line(name)}" + (f" · trial {number} of {task.max_trials}" if number else "")
         self.trial_pane.border_title = drawing.plain(title)
-        self.query_one("#checks", Static).update(drawing.verdict(task, number))
+        checks, verdict = self.query_one("#checks", Static), drawing.verdict(task, number)
+        if verdict != checks.content:  # an update lays out the whole screen
+            checks.update(verdict)
         self.draw_trajectory()
 
     def draw_trajectory(self) -> None:
         name, task, number = self.selected
-        self.query_one("#trajectory", Static).update(
-            drawing.trajectory(self.prompts.get(name, ""), task, number, self._unfolded)
-        )
+        at_end = self.trial_pane.is_vertical_scroll_end
+        self.trial_pane.show(drawing.trajectory(self.prompts.get(name, ""), task, number, self.unfolded))
         if (name, number) != self._shown:
             self._shown = name, number
-            self.trial_pane.scroll_home(animate=False)
-        elif task.running and self.trial_pane.is_vertical_scroll_end:
-            self.trial_pane.scroll_end(animate=False)
+            self.trial_pane.scroll_home(animate=False, immediate=True, force=True)
+        elif task.running and at_end:
+            self.trial_pane.scroll_end(animate=False, immediate=True, force=True)
 
     @on(Rows.Moved, "#tasks")
     def _cursor_moved(self) -> None:
@@ -68,7 +70,7 @@ class TrialsScreen(Screen[None]):
         self.draw_tasks()
 
     def action_unfold(self) -> None:
-        self._unfolded = not self._unfolded
+        self.unfolded = not self.unfolded
         self.draw_trial()
 
     def action_prompt(self) -> None:

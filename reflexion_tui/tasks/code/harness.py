@@ -65,8 +65,10 @@ class CodeHarness(Harness):
         if not self._tests:
             return Verdict.of(not self.stand_in, "The model wrote no usable test." * self.stand_in)
         checks = await self._dialect.check(trajectory.answer, self._tests)
+        if self.signal != SELF_WRITTEN:
+            return verdict_of(checks)
         self._results.append(checks)
-        if self.signal == SELF_WRITTEN and (doubted := own_tests.doubted(self._results)):
+        if doubted := own_tests.doubted(self._results):
             services.notify(
                 f"Discounted {counted(len(doubted), 'self-written test')} that the candidates agree against"
             )
