@@ -46,9 +46,10 @@ class Failure(NamedTuple):
 class Returns:
     """Passes for each token spent on reflecting and on resampling, by kind of failure, within one run."""
 
-    # Passes and tokens presumed beforehand. On small models resampling tends to be the cheaper, but a lesson
-    # under a tag can also pay on later tasks.
-    _RESAMPLING, _REFLECTING, _REFLECTING_UNDER_A_TAG = (1, 1000), (1, 3000), (2.5, 1000)
+    # Passes presumed beforehand, in so many tokens that one lucky pass settles nothing. On small models
+    # resampling tends to be the cheaper, but a lesson under a tag can also pay on later tasks.
+    _PRESUMED_TOKENS = 10_000
+    _RESAMPLING, _REFLECTING, _REFLECTING_UNDER_A_TAG = 3, 1, 10
 
     def __init__(self) -> None:
         self._passes: Counter[tuple[Failure, bool]] = Counter()
@@ -66,9 +67,11 @@ class Returns:
             self._met.add(kind)
             return True
 
-        def promise(reflected: bool, passes: float, tokens: int) -> float:
-            rate = (self._passes[kind, reflected] + passes) / (self._tokens[kind, reflected] + tokens)
-            return rate / (1 + failures[reflected] / 2)
+        def promise(reflected: bool, presumed: int) -> float:
+            passes = self._passes[kind, reflected] + presumed
+            return (
+                passes / (self._tokens[kind, reflected] + self._PRESUMED_TOKENS) / (1 + failures[reflected])
+            )
 
         reflecting = self._REFLECTING_UNDER_A_TAG if kind.tag else self._REFLECTING
-        return promise(True, *reflecting) >= promise(False, *self._RESAMPLING)
+        return promise(True, reflecting) >= promise(False, self._RESAMPLING)
