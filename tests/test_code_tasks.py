@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 from fakes import ScriptedModel, code
@@ -144,7 +145,8 @@ async def test_the_prompts_examples_can_be_the_signal(play):
     ],
 )
 async def test_other_languages(bench, place, program, right, early_exit):
-    if not shutil.which(program):
+    # rustup's rustc exists even where no toolchain does.
+    if not shutil.which(program) or subprocess.run([program, "--version"], capture_output=True).returncode:
         pytest.skip(f"{program} is not installed")
     harness = bench.harnesses(load_tasks(["example:languages"]))[place]
 
