@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import sys
 
+from reflexion_tui.cli.importing import lasting_imports
 from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
 from reflexion_tui.config import Workspace
 
@@ -20,12 +21,13 @@ async def main(args: argparse.Namespace) -> int:
 
         return await run.main(argparse.Namespace(**vars(args), json=False, apply=False))
     sources = sources_of(args)
-    tasks = sources.load()
+    with lasting_imports():  # the readers and their schemas
+        tasks = sources.load()
     async with open_bench(args) as bench:
         ready = asyncio.create_task(get_ready(bench, tasks, args))
         await asyncio.sleep(0)  # the sandbox's process now starts while Textual is imported
-        from reflexion_tui.tui.app import ReflexionApp
-
+        with lasting_imports():
+            from reflexion_tui.tui.app import ReflexionApp
         await ready
         bench.consent.ask = lambda _: False  # the terminal is the app's from here on
         # Opening a workspace to curate it must not set off a run.

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import importlib
 import io
 import os
@@ -12,6 +11,7 @@ import sys
 import shtab
 
 from reflexion_tui.cli import parser
+from reflexion_tui.cli.importing import lasting_imports
 from reflexion_tui.core.errors import Fault, ReflexionError
 from reflexion_tui.core.text import one_line
 
@@ -48,10 +48,7 @@ async def _dispatch(args: argparse.Namespace) -> int:
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup
             asyncio.get_running_loop().add_signal_handler(ending, this.cancel)
     # A module a command, imported on demand: headless commands never load Textual.
-    # Modules last as long as the process, so searching them for garbage only delays the start.
-    gc.disable()
-    command = importlib.import_module(f"reflexion_tui.cli.{args.command}")
-    gc.freeze()
-    gc.enable()
+    with lasting_imports():
+        command = importlib.import_module(f"reflexion_tui.cli.{args.command}")
     status: int = await command.main(args)
     return status

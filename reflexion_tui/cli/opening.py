@@ -36,9 +36,9 @@ async def open_bench(args: argparse.Namespace, settings: Settings | None = None)
     bench = Bench(workspace, stored.overridden(flags, "the command line"), consent)
     try:
         if (
-            (lost := bench.notebook.overwritten())
-            and args.command != "app"
+            args.command != "app"
             and getattr(args, "action", "") != "restore"
+            and (lost := bench.notebook.overwritten())
         ):
             note(
                 f"An editor saved over {counted(len(lost), 'new lesson')}; "

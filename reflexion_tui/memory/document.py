@@ -5,27 +5,37 @@ import hashlib
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from mdit_py_plugins.front_matter import front_matter_plugin
+from typing import TYPE_CHECKING
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Lesson, Scope, lesson_id
 from reflexion_tui.files import decode
 from reflexion_tui.memory.markup import split_marks, unescape
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 MAX_NOTEBOOK_MB = 16
 _MAX_NESTING = 60
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 ITEM = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[\sxX]\](?:\s+|$))?")
-_PARSER = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").use(front_matter_plugin)
-_PARSER.core.ruler.enableOnly(["normalize", "block"])
 # One-line items with one-line notes, each opening with a letter. Between two of them, another can only be
 # what they are, so the parser is spared the middle of such a run: that is most of a large notebook.
 _PLAIN_LINE = r"[-*+] [^\W\d_][^\r\n>]*\r?\n"
 _PLAIN_ITEM = re.compile(rf"{_PLAIN_LINE}(?:  {_PLAIN_LINE})*")
 _PLAIN_RUN = re.compile(rf"(?m)^({_PLAIN_ITEM.pattern})((?:{_PLAIN_ITEM.pattern})+)(?={_PLAIN_LINE})")
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    """Imported on first use, which comes after the app's first frame."""
+    from markdown_it import MarkdownIt
+    from mdit_py_plugins.front_matter import front_matter_plugin
+
+    parser = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").use(front_matter_plugin)
+    parser.core.ruler.enableOnly(["normalize", "block"])
+    return parser
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,7 @@ class Document:
         edges = [0, *(edge for run in runs.values() for edge in run.span(2)), len(text)]
         kept = list(zip(edges[::2], edges[1::2], strict=True))
         offsets = [line.start() for span in kept for line in LINE.finditer(text, *span)] + [len(text)] * 2
-        tokens, scope = _PARSER.parse("".join(text[start:end] for start, end in kept)), Scope()
+        tokens, scope = _parser().parse("".join(text[start:end] for start, end in kept)), Scope()
         for place, token in enumerate(tokens):
             if token.level >= _MAX_NESTING - 1:
                 raise BadInput(
@@ -123,7 +133,7 @@ class Document:
                 end = next(later for later in range(place + 1, len(tokens)) if tokens[later].level == 1)
                 self._read_item(token.map, tokens[place + 1 : end], scope, offsets)
 
-    def _read_item(self, lines: list[int], inner: list[Token], scope: Scope, offsets: list[int]) -> None:
+    def _read_item(self, lines: list[int], inner: "list[Token]", scope: Scope, offsets: list[int]) -> None:
         first, last = lines
         while last > first + 1 and not self.text[offsets[last - 1] : offsets[last]].strip():
             last -= 1

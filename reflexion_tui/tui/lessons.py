@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Iterator
 
-from watchfiles import awatch
-
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson
@@ -27,7 +25,7 @@ class LessonList(Rows):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.reload)
-        self.run_worker(self._watch_file(), group="watch")
+        self.call_after_refresh(self.run_worker, self._watch_file, group="watch")
 
     def on_unmount(self) -> None:
         self._closing_down.set()
@@ -83,6 +81,8 @@ class LessonList(Rows):
 
     async def _watch_file(self) -> None:
         """Its folder, since a watch on the file goes deaf after an editor saves by renaming."""
+        from watchfiles import awatch  # after the first frame
+
         files = {self.bench.notebook.path, self.bench.notebook.path.resolve()}
         names, folders = (
             {file.name for file in files},
