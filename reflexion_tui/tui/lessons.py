@@ -1,6 +1,7 @@
 """The notebook pane's list: the file as it is now, with each lesson's evidence."""
 
 import asyncio
+import gc
 from collections.abc import Iterator
 
 from reflexion_tui.core.errors import ReflexionError
@@ -24,8 +25,12 @@ class LessonList(Rows):
         self._closing_down = asyncio.Event()
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self.reload)
-        self.call_after_refresh(self.run_worker, self._watch_file, group="watch")
+        self.call_after_refresh(self._open)
+
+    def _open(self) -> None:
+        self.reload()
+        gc.freeze()  # searching a large notebook for garbage would stall scrolling
+        self.run_worker(self._watch_file(), group="watch")
 
     def on_unmount(self) -> None:
         self._closing_down.set()
