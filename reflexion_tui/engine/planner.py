@@ -94,7 +94,8 @@ class Planner:
         failure = trials[-1]
         draft = self.memory.borrow(task, failure)
         if not draft or is_repeat(draft, _tried(trials)):
-            draft = await self._draft(trials) if self._reflects(trials) else ""
+            diagnosed = self._diagnosed(trials)
+            draft = await self._draft(trials, diagnosed) if self._reflects(failure, diagnosed) else ""
         if not draft or not (text := await self.steering.review(task, draft)):
             return picks
         obstacle = self.memory.learn(task, text, failure)
@@ -103,13 +104,13 @@ class Planner:
             self.caller.notify(f"The lesson is used but not saved: {obstacle}")
         return self.memory.recall(task, trials)
 
-    def _reflects(self, trials: Sequence[Trial]) -> bool:
+    def _reflects(self, failure: Trial, diagnosed: str) -> bool:
         if not self.strategy.adaptive:
             return True
         task = self.harness.task
-        kind = Failure(task.kind, task.tags[:1], bool(trials[-1].verdict.rules))
+        kind = Failure(task.kind, task.tags[:1], bool(failure.verdict.rules))
         left = (self.settings.max_tokens or math.inf) - self.caller.tokens
-        reflects = bool(self._diagnosed(trials)) or (
+        reflects = bool(diagnosed) or (
             left >= self._trial_cost * _REFLECTED_COST
             and self.returns.favours_reflection(kind, self._failures)
         )
@@ -124,8 +125,8 @@ class Planner:
             "",
         )
 
-    async def _draft(self, trials: Sequence[Trial]) -> str:
-        failure, tried, diagnosed = trials[-1], _tried(trials), self._diagnosed(trials)
+    async def _draft(self, trials: Sequence[Trial], diagnosed: str) -> str:
+        failure, tried = trials[-1], _tried(trials)
         if not diagnosed:
             return await self.reflector.rule(failure, tried, self.memory.refuses, _DRAFTS)
         # The model has had its turn once a lesson of its own, from this task or a sibling, has failed.

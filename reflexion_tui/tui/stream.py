@@ -1,7 +1,6 @@
 """A pane for text that grows. Unlike a Static, it draws only the lines in view and needs no new layout."""
 
 import functools
-from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -25,14 +24,12 @@ class _Piece(NamedTuple):
 
 @functools.lru_cache(_CACHED_LINES)
 def _wrapped(line: _Piece, width: int) -> list[_Piece]:
-    def pieces() -> Iterator[_Piece]:
-        end = 0
-        for piece in Content(line.text, list(line.spans)).wrap(width):
-            start = max(line.text.find(piece.plain, end), 0)
-            end = start + len(piece)
-            yield _Piece(piece.plain, tuple(piece.spans), start)
-
-    return list(pieces())
+    pieces, end = [], 0
+    for piece in Content(line.text, list(line.spans)).wrap(width):
+        start = max(line.text.find(piece.plain, end), 0)
+        end = start + len(piece)
+        pieces.append(_Piece(piece.plain, tuple(piece.spans), start))
+    return pieces
 
 
 class Stream(ScrollView, can_focus=True):

@@ -35,11 +35,11 @@ def rules(checks: Sequence[Check]) -> tuple[str, ...]:
         _Case([*map(_value, check.inputs)], _value(check.got), _value(check.expected), check.passed)
         for check in checks
     ]
-    refusals = tuple(dict.fromkeys(_refusals(checks, cases)))
-    cases = [case for case in cases if case.expected is not _UNKNOWN]
-    if all(case.passed for case in cases):
-        return refusals[:2]
-    found = [*_conversions(cases), *_labels(cases)][:1] or [*_edges(cases), *_kinds(cases)]
+    valued = [case for case in cases if case.expected is not _UNKNOWN]
+    if all(case.passed for case in valued):
+        found = [*_refusals(checks, cases)]
+    else:
+        found = [*_conversions(valued), *_labels(valued)][:1] or [*_edges(valued), *_kinds(valued)]
     return tuple(dict.fromkeys(found))[:2]
 
 
@@ -99,13 +99,17 @@ def _edge(value: Any) -> str:
     return ""
 
 
+def _has_edge(case: _Case, place: int, edge: str) -> bool:
+    return place < len(case.inputs) and _edge(case.inputs[place]) == edge
+
+
 def _edges(cases: list[_Case]) -> Iterator[str]:
     """One unusual kind of input always wants the same answer, and the usual kinds are not to blame."""
     for failure in (
         case for case in cases if not case.passed and len(repr(case.expected)) <= _LONGEST_CONSTANT
     ):
         for place, edge in enumerate(map(_edge, failure.inputs)):
-            alike = [case for case in cases if [*map(_edge, case.inputs[place : place + 1])] == [edge]]
+            alike = [case for case in cases if _has_edge(case, place, edge)]
             others = [case.passed for case in cases if case not in alike]
             if (
                 edge
@@ -118,14 +122,13 @@ def _edges(cases: list[_Case]) -> Iterator[str]:
 
 def _refusals(checks: Sequence[Check], cases: list[_Case]) -> Iterator[str]:
     """One unusual kind of input always wants the same exception."""
-    for check, failure in zip(checks, cases, strict=True):
+    pairs = list(zip(checks, cases, strict=True))
+    for check, failure in pairs:
+        if check.passed or not check.expected.startswith(RAISE):
+            continue
         for place, edge in enumerate(map(_edge, failure.inputs)):
-            wanted = {
-                other.expected
-                for other, case in zip(checks, cases, strict=True)
-                if [*map(_edge, case.inputs[place : place + 1])] == [edge]
-            }
-            if edge and not check.passed and check.expected.startswith(RAISE) and len(wanted) == 1:
+            alike = (other for other, case in pairs if _has_edge(case, place, edge))
+            if edge and all(other.expected == check.expected for other in alike):
                 yield f"For {_placed(edge, place, failure)} the function must {check.expected}."
 
 
