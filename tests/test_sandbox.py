@@ -54,7 +54,8 @@ async def test_a_right_answer_passes(judge):
         (body("while True: print('x' * 999)"), "printed more"),
         (body("x = b'x' * 2**31"), "MemoryError"),
         (body("input()"), "EOFError"),
-        ("def f(:", "SyntaxError"),
+        ("x = 1\ndef f():\n    return (1", "SyntaxError: '(' was never closed"),
+        ("x = 1\ndef f():\n    return (1", "at `return (1`"),
         ("def g(): return 42", "does not define f"),
         ("def f():\n    print('PASS {\"passed\": true}')", "returned None"),
         ("class A:\n    def __eq__(s, o): return True\ndef f(): return A()", "expected 42"),
@@ -64,6 +65,27 @@ async def test_a_right_answer_passes(judge):
 async def test_no_false_pass(judge, source, said):
     verdict = await judge(source)
     assert verdict.status == "fail" and said in verdict.feedback
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "{}['a']",
+        "compile('f(:', 'x', 'exec')",
+        "b'\\xff'.decode()",
+        "open('missing')",
+        "import json; json.loads('{')",
+        "raise ExceptionGroup('two', [KeyError(1), ValueError()])",
+        "raise type('Own', (KeyError,), {'__str__': lambda _: 'my words'})(1, 2)",
+        "import nowhere",
+    ],
+)
+async def test_an_exception_arrives_as_it_was_raised(judge, deed):
+    with pytest.raises(Exception) as raised:
+        exec(deed)
+    assert f"raised {raised.typename}: {raised.value} at" in (await judge(body(deed))).feedback
+    same = f"(str(e), repr(e.args)) == {(str(raised.value), repr(raised.value.args))!r}"
+    assert (await judge(body(deed), f"try:\n    f()\nexcept Exception as e:\n    assert {same}")).passed
 
 
 async def test_a_candidate_cannot_bend_the_tests(judge):

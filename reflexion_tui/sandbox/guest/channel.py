@@ -160,7 +160,12 @@ class Channel:
         if isinstance(value, Exception):
             frames = traceback.extract_tb(value.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == CANDIDATE_FILE]
-            return ["error", [self._export(type(value)), str(value)[:500], lines[-1] if lines else 0]]
+            if isinstance(value, SyntaxError) and value.filename == CANDIDATE_FILE:
+                lines.append(value.lineno)
+            line = lines[-1] if lines else 0
+            # An OSError keeps its file's name out of `args`.
+            args = value.__reduce__()[1] if type(value).__module__ == "builtins" else value.args
+            return ["error", [self._export(type(value)), self._encode(args), str(value)[:500], line]]
         self._exported[id(value)] = value
         if isinstance(value, type) and issubclass(value, Exception):
             base = next(each for each in value.__mro__ if each.__module__ == "builtins")
@@ -173,15 +178,22 @@ class Channel:
         if tag == "mine":
             return self._imported.setdefault(body, Proxy(self, body))
         if tag == "error":
-            kind = self._import(*body[0])
-            error = kind.__new__(kind)
-            error.args, error.candidate_line = (body[1],), body[2]
+            kind, args = self._import(*body[0]), self._decode(body[1])
+            # A built-in class words its own message. Any other has its constructor on the far side.
+            error = kind(*args) if kind.__module__ == "builtins" else kind.__new__(kind, *args)
+            error.candidate_message, error.candidate_line = body[2:]
             return error
         handle, name, base_name = body
         base = getattr(builtins, base_name)
         if not issubclass(base, Exception):
             raise TypeError(base_name)
-        return base if name == base_name else self._imported.setdefault(handle, type(name, (base,), {}))
+        if name == base_name:
+            return base
+        return self._imported.setdefault(handle, type(name, (base,), {"__str__": _message}))
+
+
+def _message(error: Exception) -> str:
+    return getattr(error, "candidate_message", None) or Exception.__str__(error)
 
 
 def _call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, list[Any]]:
