@@ -14,6 +14,7 @@ from typing import Any
 from reflexion_tui.core.errors import BadInput, Fault
 
 MAX_FILE_MB = 256
+TOML = ".[tT][oO][mM][lL]"  # for a glob
 _PACKAGE = Path(__file__).parent
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from reflexion_tui.config import Temperature, Workspace
 from reflexion_tui.core.schema import Schema
 from reflexion_tui.core.text import file_name
-from reflexion_tui.files import bundled, read_toml
+from reflexion_tui.files import TOML, bundled, read_toml
 
 Quantisation = Literal["Q4_0", "Q4_K_M", "Q8_0", "F16"]
 _SHARE_OF_MEMORY = 0.6  # the rest is for the user's other programs
@@ -45,7 +45,7 @@ def _folders(workspace: Workspace) -> list[Path]:
 def profiles(workspace: Workspace) -> dict[str, Profile]:
     found = {}
     for folder in _folders(workspace):
-        for path in sorted(folder.glob("*.[tT][oO][mM][lL]")):
+        for path in sorted(folder.glob(f"*{TOML}")):
             for name, table in read_toml(path).items():
                 data = {"name": name, **table} if isinstance(table, dict) else table
                 found[name.lower()] = Profile.parse(data, f"{path}, [{name}]")

@@ -7,15 +7,14 @@ import sys
 from reflexion_tui.cli.importing import lasting_imports
 from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
 from reflexion_tui.config import Workspace
+from reflexion_tui.files import TOML
 
 
 async def main(args: argparse.Namespace) -> int:
     named, root = bool(args.tasks), Workspace.current().root
     if not named and args.repo is None:
-        own = [
-            str(path) for path in (root / "tasks.toml", *sorted(root.glob("tasks/*.toml"))) if path.exists()
-        ]
-        args.tasks = own or ["example:code"]
+        own = [*root.glob(f"tasks{TOML}"), *sorted(root.glob(f"tasks/*{TOML}"))]
+        args.tasks = [*map(str, own)] or ["example:code"]
     if not sys.stdout.isatty():
         from reflexion_tui.cli import run
 
