@@ -73,13 +73,12 @@ class Rows(ScrollView, can_focus=True):
     def show(self, rows: Sequence[Row], key: Hashable = None) -> None:
         """The cursor goes to `key`, or else stays on its row."""
         wanted = key or self.key
-        if (rows or [self._empty]) == self._rows and wanted == self.key:
-            return
-        self._rows = rows or [self._empty]
-        self._places = [place for place, row in enumerate(rows) if row.key is not None]
-        near = max(min(self._cursor, len(self._places) - 1), 0)
-        self._cursor = next((n for n, place in enumerate(self._places) if rows[place].key == wanted), near)
-        self._lay_out()
+        if (rows or [self._empty]) != self._rows or wanted != self.key:
+            self._rows = rows or [self._empty]
+            self._places = places = [place for place, row in enumerate(rows) if row.key is not None]
+            near = max(min(self._cursor, len(places) - 1), 0)
+            self._cursor = next((n for n, place in enumerate(places) if rows[place].key == wanted), near)
+            self._lay_out()
         if key:
             self._reveal()
 
