@@ -178,7 +178,10 @@ async def test_a_lesson_is_measured_and_traced(launch):
 async def test_a_comparison_and_the_history(launch, home):
     async with launch(size=(80, 24)) as ui:
         await ui.press("c")
-        await ui.fill("auto", then="Finished: 4 of 4")
+        await ui.fill("auto", "", "", "", "0.5, 1", "none", then="not 'none'")
+        assert "Task files to transfer to" in ui.text
+        ui.app.screen.query(Input)[5].value = "1"
+        await ui.press("enter", then="Finished: 6 of 6")
         await ui.press("escape", "h", then="compare: tasks.toml")
         await ui.press("enter", then="no clear difference")
         await ui.press("ctrl+s")

@@ -183,6 +183,36 @@ def test_arms_can_be_notebooks_and_memory_sizes(cli, server, home):
     assert solved == {"auto, good.md, memory 1": 2, "auto, empty.md, memory 1": 0, "retry": 0}
 
 
+def test_an_arm_is_paired_with_the_best_retry(cli, server):
+    right = code("def oldest(ages): return max(ages, default=-1)")
+    server.script = Script(lambda prompt: right if temperatures()[-1] == 1.1 else learner(prompt))
+
+    def temperatures():
+        return [body["options"]["temperature"] for path, _, body in server.seen if path == "/api/chat"]
+
+    words = ("--strategy", "feedback", "--limit", 1, "--max-trials", 2, "--max-tokens", 200, "--json")
+    done = cli("compare", *RUN[1:], "--retry-temperatures", "0.5, .8 1.10,1.1,1.4", *words)
+    arms = {each["arm"]: each for each in done.json if each["event"] == "arm"}
+    assert list(arms) == ["feedback", "retry at 0.5", "retry at 0.8", "retry at 1.1", "retry at 1.4"]
+    assert (arms["feedback"]["baseline"], arms["feedback"]["lost"]) == ("retry at 1.1", ["oldest"])
+    assert set(temperatures()) == {0, 0.5, 0.8, 1.1, 1.4}
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (("--retry-temperatures", "0,8"), "above 0 and at most 2"),
+        (("--retry-temperatures", "nan"), "not 'nan'"),
+        (("--memory", "11"), "from 1 to 10"),
+        (("--models", "ollama:mock,absent.gguf"), "absent.gguf"),
+        (("--models", "a/m.gguf,b/m.gguf"), "one name"),
+    ],
+)
+def test_a_bad_arm_is_refused_before_anything_runs(cli, server, words, said):
+    done = cli("compare", *RUN[1:], *words)
+    assert (done.status, server.script.prompts) == (2, []) and said in done.err
+
+
 def test_text_stays_text_in_every_output(cli, server, home):
     (home / "tasks.toml").write_text(f"id = {json.dumps(HOSTILE)}\nprompt = '?'\nanswer = 'x'")
     server.script = Script("x", HOSTILE)

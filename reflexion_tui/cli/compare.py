@@ -14,14 +14,11 @@ from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
 from reflexion_tui.experiments import compare, report
+from reflexion_tui.experiments.design import Choices, Design, items
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
 from reflexion_tui.files import write_whole
 from reflexion_tui.wiring import Bench, Sources
-
-
-def _items(*texts: str | None) -> list[str]:
-    return [item.strip() for text in texts for item in (text or "").split(",") if item.strip()]
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -29,20 +26,17 @@ async def main(args: argparse.Namespace) -> int:
     transfer = Sources(files=args.transfer, limit=args.limit).anchored() if args.transfer else None
     if not (tasks := sources.load()):
         raise BadInput("name the tasks to compare on, such as `reflexion compare example:code`")
-    if not all(size.isdecimal() and 0 < int(size) <= 10 for size in _items(args.memory)):
-        raise BadInput("--memory takes numbers of lessons from 1 to 10, such as 1,3")
+    choices = Choices(
+        ",".join(args.strategy or ()), args.models, args.notebooks, args.memory, args.retry_temperatures
+    )
     formats = {path: report.format_of(path) for path in args.export or ()}
     async with open_bench(args) as bench:
-        models = _items(args.models)
+        models = items(args.models)
         bench.settings = bench.settings.but(model=models[0]) if models else bench.settings
         if args.max_tokens and not args.max_trials:
             bench.settings = bench.settings.but(max_trials=compare.UNCAPPED_TRIALS)
         await get_ready(bench, [*tasks, *(transfer.load() if transfer else ())], args)
-        strategies, sizes = _items(*args.strategy or ()), [int(size) for size in _items(args.memory)]
-        design = compare.Design.of(
-            bench, sources, [each.lower() for each in strategies], models, _items(args.notebooks), sizes
-        )
-        design = design.but(seeds=args.seeds, transfer=transfer)
+        design = Design.of(bench, sources, choices).but(seeds=args.seeds, transfer=transfer)
         run = await compare.begin(bench, design)
         status = await carry_out(bench, run, design, args.json)
         for path, format in formats.items():
@@ -50,7 +44,7 @@ async def main(args: argparse.Namespace) -> int:
         return status
 
 
-async def carry_out(bench: Bench, run: int, design: compare.Design, json: bool) -> int:
+async def carry_out(bench: Bench, run: int, design: Design, json: bool) -> int:
     """Unsolved tasks are a finding here, so only an error makes the status other than 0."""
     stored, console = bench.runs.get(run), Console(stderr=True)
     progress = Progress(bench.runs, run, design)

@@ -82,9 +82,13 @@ def _loop_flags(parser: Parser, json: bool = True) -> None:
 
 def _compare(parser: Parser) -> None:
     _loop_flags(parser)
-    parser.add_argument("--models", metavar="A,B", help="an arm for each of these models")
-    parser.add_argument("--notebooks", metavar="A,B", help="an arm for each of these notebooks")
-    parser.add_argument("--memory", metavar="1,3", help="an arm for each of these numbers of lessons")
+    for name, example, what in (
+        ("--models", "A,B", "models"),
+        ("--notebooks", "A,B", "notebooks"),
+        ("--memory", "1,3", "numbers of lessons"),
+        ("--retry-temperatures", "0.5,1.1", "temperatures of blind retry; the best is the one to beat"),
+    ):
+        parser.add_argument(name, default="", metavar=example, help=f"an arm for each of these {what}")
     parser.add_argument("--seeds", type=positive, default=1, metavar="N", help="repeat with N seeds")
     parser.files(
         "--transfer", "tasks to try once each, with what was learned", action="append", metavar="TASKS"

@@ -9,7 +9,7 @@ from reflexion_tui.cli.run import carry_out, offer_diffs
 from reflexion_tui.cli.terminal import show, show_json
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.experiments.compare import design_of
+from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.report import format_of, provenance
 from reflexion_tui.store.runs import Run
 from reflexion_tui.wiring import Bench, Sources

@@ -1,7 +1,7 @@
 import time
 from datetime import timedelta
 
-from reflexion_tui.experiments.compare import Design, legs
+from reflexion_tui.experiments.design import Design, legs
 from reflexion_tui.store.runs import Runs
 
 

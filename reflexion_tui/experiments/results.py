@@ -1,14 +1,16 @@
 """What a run or a comparison showed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from reflexion_tui.core.events import TaskFinished
 from reflexion_tui.core.stats import paired_difference, wilson
-from reflexion_tui.experiments.compare import BASELINE, design_of, legs
+from reflexion_tui.experiments.design import BASELINE, Arm, design_of, legs
 from reflexion_tui.store.runs import Run, Runs
+
+_TRIALS_SHOWN = 8
 
 
 @dataclass
@@ -48,25 +50,23 @@ class ArmResult:
             "seconds_per_solved": round(sum(task.seconds for task in tasks) / passes, 1) if passes else None,
             "errors": sum(task.ended_by == "error" for task in tasks),
         }
-        theirs = self.baseline.shares(budget) if self.baseline else {}
+        if not self.baseline:
+            return fields
+        theirs = self.baseline.shares(budget)
         gaps = {name: share - theirs[name] for name, share in shares.items() if name in theirs}
         if not gaps:
             return fields
         won, lost = ({name: abs(gap) for name, gap in gaps.items() if gap * sign > 0} for sign in (1, -1))
         low, high = paired_difference(sum(won.values()), sum(lost.values()), len(gaps))
         gap = sum(gaps.values()) / len(gaps)
-        finding = (
-            "beats retry"
-            if low > 0
-            else "loses to retry"
-            if high < 0
-            else "shows no clear difference from retry"
-        )
+        finding = "beats" if low > 0 else "loses to" if high < 0 else "shows no clear difference from"
         sentence = (
-            f"{self.label} {finding}: {gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f}), "
+            f"{self.label} {finding} {self.baseline.label}: "
+            f"{gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f}), "
             f"winning {len(won)} and losing {len(lost)} of {len(gaps)} tasks."
         )
         return fields | {
+            "baseline": self.baseline.label,
             "difference": round(gap, 3),
             "difference_interval": [round(low, 3), round(high, 3)],
             "won": list(won),
@@ -101,7 +101,7 @@ def results(runs: Runs, run: Run) -> list[Phase]:
         alone = ArmResult(
             settings["strategy"], [(settings["seed"], task) for task in runs.finished(run.id).values()]
         )
-        return [_phase("Tasks", [alone], None, settings["max_trials"])]
+        return [Phase("Tasks", [alone], _most_spent([alone]), min(settings["max_trials"], _TRIALS_SHOWN))]
     stored = {each.label: each.id for each in runs.arms(run.id)}
     phases = []
     for transfer in (False, True) if design.transfer else (False,):
@@ -111,19 +111,24 @@ def results(runs: Runs, run: Run) -> list[Phase]:
                 arms[leg.arm].outcomes += [
                     (settings["seed"] + leg.seed, task) for task in runs.finished(stored[leg.label]).values()
                 ]
-        baselines = {arm.model: result for arm, result in arms.items() if arm.strategy == BASELINE}
-        for arm, result in arms.items():
-            result.baseline = None if arm.strategy == BASELINE else baselines[arm.model]
         title, budget, trials = (
             ("Transfer, one trial each", None, 1)
             if transfer
             else ("At equal tokens", settings["max_tokens"], settings["max_trials"])
         )
-        phases.append(_phase(title, list(arms.values()), budget, trials))
+        rivals = [result for arm, result in arms.items() if arm.strategy != BASELINE and trials > 1]
+        budget = budget or _most_spent(rivals or arms.values())
+        _pair_with_best_retry(arms, budget)
+        phases.append(Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN)))
     return phases
 
 
-def _phase(title: str, arms: list[ArmResult], budget: int | None, max_trials: int) -> Phase:
-    setting_pace = [arm for arm in arms if arm.baseline and max_trials > 1] or arms
-    spent = max((task.tokens for arm in setting_pace for _, task in arm.outcomes), default=0)
-    return Phase(title, arms, budget or spent, min(max_trials, 8))
+def _most_spent(arms: Iterable[ArmResult]) -> int:
+    return max((task.tokens for arm in arms for _, task in arm.outcomes), default=0)
+
+
+def _pair_with_best_retry(arms: Mapping[Arm, ArmResult], budget: int) -> None:
+    for arm, result in arms.items():
+        if arm.strategy != BASELINE:
+            retries = [arms[each] for each in arms if (each.strategy, each.model) == (BASELINE, arm.model)]
+            result.baseline = max(retries, key=lambda retry: sum(retry.shares(budget).values()))

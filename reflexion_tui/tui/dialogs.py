@@ -67,6 +67,7 @@ class Form(Dialog[list[str]]):
     ) -> None:
         super().__init__(title, hint)
         self._fields, self._above = fields, above
+        self.set_class(len(fields) > 4, "dense")  # to fit 24 lines
 
     def body(self) -> ComposeResult:
         if self._above:

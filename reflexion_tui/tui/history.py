@@ -13,6 +13,7 @@ from textual.widgets import Footer, Static
 
 from reflexion_tui.core.events import TaskFinished
 from reflexion_tui.experiments import compare, report
+from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
 from reflexion_tui.files import write_whole
@@ -98,7 +99,7 @@ class CompareScreen(Screen[None]):
 
     @guarded
     async def action_go_on(self) -> None:
-        design = compare.design_of(self._run.plan)
+        design = design_of(self._run.plan)
         if self._busy or not design:
             return
         self._busy, progress = True, Progress(self._bench.runs, self._run.id, design)

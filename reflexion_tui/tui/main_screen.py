@@ -14,6 +14,7 @@ from reflexion_tui.core.schema import plain_keys
 from reflexion_tui.core.text import file_name
 from reflexion_tui.engine.strategies import STRATEGIES
 from reflexion_tui.experiments import compare
+from reflexion_tui.experiments.design import design_of
 from reflexion_tui.files import read_text, write_whole
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
@@ -22,6 +23,7 @@ from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.repo.harness import RepoTask
 from reflexion_tui.tasks.repo.tree import apply_diff
 from reflexion_tui.tui import drawing
+from reflexion_tui.tui.comparing import ask_design
 from reflexion_tui.tui.dialogs import Editor, Form, Picker, Reader
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.history import CompareScreen, ReplayScreen
@@ -208,13 +210,7 @@ class MainScreen(LiveScreen):
     async def action_compare(self) -> None:
         if self.busy:
             raise BadInput("the model is busy; esc cancels what it is doing")
-        form = Form(
-            "Compare with blind retry",
-            {"Strategies": ", ".join(compare.DEFAULT_STRATEGIES)},
-            hint="enter start · esc cancel",
-        )
-        if answer := await self.app.push_screen_wait(form):
-            design = compare.Design.of(self.bench, self.sources, answer[0].lower().replace(",", " ").split())
+        if design := await ask_design(self, self.bench, self.sources):
             self.app.push_screen(
                 CompareScreen(self.bench, await compare.begin(self.bench, design), start=True)
             )
@@ -227,6 +223,6 @@ class MainScreen(LiveScreen):
         ):
             self.app.push_screen(
                 CompareScreen(self.bench, run.id, start=False)
-                if compare.design_of(run.plan)
+                if design_of(run.plan)
                 else ReplayScreen(runs, run.id)
             )
