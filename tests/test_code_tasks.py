@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 
@@ -54,6 +55,8 @@ def test_code_is_extracted_tolerantly(reply):
         ([(1, 3, {"value": 3})], "{'value': result}"),
         ([(1, 3, ("ok", 3)), (2, 4, ("ok", 4))], "in a tuple: ('ok', result)"),
         ([(1, 3, [3])], "[result]"),
+        ([(1, 3, (1, 3)), (2, 4, (2, 4))], "two values: (input, result)"),
+        ([("a", 3, [3, "a"])], "two values: [result, input]"),
         ([(1, 0.25, "25.0%")], 'f"{result:.1%}"'),
         ([(1, True, "on"), (2, False, "off")], '"on" instead of True and "off" instead of False'),
         ([("", 0, None), ("ab", 2, 2)], "For an empty string the function must return None"),
@@ -77,6 +80,33 @@ def test_a_plain_bug_gets_no_rule(cases):
             for got, want in cases
         ]
     )
+
+
+@pytest.mark.parametrize(
+    ("result", "cases", "said"),
+    [
+        ("sum(x)", {"[1, None]": 1, "[2]": 2}, "remove every None"),
+        ("len(x)", {"('a', '')": 1, "['b']": 1}, "remove every empty string"),
+        ("min(x)", {"[-1, 5, 3]": 3, "[4, 0]": 0}, "remove every negative"),
+        ("min(x)", {"[2, 0, 3]": 2, "[4, -1]": -1}, "remove every 0"),
+        ("sum(x)", {"[2, 2, 3]": 5, "[1, 2]": 3}, "remove duplicates"),
+        ("x + 10", {"-3": 13, "2": 12}, "abs()"),
+        ("sum(x)", {"['1', 2.5, '0.5']": 4.0}, "numeric string"),
+        ("len(x)", {"' a b '": 3, "'c'": 1}, "strip()"),
+        ("x.count('a')", {"'Aa'": 2, "'ba'": 1}, "lower()"),
+        ("len(x)", {"'a b c'": 3, "'c'": 1}, "every space"),
+        ("len(x)", {"'a, b!'": 3, "'c'": 1}, "punctuation"),
+        ("x[1]", {"[9, 1, 5]": 5, "[1, 2]": 2}, "sort the list"),
+        ("sum(x)", {"[9, 1, 5]": 6, "[1, 2]": 2}, "skip the first"),
+        ("sum(x)", {"[2, 2, 3]": 5, "[1, 1]": 2}, None),  # it would break the test that passes
+        ("len(x)", {"[[2], [2], 'a', None]": 77, "[]": 0}, None),
+    ],
+)
+async def test_a_treatment_of_the_input_is_found_by_running_the_code(play, result, cases, said):
+    tests = [f"assert f({given}) == {wanted}" for given, wanted in cases.items()]
+    model = ScriptedModel(code(f"def f(x): return {result}"))
+    verdict = (await play(model, f"prompt = 'f'\ntests = {json.dumps(tests)}", max_trials=1)).verdict[0]
+    assert verdict.status == "fail" and (said in verdict.rules[0] if said else not verdict.rules)
 
 
 @pytest.mark.parametrize(

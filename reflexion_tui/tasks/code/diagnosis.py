@@ -1,6 +1,7 @@
 """From test results to what differs, put as a requirement."""
 
 import ast
+import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from reflexion_tui.core.verdict import Check
 from reflexion_tui.tasks.code.differences import Difference, differences, noun, spell
 
 RAISE = "raise "  # begins an expectation that is an exception
-_UNKNOWN = object()  # the call raised, or its value is not a literal
+UNKNOWN = object()  # the call raised, or its value is not a literal
 _LONGEST_CONSTANT = 30
 
 
@@ -21,25 +22,26 @@ class _Case(NamedTuple):
     passed: bool
 
 
-def _value(source: str) -> Any:
+def literal(source: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(source)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return _UNKNOWN
+        return UNKNOWN
 
 
-def rules(checks: Sequence[Check]) -> tuple[str, ...]:
-    """Only what agrees with every test, passing ones included."""
+def rules(checks: Sequence[Check], of_input: Sequence[str] = ()) -> tuple[str, ...]:
+    """Only what agrees with every test, passing ones included. `of_input` were found by running the code."""
     cases = [
-        _Case([*map(_value, check.inputs)], _value(check.got), _value(check.expected), check.passed)
+        _Case([*map(literal, check.inputs)], literal(check.got), literal(check.expected), check.passed)
         for check in checks
     ]
-    valued = [case for case in cases if case.expected is not _UNKNOWN]
+    valued = [case for case in cases if case.expected is not UNKNOWN]
     if all(case.passed for case in valued):
         found = [*_refusals(checks, cases)]
     else:
-        found = [*_conversions(valued), *_labels(valued)][:1] or [*_edges(valued), *_kinds(valued)]
+        likeliest = [*_conversions(valued), *of_input, *_labels(valued), *_echoes(valued)][:1]
+        found = [*likeliest, *of_input] or [*_edges(valued)]
     return tuple(dict.fromkeys(found))[:2]
 
 
@@ -55,7 +57,7 @@ def _explains(difference: Difference, case: _Case) -> bool:
 
 def _conversions(cases: list[_Case]) -> Iterator[str]:
     failures = [case for case in cases if not case.passed]
-    if any(case.got is _UNKNOWN or case.got is None for case in failures):
+    if any(case.got is UNKNOWN or case.got is None for case in failures):
         return
     for difference in differences(failures[0].got, failures[0].expected):
         # A cap at the one expected value would explain any lone failure.
@@ -87,6 +89,23 @@ def _labels(cases: list[_Case]) -> Iterator[str]:
             f"When there is no result the function must return {spell(failures[0].expected)}, not "
             f"{failures[0].got}."
         )
+
+
+def _echoes(cases: list[_Case]) -> Iterator[str]:
+    """The result is wanted beside the input that it came from."""
+
+    def layout(case: _Case, place: int, result_first: bool) -> bool:
+        pair = [case.got, *case.inputs[place : place + 1]]
+        return (
+            isinstance(case.expected, tuple | list) and [*case.expected] == pair[:: 1 if result_first else -1]
+        )
+
+    for place, result_first in itertools.product(range(len(cases[0].inputs)), (False, True)):
+        if all(layout(case, place, result_first) for case in cases):
+            given = "input" if len(cases[0].inputs) == 1 else f"argument_{place + 1}"
+            pair = f"result, {given}" if result_first else f"{given}, result"
+            shown = f"({pair})" if isinstance(cases[0].expected, tuple) else f"[{pair}]"
+            yield f"The function must return two values: {shown}."
 
 
 def _edge(value: Any) -> str:
@@ -134,10 +153,3 @@ def _refusals(checks: Sequence[Check], cases: list[_Case]) -> Iterator[str]:
 
 def _placed(edge: str, place: int, case: _Case) -> str:
     return f"{edge} as argument {place + 1}" if len(case.inputs) > 1 and "empty" not in edge else edge
-
-
-def _kinds(cases: list[_Case]) -> Iterator[str]:
-    wanted = {noun(case.expected) for case in cases}
-    given = {noun(case.got) for case in cases if not case.passed and case.got is not _UNKNOWN}
-    if len(wanted) == len(given) == 1 and wanted != given and wanted | given != {"an integer", "a float"}:
-        yield f"The function must return {wanted.pop()}, not {given.pop()}."

@@ -29,12 +29,12 @@ class Dialect(Protocol):
         """One result for each test."""
 
 
-def verdict_of(checks: Sequence[Check]) -> Verdict:
+def verdict_of(checks: Sequence[Check], input_rules: Sequence[str] = ()) -> Verdict:
     passes = sum(check.passed for check in checks)
     details = list(
         dict.fromkeys(check.detail for check in checks if not check.passed and check.detail != NOT_RUN)
     )
-    found = rules(checks)
+    found = rules(checks, input_rules)
     lines = [
         *(shorten(detail, 900) for detail in details[:_FAILURES_SHOWN]),
         *(f"What differs: {rule}" for rule in found[:1]),

@@ -1,3 +1,4 @@
+import functools
 from collections.abc import Sequence
 
 from reflexion_tui.core.errors import Fault
@@ -10,6 +11,7 @@ from reflexion_tui.tasks.code.dialect import Dialect, verdict_of
 from reflexion_tui.tasks.code.other_language import OtherLanguage
 from reflexion_tui.tasks.code.python import Python
 from reflexion_tui.tasks.code.task import PYTHON, CodeTask
+from reflexion_tui.tasks.code.treatments import Call, treatment_rules
 from reflexion_tui.tasks.toolkit import Toolkit
 
 SELF_WRITTEN = "self-written tests"
@@ -66,7 +68,10 @@ class CodeHarness(Harness):
             return Verdict.of(not self.stand_in, "The model wrote no usable test." * self.stand_in)
         checks = await self._dialect.check(trajectory.answer, self._tests)
         if self.signal != SELF_WRITTEN:
-            return verdict_of(checks)
+            rerun = functools.partial(self._rerun, trajectory.answer)
+            return verdict_of(
+                checks, await treatment_rules(checks, rerun) if self._dialect.entry_point else ()
+            )
         self._results.append(checks)
         if doubted := own_tests.doubted(self._results):
             services.notify(
@@ -74,6 +79,14 @@ class CodeHarness(Harness):
             )
             checks = [check for place, check in enumerate(checks) if place not in doubted]
         return verdict_of(checks)
+
+    async def _rerun(self, code: str, calls: Sequence[Call]) -> list[Check]:
+        dialect = self._dialect
+        tests = [
+            dialect.example(f"{dialect.entry_point}({', '.join(map(repr, arguments))})", wanted)
+            for arguments, wanted in calls
+        ]
+        return await dialect.check(code, tests)
 
     async def grade(self, trajectory: Trajectory) -> Verdict | None:
         return (

@@ -1,0 +1,99 @@
+"""Ways for a function to be right but for what it does to its input first. Each is checked by running it."""
+
+import contextlib
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
+
+from reflexion_tui.core.verdict import Check
+from reflexion_tui.tasks.code.diagnosis import UNKNOWN, literal
+
+Call = tuple[list[Any], str]  # the arguments, and the source of the result that is wanted
+Rerun = Callable[[Sequence[Call]], Awaitable[Sequence[Check]]]
+
+
+class Treatment(NamedTuple):
+    convert: Callable[[Any], Any]  # one argument
+    rule: str  # completes "The function must"
+
+
+def _each(kinds: tuple[type, ...], convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Converts a value of these kinds, alone or as an item."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(converted, value))
+        return convert(value) if type(value) in kinds else value
+
+    return converted
+
+
+def _whole(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def converted(value: Any) -> Any:
+        with contextlib.suppress(TypeError):  # items that cannot be hashed or ordered
+            return type(value)(convert(value)) if isinstance(value, list | tuple) else value
+        return value
+
+    return converted
+
+
+def _dropping(unwanted: Callable[[Any], bool]) -> Callable[[Any], Any]:
+    return _whole(lambda items: (item for item in items if not unwanted(item)))
+
+
+def _as_number(text: str) -> Any:
+    if re.fullmatch(r"-?[0-9]{1,18}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[0-9]{1,18}\.[0-9]+", text) else text
+
+
+_NUMBER, _TEXT = (int, float), (str,)
+# The narrowest come first.
+_TREATMENTS = (
+    Treatment(_dropping(lambda item: item is None), "first remove every None from the list"),
+    Treatment(_dropping(lambda item: item == ""), "first remove every empty string from the list"),
+    Treatment(
+        _dropping(lambda item: type(item) in _NUMBER and item < 0),
+        "first remove every negative number from the list",
+    ),
+    Treatment(
+        _dropping(lambda item: type(item) in _NUMBER and item == 0), "first remove every 0 from the list"
+    ),
+    Treatment(_whole(dict.fromkeys), "first remove duplicates from the list"),
+    Treatment(_each(_NUMBER, abs), "first apply abs() to every number in its input"),
+    Treatment(_each(_TEXT, _as_number), "first convert every numeric string in its input to a number"),
+    Treatment(_each(_TEXT, str.strip), "first apply strip() to every string in its input"),
+    Treatment(_each(_TEXT, str.lower), "first apply lower() to every string in its input"),
+    Treatment(_each(_TEXT, lambda text: text.replace(" ", "")), "first remove every space from its input"),
+    Treatment(
+        _each(_TEXT, lambda text: re.sub(r"[^\w\s]", "", text)), "first remove all punctuation from its input"
+    ),
+    Treatment(_whole(sorted), "first sort the list"),
+    Treatment(_whole(lambda items: items[1:]), "skip the first item of the list"),
+)
+
+
+async def treatment_rules(checks: Sequence[Check], rerun: Rerun) -> list[str]:
+    """The first treatment of the input under which the code, unchanged, passes every test."""
+    calls = {check: ([*map(literal, check.inputs)], check.expected) for check in checks}
+    plain = {
+        check: call
+        for check, call in calls.items()
+        if not any(value is UNKNOWN for value in (*call[0], literal(check.expected)))
+    }
+    failures = [check for check in checks if not check.passed]
+    if not failures or any(check not in plain or "timed out" in check.detail for check in failures):
+        return []
+
+    def treated(treatment: Treatment, check: Check) -> Call:
+        return [*map(treatment.convert, plain[check][0])], check.expected
+
+    # One test each is enough to dismiss most, so they share a run.
+    hopeful = [
+        each for each in _TREATMENTS if all(treated(each, check) != plain[check] for check in failures)
+    ]
+    tries = await rerun([treated(each, failures[0]) for each in hopeful]) if hopeful else ()
+    for treatment, tried in zip(hopeful, tries, strict=True):
+        if tried.passed and all(each.passed for each in await rerun([treated(treatment, c) for c in plain])):
+            return [f"The function must {treatment.rule}."]
+    return []
