@@ -11,6 +11,7 @@ from reflexion_tui.engine.steering import Steering
 WRONG = code("def oldest(ages):\n    return 0")
 HALF = code("def oldest(ages):\n    return max(ages)")
 RIGHT = code("def oldest(ages):\n    return max(ages, default=-1)")
+ECHO = code("def f(x): return x")
 
 
 def lessons(bench):
@@ -99,6 +100,29 @@ async def test_auto_resamples_when_the_budget_could_not_test_a_lesson(play):
     task = f'prompt = "{"Say it. " * 100}"\nanswer = "x"'
     run = await play(ScriptedModel("no"), task, max_tokens=700)
     assert [each.role for each in run.reply] == ["actor", "actor"]
+
+
+async def test_auto_alternates_failed_examples_with_resampling_and_stores_neither(play, bench):
+    task = """
+        prompt = "def f(x):"
+        tests = ["assert f(1) == 1", "assert f(2) == 17", "assert f('a') == [5]", "assert f(4) == 90"]
+        hidden_tests = ["assert f(5) == 123"]
+    """
+    model = ScriptedModel(lambda prompt: "The function must work." if "A failed" in prompt else ECHO)
+    run = await play(model, task, max_trials=6)
+    shown = ("f(2) must return 17.", "f('a') must return [5].")
+    assert [each.examples for each in run.trial_started] == [(), (), shown, (), shown, ()]
+    assert [each.temperature == 0 for each in run.trial_started] == [True, False, True, False, False, False]
+    assert model.prompts[-2].endswith(f"def f(x):\n\nImportant: {shown[0]}\nImportant: {shown[1]}")
+    assert not lessons(bench) and "123" not in "".join(model.prompts)
+
+
+async def test_examples_never_share_a_trial_with_a_draft(play):
+    task = 'prompt = "def f(x):"\ntests = ["assert f(1) == 1", "assert f(2) == 17", "assert f(3) == 4"]'
+    script = [code("def f(x): return 0"), "The function must use a heap.", ECHO]
+    run = await play(ScriptedModel(*script), task, max_trials=4)
+    assert run.trial_started[2].lessons, "the draft raised the score, so it stays"
+    assert not any(each.lessons and each.examples for each in run.trial_started)
 
 
 async def test_no_learn_uses_a_lesson_within_its_task_and_writes_nothing(play, home):

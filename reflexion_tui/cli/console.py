@@ -38,6 +38,8 @@ class Reporter:
             case events.TrialStarted():
                 for lesson in event.lessons:
                     show(f"  {event.task}, trial {event.trial} uses: {lesson.text} [{lesson.why}]", "dim")
+                for example in event.examples:
+                    show(f"  {event.task}, trial {event.trial} is shown: {example}", "dim")
             case events.Judged():
                 show(f"  {event.task}, trial {event.trial}: {verdict_line(event)}", _STYLES[event.status])
                 if event.status == "fail" and event.feedback:

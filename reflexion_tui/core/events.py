@@ -29,6 +29,7 @@ class TaskStarted(InTask):
 class TrialStarted(InTask):
     event: Literal["trial_started"] = "trial_started"
     lessons: tuple[UsedLesson, ...]
+    examples: tuple[str, ...] = ()
     seed: int
     temperature: float
 

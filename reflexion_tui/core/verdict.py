@@ -12,6 +12,7 @@ class Check(Value):
     name: str
     passed: bool
     detail: str = ""
+    call: str = ""
     inputs: tuple[str, ...] = ()
     expected: str = ""
     got: str = ""
@@ -24,6 +25,7 @@ class Verdict(Value):
     checks: tuple[Check, ...] = ()
     opinion: bool = False  # a model said so, and nothing was executed or matched
     rules: tuple[str, ...] = ()  # requirements that would explain the failure
+    examples: tuple[str, ...] = ()  # failed tests, each put as what one call must do
 
     @property
     def passed(self) -> bool:

@@ -21,6 +21,7 @@ class Plan:
 
     picks: tuple[Pick, ...] = ()
     temperature: float = 0.0
+    examples: tuple[str, ...] = ()
     attempt: str = ""
     feedback: str = ""
     turns: tuple[Message, ...] = ()
@@ -59,6 +60,7 @@ class Actor:
             "turns": tuple(zip(plan.turns[::2], plan.turns[1::2], strict=True)),
             "context": brief.context,
             "feedback": plan.feedback,
+            "examples": plan.examples,
             "lessons": [pick.lesson.text for pick in plan.picks],
             "statement": brief.statement,
         }

@@ -19,8 +19,9 @@ from reflexion_tui.engine.caller import Caller, OutOfTokens
 from reflexion_tui.engine.planner import Planner
 from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.reflector import Reflector
+from reflexion_tui.engine.returns import Returns
 from reflexion_tui.engine.steering import Steering
-from reflexion_tui.engine.strategies import Returns, strategy_named
+from reflexion_tui.engine.strategies import strategy_named
 
 
 @dataclass
@@ -121,7 +122,11 @@ class Loop:
         )
         self._emit(
             events.TrialStarted(
-                **caller.where, lessons=used, seed=caller.seed(), temperature=plan.temperature
+                **caller.where,
+                lessons=used,
+                examples=plan.examples,
+                seed=caller.seed(),
+                temperature=plan.temperature,
             )
         )
         trajectory, sent = await self._actor.act(plan)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from reflexion_tui.config import Settings
 from reflexion_tui.core.events import LessonWritten
@@ -16,14 +17,21 @@ from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.actor import Actor, Plan
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.engine.reflector import Reflector, is_repeat, is_vague
+from reflexion_tui.engine.returns import Failure, Returns, Way
 from reflexion_tui.engine.steering import Steering
-from reflexion_tui.engine.strategies import Failure, Returns, Strategy
+from reflexion_tui.engine.strategies import Strategy
 
 _CRITIQUE = "Without writing a new answer, say briefly what is wrong with that one."
 _REVISE = "Now start again and give a better answer."
 _HOTTEST = 1.2
 _DRAFTS = 2
 _REFLECTED_COST = 2.5  # of a reflection and the trial that tests it, in plain trials
+
+
+class _Bet(NamedTuple):
+    kind: Failure
+    way: Way
+    tokens_before: int
 
 
 @dataclass
@@ -38,8 +46,9 @@ class Planner:
     actor: Actor
     reflector: Reflector
     _reflections: list[Pick] = field(default_factory=list)
-    _failures: Counter[bool] = field(default_factory=Counter)
-    _bet: tuple[Failure, bool, int] | None = None
+    _failures: Counter[Way] = field(default_factory=Counter)
+    _bet: _Bet | None = None
+    _shown: set[tuple[str, ...]] = field(default_factory=set)  # examples
     _trial_cost: int = 0
 
     async def plan(self, trials: Sequence[Trial]) -> Plan:
@@ -58,9 +67,18 @@ class Planner:
             if last and strategy.shows_attempt and not last.trajectory.steps
             else ""
         )
+        examples = last.verdict.examples if last and self._bet and self._bet.way == "show examples" else ()
+        is_new = (
+            examples not in self._shown
+            if examples
+            else strategy.reflection == "rule" and _is_new(picks, trials)
+        )
+        self._shown.add(examples)
         return Plan(
             picks=tuple(picks),
-            temperature=self._temperature(picks, trials),
+            # A new lesson is tried unblurred by sampling, so that a pass is its doing.
+            temperature=self.caller.first_temperature() if is_new or not trials else self._resampling(trials),
+            examples=examples,
             attempt=shorten(shown, 3000),
             feedback=last.verdict.feedback if last and strategy.shows_feedback else "",
             turns=turns,
@@ -70,15 +88,13 @@ class Planner:
     def observe(self, trial: Trial) -> None:
         self._trial_cost = self._trial_cost or self.caller.tokens
         if self._bet:
-            kind, reflected, tokens_before = self._bet
-            self.returns.add(kind, reflected, trial.verdict.passed, self.caller.tokens - tokens_before)
-            self._failures[reflected] += 1
+            kind, way, tokens_before = self._bet
+            self.returns.add(kind, way, trial.verdict.passed, self.caller.tokens - tokens_before)
+            self._failures[way] += 1
             self._bet = None
 
-    def _temperature(self, picks: Sequence[Pick], trials: Sequence[Trial]) -> float:
-        """A new lesson is tried unblurred by sampling, so that a pass is its doing."""
-        if not trials or (self.strategy.reflection == "rule" and _is_new(picks, trials)):
-            return self.caller.first_temperature()
+    def _resampling(self, trials: Sequence[Trial]) -> float:
+        """Its temperature, which `auto` raises while attempts repeat."""
         copies = (
             len(trials) - len({trial.trajectory.answer for trial in trials}) if self.strategy.adaptive else 0
         )
@@ -95,7 +111,8 @@ class Planner:
         draft = self.memory.borrow(task, failure)
         if not draft or is_repeat(draft, _tried(trials)):
             diagnosed = self._diagnosed(trials)
-            draft = await self._draft(trials, diagnosed) if self._reflects(failure, diagnosed) else ""
+            reflects = not self.strategy.adaptive or self._choose(failure, picks, diagnosed) == "reflect"
+            draft = await self._draft(trials, diagnosed) if reflects else ""
         if not draft or not (text := await self.steering.review(task, draft)):
             return picks
         obstacle = self.memory.learn(task, text, failure)
@@ -104,18 +121,21 @@ class Planner:
             self.caller.notify(f"The lesson is used but not saved: {obstacle}")
         return self.memory.recall(task, trials)
 
-    def _reflects(self, failure: Trial, diagnosed: str) -> bool:
-        if not self.strategy.adaptive:
-            return True
+    def _choose(self, failure: Trial, picks: Sequence[Pick], diagnosed: str) -> Way:
         task = self.harness.task
         kind = Failure(task.kind, task.tags[:1], bool(failure.verdict.rules))
         left = (self.settings.max_tokens or math.inf) - self.caller.tokens
-        reflects = bool(diagnosed) or (
-            left >= self._trial_cost * _REFLECTED_COST
-            and self.returns.favours_reflection(kind, self._failures)
-        )
-        self._bet = (kind, reflects, self.caller.tokens)
-        return reflects
+        # A draft must not be proven by a pass that the examples brought.
+        on_trial = any(pick.lesson.learned and pick.lesson.scope.kind == "task" for pick in picks)
+        open_ways: dict[Way, bool] = {
+            "reflect": left >= self._trial_cost * _REFLECTED_COST,
+            "show examples": bool(failure.verdict.examples) and not on_trial,
+            "resample": True,
+        }
+        ways = [way for way, is_open in open_ways.items() if is_open]
+        way = "reflect" if diagnosed else self.returns.best(kind, ways, self._failures)
+        self._bet = _Bet(kind, way, self.caller.tokens)
+        return way
 
     def _diagnosed(self, trials: Sequence[Trial]) -> str:
         """The evaluator's earliest untried rule: a poor lesson can hide what the first trial showed."""

@@ -35,13 +35,14 @@ class Templates:
                     attempt="?",
                     feedback="?",
                     lessons=["?"],
+                    examples=["?"],
                     opening="?",
                 )
             except Exception as error:
                 raise BadInput(f"{path} is not a usable template: {error}") from None
 
     def render(self, name: str, **values: object) -> str:
-        blank = {"context": "", "attempt": "", "feedback": "", "lessons": (), "opening": ""}
+        blank = {"context": "", "attempt": "", "feedback": "", "lessons": (), "examples": (), "opening": ""}
         return self._templates[name].render({**blank, **values}).strip()
 
 

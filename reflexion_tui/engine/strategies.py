@@ -1,8 +1,7 @@
 """Strategies are values: one loop runs them all."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
@@ -15,7 +14,7 @@ class Strategy:
     shows_attempt: bool = False
     shows_feedback: bool = False
     heeds_evaluator: bool = True
-    adaptive: bool = False  # reflects only where that pays, and may take a draft from the evaluator
+    adaptive: bool = False  # retries in the way that pays, and may take a draft from the evaluator
 
 
 STRATEGIES = {
@@ -33,45 +32,3 @@ def strategy_named(name: str) -> Strategy:
     if name not in STRATEGIES:
         raise BadInput(f"no strategy is named '{name}'; {nearest(name, STRATEGIES)}")
     return STRATEGIES[name]
-
-
-class Failure(NamedTuple):
-    """A kind of failure."""
-
-    task_kind: str
-    tag: tuple[str, ...]
-    diagnosed: bool
-
-
-class Returns:
-    """Passes for each token spent on reflecting and on resampling, by kind of failure, within one run."""
-
-    # Passes presumed beforehand, in so many tokens that one lucky pass settles nothing. On small models
-    # resampling tends to be the cheaper, but a lesson under a tag can also pay on later tasks.
-    _PRESUMED_TOKENS = 10_000
-    _RESAMPLING, _REFLECTING, _REFLECTING_UNDER_A_TAG = 3, 1, 10
-
-    def __init__(self) -> None:
-        self._passes: Counter[tuple[Failure, bool]] = Counter()
-        self._tokens: Counter[tuple[Failure, bool]] = Counter()
-        self._met: set[Failure] = set()
-        self.restates = False  # given a diagnosis, the reflector has only said it again
-
-    def add(self, kind: Failure, reflected: bool, passed: bool, tokens: int) -> None:
-        self._passes[kind, reflected] += passed
-        self._tokens[kind, reflected] += tokens
-
-    def favours_reflection(self, kind: Failure, failures: Counter[bool]) -> bool:
-        """Always, for the first of a kind. `failures` counts this task's, so that both ways get a turn."""
-        if kind not in self._met:
-            self._met.add(kind)
-            return True
-
-        def promise(reflected: bool, presumed: int) -> float:
-            passes = self._passes[kind, reflected] + presumed
-            return (
-                passes / (self._tokens[kind, reflected] + self._PRESUMED_TOKENS) / (1 + failures[reflected])
-            )
-
-        reflecting = self._REFLECTING_UNDER_A_TAG if kind.tag else self._REFLECTING
-        return promise(True, reflecting) >= promise(False, self._RESAMPLING)

@@ -10,6 +10,7 @@ from reflexion_tui.core.trajectory import Step
 @dataclass
 class TrialView:
     lessons: tuple[events.UsedLesson, ...] = ()
+    examples: tuple[str, ...] = ()
     prompts: list[events.Prompted] = field(default_factory=list)
     said: dict[str, str] = field(default_factory=lambda: defaultdict(str))  # by role
     thinking: str = ""
@@ -54,7 +55,7 @@ class Board:
     def _add_to_trial(self, trial: TrialView, event: events.InTask) -> None:
         match event:
             case events.TrialStarted():
-                trial.lessons = event.lessons
+                trial.lessons, trial.examples = event.lessons, event.examples
             case events.Prompted():
                 trial.prompts.append(event)
                 trial.said[event.role] = ""

@@ -44,7 +44,9 @@ def _trajectory(prompt: str, task: TaskView, number: int, unfolded: bool) -> Ite
     )
     for lesson in trial.lessons:
         yield plain(f"Using: {lesson.text}", "$text-accent") + plain(f"  ({lesson.why})", "dim")
-    if trial.lessons:
+    for example in trial.examples:
+        yield plain(f"Shown: {example}", "$text-accent")
+    if trial.lessons or trial.examples:
         yield plain("")
     if trial.thinking:
         folded = f"▸ Reasoning, {counted(len(trial.thinking.split()), 'word')} (z unfolds)"

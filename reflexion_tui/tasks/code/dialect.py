@@ -5,9 +5,10 @@ from typing import Protocol
 
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.verdict import Check, Verdict
-from reflexion_tui.tasks.code.diagnosis import rules
+from reflexion_tui.tasks.code.diagnosis import RAISE, rules
 
 _FAILURES_SHOWN = 2
+_LONGEST_EXAMPLE = 160  # characters; a longer call has been shortened
 NOT_RUN = "not run"
 
 
@@ -40,4 +41,13 @@ def verdict_of(checks: Sequence[Check], input_rules: Sequence[str] = ()) -> Verd
         *(f"What differs: {rule}" for rule in found[:1]),
     ]
     verdict = Verdict.of(0 < passes == len(checks), "\n".join(lines), passes / max(len(checks), 1))
-    return verdict.but(checks=tuple(checks), rules=found)
+    return verdict.but(checks=tuple(checks), rules=found, examples=_examples(checks))
+
+
+def _examples(checks: Sequence[Check]) -> tuple[str, ...]:
+    stated = (
+        f"{check.call} must {'' if check.expected.startswith(RAISE) else 'return '}{check.expected}."
+        for check in checks
+        if not check.passed and check.expected and len(check.call + check.expected) < _LONGEST_EXAMPLE
+    )
+    return tuple(dict.fromkeys(stated))[:_FAILURES_SHOWN]

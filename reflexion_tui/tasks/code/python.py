@@ -146,7 +146,13 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
         detail = f"This is false: {shorten(report.get('claim_source', test), _LONGEST_SHOWN)}"
         detail += f" (the last call was {call})" if direct and call not in detail else ""
     if not direct:
-        inputs, got, expected = (), "", ""
+        call, inputs, got, expected = "", (), "", ""
     return Check(
-        name=_name(test), passed=report["passed"], detail=detail, inputs=inputs, got=got, expected=expected
+        name=_name(test),
+        passed=report["passed"],
+        detail=detail,
+        call=call,
+        inputs=inputs,
+        got=got,
+        expected=expected,
     )
