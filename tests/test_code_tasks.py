@@ -52,6 +52,7 @@ def test_code_is_extracted_tolerantly(reply):
         ([(1, [1, 3, 2], [3, 2, 1])], "descending"),
         ([(1, ["a", "b"], "a;b")], 'joined by ";"'),
         ([(1, ["a"], ["A"])], "each item in upper case"),
+        ([(1, [["1"]], [[1.0]])], "not a string, for each item of each item."),
         ([(1, 3, {"value": 3})], "{'value': result}"),
         ([(1, 3, ("ok", 3)), (2, 4, ("ok", 4))], "in a tuple: ('ok', result)"),
         ([(1, 3, [3])], "[result]"),
@@ -72,7 +73,10 @@ def test_what_differs_is_put_as_a_rule(cases, rule):
     assert rule in rules(checks)[0]
 
 
-@pytest.mark.parametrize("cases", [[(3, 4), (5, 5)], [("ab", "AB"), ("c", "c")], [(True, False)], [(17, 40)]])
+@pytest.mark.parametrize(
+    "cases",
+    [[(3, 4), (5, 5)], [("ab", "AB"), ("c", "c")], [(True, False)], [(17, 40)], [(" ", "B")], [("ab", 1)]],
+)
 def test_a_plain_bug_gets_no_rule(cases):
     assert not rules(
         [
@@ -96,7 +100,8 @@ def test_a_plain_bug_gets_no_rule(cases):
         ("x.count('a')", {"'Aa'": 2, "'ba'": 1}, "lower()"),
         ("len(x)", {"'a b c'": 3, "'c'": 1}, "every space"),
         ("len(x)", {"'a, b!'": 3, "'c'": 1}, "punctuation"),
-        ("x[1]", {"[9, 1, 5]": 5, "[1, 2]": 2}, "sort the list"),
+        ("x[1]", {"[9, 1, 5]": 5, "[3, 2]": 3}, "sort the list"),
+        ("x[1]", {"[9, 1, 5]": 5, "[1, 2]": 2}, None),
         ("sum(x)", {"[9, 1, 5]": 6, "[1, 2]": 2}, "skip the first"),
         ("sum(x)", {"[2, 2, 3]": 5, "[1, 1]": 2}, None),  # it would break the test that passes
         ("len(x)", {"[[2], [2], 'a', None]": 77, "[]": 0}, None),

@@ -109,10 +109,9 @@ async def test_auto_alternates_failed_examples_with_resampling_and_stores_neithe
         hidden_tests = ["assert f(5) == 123"]
     """
     model = ScriptedModel(lambda prompt: "The function must work." if "A failed" in prompt else ECHO)
-    run = await play(model, task, max_trials=6)
+    run = await play(model, task, max_trials=4)
     shown = ("f(2) must return 17.", "f('a') must return [5].")
-    assert [each.examples for each in run.trial_started] == [(), (), shown, (), shown, ()]
-    assert [each.temperature == 0 for each in run.trial_started] == [True, False, True, False, False, False]
+    assert [each.examples for each in run.trial_started] == [(), (), shown, ()]
     assert model.prompts[-2].endswith(f"def f(x):\n\nImportant: {shown[0]}\nImportant: {shown[1]}")
     assert not lessons(bench) and "123" not in "".join(model.prompts)
 

@@ -48,7 +48,6 @@ class Planner:
     _reflections: list[Pick] = field(default_factory=list)
     _failures: Counter[Way] = field(default_factory=Counter)
     _bet: _Bet | None = None
-    _shown: set[tuple[str, ...]] = field(default_factory=set)  # examples
     _trial_cost: int = 0
 
     async def plan(self, trials: Sequence[Trial]) -> Plan:
@@ -67,18 +66,13 @@ class Planner:
             if last and strategy.shows_attempt and not last.trajectory.steps
             else ""
         )
-        examples = last.verdict.examples if last and self._bet and self._bet.way == "show examples" else ()
-        is_new = (
-            examples not in self._shown
-            if examples
-            else strategy.reflection == "rule" and _is_new(picks, trials)
-        )
-        self._shown.add(examples)
+        # A new lesson is tried unblurred by sampling, so that a pass is its doing.
+        fresh = not trials or (strategy.reflection == "rule" and _is_new(picks, trials))
+        shows_examples = self._bet and self._bet.way == "show examples"
         return Plan(
             picks=tuple(picks),
-            # A new lesson is tried unblurred by sampling, so that a pass is its doing.
-            temperature=self.caller.first_temperature() if is_new or not trials else self._resampling(trials),
-            examples=examples,
+            temperature=self.caller.first_temperature() if fresh else self._resampling(trials),
+            examples=last.verdict.examples if last and shows_examples else (),
             attempt=shorten(shown, 3000),
             feedback=last.verdict.feedback if last and strategy.shows_feedback else "",
             turns=turns,

@@ -104,10 +104,8 @@ def _of_text(got: str, expected: str) -> Iterator[Difference]:
     yield Difference(
         lambda value: value[: len(expected)], f"cut its result to at most {len(expected)} characters"
     )
-    if swap := next(
-        ((old, new) for old, new in zip(got, expected, strict=False) if old != new and not old.isalnum()),
-        None,
-    ):
+    swaps = ((old, new) for old, new in zip(got, expected, strict=False) if old != new and not old.isalnum())
+    if (swap := next(swaps, None)) and got.strip(swap[0]):  # with nothing kept, it is another result
         yield Difference(
             lambda value: value.replace(*swap),
             f"replace {spell(swap[0])} with {spell(swap[1])} in its result",
@@ -141,7 +139,7 @@ def _itemwise(kind: Any, each: Difference) -> Difference:
     rule = (
         each.rule.replace("its result", "each item")
         if "its result" in each.rule
-        else f"{each.rule}, for each item"
+        else f"{each.rule}{' of' if each.rule.endswith('each item') else ', for'} each item"
     )
     return Difference(lambda items: kind(map(each.convert, items)), rule)
 

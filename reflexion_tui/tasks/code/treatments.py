@@ -15,6 +15,7 @@ Rerun = Callable[[Sequence[Call]], Awaitable[Sequence[Check]]]
 class Treatment(NamedTuple):
     convert: Callable[[Any], Any]  # one argument
     rule: str  # completes "The function must"
+    fewest_failures: int = 1  # more where it changes almost any input, and so could cure one by chance
 
 
 def _each(kinds: tuple[type, ...], convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -68,8 +69,8 @@ _TREATMENTS = (
     Treatment(
         _each(_TEXT, lambda text: re.sub(r"[^\w\s]", "", text)), "first remove all punctuation from its input"
     ),
-    Treatment(_whole(sorted), "first sort the list"),
-    Treatment(_whole(lambda items: items[1:]), "skip the first item of the list"),
+    Treatment(_whole(sorted), "first sort the list", 2),
+    Treatment(_whole(lambda items: items[1:]), "skip the first item of the list", 2),
 )
 
 
@@ -90,7 +91,9 @@ async def treatment_rules(checks: Sequence[Check], rerun: Rerun) -> list[str]:
 
     # One test each is enough to dismiss most, so they share a run.
     hopeful = [
-        each for each in _TREATMENTS if all(treated(each, check) != plain[check] for check in failures)
+        each
+        for each in _TREATMENTS
+        if len(failures) >= each.fewest_failures and all(treated(each, c) != plain[c] for c in failures)
     ]
     tries = await rerun([treated(each, failures[0]) for each in hopeful]) if hopeful else ()
     for treatment, tried in zip(hopeful, tries, strict=True):
