@@ -78,7 +78,7 @@ class Settings(Schema):
     seed: int = 0
     parallel: Annotated[int, Field(ge=1, le=64)] = 1
     temperature: Temperature | None = None  # of a fresh attempt; default: the profile's, else 0
-    retry_temperature: Temperature = 0.8  # of an attempt whose prompt has been tried already
+    retry_temperature: Temperature = 0.8  # of a retry that has no new lesson to test
     signal: Annotated[Literal["tests", "examples", "self"], AnyCase] = "tests"
     mode: Annotated[Literal["cot", "closed", "react"], AnyCase] | None = None
     theme: str = "textual-dark"
