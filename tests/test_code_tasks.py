@@ -132,6 +132,14 @@ async def test_a_missing_exception_is_named(play, test):
     )
 
 
+@pytest.mark.parametrize(("failing", "shown"), [("1", ""), ("11", ""), ("12", "1"), ("1234", "12")])
+async def test_one_failed_test_is_never_an_example(play, failing, shown):
+    tests = [f"assert f({n}) == {n}{n}" for n in failing]
+    task = f"prompt = 'f'\ntests = {json.dumps(tests)}"
+    run = await play(ScriptedModel(code("def f(x): return 0")), task, max_trials=1)
+    assert run.verdict[0].examples == tuple(f"f({n}) must return {n}{n}." for n in shown)
+
+
 async def test_feedback_gives_call_got_expected_and_difference(play):
     run = await play(
         ScriptedModel(code("def f(x): return [x]")),

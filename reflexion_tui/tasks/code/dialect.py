@@ -45,9 +45,11 @@ def verdict_of(checks: Sequence[Check], input_rules: Sequence[str] = ()) -> Verd
 
 
 def _examples(checks: Sequence[Check]) -> tuple[str, ...]:
+    """One failure is always held back: shown them all, a model may answer just those calls."""
+    failures = {check.name: check for check in checks if not check.passed and check.detail != NOT_RUN}
     stated = (
         f"{check.call} must {'' if check.expected.startswith(RAISE) else 'return '}{check.expected}."
-        for check in checks
-        if not check.passed and check.expected and len(check.call + check.expected) < _LONGEST_EXAMPLE
+        for check in list(failures.values())[:-1]
+        if check.expected and len(check.call + check.expected) < _LONGEST_EXAMPLE
     )
     return tuple(dict.fromkeys(stated))[:_FAILURES_SHOWN]
