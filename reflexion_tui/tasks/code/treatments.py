@@ -76,24 +76,23 @@ _TREATMENTS = (
 
 async def treatment_rules(checks: Sequence[Check], rerun: Rerun) -> list[str]:
     """The first treatment of the input under which the code, unchanged, passes every test."""
-    calls = {check: ([*map(literal, check.inputs)], check.expected) for check in checks}
-    plain = {
-        check: call
-        for check, call in calls.items()
-        if not any(value is UNKNOWN for value in (*call[0], literal(check.expected)))
-    }
     failures = [check for check in checks if not check.passed]
-    if not failures or any(check not in plain or "timed out" in check.detail for check in failures):
+    if not failures:
+        return []
+    arguments = {check: [*map(literal, check.inputs)] for check in checks}
+    plain = [check for check, given in arguments.items() if UNKNOWN not in (*given, literal(check.expected))]
+    if not set(failures) <= set(plain) or any("timed out" in check.detail for check in failures):
         return []
 
     def treated(treatment: Treatment, check: Check) -> Call:
-        return [*map(treatment.convert, plain[check][0])], check.expected
+        return [*map(treatment.convert, arguments[check])], check.expected
 
     # One test each is enough to dismiss most, so they share a run.
     hopeful = [
         each
         for each in _TREATMENTS
-        if len(failures) >= each.fewest_failures and all(treated(each, c) != plain[c] for c in failures)
+        if len(failures) >= each.fewest_failures
+        and all(treated(each, c)[0] != arguments[c] for c in failures)
     ]
     tries = await rerun([treated(each, failures[0]) for each in hopeful]) if hopeful else ()
     for treatment, tried in zip(hopeful, tries, strict=True):
