@@ -1,3 +1,4 @@
+import contextlib
 import json
 import signal
 import socket
@@ -5,13 +6,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from fakes import TASKS, ModelServer, Script, Server, learner
+from driver import Driver
+from fakes import TASKS, ModelServer, Script, ScriptedModel, Server, learner
 from hypothesis import HealthCheck, settings
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from reflexion_tui.cli.main import main
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.engine import caller
+from reflexion_tui.tui.app import ReflexionApp
 from reflexion_tui.wiring import Bench, Sources
 
 settings.register_profile(
@@ -72,6 +76,29 @@ def play(bench):
         )
 
     return run
+
+
+@pytest.fixture
+def launch(bench):
+    @contextlib.asynccontextmanager
+    async def start(*replies, size=(140, 40), running=False):
+        bench.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
+        sources = Sources(files=["tasks.toml"])
+        app = ReflexionApp(bench, sources, sources.load(), start=running)
+        async with app.run_test(size=size, notifications=True) as pilot:
+            yield Driver(app, pilot)
+
+    return start
+
+
+class TextFile(SingleFileSnapshotExtension):
+    file_extension = "txt"
+    _write_mode = WriteMode.TEXT
+
+
+@pytest.fixture
+def text_snapshot(snapshot):
+    return snapshot.use_extension(TextFile)
 
 
 @pytest.fixture

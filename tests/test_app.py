@@ -12,52 +12,8 @@ from textual.widgets import Input, TextArea
 from reflexion_tui.core.errors import ModelFault
 from reflexion_tui.core.model import Chunk
 from reflexion_tui.tasks.loading.load import EXAMPLES
-from reflexion_tui.tui.app import ReflexionApp
-from reflexion_tui.wiring import Sources
 
 HOSTILE = "[/INST] xs[i] == ['a=b'] <script> \x1b[2J"
-
-
-class Driver:
-    def __init__(self, app, pilot):
-        self.app, self.pilot = app, pilot
-
-    @property
-    def text(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
-
-    async def until(self, condition):
-        try:
-            async with asyncio.timeout(30):
-                while not (condition() if callable(condition) else condition in self.text):
-                    await self.pilot.pause(0.02)
-        except TimeoutError:
-            pytest.fail(f"never saw {condition!r} in\n{self.text}")
-
-    async def press(self, *keys, then=None):
-        for key in keys:
-            await self.pilot.press(key)
-            await self.pilot.pause()
-        await self.until(then or "")
-
-    async def fill(self, *values, then=None):
-        await self.until(lambda: self.app.screen.query(Input))
-        for field, value in zip(self.app.screen.query(Input), values, strict=False):
-            field.value = value
-        await self.press("enter", then=then)
-
-
-@pytest.fixture
-def launch(bench):
-    @contextlib.asynccontextmanager
-    async def start(*replies, size=(140, 40), running=False):
-        bench.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
-        sources = Sources(files=["tasks.toml"])
-        app = ReflexionApp(bench, sources, sources.load(), start=running)
-        async with app.run_test(size=size, notifications=True) as pilot:
-            yield Driver(app, pilot)
-
-    return start
 
 
 def texts(bench):

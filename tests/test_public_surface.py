@@ -1,0 +1,162 @@
+"""What programs written against a release rely on. Add to these tables, and never take from them."""
+
+import argparse
+import dataclasses
+import inspect
+
+import pytest
+from fakes import Script, ScriptedModel, learner
+
+from reflexion_tui import api
+from reflexion_tui.cli import parser
+from reflexion_tui.config import Settings
+
+WORKSPACE = "--notebook --trust"
+STORED = f"{WORKSPACE} --json"
+MODEL = "--model --url --reflector-model --judge-model --seed --parallel --limit --yes"
+LOOP = (
+    f"tasks {MODEL} {WORKSPACE} --strategy --max-trials --max-tokens --max-seconds --no-learn --signal "
+    "--mode --repo --test --file"
+)
+SCOPE = "--tag --task --scope"
+COMMANDS = {
+    "app": LOOP,
+    "run": f"{LOOP} --json --apply",
+    "compare": f"{LOOP} --json --models --notebooks --memory --retry-temperatures --seeds --transfer "
+    "--export",
+    "notebook list": f"{STORED} --search --sort --model",
+    "notebook add": f"{STORED} text {SCOPE} --pin",
+    "notebook edit": f"{STORED} lesson text",
+    **{
+        f"notebook {name}": f"{STORED} lesson"
+        for name in ("show", "remove", "pin", "unpin", "mute", "unmute")
+    },
+    "notebook move": f"{STORED} lesson {SCOPE}",
+    "notebook merge": f"{STORED} lesson other --text",
+    "notebook undo": STORED,
+    "notebook redo": STORED,
+    "notebook restore": f"{STORED} --discard",
+    "notebook measure": f"{STORED} tasks --lesson --pairs {MODEL}",
+    "notebook tidy": f"{STORED} --model --apply --yes --mine-too",
+    "runs list": STORED,
+    **{f"runs {name}": f"{STORED} run" for name in ("show", "resume", "apply")},
+    "runs export": f"{STORED} run --format --output",
+    "models list": "--json",
+    "models pull": "name",
+    "models import": "path --name --quantisation",
+    "init": "folder",
+    "doctor": f"{MODEL} {WORKSPACE}",
+    "completion": "shell",
+}
+VERDICT = "task trial status score feedback checks opinion rules examples signal tokens"
+FINISHED = "task solved trials tokens seconds ended_by signal kept_trial kept_passed hidden_passed answer"
+SUMMARY = "tasks solved tokens seconds errors false_passes false_fails graded halted"
+RUN_EVENTS = {
+    "task_started": "task trial max_trials",
+    "trial_started": "task trial lessons examples seed temperature",
+    "verdict": VERDICT,
+    "lesson": "task trial id text scope saved",
+    "lesson_moved": "task trial id text scope",
+    "notice": "task trial text",
+    "task_finished": FINISHED,
+    "summary": SUMMARY,
+}
+COMPARE_EVENTS = {
+    "verdict": f"arm seed transfer {VERDICT}",
+    "task_finished": f"arm seed transfer {FINISHED}",
+    "arm": "arm transfer budget tasks solved interval by_trial tokens_per_solved seconds_per_solved errors "
+    "baseline difference difference_interval won lost sentence",
+    "summary": SUMMARY,
+}
+LISTINGS = {
+    "notebook list": "id text scope pinned muted learned uses passes pairs passes_with passes_without effect "
+    "interval",
+    "runs list": "id started label model digest notebook_version state settings",
+    "runs export": "run phase arm seed task solved trials tokens seconds ended_by signal answer",
+    "models list": "name ready gb recommended",
+}
+SETTINGS = {
+    "": "format model reflector_model judge_model url notebook strategy max_trials max_tokens max_seconds "
+    "reply_tokens learn seed parallel temperature retry_temperature signal mode theme languages",
+    "engine": "context threads gpu_layers speculate timeout",
+    "lessons": "max_count max_tokens review scope_cap stale_after_runs mute_after_runs window",
+    "sandbox": "python test_seconds command_seconds memory_mb processes output_kb",
+}
+STRATEGIES = "auto reflexion paper retry feedback reflect-only self-refine"
+TEMPLATE_VARIABLES = "statement context attempt feedback lessons examples opening"
+RUN = ("tasks.toml", "--model", "ollama:mock", "--json")
+
+
+def missing(promised, found):
+    return set(promised.split()) - set(found)
+
+
+def assert_events(lines, promised):
+    for name, fields in promised.items():
+        assert not missing(fields, next(line for line in lines if line["event"] == name)), name
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_commands_and_flags(command):
+    found = parser.build()
+    for word in command.split():
+        group = next(each for each in found._actions if isinstance(each, argparse._SubParsersAction))
+        found = group.choices[word]
+    names = [name for each in found._actions for name in each.option_strings or [each.dest]]
+    assert not missing(COMMANDS[command], names)
+
+
+def test_json_events_and_listings(cli, server):
+    server.script = Script(learner, "The function must work.", learner)  # a vague draft brings a notice
+    assert_events(cli("run", *RUN, "--strategy", "reflexion").json, RUN_EVENTS)
+    assert_events(cli("compare", *RUN, "--strategy", "auto").json, COMPARE_EVENTS)
+    for command, fields in LISTINGS.items():
+        assert not missing(fields, cli(*command.split(), "--json").json[0]), command
+
+
+@pytest.mark.parametrize("table", SETTINGS)
+def test_settings(table):
+    defaults = Settings().model_dump()
+    assert not missing(SETTINGS[table], defaults[table] if table else defaults)
+
+
+def test_strategy_names(cli, server):
+    lines = cli("compare", *RUN, "--limit", 1, "--strategy", STRATEGIES.replace(" ", ",")).json
+    assert not missing(STRATEGIES, [line["arm"] for line in lines if line["event"] == "arm"])
+
+
+@pytest.mark.parametrize("function", [api.solve, api.solve_async])
+def test_the_python_api(function):
+    inspect.signature(function).bind("?", bool, id="x", tags=["t"], workspace=".", max_trials=2)
+    inspect.signature(function).bind(prompt="?", evaluator=bool)
+    assert not missing("ReflexionError Result solve solve_async", api.__all__)
+    fields = [field.name for field in dataclasses.fields(api.Result(True, "", 1, 1, ()))]
+    assert fields[:5] == ["solved", "answer", "trials", "tokens", "lessons"]
+
+
+@pytest.mark.parametrize(
+    ("template", "strategy"), [("actor", "auto"), ("reflector", "reflexion"), ("reflection", "paper")]
+)
+async def test_the_variables_of_prompt_templates(play, home, template, strategy):
+    (home / "prompts").mkdir()
+    uses = " ".join(f"{name}={{{{ {name} }}}}" for name in TEMPLATE_VARIABLES.split())
+    (home / f"prompts/{template}.j2").write_text(uses)
+    run = await play(model := ScriptedModel("No."), strategy=strategy, limit=1, max_trials=2)
+    assert not run.summary.errors and any("statement=Complete this" in each for each in model.prompts)
+
+
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [
+        ("truth", "answer == 'yes'"),
+        ("score", "float(answer == 'yes')"),
+        ("pair", "answer == 'yes', 'Say yes.'"),
+        ("mapping", "{'passed': answer == 'yes', 'feedback': 'Say yes.'}"),
+    ],
+)
+def test_dotted_evaluators(cli, server, home, name, result):
+    (home / f"by_{name}.py").write_text(f"class Judge:\n    def __call__(self, answer): return {result}")
+    (home / "tasks.toml").write_text(f'prompt = "?"\nevaluator = "by_{name}.Judge"')
+    server.script = Script("no", "yes")
+    lines = cli("run", *RUN, "--trust", "--strategy", "retry").json
+    assert [line["status"] for line in lines if line["event"] == "verdict"] == ["fail", "pass"]

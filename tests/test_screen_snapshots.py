@@ -1,0 +1,67 @@
+"""What the app shows, at a small size and a large one."""
+
+import re
+import time
+from types import SimpleNamespace
+
+import pytest
+from fakes import HANG, learner
+
+CLOCK_READERS = ("engine.caller", "engine.loop", "engine.run", "experiments.progress", "tui.live")
+# Where the cursor ends a run depends on timing, so it is put on the first task.
+SOLVED = [("r", "Solved 2 of 2"), ("1 home", "trial 2 ✓ pass")]
+# For each screen: keys, each with the words that then appear.
+SCREENS = {
+    "idle": [("1", "r runs the tasks")],
+    "solved": SOLVED,
+    "failure": [*SOLVED, ("down", "returned 0"), ("2", "New lesson")],
+    "prompt": [*SOLVED, ("v", "The exact prompt")],
+    "notebook": [*SOLVED, ("3", "used 2×, 2 passed")],
+    "lesson": [*SOLVED, ("3", "used 2×, 2 passed"), ("enter", "The failure behind it")],
+    "add-lesson": [("a", "Add a lesson")],
+    "new-task": [("n", "A new task")],
+    "help": [("f1", "Run every task")],
+    "compare-form": [("c", "Task files to transfer to")],
+    "comparison": [("c", "Task files to transfer to"), ("enter", "Finished: 6 of 6")],
+    "replay": [*SOLVED, ("h", "2/2 solved"), ("enter", "oldest · trial")],
+}
+
+pytestmark = pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24", "140x40"])
+
+
+@pytest.fixture(autouse=True)
+def stopped_clock(monkeypatch):
+    for module in CLOCK_READERS:
+        monkeypatch.setattr(
+            f"reflexion_tui.{module}.time", SimpleNamespace(**{**vars(time), "monotonic": lambda: 1.0})
+        )
+
+
+def model(prompt):
+    """Its mistake is a wrong value, since Python's versions word their errors differently."""
+    return learner(prompt).replace("max(ages)", "max(ages, default=0)")
+
+
+async def settled(ui):
+    """The screen once it has stopped changing, without the date."""
+    frames = []
+    while len(frames) < 3 or len(set(frames[-3:])) > 1:
+        await ui.pilot.pause(0.1)
+        frames.append(ui.text)
+    text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm", frames[-1])
+    return "".join(f"{line.rstrip()}\n" for line in text.split("\n"))
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+async def test_screen(launch, text_snapshot, screen, size):
+    async with launch(model, size=size) as ui:
+        for keys, words in SCREENS[screen]:
+            await ui.press(*keys.split(), then=words)
+            await settled(ui)
+        assert await settled(ui) == text_snapshot
+
+
+async def test_waiting_for_a_retry(launch, text_snapshot, size):
+    async with launch(model, model, HANG, size=size) as ui:
+        await ui.press("r", then="Using: The function must")
+        assert await settled(ui) == text_snapshot
