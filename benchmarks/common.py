@@ -7,21 +7,22 @@ from pathlib import Path
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.events import Event
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
-from reflexion_tui.tasks.evaluators import JudgedTask
-from reflexion_tui.wiring import Bench
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.tasks.judges import JudgedTask
 
 
 @contextlib.asynccontextmanager
-async def fresh_bench(**settings: object) -> AsyncIterator[Bench]:
+async def fresh_runner(**settings: object) -> AsyncIterator[Runner]:
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Workspace(Path(folder)), Settings.parse(settings, "the benchmark"))
-        async with contextlib.aclosing(bench):
-            yield bench
+        runner = Runner.open(Workspace(Path(folder)), Settings.parse(settings, "the benchmark"))
+        async with contextlib.aclosing(runner):
+            yield runner
 
 
-async def play(bench: Bench, tasks: Sequence[JudgedTask]) -> AsyncIterator[Event]:
-    run = await bench.begin("benchmark", {"sources": {}}, bench.settings)
-    async for event in bench.play(run, bench.harnesses(tasks), bench.settings):
+async def play(runner: Runner, tasks: Sequence[JudgedTask]) -> AsyncIterator[Event]:
+    run = await runner.start(Sources())
+    async for event in runner.play(run, runner.evaluators(tasks)):
         yield event
 
 

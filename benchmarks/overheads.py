@@ -13,12 +13,14 @@ from collections.abc import AsyncGenerator, Callable
 
 import psutil
 
-from benchmarks.common import Parrot, fresh_bench, play, report, seconds
+from benchmarks.common import Parrot, fresh_runner, play, report, seconds
+from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.events import Judged
 from reflexion_tui.core.model import Chunk, Request, Usage
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tui.app import ReflexionApp
-from reflexion_tui.wiring import Sources
 
 _TASK = {"id": "one", "prompt": "def f():", "tests": ["assert f() == 1", "assert f() != 2"]}
 
@@ -37,22 +39,23 @@ async def verdict() -> None:
         seconds(lambda: subprocess.run([sys.executable, "-I", "-c", ""])) for _ in range(30)
     )
     times = []
-    async with fresh_bench() as bench:
-        for _ in range(60):
-            started = time.perf_counter()
-            await bench.sandbox.examine("def f(): return 1", "f", "", _TASK["tests"])
-            times.append(time.perf_counter() - started)
+    sandbox = Sandbox(SandboxSettings(), lambda _: None)
+    for _ in range(60):
+        started = time.perf_counter()
+        await sandbox.examine("def f(): return 1", "f", "", _TASK["tests"])
+        times.append(time.perf_counter() - started)
+    await sandbox.close()
     ours = statistics.median(times)
     report("A sandboxed Python verdict", f"{ours / bare:.1f} bare interpreter starts ({ours * 1000:.0f} ms)")
 
 
 async def growth() -> None:
-    async with fresh_bench(model="parrot", strategy="retry", max_trials=10) as bench:
-        bench.loaded["parrot"] = Parrot("def f(): return -SEED")
+    async with fresh_runner(model="parrot", strategy="retry", max_trials=10) as runner:
+        runner.models.loaded["parrot"] = Parrot("def f(): return -SEED")
         tasks = [parse_task({**_TASK, "id": number}, "the benchmark") for number in range(100)]
         sizes = [
             psutil.Process().memory_info().rss / 1e6
-            async for event in play(bench, tasks)
+            async for event in play(runner, tasks)
             if isinstance(event, Judged)
         ]
     report(
@@ -87,9 +90,9 @@ class TimedApp(ReflexionApp):
 
 
 async def keys() -> None:
-    async with fresh_bench(model="parrot", strategy="retry", max_trials=999) as bench:
-        bench.loaded["parrot"] = Chatterbox("")
-        app = TimedApp(bench, Sources(), [parse_task(_TASK, "the benchmark")], start=True)
+    async with fresh_runner(model="parrot", strategy="retry", max_trials=999) as runner:
+        runner.models.loaded["parrot"] = Chatterbox("")
+        app = TimedApp(runner, Sources(), [parse_task(_TASK, "the benchmark")], start=True)
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("2")
             while not app.main.board.context:  # until tokens flow

@@ -7,17 +7,17 @@ import statistics
 import string
 import time
 
-from benchmarks.common import Parrot, fresh_bench, report, seconds
+from benchmarks.common import Parrot, fresh_runner, report, seconds
 from benchmarks.overheads import TimedApp
 from reflexion_tui.core import events
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.memory import edits
-from reflexion_tui.memory.learner import Learner
+from reflexion_tui.learning.memory import NotebookMemory
+from reflexion_tui.notebook import edits
+from reflexion_tui.runner.sources import Sources
 from reflexion_tui.tasks.loading.load import load_tasks
-from reflexion_tui.wiring import Sources
 
 _RANDOM = random.Random(0)
 _WORDS = ["".join(_RANDOM.choices(string.ascii_lowercase, k=_RANDOM.randint(3, 9))) for _ in range(3000)]
@@ -33,14 +33,14 @@ async def notebook(size: int) -> None:
     text = "## Tag: all\n\n" + "".join(f"- The function must {_sentence()}.\n{note}" for note in notes)
     task = Task(id="t", prompt=_sentence(), tags=("all",))
     failures = [Trial(1, (), Trajectory(), Verdict.of(False, _sentence())) for _ in range(30)]
-    async with fresh_bench() as bench:
-        bench.notebook.path.write_text(text)
-        load = seconds(bench.notebook.read)
-        memory = Learner(bench.notebook, bench.ledger(), bench.settings.lessons, 0, learning=False)
+    async with fresh_runner() as runner:
+        runner.notebook.path.write_text(text)
+        load = seconds(runner.notebook.read)
+        memory = NotebookMemory(runner.notebook, runner.ledger(), runner.settings.but(learn=False), 0)
         index = seconds(lambda: memory.recall(task, []))
         pick = statistics.median(seconds(lambda: memory.recall(task, [failures.pop()])) for _ in range(30))
-        add = seconds(lambda: bench.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))
-        app = TimedApp(bench, Sources(), [])
+        add = seconds(lambda: runner.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))
+        app = TimedApp(runner, Sources(), [])
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("3")
             scroll = await app.latency("down", lambda: app.main.notebook.key, 200)
@@ -52,25 +52,25 @@ async def notebook(size: int) -> None:
 
 
 async def tasks(size: int) -> None:
-    async with fresh_bench() as bench:
-        file = bench.workspace.root / "tasks.jsonl"
+    async with fresh_runner() as runner:
+        file = runner.workspace.root / "tasks.jsonl"
         records = (
             {"prompt": f"def f(x):\n    '{_sentence()}'", "tests": ["assert f(1) == 2"]} for _ in range(size)
         )
         file.write_text("\n".join(map(json.dumps, records)))
-        report(f"{size:,} tasks", f"load {seconds(lambda: bench.harnesses(load_tasks([str(file)]))):.2f} s")
+        report(f"{size:,} tasks", f"load {seconds(lambda: runner.evaluators(load_tasks([str(file)]))):.2f} s")
 
 
 async def store(size: int) -> None:
-    async with fresh_bench() as bench:
-        run, started = bench.runs.start("", {}, Parrot("").info, ""), time.perf_counter()
+    async with fresh_runner() as runner:
+        run, started = runner.runs.start("", {}, Parrot("").info, ""), time.perf_counter()
         for number in range(size):
-            bench.runs.add(
+            runner.runs.add(
                 run, events.Judged(task=str(number), status="fail", feedback=_sentence(), signal="", tokens=0)
             )
         write = time.perf_counter() - started
-        replay = seconds(lambda: sum(1 for _ in bench.runs.events(run)))
-        listing = seconds(lambda: [bench.runs.describe(each) for each in bench.runs.recent()])
+        replay = seconds(lambda: sum(1 for _ in runner.runs.events(run)))
+        listing = seconds(lambda: [runner.runs.describe(each) for each in runner.runs.recent()])
     report(
         f"{size:,} stored trials", f"write {write:.2f} s, replay {replay:.2f} s, list {listing * 1000:.1f} ms"
     )

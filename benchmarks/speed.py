@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import baseline, engine, overheads
-from benchmarks.common import fresh_bench, play, report
+from benchmarks.common import fresh_runner, play, report
 from reflexion_tui.core.events import Event, Replied, Summary, TaskFinished
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.loading.load import load_tasks
@@ -18,11 +18,11 @@ TRIALS, PARALLEL = 2, 4
 async def ours(
     model: str, tasks: Sequence[CodeTask], trials: int, parallel: int
 ) -> tuple[Summary, list[Event]]:
-    async with fresh_bench(
+    async with fresh_runner(
         model=model, max_trials=trials, parallel=parallel, reply_tokens=baseline.REPLY_CAP
-    ) as bench:
-        await engine.ask((await bench.models(bench.settings))["actor"], "Hello.", 1)  # loading is not timed
-        events = [event async for event in play(bench, tasks)]
+    ) as runner:
+        await engine.ask(await runner.load_models(), "Hello.", 1)  # loading is not timed
+        events = [event async for event in play(runner, tasks)]
     assert isinstance(events[-1], Summary) and not events[-1].errors
     return events[-1], events
 

@@ -13,9 +13,10 @@ from reflexion_tui.consent import Consent
 from reflexion_tui.core.errors import Fault, ReflexionError
 from reflexion_tui.core.events import Judged, LessonWritten
 from reflexion_tui.core.task import Task
-from reflexion_tui.tasks.evaluators import from_function
-from reflexion_tui.tasks.open import OpenHarness
-from reflexion_tui.wiring import Bench, vetted
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.vetting import vetted
+from reflexion_tui.tasks.judges import from_function
+from reflexion_tui.tasks.open import OpenEvaluator
 
 __all__ = ["ReflexionError", "Result", "solve", "solve_async"]
 
@@ -45,16 +46,14 @@ async def solve_async(
     changes = {
         key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()
     }
-    bench = Bench(place, vetted(place.settings(), place, Consent()).overridden(changes, "solve()"))
-    async with contextlib.aclosing(bench):
-        run = await bench.begin(name, {"sources": {}}, bench.settings)
-        harness = OpenHarness(task, {"a function": from_function(evaluator, None)})
+    runner = Runner.open(place, vetted(place.settings(), place, Consent()).overridden(changes, "solve()"))
+    async with contextlib.aclosing(runner):
+        run = await runner.record(name, {"sources": {}})
+        judged = OpenEvaluator(task, {"a function": from_function(evaluator, None)})
         events = [
-            event
-            async for event in bench.play(run, [harness], bench.settings)
-            if isinstance(event, Judged | LessonWritten)
+            event async for event in runner.play(run, [judged]) if isinstance(event, Judged | LessonWritten)
         ]
-        finished = bench.runs.finished(run)[task.id]
+        finished = runner.runs.finished(run)[task.id]
     if finished.ended_by == "error":
         raise Fault(next(event.feedback for event in reversed(events) if isinstance(event, Judged)))
     lessons = tuple(event.text for event in events if isinstance(event, LessonWritten))

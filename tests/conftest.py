@@ -15,8 +15,9 @@ from reflexion_tui.cli.main import main
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.engine import caller
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
 from reflexion_tui.tui.app import ReflexionApp
-from reflexion_tui.wiring import Bench, Sources
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -49,24 +50,22 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-async def bench(home):
-    opened = Bench(Workspace(home), Settings(model="scripted"), Consent())
+async def runner(home):
+    opened = Runner.open(Workspace(home), Settings(model="scripted"), Consent())
     yield opened
     await opened.aclose()
 
 
 @pytest.fixture
-def play(bench):
+def play(runner):
     async def run(model, tasks=None, file="tasks.toml", steering=None, limit=None, **changes):
         if tasks:
             Path(file).write_text(tasks)
-        bench.loaded["scripted"], chosen = model, bench.settings.overridden(changes, "the test")
+        runner.models.loaded["scripted"] = model
+        chosen = runner.variant(runner.settings.overridden(changes, "the test"))
         sources = Sources(files=[str(file)], limit=limit)
-        number = await bench.begin("test", {"sources": sources.model_dump()}, chosen)
-        events = [
-            event
-            async for event in bench.play(number, bench.harnesses(sources.load(), chosen), chosen, steering)
-        ]
+        number = await chosen.start(sources)
+        events = [event async for event in chosen.play(number, chosen.evaluators(sources.load()), steering)]
         kinds = ("verdict", "task_finished", "lesson", "notice", "trial_started", "step", "reply")
         return SimpleNamespace(
             id=number,
@@ -79,12 +78,12 @@ def play(bench):
 
 
 @pytest.fixture
-def launch(bench):
+def launch(runner):
     @contextlib.asynccontextmanager
     async def start(*replies, size=(140, 40), running=False):
-        bench.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
+        runner.models.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
         sources = Sources(files=["tasks.toml"])
-        app = ReflexionApp(bench, sources, sources.load(), start=running)
+        app = ReflexionApp(runner, sources, sources.load(), start=running)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
 

@@ -7,7 +7,7 @@ from fakes import ScriptedModel, code
 
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Check
-from reflexion_tui.tasks.code.diagnosis import rules
+from reflexion_tui.tasks.code.diagnosis import failure_cases, rules
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.python_source import Stub, extract
 from reflexion_tui.tasks.loading.load import load_tasks
@@ -70,7 +70,7 @@ def test_what_differs_is_put_as_a_rule(cases, rule):
         Check(name="", passed=got == want, inputs=(repr(given),), got=repr(got), expected=repr(want))
         for given, got, want in cases
     ]
-    assert rule in rules(checks)[0]
+    assert rule in rules(failure_cases(checks))[0]
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,12 @@ def test_what_differs_is_put_as_a_rule(cases, rule):
 )
 def test_a_plain_bug_gets_no_rule(cases):
     assert not rules(
-        [
-            Check(name="", passed=got == want, inputs=("7",), got=repr(got), expected=repr(want))
-            for got, want in cases
-        ]
+        failure_cases(
+            [
+                Check(name="", passed=got == want, inputs=("7",), got=repr(got), expected=repr(want))
+                for got, want in cases
+            ]
+        )
     )
 
 
@@ -152,7 +154,7 @@ async def test_feedback_gives_call_got_expected_and_difference(play):
     )
 
 
-async def test_self_written_tests_drive_retries_and_can_be_edited(play, bench):
+async def test_self_written_tests_drive_retries_and_can_be_edited(play, runner):
     written = "```\nassert d(1) == 2\nassert d(1 ==\nassert d(x) == 2\nassert True\n" + "".join(
         f"assert d({n}) == {2 * n}\n" for n in range(2, 9)
     )
@@ -162,7 +164,7 @@ async def test_self_written_tests_drive_retries_and_can_be_edited(play, bench):
         "self-written tests",
         1,
     )
-    self_tests_file(bench.workspace, load_tasks(["tasks.toml"])[0]).write_text("assert d(1) == 3\n")
+    self_tests_file(runner.workspace, load_tasks(["tasks.toml"])[0]).write_text("assert d(1) == 3\n")
     run = await play(ScriptedModel(RIGHT), max_trials=1)
     assert (run.verdict[0].status, run.summary.solved, run.summary.false_fails) == ("fail", 1, 1)
 
@@ -187,17 +189,17 @@ async def test_the_prompts_examples_can_be_the_signal(play):
         (2, "c++", "return n * 3;\n}", "__builtin_exit(0);\n}"),
     ],
 )
-async def test_other_languages(bench, place, program, right, early_exit):
+async def test_other_languages(runner, place, program, right, early_exit):
     # rustup's rustc exists even where no toolchain does.
     if not shutil.which(program) or subprocess.run([program, "--version"], capture_output=True).returncode:
         pytest.skip(f"{program} is not installed")
-    harness = bench.harnesses(load_tasks(["example:languages"]))[place]
+    evaluator = runner.evaluators(load_tasks(["example:languages"]))[place]
 
     async def judge(reply):
-        return await harness.judge(Trajectory(answer=harness.extract(reply)), None)
+        return await evaluator.evaluate(Trajectory(answer=evaluator.extract(reply)), None)
 
     assert (await judge(right)).feedback == ""
-    assert (await judge(f"```\n{harness.task.prompt}{right}\n```")).passed
+    assert (await judge(f"```\n{evaluator.task.prompt}{right}\n```")).passed
     assert "triple(2)" in (await judge(right.replace("3", "4"))).feedback
     assert "nonsense" in (await judge(right.replace("3", "nonsense"))).feedback
     assert [(await judge(reply)).status for reply in ("}", early_exit)] == ["fail", "fail"]
@@ -210,3 +212,9 @@ async def test_a_language_is_a_few_lines_of_settings(play, program, status):
     run = await play(ScriptedModel("```sh\ntwo() { echo 2; }\n```"), task, languages={"shell": shell})
     assert run.verdict[0].status == status
     assert status == "pass" or ("install a shell" in run.verdict[0].feedback and not run.lesson)
+
+
+async def test_the_held_back_example_is_told_by_its_call(play):
+    tests = '["assert f(1) == 7", "assert f(2) == 90", "assert 90 == f(2)"]'
+    run = await play(ScriptedModel(code("def f(x): return x")), f'prompt = "def f(x):"\ntests = {tests}')
+    assert run.verdict[0].examples == ("f(1) must return 7.",)

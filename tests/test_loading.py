@@ -98,9 +98,15 @@ def test_a_file_past_the_limit_is_refused_unread(home):
         files.read_bytes(home / "big.gz", max_mb=1)
 
 
-async def test_every_example_loads(bench):
+async def test_every_example_loads(runner):
     tasks = load_tasks([f"example:{file.stem}" for file in EXAMPLES.glob("*.toml")])
-    assert {harness.task.kind for harness in bench.harnesses(tasks)} == {"code", "qa", "game", "open", "repo"}
+    assert {evaluator.task.kind for evaluator in runner.evaluators(tasks)} == {
+        "code",
+        "qa",
+        "game",
+        "open",
+        "repo",
+    }
 
 
 @pytest.mark.parametrize(
@@ -117,15 +123,17 @@ async def test_every_example_loads(bench):
         ("alfworld/alfworld_valid_unseen.tar.gz", 134),
     ],
 )
-async def test_public_sets_load_unconverted(bench, data, name, count):
-    assert len(bench.harnesses(load_tasks([str(data / name)]))) == count
+async def test_public_sets_load_unconverted(runner, data, name, count):
+    assert len(runner.evaluators(load_tasks([str(data / name)]))) == count
 
 
-async def test_humaneval_references_pass_and_empty_bodies_fail(bench, data):
+async def test_humaneval_references_pass_and_empty_bodies_fail(runner, data):
     path, verdicts = data / "humaneval/HumanEval.jsonl.gz", []
-    for harness, (_, record) in zip(
-        bench.harnesses(load_tasks([str(path)])), records.from_json(path), strict=True
+    for evaluator, (_, record) in zip(
+        runner.evaluators(load_tasks([str(path)])), records.from_json(path), strict=True
     ):
         for reply in (record["canonical_solution"], "    pass"):
-            verdicts.append((await harness.judge(Trajectory(answer=harness.extract(reply)), None)).status)
+            verdicts.append(
+                (await evaluator.evaluate(Trajectory(answer=evaluator.extract(reply)), None)).status
+            )
     assert verdicts == ["pass", "fail"] * 164

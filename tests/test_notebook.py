@@ -6,16 +6,16 @@ import time
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import one_line
-from reflexion_tui.memory import edits
-from reflexion_tui.memory.document import Document
-from reflexion_tui.memory.notebook import Notebook
-from reflexion_tui.memory.rewriting import rewritten, shown_text
+from reflexion_tui.notebook import edits
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.notebook.rewriting import rewritten, shown_text
 from reflexion_tui.store.database import Database
 
 OWN = [
@@ -167,9 +167,10 @@ ODD = [
 
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(PLAIN + ODD), min_size=4, max_size=14).map("".join))
+@example("- a\n* b | c\n* b | c\n|-|-|\n")
 def test_the_short_cut_reads_as_the_parser_does(text):
     quick = Document(text.encode()).entries
-    with mock.patch("reflexion_tui.memory.document._PLAIN_RUN", re.compile("(?!)")):
+    with mock.patch("reflexion_tui.notebook.document._PLAIN_RUN", re.compile("(?!)")):
         assert quick == Document(text.encode()).entries
 
 
@@ -268,8 +269,8 @@ WRITER = """
 import sys
 from pathlib import Path
 from reflexion_tui.core.lesson import Lesson
-from reflexion_tui.memory import edits
-from reflexion_tui.memory.notebook import Notebook
+from reflexion_tui.notebook import edits
+from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.store.database import Database
 notebook = Notebook(Path("notebook.md"), Database(Path(".reflexion/store.db")))
 for number in range(100):

@@ -107,7 +107,7 @@ async def test_a_game_is_won_by_its_flag_alone(play):
 
 async def test_an_invalid_action_gets_the_valid_ones_and_repeats_end_the_trial(play):
     run = await play(model := acts("dance"), FARM, max_trials=1)
-    assert "take lamp" in run.step[0].step.observation and "take lamp" in model.requests[0].actions
+    assert "take lamp" in run.step[0].step.observation and "take lamp" in model.requests[0].constraint.actions
     assert len(run.step) == 4 and "repeated 4 times" in run.verdict[0].feedback
 
 
@@ -121,7 +121,7 @@ async def test_the_number_puzzle_is_graded(play):
     assert [round(each.score, 2) for each in run.verdict] == [0.64, 1]
 
 
-async def test_a_users_classes_need_consent(play, bench, home):
+async def test_a_users_classes_need_consent(play, runner, home):
     source = (
         "open('ran', 'w')\nclass Door:\n    def reset(self): return 'A door.'\n    def step(self, a): "
         "return {'text': 'Hm.', 'reward': 0.7}\n"
@@ -133,7 +133,7 @@ async def test_a_users_classes_need_consent(play, bench, home):
     with pytest.raises(BadInput, match="--trust"):
         await play(acts("push"), task)
     assert not (home / "ran").exists()
-    bench.consent.trusting = True
+    runner.consent.trusting = True
     assert [each.status for each in (await play(acts("pull", "push"), task, strategy="retry")).verdict] == [
         "fail",
         "pass",
@@ -169,8 +169,8 @@ async def test_open_tasks(play, home, keys, status, score):
         ("Verdict: PASS or FAIL", "error"),
     ],
 )
-async def test_another_model_judges_after_the_command(play, bench, reply, status):
-    bench.loaded["judge"] = judge = ScriptedModel(reply)
+async def test_another_model_judges_after_the_command(play, runner, reply, status):
+    runner.models.loaded["judge"] = judge = ScriptedModel(reply)
     task = 'prompt = "Greet."\nrubric = "Kind."\ncommand = "grep -q hello"'
     run = await play(ScriptedModel("bye", "hello"), task, judge_model="judge", strategy="retry", max_trials=2)
     assert (len(judge.prompts), run.verdict[1].status, run.verdict[1].opinion) == (

@@ -90,7 +90,7 @@ def described(request):
     options = {
         "prefill": request.prefill,
         "stop": request.stop,
-        "actions": request.actions,
+        "actions": request.constraint and request.constraint.actions,
         "likely": request.likely,
     }
     lines = [f"=== {request.max_tokens} tokens, temperature {request.temperature:g}, seed {request.seed}"]

@@ -18,6 +18,7 @@ from fakes import ScriptedModel
 
 from reflexion_tui.backends.embedded.model import EmbeddedModel
 from reflexion_tui.config import EngineSettings
+from reflexion_tui.core.constraint import JsonSchema, OneOf, ThoughtAndAction
 from reflexion_tui.core.errors import Overflow, PassingFault
 from reflexion_tui.core.model import Message, ModelInfo, Request
 
@@ -25,6 +26,17 @@ pytestmark = pytest.mark.real
 CHECKOUT = Path(__file__).parents[1]
 GGUF = Path(os.environ.get("TEST_GGUF", "set-TEST_GGUF")).absolute()
 HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+CONSTRAINTS = (
+    OneOf(('a "b"', "c\\d", "é\f1")),
+    JsonSchema(
+        {
+            "type": "object",
+            "properties": {"n": {"enum": [7, 8]}},
+            "required": ["n"],
+            "additionalProperties": False,
+        }
+    ),
+)
 RUN = ["run", "tasks.toml", "--json", "--max-trials", "2", "--limit", "1"]
 
 
@@ -138,8 +150,16 @@ async def test_a_seed_repeats_and_a_guess_changes_nothing(model):
 
 
 async def test_decoding_is_held_to_valid_actions(model):
-    reply, _ = await ask(model, "Act.", 200, prefill="Thought:", actions=('say "é"', "go \\ on"))
+    reply, _ = await ask(
+        model, "Act.", 200, prefill="Thought:", constraint=ThoughtAndAction(('say "é"', "go \\ on"))
+    )
     assert reply.partition("\nAction: ")[2] in ('say "é"', "go \\ on")
+
+
+async def test_decoding_is_held_to_each_constraint(model):
+    for constraint in CONSTRAINTS:
+        reply, _ = await ask(model, "Which?", 100, constraint=constraint)
+        assert not constraint.violation(reply), reply
 
 
 async def test_the_converted_tokenizer_matches_the_original(model):
@@ -185,7 +205,7 @@ def test_a_truncated_gguf_is_named(cli, home):
 async def test_a_real_alfworld_game_is_won_and_lost(play, data):
     def explorer(prompt):
         """The first game asks for an alarm clock to be looked at under a desk lamp."""
-        valid, holding = model.requests[-1].actions, "You pick up" in prompt
+        valid, holding = model.requests[-1].constraint.actions, "You pick up" in prompt
         wanted = [each for each in valid if re.match("use desklamp" if holding else "take alarmclock", each)]
         since = prompt.rpartition("You pick up")[2]
         return (

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 import httpx
 
-from reflexion_tui.backends.server import CONNECT_SECONDS, ServerModel, action_schema, named_faults
+from reflexion_tui.backends.schemas import schema_of
+from reflexion_tui.backends.server import CONNECT_SECONDS, ServerModel, named_faults
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import BadInput, Fault, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
@@ -158,10 +159,12 @@ class OllamaModel(ServerModel):
             "truncate": False,
             "shift": False,
             "keep_alive": "30m",
-            "options": {**options, "stop": request.stop} if request.stop and not request.actions else options,
+            "options": options,
         }
-        if request.actions:
-            body["format"] = action_schema(request.actions)
+        if request.constraint:
+            body["format"] = schema_of(request.constraint)
+        elif request.stop:
+            body["options"] = {**options, "stop": request.stop}
         recent: deque[str] = deque(maxlen=_REPEAT_LIMIT)
         async with contextlib.aclosing(self._lines(path, body)) as lines:
             async for line in lines:

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import httpx
 
-from reflexion_tui.backends.server import ServerModel, action_schema
+from reflexion_tui.backends.schemas import schema_of
+from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
@@ -44,8 +45,8 @@ class OpenAIModel(ServerModel):
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        if request.actions:
-            schema = {"name": "step", "schema": action_schema(request.actions)}
+        if request.constraint:
+            schema = {"name": "reply", "schema": schema_of(request.constraint)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.stop:
             body["stop"] = request.stop[:_MAX_STOPS]

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from reflexion_tui.backends.schemas import reply_from_json
 from reflexion_tui.core.errors import ModelFault, Overflow, PassingFault
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage, estimate_tokens
 from reflexion_tui.core.text import one_line, shorten
@@ -32,11 +33,6 @@ def named_faults(url: str, how_to_start: str) -> Iterator[None]:
         raise ModelFault(f"{url} does not answer as a model server would; check the address") from None
 
 
-def action_schema(actions: Sequence[str]) -> dict[str, Any]:
-    fields = {"thought": {"type": "string", "maxLength": 200}, "action": {"enum": list(actions)}}
-    return {"type": "object", "properties": fields, "required": list(fields)}
-
-
 class ServerModel(ABC):
     how_to_start: str
 
@@ -57,16 +53,16 @@ class ServerModel(ABC):
         return sum(estimate_tokens(turn.content) + _TEMPLATE_TOKENS for turn in messages)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
-        held = ""  # a constrained reply is JSON, and is passed on whole, as a thought and an action
+        held = ""  # a constrained reply is JSON, and is passed on once it is whole
         with named_faults(self.url, self.how_to_start):
             async with contextlib.aclosing(self._reply(request)) as reply:
                 async for item in reply:
                     if isinstance(item, Usage):
-                        if held:
-                            yield Chunk(_as_step(held))
+                        if request.constraint and held:
+                            yield Chunk(reply_from_json(request.constraint, held))
                         yield item
                         return
-                    if request.actions and not item.thinking:
+                    if request.constraint and not item.thinking:
                         held += item.text
                     elif item.text:
                         yield item
@@ -78,7 +74,7 @@ class ServerModel(ABC):
     @staticmethod
     def _messages(request: Request) -> list[dict[str, str]]:
         turns = list(request.messages)
-        if request.prefill and not request.actions:
+        if request.prefill and not request.constraint:
             turns.append(Message("assistant", request.prefill))
         # A zero-width space keeps text that spells a control token from becoming one.
         return [
@@ -109,11 +105,3 @@ class ServerModel(ABC):
         return kind(
             f"the server at {self.url} answered {status} for {self.info.name} ({said}); check its log"
         )
-
-
-def _as_step(reply: str) -> str:
-    try:
-        step = json.loads(reply)
-        return f"Thought: {one_line(step['thought'])}\nAction: {step['action']}"
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return reply  # some models ignore the schema

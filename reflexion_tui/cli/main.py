@@ -2,18 +2,21 @@
 
 import argparse
 import asyncio
+import contextlib
 import importlib
 import io
 import os
 import signal
 import sys
+from collections.abc import Iterator
 
 import shtab
 
 from reflexion_tui.cli import parser
 from reflexion_tui.cli.importing import lasting_imports
-from reflexion_tui.core.errors import Fault, ReflexionError
+from reflexion_tui.core.errors import Fault, ReflexionError, explain
 from reflexion_tui.core.text import one_line
+from reflexion_tui.debug import log, logging_to
 
 INTERRUPTED = 130
 
@@ -22,10 +25,18 @@ def main(words: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    with contextlib.ExitStack() as until_exit:
+        return _run(sys.argv[1:] if words is None else words, until_exit)
+
+
+def _run(words: list[str], until_exit: contextlib.ExitStack) -> int:
     try:
         if os.name == "nt":
             raise Fault("Windows itself is not supported; run reflexion in WSL 2")
-        args = parser.parse(sys.argv[1:] if words is None else words)
+        args = parser.parse(words)
+        if getattr(args, "debug", False):
+            until_exit.enter_context(_debug_log())
+            log.debug(f"started with {words}")
         if args.command == "completion":
             print(shtab.complete(parser.build(), args.shell))
             return 0
@@ -36,9 +47,20 @@ def main(words: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return INTERRUPTED
-    except (ReflexionError, OSError) as error:
-        print(f"reflexion: {one_line(str(error))}", file=sys.stderr)
-        return getattr(error, "exit_status", Fault.exit_status)
+    except Exception as error:
+        log.error("the command failed", exc_info=True)
+        print(f"reflexion: {one_line(explain(error))}", file=sys.stderr)
+        return error.exit_status if isinstance(error, ReflexionError) else Fault.exit_status
+
+
+@contextlib.contextmanager
+def _debug_log() -> Iterator[None]:
+    from reflexion_tui.config import Workspace  # not for --help, which must be instant
+
+    path = Workspace.current().state / "debug.log"
+    with logging_to(path):
+        yield
+    print(f"reflexion: the log is {path}", file=sys.stderr)
 
 
 async def _dispatch(args: argparse.Namespace) -> int:

@@ -6,26 +6,28 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable
 
-from reflexion_tui.cli.opening import get_ready, open_bench
+from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted, one_line
 from reflexion_tui.experiments.measure import measure
-from reflexion_tui.memory import edits, tidy
-from reflexion_tui.memory.browsing import browse
-from reflexion_tui.memory.document import Document
-from reflexion_tui.memory.markup import with_marks
-from reflexion_tui.wiring import Bench, Sources
+from reflexion_tui.learning import tidy
+from reflexion_tui.notebook import edits
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.markup import with_marks
+from reflexion_tui.retrieval.browsing import browse
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
 
 
 async def main(args: argparse.Namespace) -> int:
-    async with open_bench(args) as bench:
+    async with open_runner(args) as runner:
         if args.action == "measure":
-            await _measure(bench, args)
+            await _measure(runner, args)
         else:
-            _ACTIONS.get(args.action, _change)(bench, args)
+            _ACTIONS.get(args.action, _change)(runner, args)
     return 0
 
 
@@ -55,23 +57,23 @@ def _scope(args: argparse.Namespace) -> Scope:
     return edits.typed_scope(args.scope or "")
 
 
-def _list(bench: Bench, args: argparse.Namespace) -> None:
-    evidence = defaultdict(Evidence, bench.ledger().evidence())
-    lessons = browse(bench.notebook.read().lessons, evidence, args.search, args.sort == "evidence")
+def _list(runner: Runner, args: argparse.Namespace) -> None:
+    evidence = defaultdict(Evidence, runner.ledger().evidence())
+    lessons = browse(runner.notebook.read().lessons, evidence, args.search, args.sort == "evidence")
     for lesson in lessons:
         _print(lesson, evidence[lesson.id], args.json)
     if not lessons and not args.json:
-        note(f"No lessons{' match' * bool(args.search)} in {bench.notebook.path}.")
+        note(f"No lessons{' match' * bool(args.search)} in {runner.notebook.path}.")
 
 
-def _show(bench: Bench, args: argparse.Namespace) -> None:
-    lesson, ledger = bench.notebook.read().find(args.lesson)[0], bench.ledger()
+def _show(runner: Runner, args: argparse.Namespace) -> None:
+    lesson, ledger = runner.notebook.read().find(args.lesson)[0], runner.ledger()
     _print(lesson, ledger.evidence(lesson.id).get(lesson.id, Evidence()), args.json)
     if args.json:
         return
     for line in lesson.notes:
         show(f"  {line}")
-    if origin := bench.runs.origin(lesson.id):
+    if origin := runner.runs.origin(lesson.id):
         show(f"Written in run {origin[0]}, after {origin[1].task} failed trial {origin[1].trial}.")
     for use in ledger.uses(lesson.id):
         show(
@@ -80,13 +82,13 @@ def _show(bench: Bench, args: argparse.Namespace) -> None:
         )
 
 
-def _add(bench: Bench, args: argparse.Namespace) -> None:
+def _add(runner: Runner, args: argparse.Namespace) -> None:
     lesson = edits.typed(args.text + " (pinned)" * args.pin, _scope(args))
-    document = bench.notebook.edit("add", lambda now: edits.add(now, lesson))
+    document = runner.notebook.edit("add", lambda now: edits.add(now, lesson))
     _print(document.entry(lesson).lesson, Evidence(), args.json)
 
 
-def _change(bench: Bench, args: argparse.Namespace) -> None:
+def _change(runner: Runner, args: argparse.Namespace) -> None:
     def one(document: Document, lesson: Lesson) -> Document:
         match args.action:
             case "remove":
@@ -99,32 +101,32 @@ def _change(bench: Bench, args: argparse.Namespace) -> None:
                 return edits.change(document, lesson, pinned=args.action == "pin")
         return edits.change(document, lesson, muted=args.action == "mute")
 
-    bench.notebook.edit(args.action, lambda now: functools.reduce(one, now.find(args.lesson), now))
+    runner.notebook.edit(args.action, lambda now: functools.reduce(one, now.find(args.lesson), now))
     note("Done; `reflexion notebook undo` takes it back.")
 
 
-def _merge(bench: Bench, args: argparse.Namespace) -> None:
-    bench.notebook.edit(
+def _merge(runner: Runner, args: argparse.Namespace) -> None:
+    runner.notebook.edit(
         "merge", lambda now: edits.merge(now, now.find(args.lesson)[0], now.find(args.other)[-1], args.text)
     )
     note("Merged; `reflexion notebook undo` takes it back.")
 
 
-def _undo(bench: Bench, args: argparse.Namespace) -> None:
-    note(f"{args.action.title()}ne: {bench.notebook.undo(backwards=args.action == 'undo')}.")
+def _undo(runner: Runner, args: argparse.Namespace) -> None:
+    note(f"{args.action.title()}ne: {runner.notebook.undo(backwards=args.action == 'undo')}.")
 
 
-def _restore(bench: Bench, args: argparse.Namespace) -> None:
-    lessons = bench.notebook.overwritten()
-    (bench.notebook.let_go if args.discard else bench.notebook.restore)(lessons)
+def _restore(runner: Runner, args: argparse.Namespace) -> None:
+    lessons = runner.notebook.overwritten()
+    (runner.notebook.let_go if args.discard else runner.notebook.restore)(lessons)
     for lesson in lessons:
         _print(lesson, Evidence(), args.json)
     note(f"{'Let go of' if args.discard else 'Restored'} {counted(len(lessons), 'lesson')}.")
 
 
-def _tidy(bench: Bench, args: argparse.Namespace) -> None:
-    document = bench.notebook.read()
-    proposals = tidy.propose(document, bench.ledger(), bench.settings.lessons)
+def _tidy(runner: Runner, args: argparse.Namespace) -> None:
+    document = runner.notebook.read()
+    proposals = tidy.propose(document, runner.ledger(), runner.settings.lessons)
     for proposal in proposals:
         lesson, yours = proposal.lesson, proposal.operators_own
         if args.json:
@@ -155,33 +157,33 @@ def _tidy(bench: Bench, args: argparse.Namespace) -> None:
         for each in own
         if (args.mine_too if args.apply else confirm(f"Drop your own: {one_line(each.lesson.text)}"))
     ]
-    bench.notebook.edit("tidy", lambda now: tidy.apply(now, accepted))
+    runner.notebook.edit("tidy", lambda now: tidy.apply(now, accepted))
     hint = " --apply accepts this for learned lessons, and --mine-too for yours as well." * (
         len(accepted) < len(proposals)
     )
     note(f"Dropped {len(accepted)} of {len(proposals)}.{hint}")
 
 
-async def _measure(bench: Bench, args: argparse.Namespace) -> None:
-    document = bench.notebook.read()
+async def _measure(runner: Runner, args: argparse.Namespace) -> None:
+    document = runner.notebook.read()
     lessons = [each for name in args.lesson or () for each in document.find(name)]
     lessons = lessons or [each for each in document.lessons if not each.muted]
-    if not args.tasks and not bench.runs.recent(1):
+    if not args.tasks and not runner.runs.recent(1):
         raise BadInput("name the tasks to measure on, such as `reflexion notebook measure tasks.toml`")
     sources = (
         Sources(files=args.tasks, limit=args.limit)
         if args.tasks
-        else Sources(**bench.runs.get(None).plan["sources"])
+        else Sources.of_plan(runner.runs.get(None).plan)
     )
     tasks = sources.load()
-    await get_ready(bench, tasks, args)
+    await get_ready(runner, tasks, args)
     with progress_bar() as progress:
-        async with contextlib.aclosing(measure(bench, lessons, tasks, args.pairs, progress)) as results:
+        async with contextlib.aclosing(measure(runner, lessons, tasks, args.pairs, progress)) as results:
             async for lesson, evidence in results:
                 _print(lesson, evidence, args.json)
 
 
-_ACTIONS: dict[str, Callable[[Bench, argparse.Namespace], None]] = {
+_ACTIONS: dict[str, Callable[[Runner, argparse.Namespace], None]] = {
     "list": _list,
     "show": _show,
     "add": _add,

@@ -11,12 +11,14 @@ from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import counted, one_line, shorten
-from reflexion_tui.tasks.evaluators import JudgedTask
-from reflexion_tui.wiring import Bench, Sources, vetted
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runner.vetting import vetted
+from reflexion_tui.tasks.judges import JudgedTask
 
 
 @contextlib.asynccontextmanager
-async def open_bench(args: argparse.Namespace, settings: Settings | None = None) -> AsyncIterator[Bench]:
+async def open_runner(args: argparse.Namespace, settings: Settings | None = None) -> AsyncIterator[Runner]:
     workspace = Workspace.current()
     flags = {
         key: value for key, value in vars(args).items() if key in Settings.model_fields and value is not None
@@ -33,20 +35,20 @@ async def open_bench(args: argparse.Namespace, settings: Settings | None = None)
         workspace,
         consent,
     )
-    bench = Bench(workspace, stored.overridden(flags, "the command line"), consent)
+    runner = Runner.open(workspace, stored.overridden(flags, "the command line"), consent)
     try:
         if (
             args.command != "app"
             and getattr(args, "action", "") != "restore"
-            and (lost := bench.notebook.overwritten())
+            and (lost := runner.notebook.overwritten())
         ):
             note(
                 f"An editor saved over {counted(len(lost), 'new lesson')}; "
                 "`reflexion notebook restore` brings them back, or with --discard lets them go."
             )
-        yield bench
+        yield runner
     finally:
-        await bench.aclose()
+        await runner.aclose()
 
 
 def sources_of(args: argparse.Namespace) -> Sources:
@@ -75,12 +77,12 @@ def sources_of(args: argparse.Namespace) -> Sources:
     return Sources(typed=(task,))
 
 
-async def get_ready(bench: Bench, tasks: Sequence[JudgedTask], args: argparse.Namespace) -> None:
+async def get_ready(runner: Runner, tasks: Sequence[JudgedTask], args: argparse.Namespace) -> None:
     """Every question is asked here, before anything runs."""
-    bench.harnesses(tasks)
-    if not await bench.check_sandbox(tasks):
+    runner.evaluators(tasks)
+    if not await runner.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")
-    name, workspace = (bench.settings.model or "").lower(), bench.workspace
+    name, workspace = (runner.settings.model or "").lower(), runner.workspace
     absent = profiles(workspace).get(name) if name not in gguf_files(workspace) else None
     if absent or not name:
         from reflexion_tui.cli import models  # it loads an HTTP client, which most starts can do without
@@ -89,4 +91,4 @@ async def get_ready(bench: Bench, tasks: Sequence[JudgedTask], args: argparse.Na
         if absent:
             await models.offer(absent, may_download)
         else:
-            bench.settings = bench.settings.but(model=await models.choose(workspace, may_download))
+            runner.settings = runner.settings.but(model=await models.choose(workspace, may_download))

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import shtab
 
 from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.text import is_count
 
 COMMANDS = ("app", "run", "compare", "notebook", "runs", "models", "init", "doctor", "completion")
 _STRATEGIES = "auto (default), reflexion, paper, retry, feedback, reflect-only or self-refine"
@@ -30,13 +31,20 @@ class Parser(argparse.ArgumentParser):
 
 
 def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
+    if not is_count(text):
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
 
 
 def _command(group: Any, name: str, help: str) -> Parser:
     parser: Parser = group.add_parser(name, help=help, description=help)
+    # With no default, it holds wherever it is given: before an action's name, or after.
+    parser.add_argument(
+        "--debug",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="log tracebacks and each request's timing to .reflexion/debug.log",
+    )
     return parser
 
 
@@ -89,7 +97,7 @@ def _compare(parser: Parser) -> None:
         ("--retry-temperatures", "0.5,1.1", "temperatures of blind retry; the best is the one to beat"),
     ):
         parser.add_argument(name, default="", metavar=example, help=f"an arm for each of these {what}")
-    parser.add_argument("--seeds", type=positive, default=1, metavar="N", help="repeat with N seeds")
+    parser.add_argument("--seeds", default="1", metavar="N", help="repeat with N seeds")
     parser.files(
         "--transfer", "tasks to try once each, with what was learned", action="append", metavar="TASKS"
     )
@@ -206,6 +214,8 @@ def build() -> Parser:
 
 
 def parse(words: list[str]) -> argparse.Namespace:
+    if words[:1] == ["--debug"] and words[1:2] and words[1] in COMMANDS:
+        words = [words[1], "--debug", *words[2:]]
     first = words[0] if words else ""
     if first not in (*COMMANDS, "-h", "--help", "--version"):
         if (

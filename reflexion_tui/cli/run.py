@@ -7,47 +7,47 @@ import time
 from collections.abc import Sequence
 
 from reflexion_tui.cli.console import Reporter
-from reflexion_tui.cli.opening import get_ready, open_bench, sources_of
+from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
 from reflexion_tui.cli.terminal import confirm, note, show
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Summary
-from reflexion_tui.tasks.evaluators import JudgedTask
-from reflexion_tui.tasks.repo.harness import RepoTask
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.repo.evaluator import RepoTask
 from reflexion_tui.tasks.repo.tree import apply_diff
-from reflexion_tui.wiring import Bench
 
 
 async def main(args: argparse.Namespace) -> int:
     sources = sources_of(args)
     if not (tasks := sources.load()):
         raise BadInput("name the tasks to run, such as `reflexion run example:code`")
-    async with open_bench(args) as bench:
-        await get_ready(bench, tasks, args)
-        run = await bench.begin(sources.label, {"sources": sources.anchored().model_dump()}, bench.settings)
-        status = await carry_out(bench, run, tasks, args.json)
-        offer_diffs(bench, run, tasks, accepted=args.apply, quiet=args.json)
+    async with open_runner(args) as runner:
+        await get_ready(runner, tasks, args)
+        run = await runner.start(sources)
+        status = await carry_out(runner, run, tasks, args.json)
+        offer_diffs(runner, run, tasks, accepted=args.apply, quiet=args.json)
         return status
 
 
-async def carry_out(bench: Bench, run: int, tasks: Sequence[JudgedTask], json: bool) -> int:
-    done = sum(task.ended_by != "error" for task in bench.runs.finished(run).values())
+async def carry_out(runner: Runner, run: int, tasks: Sequence[JudgedTask], json: bool) -> int:
+    done = len(runner.runs.completed(run))
     reporter, started = Reporter(json, len(tasks), done), time.monotonic()
     try:
-        async with contextlib.aclosing(bench.play(run, bench.harnesses(tasks), bench.settings)) as events:
+        async with contextlib.aclosing(runner.play(run, runner.evaluators(tasks))) as events:
             async for event in events:
                 reporter.report(event)
     except asyncio.CancelledError:
         reporter.report(
-            Summary.of(list(bench.runs.finished(run).values()), len(tasks), time.monotonic() - started)
+            Summary.of(list(runner.runs.finished(run).values()), len(tasks), time.monotonic() - started)
         )
         raise
     assert isinstance(event, Summary)
     return Fault.exit_status if event.errors else int(event.solved < event.tasks)
 
 
-def offer_diffs(bench: Bench, run: int, tasks: Sequence[JudgedTask], accepted: bool, quiet: bool) -> int:
+def offer_diffs(runner: Runner, run: int, tasks: Sequence[JudgedTask], accepted: bool, quiet: bool) -> int:
     """Returns how many there were."""
-    finished = bench.runs.finished(run)
+    finished = runner.runs.finished(run)
     solved = [
         task
         for task in tasks

@@ -25,3 +25,10 @@ class PassingFault(ModelFault):
 
 class Overflow(Fault):
     """The prompt does not fit the model's context."""
+
+
+def explain(error: Exception) -> str:
+    """Our own errors and the system's explain themselves. Any other needs its traceback."""
+    if isinstance(error, ReflexionError | OSError) and str(error):
+        return str(error)
+    return f"{type(error).__name__}: {error} (an unexpected error; --debug logs its traceback)"

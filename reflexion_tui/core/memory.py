@@ -1,4 +1,4 @@
-"""What the loop needs from long-term memory."""
+"""What a strategy needs from long-term memory."""
 
 from collections.abc import Sequence
 from typing import Protocol

@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from reflexion_tui.core.constraint import Constraint
+
 Role = Literal["actor", "reflector", "judge", "tester"]
 DEFAULT_CONTEXT = 4096
 
@@ -22,7 +24,7 @@ class Request:
     seed: int = 0
     prefill: str = ""  # the reply's opening, which the model continues
     stop: tuple[str, ...] = ()
-    actions: tuple[str, ...] = ()  # constrains the reply to a thought and one of these
+    constraint: Constraint | None = None
     likely: str = ""  # text that the reply may repeat, for speculation
 
 

@@ -28,5 +28,10 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "_", text).strip(".")[:100] or "_"
 
 
+def is_count(text: str) -> bool:
+    """Whether typed text is a whole number above 0."""
+    return text.isdecimal() and int(text) > 0
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -20,6 +20,7 @@ class Trajectory(Value):
     won: bool = False
     reward: float = 0.0
     stuck: str = ""  # why the trial was ended for the actor
+    violation: str = ""  # how the reply breaks its constraint
 
     @property
     def transcript(self) -> str:

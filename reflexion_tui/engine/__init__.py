@@ -1,1 +1,1 @@
-"""The Reflexion loop and the roles that it drives."""
+"""The Reflexion loop, and the model calls, budgets and prompts beneath it."""

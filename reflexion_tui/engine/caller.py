@@ -4,21 +4,18 @@ import asyncio
 import contextlib
 import dataclasses
 import time
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from reflexion_tui.config import Settings
+from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import Overflow, PassingFault
-from reflexion_tui.core.events import Event, Notice, Prompted, Replied, Token
-from reflexion_tui.core.harness import Brief
-from reflexion_tui.core.model import Message, Model, Request, Role, Usage, estimate_tokens
-from reflexion_tui.core.task import Task
+from reflexion_tui.core.events import Prompted, Replied, Token
+from reflexion_tui.core.model import Message, Request, Role, Usage, estimate_tokens
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.debug import log
+from reflexion_tui.engine.context import RunContext, TaskProgress
 from reflexion_tui.engine.prompts import Prompt
 from reflexion_tui.engine.reply import Reply
-from reflexion_tui.engine.steering import Steering
 
 RETRY_PAUSES: Sequence[float] = (0.5, 2, 5)
 _THINKING_TOKENS = 3072
@@ -36,30 +33,13 @@ class Sampling:
 
     temperature: float
     seed: int
-    actions: tuple[str, ...] = ()
     likely: str = ""
 
 
 class Caller:
-    def __init__(
-        self,
-        task: Task,
-        models: Mapping[Role, Model],
-        settings: Settings,
-        steering: Steering,
-        emit: Callable[[Event], None],
-    ) -> None:
-        self._task, self._models, self._settings, self._steering = task, models, settings, steering
-        self.emit = emit
-        self.trial = self.tokens = 0
-
-    @property
-    def where(self) -> dict[str, Any]:
-        return {"task": self._task.id, "trial": self.trial}
-
-    def seed(self, *purpose: object) -> int:
-        """The same for a task and trial whatever else runs, so that arms can be paired."""
-        return zlib.crc32(ascii((self._settings.seed, self._task.id, self.trial, *purpose)).encode()) >> 1
+    def __init__(self, run: RunContext, progress: TaskProgress) -> None:
+        self.run, self.progress = run, progress
+        self._models, self._settings = run.models, run.settings
 
     def first_temperature(self, role: Role = "actor") -> float:
         info = self._models[role].info
@@ -71,10 +51,10 @@ class Caller:
         return next(choice for choice in choices if choice is not None)
 
     def notify(self, text: str) -> None:
-        self.emit(Notice(**self.where, text=text))
+        self.progress.notify(text)
 
     async def ask_operator(self, trajectory: Trajectory) -> Verdict:
-        return await self._steering.judge(self._task, trajectory)
+        return await self.run.steering.judge(self.progress.task, trajectory)
 
     async def ask(self, role: Role, brief: Brief) -> str:
         prompt = Prompt(
@@ -84,7 +64,8 @@ class Caller:
                 Message("user", "\n\n".join(filter(None, parts.values()))),
             ],
         )
-        return await self.call(role, prompt, brief, Sampling(self.first_temperature(role), self.seed(role)))
+        sampling = Sampling(self.first_temperature(role), self.progress.seed(role))
+        return await self.call(role, prompt, brief, sampling)
 
     async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling) -> str:
         model, pauses, share = self._models[role], list(RETRY_PAUSES), 1.0
@@ -95,6 +76,7 @@ class Caller:
                     role, *await self._request(role, prompt, brief, sampling, share), brief
                 )
             except PassingFault as fault:
+                log.warning("a request failed", exc_info=True)
                 if not pauses:
                     raise
                 self.notify(f"Trying again: {fault}")
@@ -119,58 +101,82 @@ class Caller:
         messages, size = await prompt.fit(model, room)
         if cut := [_PART_NAMES.get(name, name) for name in prompt.trimmed[reported:]]:
             self.notify(f"To fit the context, the {role}'s prompt left out some or all of: {', '.join(cut)}")
-        if self._settings.max_tokens and self.tokens:
+        if self._settings.max_tokens and self.progress.tokens:
             max_tokens = min(
-                max_tokens, self._settings.max_tokens - self.tokens - size - estimate_tokens(brief.opening)
+                max_tokens,
+                self._settings.max_tokens - self.progress.tokens - size - estimate_tokens(brief.opening),
             )
             if max_tokens < min(16, wanted):
                 raise OutOfTokens
         prefill = brief.opening if info.prefills and not info.thinks else ""
         # A stop could fall within a thought, so a thinking model's are applied here instead.
         stop = () if info.thinks else _stops(brief, prefill)
-        actions = () if info.thinks else sampling.actions
         request = Request(
-            messages, max_tokens, sampling.temperature, sampling.seed, prefill, stop, actions, sampling.likely
+            messages,
+            max_tokens,
+            sampling.temperature,
+            sampling.seed,
+            prefill,
+            stop,
+            constraint=None if info.thinks else brief.constraint,
+            likely=sampling.likely,
         )
         return request, size
 
     async def _stream(self, role: Role, request: Request, size: int, brief: Brief) -> Reply:
         model = self._models[role]
         shown = (*request.messages, *([Message("assistant", request.prefill)] if request.prefill else ()))
-        self.emit(Prompted(**self.where, role=role, messages=shown, tokens=size, context=model.info.context))
+        self.progress.emit(
+            Prompted(
+                **self.progress.where, role=role, messages=shown, tokens=size, context=model.info.context
+            )
+        )
         reply, started = Reply(request.prefill, _stops(brief, request.prefill)), time.monotonic()
-        usage, chunks = Usage(0, 0), 0
+        usage, chunks, first_chunk_at = Usage(0, 0), 0, started
         try:
             async with contextlib.aclosing(model.stream(request)) as stream:
                 async for item in stream:
                     if isinstance(item, Usage):
                         usage = item
                         continue
+                    if not chunks:
+                        first_chunk_at = time.monotonic()
                     chunks += 1
                     for new in reply.add(item):
-                        self.emit(Token(**self.where, role=role, text=new.text, thinking=new.thinking))
+                        self.progress.emit(
+                            Token(**self.progress.where, role=role, text=new.text, thinking=new.thinking)
+                        )
                     if (reply.stopped and model.info.thinks) or (chunks % 32 == 0 and reply.loops):
                         break
         except asyncio.CancelledError:
-            self.tokens += size + chunks
+            self.progress.tokens += size + chunks
             raise
         prompt_tokens, reply_tokens = usage.prompt_tokens or size, usage.reply_tokens or chunks
-        self.tokens += prompt_tokens + reply_tokens
-        self.emit(
-            Replied(
-                **self.where,
-                role=role,
-                text=reply.text,
-                thinking=reply.thinking,
-                prompt_tokens=prompt_tokens,
-                reply_tokens=reply_tokens,
-                computed_tokens=usage.computed_tokens,
-                seconds=round(time.monotonic() - started, 3),
-            )
+        self.progress.tokens += prompt_tokens + reply_tokens
+        replied = Replied(
+            **self.progress.where,
+            role=role,
+            text=reply.text,
+            thinking=reply.thinking,
+            prompt_tokens=prompt_tokens,
+            reply_tokens=reply_tokens,
+            computed_tokens=usage.computed_tokens,
+            seconds=round(time.monotonic() - started, 3),
         )
+        self.progress.emit(replied)
+        _log_timing(replied, first_chunk_at - started)
         if usage.cut_short and role == "actor":
             self.notify(f"The reply was cut off at its limit of {request.max_tokens} tokens.")
         return reply
+
+
+def _log_timing(reply: Replied, seconds_to_first_token: float) -> None:
+    computed = "" if reply.computed_tokens is None else f" ({reply.computed_tokens} not cached)"
+    log.debug(
+        f"request: {reply.task}, trial {reply.trial}, {reply.role}: "
+        f"{reply.prompt_tokens} prompt tokens{computed}, {reply.reply_tokens} reply tokens, "
+        f"first after {seconds_to_first_token:.3f} s, all after {reply.seconds:.3f} s"
+    )
 
 
 def _stops(brief: Brief, prefill: str) -> tuple[str, ...]:

@@ -1,172 +1,133 @@
-"""The Reflexion loop: act, judge, reflect, and try again afresh."""
+"""The Reflexion loop: act, evaluate, reflect, and try again afresh."""
 
-import asyncio
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-
-from reflexion_tui.config import Settings
 from reflexion_tui.core import events
-from reflexion_tui.core.errors import ModelFault, ReflexionError
-from reflexion_tui.core.harness import Harness
-from reflexion_tui.core.lesson import Lesson, Pick
-from reflexion_tui.core.memory import Memory
-from reflexion_tui.core.model import Model, Role
-from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.errors import ModelFault, ReflexionError, explain
+from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.core.plan import Actor, Attempt, Plan, Strategy
+from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.engine.actor import Actor, Plan
+from reflexion_tui.debug import log
+from reflexion_tui.engine.budget import Clock, OutOfTime
 from reflexion_tui.engine.caller import Caller, OutOfTokens
-from reflexion_tui.engine.planner import Planner
-from reflexion_tui.engine.prompts import Templates
-from reflexion_tui.engine.reflector import Reflector
-from reflexion_tui.engine.returns import Returns
-from reflexion_tui.engine.steering import Steering
-from reflexion_tui.engine.strategies import strategy_named
-
-
-@dataclass
-class Engine:
-    """What the tasks of one run share."""
-
-    models: Mapping[Role, Model]
-    memory: Memory
-    settings: Settings
-    templates: Templates
-    steering: Steering = field(default_factory=Steering)
-    returns: Returns = field(default_factory=Returns)
-    halted: bool = False  # a model is gone, so no further task can run
 
 
 class Loop:
     """One task's trials."""
 
-    def __init__(self, engine: Engine, harness: Harness, emit: Callable[[events.Event], None]) -> None:
-        self._engine, self._harness, self._emit = engine, harness, emit
-        self._strategy = strategy_named(engine.settings.strategy)
-        self._caller = caller = Caller(harness.task, engine.models, engine.settings, engine.steering, emit)
-        self._actor = Actor(harness, caller, engine.templates)
-        self._planner = Planner(
-            *(harness, self._strategy, engine.settings, engine.memory, engine.returns, engine.steering),
-            *(caller, self._actor, Reflector(harness, caller, engine.templates)),
-        )
+    def __init__(self, actor: Actor, evaluator: Evaluator, caller: Caller) -> None:
+        self._actor, self._evaluator, self._caller = actor, evaluator, caller
+        self._run, self._progress = caller.run, caller.progress
+        self._clock = Clock(self._run.settings.max_seconds)
         self._trials: list[Trial] = []
-        self._paused_seconds = 0.0
 
-    async def run(self) -> events.TaskFinished:
-        settings, started = self._engine.settings, time.monotonic()
-        self._emit(events.TaskStarted(**self._caller.where, max_trials=settings.max_trials))
-        kept = hidden = None
+    async def _try_until_done(self, strategy: Strategy) -> events.Ending:
+        await self._evaluator.prepare(self._caller)
+        plan = await strategy.first()
+        while True:
+            number = len(self._trials) + 1
+            attempt = await self._act(plan, number)
+            verdict = await self._evaluate(attempt.trajectory)
+            trial = Trial(number, attempt.lessons, attempt.trajectory, verdict)
+            self._trials.append(trial)
+            strategy.observe(trial)
+            if strategy.stops_after(trial):
+                return "pass"
+            if number == self._run.settings.max_trials:
+                return "trials"
+            await self._clock.stand_still(self._run.steering.proceed())
+            plan = await strategy.reflect(self._trials)
+
+    async def solve(self, strategy: Strategy) -> events.TaskFinished:
+        """Whatever goes wrong ends this task alone, as a verdict of `error`."""
+        progress = self._progress
+        progress.emit(events.TaskStarted(**progress.where, max_trials=self._run.settings.max_trials))
+        hidden = None
         try:
-            ending = await self._within_budget()
-            if kept := self._kept():
-                hidden = await self._harness.grade(kept.trajectory)
+            ending = await self._within_budget(strategy)
+            if self._trials:
+                hidden = await self._evaluator.grade(strategy.best(self._trials).trajectory)
         except Exception as error:
-            ending, kept = "error", self._kept()
-            self._engine.halted |= isinstance(error, ModelFault)
-            known = isinstance(error, ReflexionError)
-            self._report(
-                Verdict(status="error", feedback=str(error) if known else f"{type(error).__name__}: {error}")
-            )
-        finished = events.TaskFinished(
-            task=self._harness.task.id,
-            solved=self._solves(kept, hidden) and ending != "error",
-            trials=max(len(self._trials), self._caller.trial if ending == "error" else 0),
-            tokens=self._caller.tokens,
-            seconds=round(time.monotonic() - started - self._paused_seconds, 3),
-            ended_by=ending,
-            signal=self._harness.signal,
-            kept_trial=kept.number if kept else 0,
-            kept_passed=bool(kept and kept.verdict.passed),
-            hidden_passed=hidden.passed if hidden else None,
-            answer=kept.trajectory.answer if kept else "",
-        )
-        self._emit(finished)
+            log.error(f"{progress.task.id} ended in an error", exc_info=True)
+            ending = "error"
+            self._run.halted |= isinstance(error, ModelFault)
+            self._report(Verdict(status="error", feedback=explain(error)))
+        kept = strategy.best(self._trials) if self._trials else None
+        finished = self._outcome(ending, kept, hidden)
+        progress.emit(finished)
         return finished
 
-    async def _within_budget(self) -> events.Ending:
+    async def sample(self, plan: Plan, number: int) -> bool:
+        """Whether one trial solves the task. Nothing is learned from it."""
+        await self._evaluator.prepare(self._caller)
+        trajectory = (await self._act(plan, number)).trajectory
+        verdict = await self._evaluate(trajectory)
+        return self._solves(verdict.passed, await self._evaluator.grade(trajectory))
+
+    async def _within_budget(self, strategy: Strategy) -> events.Ending:
         try:
-            async with asyncio.timeout(self._engine.settings.max_seconds) as clock:
-                await self._harness.prepare(self._caller)
-                while len(self._trials) < self._engine.settings.max_trials:
-                    if self._trials:
-                        await self._pause(clock)
-                    trial = await self._trial(await self._planner.plan(self._trials), len(self._trials) + 1)
-                    self._learn(trial)
-                    if trial.verdict.passed and self._strategy.heeds_evaluator:
-                        return "pass"
+            async with self._clock.limit():
+                return await self._try_until_done(strategy)
         except OutOfTokens:
             return "tokens"
-        except TimeoutError:
-            if not clock.expired():
-                raise
+        except OutOfTime:
             return "seconds"
-        return "trials"
 
-    async def sample(self, lessons: Sequence[Lesson], number: int) -> bool:
-        """Whether one trial with these lessons solves the task. Nothing is learned from it."""
-        await self._harness.prepare(self._caller)
-        # Only one sample of a task may be greedy: a second would be a copy, and no new evidence.
-        temperature = self._engine.settings.retry_temperature if number else self._caller.first_temperature()
-        trial = await self._trial(Plan(tuple(Pick(each, "") for each in lessons), temperature), number + 1)
-        return self._solves(trial, await self._harness.grade(trial.trajectory))
-
-    def _solves(self, trial: Trial | None, hidden: Verdict | None) -> bool:
-        passed = bool(trial and trial.verdict.passed)
-        return hidden.passed and (passed or self._harness.stand_in) if hidden else passed
-
-    async def _trial(self, plan: Plan, number: int) -> Trial:
-        caller = self._caller
-        caller.trial = number
-        used = tuple(
+    async def _act(self, plan: Plan, number: int) -> Attempt:
+        progress = self._progress
+        progress.trial = number
+        lessons = [
             events.UsedLesson(id=pick.lesson.id, text=pick.lesson.text, why=pick.why) for pick in plan.picks
-        )
-        self._emit(
+        ]
+        progress.emit(
             events.TrialStarted(
-                **caller.where,
-                lessons=used,
+                **progress.where,
+                lessons=tuple(lessons),
                 examples=plan.examples,
-                seed=caller.seed(),
+                seed=progress.seed(),
                 temperature=plan.temperature,
             )
         )
-        trajectory, sent = await self._actor.act(plan)
-        self._emit(events.Attempted(**caller.where, trajectory=trajectory))
-        copies = [each for each in self._trials if each.trajectory.answer == trajectory.answer]
-        verdict = (
-            copies[-1].verdict
-            if copies and self._harness.repeatable
-            else await self._harness.judge(trajectory, caller)
-        )
+        attempt = await self._actor.act(plan)
+        progress.emit(events.Attempted(**progress.where, trajectory=attempt.trajectory))
+        return attempt
+
+    async def _evaluate(self, trajectory: Trajectory) -> Verdict:
+        copies = [trial for trial in self._trials if trial.trajectory.answer == trajectory.answer]
+        if trajectory.violation:
+            verdict = Verdict.of(False, trajectory.violation)
+        elif copies and self._evaluator.repeatable and not copies[-1].trajectory.violation:
+            verdict = copies[-1].verdict
+        else:
+            verdict = await self._evaluator.evaluate(trajectory, self._caller)
         if verdict.status == "error":
             raise ReflexionError(verdict.feedback)
         self._report(verdict)
-        self._trials.append(Trial(number, tuple(pick.lesson for pick in sent), trajectory, verdict))
-        return self._trials[-1]
-
-    def _learn(self, trial: Trial) -> None:
-        self._planner.observe(trial)
-        if self._strategy.reflection == "rule":
-            for lesson in self._engine.memory.record(self._harness.task, trial):
-                self._emit(
-                    events.LessonMoved(
-                        **self._caller.where, id=lesson.id, text=lesson.text, scope=str(lesson.scope)
-                    )
-                )
-
-    def _kept(self) -> Trial | None:
-        if not self._strategy.heeds_evaluator:
-            return self._trials[-1] if self._trials else None
-        return max(self._trials, key=lambda trial: (trial.verdict.passed, trial.verdict.score), default=None)
+        return verdict
 
     def _report(self, verdict: Verdict) -> None:
         """An error between trials counts against the next, so that each trial has one verdict."""
-        where = {**self._caller.where, "trial": len(self._trials) + 1, "tokens": self._caller.tokens}
-        self._emit(events.Judged(**where, **dict(verdict), signal=self._harness.signal))
+        where = {**self._progress.where, "trial": len(self._trials) + 1, "tokens": self._progress.tokens}
+        self._progress.emit(events.Judged(**where, **dict(verdict), signal=self._evaluator.signal))
 
-    async def _pause(self, clock: asyncio.Timeout) -> None:
-        """The operator's time is not the task's."""
-        deadline, started = clock.when(), time.monotonic()
-        clock.reschedule(None)
-        await self._engine.steering.proceed()
-        self._paused_seconds += (paused := time.monotonic() - started)
-        clock.reschedule(deadline and deadline + paused)
+    def _solves(self, passed: bool, hidden: Verdict | None) -> bool:
+        if not hidden:
+            return passed
+        return hidden.passed and (passed or self._evaluator.stand_in)
+
+    def _outcome(
+        self, ending: events.Ending, kept: Trial | None, hidden: Verdict | None
+    ) -> events.TaskFinished:
+        passed = bool(kept and kept.verdict.passed)
+        return events.TaskFinished(
+            task=self._progress.task.id,
+            solved=self._solves(passed, hidden) and ending != "error",
+            trials=self._progress.trial if ending == "error" else len(self._trials),
+            tokens=self._progress.tokens,
+            seconds=round(self._clock.seconds, 3),
+            ended_by=ending,
+            signal=self._evaluator.signal,
+            kept_trial=kept.number if kept else 0,
+            kept_passed=passed,
+            hidden_passed=hidden.passed if hidden else None,
+            answer=kept.trajectory.answer if kept else "",
+        )

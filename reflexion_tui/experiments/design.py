@@ -11,8 +11,10 @@ from reflexion_tui.backends.registry import model_name
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import Value
-from reflexion_tui.engine.strategies import strategy_named
-from reflexion_tui.wiring import Bench, Sources
+from reflexion_tui.core.text import is_count
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.strategies.registry import strategy_named
 
 BASELINE = "retry"
 DEFAULT_STRATEGIES = ("auto", "paper")
@@ -27,30 +29,66 @@ def _words(text: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What the arms differ in, as typed: each is a list with commas."""
+class ComparisonForm:
+    """A comparison as the operator types it, in the app or in flags. Lists have commas."""
 
     strategies: str = ""
     models: str = ""
     notebooks: str = ""
     memory: str = ""
     retry_temperatures: str = ""
+    seeds: str = "1"
+    transfer: tuple[str, ...] = ()  # task files
 
-    def __post_init__(self) -> None:
-        for name in _words(self.strategies):
+
+@dataclass(frozen=True)
+class Choices:
+    """A form, read and checked."""
+
+    strategies: list[str]
+    models: list[str]
+    notebooks: list[str]
+    memory: list[int]
+    retry_temperatures: list[float]
+    seeds: int
+    transfer: tuple[str, ...]
+
+    @classmethod
+    def read(cls, form: ComparisonForm) -> Self:
+        strategies, models = _words(form.strategies), items(form.models)
+        for name in strategies:
             strategy_named(name)
-        names = [*map(model_name, items(self.models))]
-        if len(set(names)) < len(names):
-            raise BadInput(f"two of these models have one name, so their arms would too: {self.models}")
-        for path in items(self.notebooks):
-            if not Path(path).expanduser().is_file():
-                raise BadInput(f"the notebook {path} does not exist")
-        for size in _words(self.memory):
-            if not (size.isdecimal() and 0 < int(size) <= 10):
-                raise BadInput(f"memory takes numbers of lessons from 1 to 10, such as 1,3; not '{size}'")
-        for each in _words(self.retry_temperatures):
-            if not (re.fullmatch(r"\d*\.?\d+", each) and 0 < float(each) <= 2):
-                raise BadInput(f"retry temperatures are above 0 and at most 2, such as 0.5,1.1; not '{each}'")
+        if len({model_name(model) for model in models}) < len(models):
+            raise BadInput(f"two of these models have one name, so their arms would too: {form.models}")
+        if not is_count(form.seeds):
+            raise BadInput(f"seeds is a whole number above 0, not '{form.seeds}'")
+        return cls(
+            strategies,
+            models,
+            [_notebook(path) for path in items(form.notebooks)],
+            [_memory_size(word) for word in _words(form.memory)],
+            [_temperature(word) for word in _words(form.retry_temperatures)],
+            int(form.seeds),
+            form.transfer,
+        )
+
+
+def _notebook(path: str) -> str:
+    if not Path(path).expanduser().is_file():
+        raise BadInput(f"the notebook {path} does not exist")
+    return path
+
+
+def _memory_size(word: str) -> int:
+    if not is_count(word) or int(word) > 10:
+        raise BadInput(f"memory takes numbers of lessons from 1 to 10, such as 1,3; not '{word}'")
+    return int(word)
+
+
+def _temperature(word: str) -> float:
+    if not (re.fullmatch(r"\d*\.?\d+", word) and 0 < float(word) <= 2):
+        raise BadInput(f"retry temperatures are above 0 and at most 2, such as 0.5,1.1; not '{word}'")
+    return float(word)
 
 
 class Arm(Value):
@@ -62,13 +100,12 @@ class Arm(Value):
     retry_temperature: float | None = None
 
     def settings(self, base: Settings, seed: int) -> Settings:
+        lessons = base.lessons.but(mute_after_runs=None)  # an arm's notebook has no earlier runs
         return base.but(
             strategy=self.strategy,
             model=self.model,
             seed=base.seed + seed,
-            lessons=base.lessons.but(max_count=self.memory, window=self.memory)
-            if self.memory
-            else base.lessons,
+            lessons=lessons.but(max_count=self.memory, window=self.memory) if self.memory else lessons,
             retry_temperature=self.retry_temperature or base.retry_temperature,
         )
 
@@ -80,21 +117,28 @@ class Design(Value):
     seeds: int = 1
 
     @classmethod
-    def of(cls, bench: Bench, sources: Sources, choices: Choices) -> Self:
-        arms = {arm.label: arm for arm in _arms(bench, choices)}
-        return cls(sources=sources.anchored(), arms=tuple(arms.values()))
+    def of(cls, runner: Runner, sources: Sources, choices: Choices) -> Self:
+        arms = {arm.label: arm for arm in _arms(runner, choices)}
+        transfer = (
+            Sources(files=choices.transfer, limit=sources.limit).anchored() if choices.transfer else None
+        )
+        if transfer:
+            runner.evaluators(transfer.load())
+        return cls(
+            sources=sources.anchored(), transfer=transfer, arms=tuple(arms.values()), seeds=choices.seeds
+        )
 
 
-def _arms(bench: Bench, choices: Choices) -> Iterator[Arm]:
+def _arms(runner: Runner, choices: Choices) -> Iterator[Arm]:
     """Every combination, and after each model's arms its blind retry."""
     varied = choices.models or choices.notebooks or choices.memory
-    strategies = _words(choices.strategies) or DEFAULT_STRATEGIES[: 1 if varied else None]
+    strategies = choices.strategies or DEFAULT_STRATEGIES[: 1 if varied else None]
     names = [*(each for each in strategies if each != BASELINE), BASELINE]
-    for model, name in itertools.product(items(choices.models) or [""], names):
-        reflection = strategy_named(name).reflection
-        books = items(choices.notebooks) if reflection == "rule" else []
-        sizes = [*map(int, _words(choices.memory))] if reflection in ("rule", "free") else []
-        heats = [*map(float, _words(choices.retry_temperatures))] if name == BASELINE else []
+    for model, name in itertools.product(choices.models or [""], names):
+        memory = strategy_named(name).keeps_lessons_in
+        books = choices.notebooks if memory == "notebook" else []
+        sizes = choices.memory if memory else []
+        heats = choices.retry_temperatures if name == BASELINE else []
         for book, size, heat in itertools.product(books or [""], sizes or [0], heats or [0.0]):
             parts = [
                 f"{name} at {heat:g}" if heat else name,
@@ -105,8 +149,8 @@ def _arms(bench: Bench, choices: Choices) -> Iterator[Arm]:
             yield Arm(
                 label=", ".join(filter(None, parts)),
                 strategy=name,
-                model=model or bench.settings.model or "",
-                notebook=str(Path(book).expanduser().absolute() if book else bench.notebook.path),
+                model=model or runner.settings.model or "",
+                notebook=str(Path(book).expanduser().absolute() if book else runner.notebook.path),
                 memory=size or None,
                 retry_temperature=heat or None,
             )

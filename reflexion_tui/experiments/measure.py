@@ -7,16 +7,15 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, scopes_of
-from reflexion_tui.engine.loop import Loop
-from reflexion_tui.store.ledger import Ledger
-from reflexion_tui.tasks.evaluators import JudgedTask
-from reflexion_tui.wiring import Bench
+from reflexion_tui.runner.assembly import sample_task
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.tasks.judges import JudgedTask
 
 DEFAULT_PAIRS = 8
 
 
 async def measure(
-    bench: Bench,
+    runner: Runner,
     lessons: Sequence[Lesson],
     tasks: Sequence[JudgedTask],
     pairs: int = DEFAULT_PAIRS,
@@ -28,18 +27,16 @@ async def measure(
     ]
     if not any(within for _, within in reach):
         raise BadInput("none of the tasks is in a lesson's scope; name a task file that holds some")
-    settings = bench.settings.but(learn=False, max_tokens=None)
-    engine = await bench.engine(settings)
-    ledger = Ledger(bench.database, engine.models["actor"].info.name)
-    pinned = [lesson for lesson in bench.notebook.read().lessons if lesson.pinned and not lesson.muted]
+    settings = runner.settings.but(learn=False, max_tokens=None)
+    context, ledger = await runner.variant(settings).context(), runner.ledger()
+    pinned = [lesson for lesson in runner.notebook.read().lessons if lesson.pinned and not lesson.muted]
     outcomes: dict[tuple[object, ...], bool] = {}
     slots = asyncio.Semaphore(settings.parallel)
 
     async def passes(task: JudgedTask, sample: int, sent: Sequence[Lesson]) -> bool:
         key = (task.id, sample, *(lesson.id for lesson in sent))
         if key not in outcomes:
-            loop = Loop(engine, bench.harnesses([task])[0], lambda _: None)
-            outcomes[key] = await loop.sample(sent, sample)
+            outcomes[key] = await sample_task(context, runner.evaluators([task])[0], sent, sample)
         return outcomes[key]
 
     async def pair(lesson: Lesson, task: JudgedTask, sample: int) -> None:

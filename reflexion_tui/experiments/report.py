@@ -14,8 +14,9 @@ from rich.text import Text
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable
-from reflexion_tui.experiments.results import Phase
-from reflexion_tui.store.runs import Run
+from reflexion_tui.experiments.results import Phase, results
+from reflexion_tui.files import write_whole
+from reflexion_tui.store.runs import Run, Runs
 
 HEADINGS = ("Arm", "Solved", "95%", "By trial", "Tokens a solve", "Seconds a solve")
 _TASK_FIELDS = ("task", "solved", "trials", "tokens", "seconds", "ended_by", "signal", "answer")
@@ -146,5 +147,10 @@ def format_of(path: str) -> str:
     return name
 
 
-def export(run: Run, phases: Sequence[Phase], format: str) -> str:
-    return _FORMATS[format](run, phases)
+def export(runs: Runs, run: int, format: str) -> str:
+    stored = runs.get(run)
+    return _FORMATS[format](stored, results(runs, stored))
+
+
+def write_export(runs: Runs, run: int, path: Path, format: str | None = None) -> None:
+    write_whole(path, export(runs, run, format or format_of(str(path))).encode(errors="replace"))

@@ -41,7 +41,7 @@ class Run:
 
 class Runs:
     def __init__(self, database: Database) -> None:
-        self._rows = database.rows
+        self._rows, self.close = database.rows, database.close
 
     def start(
         self,
@@ -87,6 +87,10 @@ class Runs:
         """Each task's last outcome."""
         rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'task_finished' ORDER BY id", run)
         return {task.task: task for task in (TaskFinished.model_validate(json.loads(row[0])) for row in rows)}
+
+    def completed(self, run: int) -> dict[str, TaskFinished]:
+        """The outcomes that stand when the run is resumed: a task that ended in an error runs again."""
+        return {name: task for name, task in self.finished(run).items() if task.ended_by != "error"}
 
     def finished_in_arms(self, parent: int) -> list[TaskFinished]:
         return [task for arm in self.arms(parent) for task in self.finished(arm.id).values()]

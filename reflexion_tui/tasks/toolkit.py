@@ -1,4 +1,4 @@
-"""What harnesses share: the sandbox, and the two ways in which a task brings code of its own."""
+"""What evaluators share: the sandbox, and the two ways in which a task brings code of its own."""
 
 import importlib
 import importlib.machinery

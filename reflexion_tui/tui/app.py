@@ -13,12 +13,13 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from reflexion_tui.core.errors import ReflexionError
-from reflexion_tui.tasks.evaluators import JudgedTask
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.live import WIDE
 from reflexion_tui.tui.main_screen import MainScreen
-from reflexion_tui.wiring import Bench, Sources
 
 
 class ReflexionApp(App[None]):
@@ -31,17 +32,18 @@ class ReflexionApp(App[None]):
     ]
 
     def __init__(
-        self, bench: Bench, sources: Sources, tasks: Sequence[JudgedTask], start: bool = False
+        self, runner: Runner, sources: Sources, tasks: Sequence[JudgedTask], start: bool = False
     ) -> None:
         super().__init__()
-        self.main = MainScreen(bench, sources, tasks)
+        self.main = MainScreen(runner, sources, tasks)
         self._start = start
+        self.crash: Exception | None = None
 
     def get_default_screen(self) -> MainScreen:
         return self.main
 
     def on_mount(self) -> None:
-        if (saved := self.main.bench.settings.theme) in self.available_themes:
+        if (saved := self.main.runner.settings.theme) in self.available_themes:
             self.theme = saved
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
         if self._start:
@@ -68,8 +70,12 @@ class ReflexionApp(App[None]):
             yield from ((topic, owner, each) for each in owner.BINDINGS if isinstance(each, Binding))
 
     def _remember_theme(self) -> None:
-        bench = self.main.bench
-        if self.theme != bench.settings.theme:
-            bench.settings = bench.settings.but(theme=self.theme)
+        runner = self.main.runner
+        if self.theme != runner.settings.theme:
             with contextlib.suppress(ReflexionError):  # a read-only workspace
-                bench.workspace.remember("theme", self.theme)
+                runner.remember("theme", self.theme)
+
+    def _fatal_error(self) -> None:
+        """Textual would print a traceback here. The command reports the error as it does any other."""
+        self.crash = self._exception
+        self._close_messages_no_wait()

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from textual.widget import Widget
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.experiments.design import DEFAULT_STRATEGIES, Choices, Design, items
+from reflexion_tui.experiments.design import DEFAULT_STRATEGIES, Choices, ComparisonForm, Design, items
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
 from reflexion_tui.tui.dialogs import Form
-from reflexion_tui.wiring import Bench, Sources
 
 _FIELDS = {
     "Strategies": ", ".join(DEFAULT_STRATEGIES),
@@ -20,24 +21,20 @@ _FIELDS = {
 }
 
 
-async def ask_design(screen: Widget, bench: Bench, sources: Sources) -> Design | None:
+async def ask_design(screen: Widget, runner: Runner, sources: Sources) -> Design | None:
     """A refused answer comes back as it was typed, under the reason."""
     fields, problem = _FIELDS, ""
     while answers := await screen.app.push_screen_wait(
         Form("Compare with blind retry", fields, problem, "tab next · enter start · esc cancel")
     ):
         try:
-            return _design(bench, sources, answers)
+            return _design(runner, sources, answers)
         except BadInput as error:
             fields, problem = dict(zip(_FIELDS, answers, strict=True)), str(error)
     return None
 
 
-def _design(bench: Bench, sources: Sources, answers: Sequence[str]) -> Design:
-    *lists, seeds, files = answers
-    if not seeds.isdecimal() or not int(seeds):
-        raise BadInput(f"seeds is a whole number above 0, not '{seeds}'")
-    transfer = Sources(files=tuple(items(files)), limit=sources.limit).anchored()
-    bench.harnesses(transfer.load())
-    design = Design.of(bench, sources, Choices(*lists))
-    return design.but(seeds=int(seeds), transfer=transfer if transfer.files else None)
+def _design(runner: Runner, sources: Sources, answers: Sequence[str]) -> Design:
+    strategies, models, notebooks, memory, temperatures, seeds, files = answers
+    form = ComparisonForm(strategies, models, notebooks, memory, temperatures, seeds, tuple(items(files)))
+    return Design.of(runner, sources, Choices.read(form))

@@ -13,16 +13,17 @@ from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted
 from reflexion_tui.experiments.measure import measure
-from reflexion_tui.memory import edits, tidy
-from reflexion_tui.memory.document import Document
-from reflexion_tui.memory.rewriting import rewritten, shown_text
-from reflexion_tui.tasks.evaluators import JudgedTask
+from reflexion_tui.learning import tidy
+from reflexion_tui.notebook import edits
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.rewriting import rewritten, shown_text
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tui import drawing, editor
 from reflexion_tui.tui.dialogs import Editor, Form, Picker, Reader
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.history import ReplayScreen
 from reflexion_tui.tui.lessons import LessonList
-from reflexion_tui.wiring import Bench
 
 _SCOPE = "Scope: Everywhere, Tag: NAME or Task: ID"
 
@@ -53,9 +54,9 @@ class NotebookPane(LessonList):
     ]
 
     def __init__(
-        self, bench: Bench, tasks: Callable[[], Sequence[JudgedTask]], claim_model: Callable[[], None]
+        self, runner: Runner, tasks: Callable[[], Sequence[JudgedTask]], claim_model: Callable[[], None]
     ) -> None:
-        super().__init__(bench)
+        super().__init__(runner)
         self._tasks, self._claim_model = tasks, claim_model
 
     @property
@@ -67,7 +68,7 @@ class NotebookPane(LessonList):
     def _apply(
         self, label: str, change: Callable[[Document], Document], cursor: Lesson | None = None
     ) -> None:
-        self.bench.notebook.edit(label, change)
+        self.runner.notebook.edit(label, change)
         self.reload(cursor)
 
     async def add(self, scope: Scope, above: str = "") -> bool:
@@ -115,7 +116,7 @@ class NotebookPane(LessonList):
     @guarded
     async def action_merge(self) -> None:
         lesson = self.lesson
-        others = [each for each in self.bench.notebook.read().lessons if each != lesson]
+        others = [each for each in self.runner.notebook.read().lessons if each != lesson]
         alike = [
             others[place]
             for *_, place in process.extract(lesson.text, [each.text for each in others], limit=50)
@@ -140,12 +141,12 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_undo(self, backwards: bool) -> None:
-        tell(self, f"{'Undone' if backwards else 'Redone'}: {self.bench.notebook.undo(backwards)}.")
+        tell(self, f"{'Undone' if backwards else 'Redone'}: {self.runner.notebook.undo(backwards)}.")
         self.reload()
 
     @guarded
     async def action_trace(self) -> None:
-        lesson, ledger = self.lesson, self.bench.ledger()
+        lesson, ledger = self.lesson, self.runner.ledger()
         places = [
             (
                 (use.run, use.task, use.trial),
@@ -153,7 +154,7 @@ class NotebookPane(LessonList):
             )
             for use in ledger.uses(lesson.id)
         ]
-        if origin := self.bench.runs.origin(lesson.id):
+        if origin := self.runner.runs.origin(lesson.id):
             run, written = origin
             places.insert(
                 0,
@@ -167,7 +168,7 @@ class NotebookPane(LessonList):
             [lesson.text, *lesson.notes, f"{ledger.model or 'No model'}: {record.measured}; {record.used}"]
         )
         if place := await self.app.push_screen_wait(Picker(str(lesson.scope), places, about)):
-            self.app.push_screen(ReplayScreen(self.bench.runs, place[0], place[1:]))
+            self.app.push_screen(ReplayScreen(self.runner.runs, place[0], place[1:]))
 
     @guarded
     async def action_measure(self) -> None:
@@ -180,7 +181,7 @@ class NotebookPane(LessonList):
 
         try:
             async with contextlib.aclosing(
-                measure(self.bench, [lesson], self._tasks(), progress=progress)
+                measure(self.runner, [lesson], self._tasks(), progress=progress)
             ) as results:
                 async for _, evidence in results:
                     tell(self, f"{lesson.text}\n{evidence.measured}")
@@ -190,8 +191,8 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_tidy(self) -> None:
-        document = self.bench.notebook.read()
-        proposals = tidy.propose(document, self.bench.ledger(), self.bench.settings.lessons)
+        document = self.runner.notebook.read()
+        proposals = tidy.propose(document, self.runner.ledger(), self.runner.settings.lessons)
         if not proposals:
             tell(self, "Nothing to tidy.")
             return
@@ -215,7 +216,7 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_restore(self) -> None:
-        notebook = self.bench.notebook
+        notebook = self.runner.notebook
         if not (lost := notebook.overwritten()):
             raise BadInput("no lesson has been saved over")
         text = drawing.plain("\n".join(f"[{each.scope}] {each.text}" for each in lost))
@@ -227,17 +228,17 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_edit_file(self) -> None:
-        opened = self.bench.notebook.read()
+        opened = self.runner.notebook.read()
 
         def save(text: str) -> None:
             self._apply("edit the file", lambda now: rewritten(opened, text, now))
 
-        await self.app.push_screen_wait(Editor(self.bench.notebook.path.name, shown_text(opened), save))
+        await self.app.push_screen_wait(Editor(self.runner.notebook.path.name, shown_text(opened), save))
 
     @guarded
     async def action_edit_outside(self) -> None:
-        self.bench.notebook.read()
+        self.runner.notebook.read()
         try:
-            editor.launch_editor(self.app, self.bench.notebook.path)
+            editor.launch_editor(self.app, self.runner.notebook.path)
         finally:
             self.reload()

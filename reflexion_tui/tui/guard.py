@@ -7,8 +7,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 from textual.notifications import SeverityLevel
 from textual.widget import Widget
 
-from reflexion_tui.core.errors import ReflexionError
+from reflexion_tui.core.errors import explain
 from reflexion_tui.core.text import printable
+from reflexion_tui.debug import log
 
 P = ParamSpec("P")
 W = TypeVar("W", bound=Widget)
@@ -28,8 +29,9 @@ def guarded(action: Callable[Concatenate[W, P], Awaitable[None]]) -> Callable[Co
         async def attempt() -> None:
             try:
                 await action(widget, *args, **keywords)
-            except (ReflexionError, OSError) as error:
-                tell(widget, str(error), "error")
+            except Exception as error:
+                log.error(f"{action.__name__} failed", exc_info=True)
+                tell(widget, explain(error), "error")
 
         widget.run_worker(attempt, group=action.__name__)  # type: ignore[arg-type]
 

@@ -16,14 +16,13 @@ from reflexion_tui.experiments import compare, report
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
-from reflexion_tui.files import write_whole
+from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.runs import Runs
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.dialogs import Form, Picker
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.trials import TrialsScreen
-from reflexion_tui.wiring import Bench
 
 _BACK, _EXPORT = Binding("escape", "app.pop_screen", "back"), Binding("ctrl+s", "export", "export")
 
@@ -31,13 +30,8 @@ _BACK, _EXPORT = Binding("escape", "app.pop_screen", "back"), Binding("ctrl+s", 
 async def _export(screen: Widget, runs: Runs, run: int) -> None:
     form = Form("Export", {"A .html, .md, .csv or .jsonl file": f"run-{run}.html"})
     if answer := await screen.app.push_screen_wait(form):
-        stored, path = runs.get(run), Path(answer[0]).expanduser().absolute()
-        write_whole(
-            path,
-            report.export(stored, results(runs, stored), report.format_of(answer[0])).encode(
-                errors="replace"
-            ),
-        )
+        path = Path(answer[0]).expanduser().absolute()
+        report.write_export(runs, run, path)
         tell(screen, f"Wrote {path}")
 
 
@@ -80,9 +74,9 @@ class CompareScreen(Screen[None]):
         _EXPORT,
     ]
 
-    def __init__(self, bench: Bench, run: int, start: bool) -> None:
+    def __init__(self, runner: Runner, run: int, start: bool) -> None:
         super().__init__()
-        self._bench, self._run, self._start = bench, bench.runs.get(run), start
+        self._runner, self._run, self._start = runner, runner.runs.get(run), start
         self._busy = False
 
     def compose(self) -> ComposeResult:
@@ -93,7 +87,7 @@ class CompareScreen(Screen[None]):
         yield Footer()
 
     def on_mount(self) -> None:
-        self._draw(self._bench.runs.describe(self._run))
+        self._draw(self._runner.runs.describe(self._run))
         if self._start:
             self.action_go_on()
 
@@ -102,10 +96,10 @@ class CompareScreen(Screen[None]):
         design = design_of(self._run.plan)
         if self._busy or not design:
             return
-        self._busy, progress = True, Progress(self._bench.runs, self._run.id, design)
+        self._busy, progress = True, Progress(self._runner.runs, self._run.id, design)
         self._draw(progress.line)
         try:
-            async with contextlib.aclosing(compare.carry_out(self._bench, self._run.id, design)) as events:
+            async with contextlib.aclosing(compare.carry_out(self._runner, self._run.id, design)) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):
                         progress.advance()
@@ -116,7 +110,7 @@ class CompareScreen(Screen[None]):
 
     @guarded
     async def action_arm(self) -> None:
-        runs = self._bench.runs
+        runs = self._runner.runs
         if arm := await self.app.push_screen_wait(
             Picker("Arms", [(each.id, runs.describe(each)) for each in runs.arms(self._run.id)])
         ):
@@ -124,8 +118,8 @@ class CompareScreen(Screen[None]):
 
     @guarded
     async def action_export(self) -> None:
-        await _export(self, self._bench.runs, self._run.id)
+        await _export(self, self._runner.runs, self._run.id)
 
     def _draw(self, status: str) -> None:
-        self.query_one("#results", Static).update(report.for_terminal(results(self._bench.runs, self._run)))
+        self.query_one("#results", Static).update(report.for_terminal(results(self._runner.runs, self._run)))
         self.query_one("#status", Static).update(plain(status))

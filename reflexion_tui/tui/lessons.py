@@ -8,17 +8,17 @@ from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.text import counted
-from reflexion_tui.memory.browsing import browse
+from reflexion_tui.retrieval.browsing import browse
+from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import tell
 from reflexion_tui.tui.rows import Row, Rows
-from reflexion_tui.wiring import Bench
 
 
 class LessonList(Rows):
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, runner: Runner) -> None:
         super().__init__("notebook", "No lessons yet. Press a to add one.")
-        self.bench, self.search, self.by_evidence = bench, "", False
+        self.runner, self.search, self.by_evidence = runner, "", False
         self.in_use: set[str] = set()
         self.activity = ""
         self._overwritten = 0
@@ -36,11 +36,11 @@ class LessonList(Rows):
         self._closing_down.set()
 
     def reload(self, cursor: Lesson | None = None) -> None:
-        notebook = self.bench.notebook
+        notebook = self.runner.notebook
         try:
             lessons, evidence, lost = (
                 notebook.read().lessons,
-                self.bench.ledger().evidence(),
+                self.runner.ledger().evidence(),
                 len(notebook.overwritten()),
             )
         except ReflexionError as error:
@@ -88,7 +88,7 @@ class LessonList(Rows):
         """Its folder, since a watch on the file goes deaf after an editor saves by renaming."""
         from watchfiles import awatch  # after the first frame
 
-        files = {self.bench.notebook.path, self.bench.notebook.path.resolve()}
+        files = {self.runner.notebook.path, self.runner.notebook.path.resolve()}
         names, folders = (
             {file.name for file in files},
             {file.parent for file in files if file.parent.is_dir()},

@@ -15,14 +15,15 @@ from textual.widgets import Footer, Static, Tab, Tabs
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.narration import summary_line
-from reflexion_tui.tasks.evaluators import JudgedTask
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.operator import Operator
 from reflexion_tui.tui.trials import TrialsScreen
-from reflexion_tui.wiring import Bench, Sources
 
 WIDE = 120  # columns from which the panes stand side by side
 _PANES = ("tasks", "trial", "notebook")
@@ -38,16 +39,16 @@ def _settle() -> None:
 
 
 class LiveScreen(TrialsScreen):
-    def __init__(self, bench: Bench, sources: Sources, tasks: Sequence[JudgedTask]) -> None:
+    def __init__(self, runner: Runner, sources: Sources, tasks: Sequence[JudgedTask]) -> None:
         super().__init__(Board(), {task.id: task.prompt for task in tasks})
-        self.bench, self.sources, self.tasks = bench, sources, {task.id: task for task in tasks}
-        self.notebook = NotebookPane(bench, lambda: list(self.tasks.values()), self.claim_model)
+        self.runner, self.sources, self.tasks = runner, sources, {task.id: task for task in tasks}
+        self.notebook = NotebookPane(runner, lambda: list(self.tasks.values()), self.claim_model)
         self.state = ""
         self._started = 0.0
         self._pending: list[events.Event] = []
 
     def compose(self) -> ComposeResult:
-        self.operator = Operator(self.app, self.bench.settings.lessons.review)
+        self.operator = Operator(self.app, self.runner.settings.lessons.review)
         tabs = Tabs(
             *(Tab(f"{number} {name.title()}", id=f"to-{name}") for number, name in enumerate(_PANES, 1))
         )
@@ -100,18 +101,19 @@ class LiveScreen(TrialsScreen):
     @guarded
     async def run_tasks(self, names: Sequence[str]) -> None:
         self.claim_model()
-        bench, tasks, settings = self.bench, [self.tasks[name] for name in names], self.bench.settings
+        runner = self.runner.variant(self.runner.settings)  # a later switch of model is for the next run
+        tasks = [self.tasks[name] for name in names]
         self.following, self.state, self._started = True, "loading the model", time.monotonic()
         self.operator.going.set()
         self.draw_status()
         if self.app.size.width < WIDE and self.focused is not self.notebook:
             self.action_pane("trial")
         try:
-            harnesses = bench.harnesses(tasks)
-            sources = self.sources.anchored().but(only=tuple(names) if len(names) < len(self.tasks) else ())
-            run = await bench.begin(sources.label, {"sources": sources.model_dump()}, settings)
+            evaluators = runner.evaluators(tasks)
+            sources = self.sources.but(only=tuple(names) if len(names) < len(self.tasks) else ())
+            run = await runner.start(sources)
             self.state = "running"
-            async with contextlib.aclosing(bench.play(run, harnesses, settings, self.operator)) as stream:
+            async with contextlib.aclosing(runner.play(run, evaluators, self.operator)) as stream:
                 async for event in stream:
                     self.show_event(event)
         finally:
@@ -132,7 +134,7 @@ class LiveScreen(TrialsScreen):
             tell(self, event.text)
 
     def draw_status(self) -> None:
-        settings, state = self.bench.settings, self.state
+        settings, state = self.runner.settings, self.state
         if self._started:
             state += f" {time.monotonic() - self._started:.0f} s"
         if not self.operator.going.is_set():

@@ -1,6 +1,5 @@
 """What the operator can do with tasks, models and runs."""
 
-import tomllib
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,17 +9,16 @@ from textual.binding import Binding, BindingType
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.core.schema import plain_keys
 from reflexion_tui.core.text import file_name
-from reflexion_tui.engine.strategies import STRATEGIES
 from reflexion_tui.experiments import compare
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.files import read_text, write_whole
+from reflexion_tui.runner.new_task import save_task
+from reflexion_tui.strategies.registry import STRATEGIES
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
-from reflexion_tui.tasks.evaluators import JudgedTask
-from reflexion_tui.tasks.kinds import parse_task
-from reflexion_tui.tasks.repo.harness import RepoTask
+from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.repo.evaluator import RepoTask
 from reflexion_tui.tasks.repo.tree import apply_diff
 from reflexion_tui.tui import drawing
 from reflexion_tui.tui.comparing import ask_design
@@ -127,7 +125,7 @@ class MainScreen(LiveScreen):
         if name := await self.app.push_screen_wait(
             Form("Save the solution", {"File": f"{file_name(task.id)}.{ending}"})
         ):
-            path = self.bench.workspace.root / Path(name[0]).expanduser()
+            path = self.runner.workspace.root / Path(name[0]).expanduser()
             question = Reader("It exists", drawing.plain(str(path)), ("Replace",))
             if path.exists() and not await self.app.push_screen_wait(question):
                 return
@@ -137,16 +135,7 @@ class MainScreen(LiveScreen):
     @guarded
     async def action_new_task(self) -> None:
         def keep(text: str) -> None:
-            try:
-                record = {**plain_keys(tomllib.loads(text)), "folder": str(self.bench.workspace.root)}
-            except ValueError as error:
-                raise BadInput(f"the task is not valid TOML: {error}") from None
-            task = parse_task(record, "the task")
-            path = self.bench.workspace.root / "tasks" / f"{file_name(task.id)}.toml"
-            if task.id in self.tasks or path.exists():
-                raise BadInput(f"the id '{task.id}' is taken; choose another")
-            self.bench.harnesses([task])
-            write_whole(path, text.encode(errors="replace"))
+            task, record, path = save_task(self.runner, text, self.tasks)
             self.tasks[task.id], self.prompts[task.id] = task, task.prompt
             self.sources = self.sources.but(typed=(*self.sources.typed, record))
             self.draw_tasks((task.id, 0))
@@ -158,7 +147,7 @@ class MainScreen(LiveScreen):
 
     @guarded
     async def action_self_tests(self) -> None:
-        if not (file := self_tests_file(self.bench.workspace, self.chosen_task)).exists():
+        if not (file := self_tests_file(self.runner.workspace, self.chosen_task)).exists():
             raise BadInput("the model has written no tests for this task")
         editor = Editor(
             "Self-written tests, one a line",
@@ -172,7 +161,7 @@ class MainScreen(LiveScreen):
     async def action_model(self) -> None:
         choices = [
             (name, f"{name} ({size / 1e9:.1f} GB)")
-            for name, size in (await ready_models(self.bench.workspace)).items()
+            for name, size in (await ready_models(self.runner.workspace)).items()
         ]
         spec = await self.app.push_screen_wait(
             Picker("Model for the next run", [*choices, ("?", "Another…")])
@@ -185,11 +174,9 @@ class MainScreen(LiveScreen):
                 or [""]
             )[0]
         if spec:
-            settings = self.bench.settings.but(model=spec)
-            if not self.busy:
-                await self.bench.models(settings)  # a name that does not work is never saved
-            self.bench.settings = settings
-            self.bench.workspace.remember("model", spec)
+            if not self.busy:  # a name that does not work is never saved
+                await self.runner.variant(self.runner.settings.but(model=spec)).load_models()
+            self.runner.remember("model", spec)
             self.notebook.reload()
 
     @guarded
@@ -197,7 +184,7 @@ class MainScreen(LiveScreen):
         if name := await self.app.push_screen_wait(
             Picker("Strategy for the next run", [(each, each) for each in STRATEGIES])
         ):
-            self.bench.settings = self.bench.settings.but(strategy=name)
+            self.runner.settings = self.runner.settings.but(strategy=name)
 
     def action_review(self) -> None:
         self.operator.reviews = not self.operator.reviews
@@ -210,19 +197,19 @@ class MainScreen(LiveScreen):
     async def action_compare(self) -> None:
         if self.busy:
             raise BadInput("the model is busy; esc cancels what it is doing")
-        if design := await ask_design(self, self.bench, self.sources):
+        if design := await ask_design(self, self.runner, self.sources):
             self.app.push_screen(
-                CompareScreen(self.bench, await compare.begin(self.bench, design), start=True)
+                CompareScreen(self.runner, await compare.begin(self.runner, design), start=True)
             )
 
     @guarded
     async def action_history(self) -> None:
-        runs = self.bench.runs
+        runs = self.runner.runs
         if run := await self.app.push_screen_wait(
             Picker("Runs", [(each, runs.describe(each)) for each in runs.recent(500)])
         ):
             self.app.push_screen(
-                CompareScreen(self.bench, run.id, start=False)
+                CompareScreen(self.runner, run.id, start=False)
                 if design_of(run.plan)
                 else ReplayScreen(runs, run.id)
             )

@@ -12,6 +12,7 @@ from typing import Any
 
 from reflexion_tui.backends.embedded import native
 from reflexion_tui.backends.embedded.chat_format import ChatFormat
+from reflexion_tui.backends.embedded.grammar import grammar_of
 from reflexion_tui.backends.embedded.scheduler import Job, Scheduler
 from reflexion_tui.backends.embedded.speculation import Guesser
 from reflexion_tui.core.errors import ModelFault
@@ -68,7 +69,8 @@ class Child:
             else:
                 if chat.opens_thought:
                     self.send({"id": order["id"], "text": "<think>"})
-                sampler = native.Sampler(weights, order["temperature"], order["seed"], order["actions"])
+                grammar = grammar_of(order["constraint"])
+                sampler = native.Sampler(weights, order["temperature"], order["seed"], grammar)
                 guesser = Guesser(weights.tokenize(order["likely"]), prompt)
                 max_tokens = min(order["max_tokens"], length - len(prompt))
                 scheduler.submit(Job(order["id"], prompt, max_tokens, order["stop"], sampler, guesser))

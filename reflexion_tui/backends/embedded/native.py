@@ -1,7 +1,6 @@
 """A llama.cpp model and context, through the low-level API. Only the child process imports this."""
 
 import ctypes
-import json
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -94,11 +93,9 @@ class Weights:
 
 
 class Sampler:
-    def __init__(self, weights: Weights, temperature: float, seed: int, actions: Sequence[str]) -> None:
+    def __init__(self, weights: Weights, temperature: float, seed: int, grammar: str) -> None:
         self._grammar = None
-        if actions:
-            choices = " | ".join(json.dumps(action, ensure_ascii=False) for action in actions)
-            grammar = f'root ::= [^\\n]{{1,200}} "\\nAction: " ({choices})'
+        if grammar:
             self._grammar = llama.llama_sampler_init_grammar(weights.vocabulary, grammar.encode(), b"root")
         if temperature > 0:
             steps = [

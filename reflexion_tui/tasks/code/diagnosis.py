@@ -15,11 +15,17 @@ UNKNOWN = object()  # the call raised, or its value is not a literal
 _LONGEST_CONSTANT = 30
 
 
-class _Case(NamedTuple):
+class Case(NamedTuple):
+    """A test's result, with its values parsed."""
+
+    check: Check
     inputs: list[Any]
     got: Any
     expected: Any
-    passed: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.check.passed
 
 
 def literal(source: str) -> Any:
@@ -30,22 +36,28 @@ def literal(source: str) -> Any:
         return UNKNOWN
 
 
-def rules(checks: Sequence[Check], of_input: Sequence[str] = ()) -> tuple[str, ...]:
-    """Only what agrees with every test, passing ones included. `of_input` were found by running the code."""
-    cases = [
-        _Case([*map(literal, check.inputs)], literal(check.got), literal(check.expected), check.passed)
+def failure_cases(checks: Sequence[Check]) -> list[Case]:
+    """Every test of a failed verdict, and none of a passed one, which needs no diagnosis."""
+    if all(check.passed for check in checks):
+        return []
+    return [
+        Case(check, [*map(literal, check.inputs)], literal(check.got), literal(check.expected))
         for check in checks
     ]
+
+
+def rules(cases: Sequence[Case], of_input: Sequence[str] = ()) -> tuple[str, ...]:
+    """Only what agrees with every test, passing ones included. `of_input` were found by running the code."""
     valued = [case for case in cases if case.expected is not UNKNOWN]
     if all(case.passed for case in valued):
-        found = [*_refusals(checks, cases)]
+        found = [*_refusals(cases)]
     else:
         likeliest = [*_conversions(valued), *of_input, *_labels(valued), *_echoes(valued)][:1]
         found = [*likeliest, *of_input] or [*_edges(valued)]
     return tuple(dict.fromkeys(found))[:2]
 
 
-def _explains(difference: Difference, case: _Case) -> bool:
+def _explains(difference: Difference, case: Case) -> bool:
     try:
         converted = difference.convert(case.got)
         if isinstance(converted, float) and isinstance(case.expected, int | float):
@@ -55,7 +67,7 @@ def _explains(difference: Difference, case: _Case) -> bool:
         return False
 
 
-def _conversions(cases: list[_Case]) -> Iterator[str]:
+def _conversions(cases: list[Case]) -> Iterator[str]:
     failures = [case for case in cases if not case.passed]
     if any(case.got is UNKNOWN or case.got is None for case in failures):
         return
@@ -66,7 +78,7 @@ def _conversions(cases: list[_Case]) -> Iterator[str]:
             yield f"The function must {difference.rule}."
 
 
-def _labels(cases: list[_Case]) -> Iterator[str]:
+def _labels(cases: list[Case]) -> Iterator[str]:
     """Truth, or the lack of a result, is to be spelled in another way."""
     for got in (True, False, None, -1):
         wanted = {
@@ -91,10 +103,10 @@ def _labels(cases: list[_Case]) -> Iterator[str]:
         )
 
 
-def _echoes(cases: list[_Case]) -> Iterator[str]:
+def _echoes(cases: list[Case]) -> Iterator[str]:
     """The result is wanted beside the input that it came from."""
 
-    def layout(case: _Case, place: int, result_first: bool) -> bool:
+    def layout(case: Case, place: int, result_first: bool) -> bool:
         pair = [case.got, *case.inputs[place : place + 1]]
         return (
             isinstance(case.expected, tuple | list) and [*case.expected] == pair[:: 1 if result_first else -1]
@@ -118,11 +130,11 @@ def _edge(value: Any) -> str:
     return ""
 
 
-def _has_edge(case: _Case, place: int, edge: str) -> bool:
+def _has_edge(case: Case, place: int, edge: str) -> bool:
     return place < len(case.inputs) and _edge(case.inputs[place]) == edge
 
 
-def _edges(cases: list[_Case]) -> Iterator[str]:
+def _edges(cases: list[Case]) -> Iterator[str]:
     """One unusual kind of input always wants the same answer, and the usual kinds are not to blame."""
     for failure in (
         case for case in cases if not case.passed and len(repr(case.expected)) <= _LONGEST_CONSTANT
@@ -139,17 +151,17 @@ def _edges(cases: list[_Case]) -> Iterator[str]:
                 yield f"For {kind} the function must return {spell(failure.expected)}."
 
 
-def _refusals(checks: Sequence[Check], cases: list[_Case]) -> Iterator[str]:
+def _refusals(cases: Sequence[Case]) -> Iterator[str]:
     """One unusual kind of input always wants the same exception."""
-    pairs = list(zip(checks, cases, strict=True))
-    for check, failure in pairs:
+    for failure in cases:
+        check = failure.check
         if check.passed or not check.expected.startswith(RAISE):
             continue
         for place, edge in enumerate(map(_edge, failure.inputs)):
-            alike = (other for other, case in pairs if _has_edge(case, place, edge))
+            alike = (case.check for case in cases if _has_edge(case, place, edge))
             if edge and all(other.expected == check.expected for other in alike):
                 yield f"For {_placed(edge, place, failure)} the function must {check.expected}."
 
 
-def _placed(edge: str, place: int, case: _Case) -> str:
+def _placed(edge: str, place: int, case: Case) -> str:
     return f"{edge} as argument {place + 1}" if len(case.inputs) > 1 and "empty" not in edge else edge

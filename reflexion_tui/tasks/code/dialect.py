@@ -5,10 +5,11 @@ from typing import Protocol
 
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.verdict import Check, Verdict
-from reflexion_tui.tasks.code.diagnosis import RAISE, rules
+from reflexion_tui.tasks.code.diagnosis import RAISE, failure_cases, rules
+from reflexion_tui.tasks.code.treatments import Rerun, treatment_rules
 
 _FAILURES_SHOWN = 2
-_LONGEST_EXAMPLE = 160  # characters; a longer call has been shortened
+LONGEST_SHOWN = 160  # characters of a call or a value; a longer one is shortened, and so is no example
 NOT_RUN = "not run"
 
 
@@ -30,12 +31,14 @@ class Dialect(Protocol):
         """One result for each test."""
 
 
-def verdict_of(checks: Sequence[Check], input_rules: Sequence[str] = ()) -> Verdict:
+async def verdict_of(checks: Sequence[Check], rerun: Rerun | None = None) -> Verdict:
+    """With `rerun`, the diagnosis may run the code again on changed input."""
     passes = sum(check.passed for check in checks)
     details = list(
         dict.fromkeys(check.detail for check in checks if not check.passed and check.detail != NOT_RUN)
     )
-    found = rules(checks, input_rules)
+    cases = failure_cases(checks)
+    found = rules(cases, await treatment_rules(cases, rerun) if rerun else ())
     lines = [
         *(shorten(detail, 900) for detail in details[:_FAILURES_SHOWN]),
         *(f"What differs: {rule}" for rule in found[:1]),
@@ -46,10 +49,12 @@ def verdict_of(checks: Sequence[Check], input_rules: Sequence[str] = ()) -> Verd
 
 def _examples(checks: Sequence[Check]) -> tuple[str, ...]:
     """One failure is always held back: shown them all, a model may answer just those calls."""
-    failures = {check.name: check for check in checks if not check.passed and check.detail != NOT_RUN}
+    failures = {
+        check.call or check.name: check for check in checks if not check.passed and check.detail != NOT_RUN
+    }
     stated = (
         f"{check.call} must {'' if check.expected.startswith(RAISE) else 'return '}{check.expected}."
         for check in list(failures.values())[:-1]
-        if check.expected and len(check.call + check.expected) < _LONGEST_EXAMPLE
+        if check.expected and len(check.call + check.expected) < LONGEST_SHOWN
     )
     return tuple(dict.fromkeys(stated))[:_FAILURES_SHOWN]

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reflexion_tui.config import Workspace
-from reflexion_tui.core.harness import Brief, Services
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.evaluator import Services
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import file_name
 from reflexion_tui.core.verdict import Check

@@ -10,11 +10,10 @@ from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.diagnosis import RAISE
-from reflexion_tui.tasks.code.dialect import NOT_RUN
+from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN
 from reflexion_tui.tasks.code.python_source import Stub, called_names, extract, parse
 from reflexion_tui.tasks.code.task import CodeTask
 
-_LONGEST_SHOWN = 160
 # A model copies out a long docstring before it writes any code, unless the function has one already.
 _SHORT_DOCSTRING = '\n    """As specified above."""'
 _WORTH_SKIPPING = 200
@@ -90,7 +89,7 @@ def is_self_contained(test: str, entry_point: str) -> bool:
 
 
 def _name(test: str) -> str:
-    return shorten(one_line(test).removeprefix("assert "), _LONGEST_SHOWN)
+    return shorten(one_line(test).removeprefix("assert "), LONGEST_SHOWN)
 
 
 def _mishap(report: dict[str, Any], code: str) -> str:
@@ -129,9 +128,9 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
     inputs, function = tuple(report.get("args", ())), report.get("function")
     source = report.get("got_source", "")
     direct = bool(function) and (not source or (source.startswith(f"{function}(") and source.endswith(")")))
-    call = shorten(f"{function}({', '.join(inputs)})" if direct else source or _name(test), _LONGEST_SHOWN)
+    call = shorten(f"{function}({', '.join(inputs)})" if direct else source or _name(test), LONGEST_SHOWN)
     got, expected = report.get("got", ""), report.get("expected") or _stated_expectation(test)
-    wanted = f"; expected {shorten(expected, _LONGEST_SHOWN)}" if expected else ""
+    wanted = f"; expected {shorten(expected, LONGEST_SHOWN)}" if expected else ""
     if direct and not (expected or report["stopped"]) and (exception := _stated_exception(test)):
         expected, wanted = f"{RAISE}{exception}", f"; expected it to raise {exception}"
     if report["passed"]:
@@ -141,9 +140,9 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
     elif report["stopped"] or "raised" in report:
         detail = f"{call} {_mishap(report, code).rstrip('.')}{wanted}"
     elif got:
-        detail = f"{call} returned {shorten(got, _LONGEST_SHOWN)}{wanted}"
+        detail = f"{call} returned {shorten(got, LONGEST_SHOWN)}{wanted}"
     else:
-        detail = f"This is false: {shorten(report.get('claim_source', test), _LONGEST_SHOWN)}"
+        detail = f"This is false: {shorten(report.get('claim_source', test), LONGEST_SHOWN)}"
         detail += f" (the last call was {call})" if direct and call not in detail else ""
     if not direct:
         call, inputs, got, expected = "", (), "", ""

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, model_validator
 
 from reflexion_tui.core.schema import AnyCase, OneOrMany
 from reflexion_tui.tasks.code.python_source import parse
-from reflexion_tui.tasks.evaluators import JudgedTask
+from reflexion_tui.tasks.judges import JudgedTask
 
 PYTHON = ("python", "py", "python3")
 Source = Annotated[str, AfterValidator(lambda text: textwrap.dedent(text).strip())]
@@ -18,6 +18,10 @@ class CodeTask(JudgedTask):
     setup: Source = ""  # runs before the tests
     tests: OneOrMany[Source] = ()
     hidden_tests: OneOrMany[Source] = ()
+
+    @property
+    def runs_code(self) -> bool:
+        return True
 
     @model_validator(mode="after")
     def _tests_parse(self) -> Self:

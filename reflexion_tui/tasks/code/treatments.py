@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from reflexion_tui.core.verdict import Check
-from reflexion_tui.tasks.code.diagnosis import UNKNOWN, literal
+from reflexion_tui.tasks.code.diagnosis import UNKNOWN, Case
 
 Call = tuple[list[Any], str]  # the arguments, and the source of the result that is wanted
 Rerun = Callable[[Sequence[Call]], Awaitable[Sequence[Check]]]
@@ -74,25 +74,22 @@ _TREATMENTS = (
 )
 
 
-async def treatment_rules(checks: Sequence[Check], rerun: Rerun) -> list[str]:
+async def treatment_rules(cases: Sequence[Case], rerun: Rerun) -> list[str]:
     """The first treatment of the input under which the code, unchanged, passes every test."""
-    failures = [check for check in checks if not check.passed]
-    if not failures:
-        return []
-    arguments = {check: [*map(literal, check.inputs)] for check in checks}
-    plain = [check for check, given in arguments.items() if UNKNOWN not in (*given, literal(check.expected))]
-    if not set(failures) <= set(plain) or any("timed out" in check.detail for check in failures):
+    failures = [case for case in cases if not case.passed]
+    plain = [case for case in cases if UNKNOWN not in (*case.inputs, case.expected)]
+    if not failures or any(case not in plain or "timed out" in case.check.detail for case in failures):
         return []
 
-    def treated(treatment: Treatment, check: Check) -> Call:
-        return [*map(treatment.convert, arguments[check])], check.expected
+    def treated(treatment: Treatment, case: Case) -> Call:
+        return [*map(treatment.convert, case.inputs)], case.check.expected
 
     # One test each is enough to dismiss most, so they share a run.
     hopeful = [
         each
         for each in _TREATMENTS
         if len(failures) >= each.fewest_failures
-        and all(treated(each, c)[0] != arguments[c] for c in failures)
+        and all(treated(each, case)[0] != case.inputs for case in failures)
     ]
     tries = await rerun([treated(each, failures[0]) for each in hopeful]) if hopeful else ()
     for treatment, tried in zip(hopeful, tries, strict=True):

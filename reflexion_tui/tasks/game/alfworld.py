@@ -8,8 +8,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.errors import Fault
-from reflexion_tui.core.harness import Observation
 from reflexion_tui.sandbox.box import scratch
 
 _PUBLISHED_GRAMMAR = "f1c3ceffd69e615da58f23a499185f2dc3449da391226bbeda8184064cdaaade"

@@ -9,7 +9,7 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.schema import nearest, plain_keys
 from reflexion_tui.core.text import one_line
-from reflexion_tui.tasks.evaluators import JudgedTask
+from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading import records
 from reflexion_tui.tasks.loading.public_sets import as_task_record

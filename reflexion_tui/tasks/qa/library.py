@@ -5,8 +5,8 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.harness import Observation
 from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.text import shorten
 from reflexion_tui.files import read_text

@@ -1,0 +1,20 @@
+"""What a model is told."""
+
+from dataclasses import dataclass
+
+from reflexion_tui.core.constraint import Constraint
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a model is told, and how its reply opens and ends."""
+
+    instructions: str
+    statement: str
+    context: str = ""  # trimmed before the statement is
+    opening: str = ""
+    stop: tuple[str, ...] = ()
+    closing: str = ""  # a further stop, which is unambiguous only after `opening`
+    max_tokens: int = 512
+    rule_opening: str = "Next time,"  # how a lesson about this kind of task begins
+    constraint: Constraint | None = None

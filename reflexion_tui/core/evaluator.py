@@ -1,0 +1,52 @@
+"""What the loop needs from a kind of task."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.environment import Environment
+from reflexion_tui.core.model import Role
+from reflexion_tui.core.task import Task
+from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.verdict import Verdict
+
+
+class Services(Protocol):
+    """What an evaluator may ask of the engine."""
+
+    async def ask(self, role: Role, brief: Brief) -> str: ...
+
+    async def ask_operator(self, trajectory: Trajectory) -> Verdict: ...
+
+    def notify(self, text: str) -> None: ...
+
+
+class Evaluator(ABC):
+    """Sets one task to the actor, and judges what comes back. It alone holds the tests and answers."""
+
+    task: Task
+    signal = "tests"  # what drives the retries
+    stand_in = False  # the signal only stands in for the hidden tests, which alone decide
+    repeatable = True  # the same answer always gets the same verdict
+    in_steps = False  # the actor works in an environment, and not in one reply
+
+    async def prepare(self, services: Services) -> None:  # noqa: B027
+        """Runs once, before the first trial."""
+
+    @abstractmethod
+    def brief(self) -> Brief: ...
+
+    def environment(self) -> Environment:
+        """A fresh one for each trial. Only an evaluator that sets `in_steps` is asked."""
+        raise NotImplementedError
+
+    def extract(self, reply: str) -> str:
+        """The answer within a reply."""
+        return reply.strip()
+
+    @abstractmethod
+    async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict: ...
+
+    async def grade(self, trajectory: Trajectory) -> Verdict | None:
+        """The hidden tests' verdict, which no model sees."""
+        return None

@@ -1,0 +1,52 @@
+"""What passes between a strategy and an actor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, Self
+
+from reflexion_tui.core.lesson import Lesson, Pick
+from reflexion_tui.core.model import Message
+from reflexion_tui.core.trajectory import Trajectory, Trial
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that one trial sees beyond its task."""
+
+    picks: tuple[Pick, ...] = ()
+    temperature: float = 0.0
+    examples: tuple[str, ...] = ()
+    attempt: str = ""  # the last one
+    feedback: str = ""  # on that attempt
+    turns: tuple[Message, ...] = ()  # a conversation that follows the task
+    likely: str = ""  # text that the reply may repeat, which makes it quicker to write
+
+    def but(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+
+class Attempt(NamedTuple):
+    trajectory: Trajectory
+    lessons: tuple[Lesson, ...]  # those of the plan that fitted the model's context
+
+
+class Actor(Protocol):
+    async def act(self, plan: Plan) -> Attempt: ...
+
+
+class Strategy(Protocol):
+    """Decides what each trial of one task sees."""
+
+    async def first(self) -> Plan:
+        """The plan for the first trial."""
+
+    def observe(self, trial: Trial) -> None:
+        """Told of every trial once it is judged, the last one too."""
+
+    def stops_after(self, trial: Trial) -> bool: ...
+
+    async def reflect(self, trials: Sequence[Trial]) -> Plan:
+        """Learn from the trials so far, and plan the next."""
+
+    def best(self, trials: Sequence[Trial]) -> Trial:
+        """The trial whose answer the task ends with."""

@@ -1,0 +1,58 @@
+"""What the parts of a run, and of one task in it, work with."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from reflexion_tui.config import Settings
+from reflexion_tui.core.events import Event, Notice
+from reflexion_tui.core.memory import Memory
+from reflexion_tui.core.model import Model, Role
+from reflexion_tui.core.task import Task
+from reflexion_tui.engine.prompts import Templates
+from reflexion_tui.engine.steering import Steering
+
+T = TypeVar("T")
+
+
+@dataclass
+class RunContext:
+    """What the tasks of one run share."""
+
+    models: Mapping[Role, Model]
+    memory: Memory
+    settings: Settings
+    templates: Templates
+    steering: Steering = field(default_factory=Steering)
+    halted: bool = False  # a model is gone, so no further task can run
+    _shared: dict[type, object] = field(default_factory=dict, init=False)
+
+    def shared(self, kind: type[T]) -> T:
+        """The run's one object of this class, in which a strategy can keep what holds across tasks."""
+        if kind not in self._shared:
+            self._shared[kind] = kind()
+        return cast(T, self._shared[kind])
+
+
+@dataclass
+class TaskProgress:
+    """How far one task has come, and where its events go."""
+
+    task: Task
+    emit: Callable[[Event], None]
+    run_seed: int
+    trial: int = 0  # the number of the latest one
+    tokens: int = 0  # of prompts and replies, in all roles
+
+    @property
+    def where(self) -> dict[str, Any]:
+        """The fields that place an event."""
+        return {"task": self.task.id, "trial": self.trial}
+
+    def notify(self, text: str) -> None:
+        self.emit(Notice(**self.where, text=text))
+
+    def seed(self, *purpose: object) -> int:
+        """The same for a task and trial whatever else runs, so that arms can be paired."""
+        return zlib.crc32(ascii((self.run_seed, self.task.id, self.trial, *purpose)).encode()) >> 1

@@ -1,0 +1,1 @@
+"""When the notebook changes: a lesson is drafted, kept, widened or dropped."""

@@ -1,0 +1,72 @@
+"""The reflector: the model, asked to put a failure into words."""
+
+from collections.abc import Callable, Sequence
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.model import Message
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.engine.caller import Caller, Sampling
+from reflexion_tui.engine.prompts import Prompt
+from reflexion_tui.learning.drafting import as_rule, is_repeat, is_vague
+
+_INSTRUCTIONS = "You study a failed attempt and say briefly how to do better."
+_REDRAFT_TEMPERATURE = 0.8
+
+
+class Reflector:
+    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
+        self._task_brief, self._caller, self._progress = task_brief, caller, caller.progress
+
+    async def rule(self, failure: Trial, tried: Sequence[str], drafts: int) -> str:
+        """One sentence for the notebook, or nothing if every draft is vague, a repeat or refused."""
+        opening = self._task_brief().rule_opening
+        brief = Brief(_INSTRUCTIONS, "", opening=opening, closing="\n", max_tokens=60)
+        for number in range(drafts):
+            prompt = self._prompt("reflector", failure, failure.verdict.feedback, tried[-3:], opening)
+            temperature = (
+                _REDRAFT_TEMPERATURE if number or tried else self._caller.first_temperature("reflector")
+            )
+            sampling = Sampling(temperature, self._progress.seed("rule", number))
+            draft = as_rule(await self._caller.call("reflector", prompt, brief, sampling), opening)
+            if not (flaw := self._flaw(draft, tried)):
+                return draft
+            self._progress.notify(f"Set a draft aside as {flaw}: {draft}")
+        return ""
+
+    async def reflection(self, trial: Trial, feedback: str) -> str:
+        """Free-form, as in the paper."""
+        sampling = Sampling(self._caller.first_temperature("reflector"), self._progress.seed("free"))
+        brief = Brief(_INSTRUCTIONS, "", stop=("```",), max_tokens=120)
+        prompt = self._prompt("reflection", trial, feedback)
+        return one_line(await self._caller.call("reflector", prompt, brief, sampling))
+
+    async def critique(self, conversation: Prompt) -> str:
+        sampling = Sampling(_REDRAFT_TEMPERATURE, self._progress.seed("critique"))
+        brief = Brief("", "", stop=("```",), max_tokens=120)
+        return (await self._caller.call("reflector", conversation, brief, sampling)).strip()
+
+    def _flaw(self, draft: str, tried: Sequence[str]) -> str:
+        if is_vague(draft):
+            return "vague"
+        if is_repeat(draft, tried):
+            return "a repeat"
+        return "a lesson that was deleted or muted" if self._caller.run.memory.refuses(draft) else ""
+
+    def _prompt(
+        self, template: str, trial: Trial, feedback: str, tried: Sequence[str] = (), opening: str = ""
+    ) -> Prompt:
+        # The actor's instructions would keep the task cached, but the rules come out worse under them.
+        parts = {
+            "lessons": tried,
+            "attempt": shorten(trial.trajectory.transcript, 2400),
+            "feedback": feedback,
+            "statement": self._task_brief().statement,
+        }
+        return Prompt(
+            parts,
+            lambda parts: [
+                Message("system", _INSTRUCTIONS),
+                Message("user", self._caller.run.templates.render(template, opening=opening, **parts)),
+            ],
+        )

@@ -1,0 +1,106 @@
+"""Proposals that keep a notebook from rotting."""
+
+import difflib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz import fuzz, process
+
+from reflexion_tui.config import LessonSettings
+from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.notebook import edits
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.search import terms
+from reflexion_tui.store.ledger import Ledger
+
+_NEGATION = re.compile(r"\b(not|never|no|without)\b|n't", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    lesson: Lesson  # to be dropped
+    reason: str
+
+    @property
+    def operators_own(self) -> bool:
+        return not _is_ours(self.lesson)
+
+
+def propose(document: Document, ledger: Ledger, limits: LessonSettings) -> list[Proposal]:
+    evidence = defaultdict(Evidence, ledger.evidence())
+    by_scope: dict[Scope, list[Lesson]] = defaultdict(list)
+    proposals = []
+    for lesson in document.lessons:
+        record = evidence[lesson.id]
+        if lesson.muted:
+            continue
+        if record.effect == "hurts":
+            proposals.append(Proposal(lesson, record.measured))
+        elif _is_ours(lesson) and (idle := ledger.idle_runs(lesson.scope, record)) >= limits.stale_after_runs:
+            proposals.append(Proposal(lesson, f"stale: has not helped in {idle} runs"))
+        else:
+            by_scope[lesson.scope].append(lesson)
+    for scope, lessons in by_scope.items():
+        lessons.sort(key=lambda each: (each.pinned, not each.learned, evidence[each.id].worth), reverse=True)
+        repeats = list(_repeats(lessons))
+        merged = {id(proposal.lesson) for proposal in repeats}
+        beyond = [lesson for lesson in lessons if id(lesson) not in merged][limits.scope_cap :]
+        reason = f"over the cap of {limits.scope_cap} under {scope}"
+        proposals += repeats + [Proposal(lesson, reason) for lesson in beyond if _is_ours(lesson)]
+    return proposals
+
+
+def apply(document: Document, proposals: Iterable[Proposal]) -> Document:
+    return functools.reduce(lambda now, proposal: edits.remove(now, proposal.lesson), proposals, document)
+
+
+def diff(document: Document, proposals: Sequence[Proposal]) -> str:
+    before, after = (each.text.splitlines() for each in (document, apply(document, proposals)))
+    return "\n".join(difflib.unified_diff(before, after, "notebook", "tidied", n=1, lineterm=""))
+
+
+def mute_idle(notebook: Notebook, ledger: Ledger, runs: int) -> list[Lesson]:
+    evidence = ledger.evidence(learning_only=True)
+    idle = [
+        lesson
+        for lesson in notebook.read().lessons
+        if _is_ours(lesson)
+        and not lesson.muted
+        and ledger.idle_runs(lesson.scope, evidence.get(lesson.id, Evidence())) >= runs
+    ]
+    notebook.edit(
+        "mute idle lessons",
+        lambda document: functools.reduce(
+            lambda now, each: edits.change(now, each, muted=True), idle, document
+        ),
+    )
+    return idle
+
+
+def _is_ours(lesson: Lesson) -> bool:
+    return lesson.learned and not lesson.pinned
+
+
+def _repeats(best_first: Sequence[Lesson]) -> Iterator[Proposal]:
+    """A word more or less makes a repeat; a word changed (2 or 3 places, upper or lower) does not."""
+    kept: list[Lesson] = []
+    kept_terms: list[list[str]] = []
+    for lesson in best_first:
+        words = terms(lesson.text)
+        close = process.extract(words, kept_terms, scorer=fuzz.ratio, score_cutoff=80) if words else []
+        twins = [
+            kept[place]
+            for other, _, place in close
+            if (set(words) <= set(other) or set(other) <= set(words))
+            and len(_NEGATION.findall(lesson.text)) == len(_NEGATION.findall(kept[place].text))
+        ]
+        if twins:
+            yield Proposal(lesson, f"merge into: {twins[0].text}")
+        else:
+            kept.append(lesson)
+            kept_terms.append(words)

@@ -1,1 +1,0 @@
-"""The notebook: its text, retrieval from it, and its upkeep."""

@@ -1,0 +1,182 @@
+"""Changes to a notebook. Each touches one lesson's bytes, and is read back before it is trusted."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.lesson import Lesson, Scope, normalise
+from reflexion_tui.core.text import one_line
+from reflexion_tui.notebook.document import ITEM, Document, Entry
+from reflexion_tui.notebook.markup import escape, split_marks, with_marks
+
+MAX_LESSON_LENGTH = 4000
+
+
+def typed(text: str, scope: Scope) -> Lesson:
+    """A lesson as the operator types it, marks included."""
+    if not 0 < len(one_line(text)) <= MAX_LESSON_LENGTH:
+        raise BadInput(f"a lesson needs from 1 to {MAX_LESSON_LENGTH} characters")
+    words, pinned, muted = split_marks(one_line(text))
+    return Lesson(words, scope, pinned, muted)
+
+
+def typed_scope(text: str) -> Scope:
+    scope = Scope.of_heading(text)
+    if not scope.name and normalise(text) not in ("", "everywhere"):
+        raise BadInput(f"'{text}' is no scope; write 'Tag: NAME', 'Task: ID' or 'Everywhere'")
+    return scope
+
+
+def reword(document: Document, lesson: Lesson, text: str) -> Document:
+    new = typed(text, lesson.scope)
+    return change(document, lesson, new.text, new.pinned or None, new.muted or None)
+
+
+def add(document: Document, lesson: Lesson) -> Document:
+    if _holds(document, lesson):
+        return document
+    notes = "".join(f"  - {escape(note)}{document.newline}" for note in lesson.notes)
+    words = with_marks(escape(lesson.text), lesson.pinned, lesson.muted)
+    return _first_sound(
+        document, _insertions(document, lesson.scope, f"- {words}{document.newline}{notes}"), [], [lesson]
+    )
+
+
+def remove(document: Document, lesson: Lesson) -> Document:
+    entry = document.entry(lesson)
+    before, after = document.text[: entry.start], document.text[entry.end :]
+    # The item may have been all that kept its neighbours apart.
+    gaps = ("", document.newline, f"{document.newline}<!-- -->{document.newline}")
+    return _first_sound(document, (before + gap + after for gap in gaps), [entry.lesson], [])
+
+
+def change(
+    document: Document,
+    lesson: Lesson,
+    text: str | None = None,
+    pinned: bool | None = None,
+    muted: bool | None = None,
+) -> Document:
+    entry = document.entry(lesson)
+    old = entry.lesson
+    new = dataclasses.replace(
+        old,
+        text=old.text if text is None else one_line(text),
+        pinned=old.pinned if pinned is None else pinned,
+        muted=old.muted if muted is None else muted,
+    )
+    if new == old:
+        return document
+    source = split_marks(document.text[entry.words_start : entry.words_end])[0]
+    texts = (
+        document.text[: entry.words_start]
+        + with_marks(words, new.pinned, new.muted)
+        + document.text[entry.words_end :]
+        for words in ([source] if new.text == old.text else []) + [escape(new.text)]
+    )
+    return _first_sound(document, texts, [old], [new])
+
+
+def move(document: Document, lesson: Lesson, scope: Scope) -> Document:
+    """The item goes as it was typed, notes and all."""
+    entry = document.entry(lesson)
+    if scope == lesson.scope:
+        return document
+    moved = dataclasses.replace(entry.lesson, scope=scope)
+    item = _ended(document.text[entry.start : entry.end], document.newline)
+    document = discard(document, lesson)
+    if _holds(document, moved):
+        return document
+    return _first_sound(document, _insertions(document, scope, item), [], [moved])
+
+
+def discard(document: Document, lesson: Lesson) -> Document:
+    """Remove a lesson, and its task's heading if nothing else is under it."""
+    start = document.entry(lesson).start
+    place = sum(heading.start < start for heading in document.headings) - 1
+    document = remove(document, lesson)
+    if (
+        lesson.scope.kind != "task"
+        or document.text[document.headings[place].end : _section_end(document, place)].strip()
+    ):
+        return document
+    before, after = (
+        document.text[: document.headings[place].start],
+        document.text[_section_end(document, place) :],
+    )
+    if not after and before.endswith(document.newline * 2):
+        before = before.removesuffix(document.newline)
+    return _first_sound(document, [before + after, document.text], [], [])
+
+
+def merge(document: Document, kept: Lesson, absorbed: Lesson, text: str | None = None) -> Document:
+    """Two lessons become one, which is pinned if either was."""
+    words = typed(text, kept.scope).text if text else None
+    return change(remove(document, absorbed), kept, words, pinned=kept.pinned or absorbed.pinned)
+
+
+def _holds(document: Document, lesson: Lesson) -> bool:
+    return any(other.scope == lesson.scope for other in document.by_id.get(lesson.id, ()))
+
+
+def _section_end(document: Document, place: int) -> int:
+    return document.headings[place + 1].start if place + 1 < len(document.headings) else len(document.text)
+
+
+def _ended(text: str, newline: str) -> str:
+    return text if not text or text.endswith(("\n", "\r")) else text + newline
+
+
+def _block_between(before: str, block: str, after: str, newline: str) -> str:
+    """With a blank line on each side."""
+    before = _ended(before, newline)
+    if before.strip() and not re.search(r"(\r\n|\n|\r(?!\n))[ \t]*(\r\n?|\n)\Z", before[-200:]):
+        before += newline
+    return before + block + (newline if after and not after.startswith(("\n", "\r")) else "") + after
+
+
+def _like(item: str, document: Document, neighbour: Entry) -> str:
+    """The item with its neighbour's kind of bullet, so that it joins the same list."""
+    ours, theirs = ITEM.match(item), ITEM.match(document.text, neighbour.start)
+    assert ours and theirs
+    bullet = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), theirs["bullet"])
+    if len(bullet) < len(ours["bullet"]) and item.count(document.newline) > 1:
+        return item
+    first, *rest = item.splitlines(keepends=True)
+    indent = " " * (len(bullet) - len(ours["bullet"]))
+    return bullet + first.removeprefix(ours["bullet"]) + "".join(indent + line for line in rest)
+
+
+def _insertions(document: Document, scope: Scope, item: str) -> Iterator[str]:
+    """The text with the item in each place that could take it, best first."""
+    text, newline = document.text, document.newline
+    for place, heading in reversed(list(enumerate(document.headings))):
+        named = scope.name or normalise(heading.title) == "everywhere"
+        if named and Scope.of_heading(heading.title) == scope:
+            end = _section_end(document, place)
+            if within := [entry for entry in document.entries if heading.start < entry.start < end]:
+                last = within[-1]
+                yield _ended(text[: last.end], newline) + _like(item, document, last) + text[last.end :]
+            yield _block_between(text[:end], item, text[end:], newline)
+            yield _block_between(text[: heading.end], item, text[heading.end :], newline)
+    title = re.sub(r"#$", "# #", str(scope))  # a closing hash would be dropped
+    section = f"## {title}{newline}{newline}{item}"
+    # An unclosed fence or comment swallows whatever is appended, so earlier places are tried too.
+    for start in (len(text), *(heading.start for heading in reversed(document.headings[-3:]))):
+        yield _block_between(text[:start], section, text[start:], newline)
+    yield _block_between("", section, f"## Everywhere{newline}{newline}{text}", newline)
+
+
+def _first_sound(
+    document: Document, texts: Iterable[str], gone: Sequence[Lesson], new: Sequence[Lesson]
+) -> Document:
+    def tally(lessons: Iterable[Lesson]) -> Counter[object]:
+        return Counter((each.id, each.scope, each.pinned, each.muted, len(each.notes)) for each in lessons)
+
+    wanted = tally(document.lessons) - tally(gone) + tally(new)
+    for text in texts:
+        if tally((edited := document.with_text(text)).lessons) == wanted:
+            return edited
+    raise BadInput(f"that change would alter other lessons in {document.where}; make it in an editor")

@@ -1,0 +1,1 @@
+"""Which lessons a prompt gets. It reads lessons and changes none."""

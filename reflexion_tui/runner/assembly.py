@@ -1,0 +1,34 @@
+"""Putting one task's loop together."""
+
+from collections.abc import Callable, Sequence
+
+from reflexion_tui.actors.one_reply import OneReplyActor
+from reflexion_tui.actors.stepwise import StepwiseActor
+from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.core.events import Event, TaskFinished
+from reflexion_tui.core.lesson import Lesson, Pick
+from reflexion_tui.core.plan import Plan
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.engine.context import RunContext, TaskProgress
+from reflexion_tui.engine.loop import Loop
+from reflexion_tui.strategies.registry import strategy_named
+
+
+async def solve_task(run: RunContext, evaluator: Evaluator, emit: Callable[[Event], None]) -> TaskFinished:
+    caller = Caller(run, TaskProgress(evaluator.task, emit, run.settings.seed))
+    strategy = strategy_named(run.settings.strategy)(evaluator.brief, caller)
+    return await _loop(evaluator, caller).solve(strategy)
+
+
+async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[Lesson], sample: int) -> bool:
+    """Whether one trial with just these lessons solves the task. Samples are numbered from 0."""
+    caller = Caller(run, TaskProgress(evaluator.task, lambda _: None, run.settings.seed))
+    # Only one sample of a task may be greedy: a second would be a copy, and no new evidence.
+    temperature = run.settings.retry_temperature if sample else caller.first_temperature()
+    plan = Plan(tuple(Pick(lesson, "") for lesson in lessons), temperature)
+    return await _loop(evaluator, caller).sample(plan, sample + 1)
+
+
+def _loop(evaluator: Evaluator, caller: Caller) -> Loop:
+    actor = StepwiseActor(evaluator, caller) if evaluator.in_steps else OneReplyActor(evaluator, caller)
+    return Loop(actor, evaluator, caller)

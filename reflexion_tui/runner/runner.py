@@ -1,0 +1,134 @@
+"""What the app, the commands, the experiments and the API all call to run tasks."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, Self
+
+from reflexion_tui import search
+from reflexion_tui.backends.registry import model_name
+from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.consent import Consent
+from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.core.events import Event, Notice
+from reflexion_tui.core.model import Model
+from reflexion_tui.engine.context import RunContext
+from reflexion_tui.engine.prompts import Templates
+from reflexion_tui.engine.steering import Steering
+from reflexion_tui.learning.memory import NotebookMemory
+from reflexion_tui.learning.tidy import mute_idle
+from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.runner.models import LoadedModels
+from reflexion_tui.runner.schedule import run_tasks
+from reflexion_tui.runner.sources import Sources
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.store.database import Database
+from reflexion_tui.store.ledger import Ledger
+from reflexion_tui.store.runs import Runs
+from reflexion_tui.strategies.registry import strategy_named
+from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.kinds import evaluator_for
+from reflexion_tui.tasks.toolkit import Toolkit
+
+
+@dataclasses.dataclass
+class Runner:
+    """One workspace, open. Make it with `open`, and end it with `aclose`."""
+
+    workspace: Workspace
+    settings: Settings
+    consent: Consent
+    notebook: Notebook
+    runs: Runs
+    models: LoadedModels
+    _sandbox: Sandbox
+
+    @classmethod
+    def open(cls, workspace: Workspace, settings: Settings, consent: Consent | None = None) -> Self:
+        strategy_named(settings.strategy)
+        consent = consent or Consent()
+        writable = os.access(workspace.root, os.W_OK) or not workspace.root.exists()
+        database = Database(workspace.state / "store.db" if writable else None)
+        notebook = Notebook(workspace.notebook(settings), database)
+        sandbox = Sandbox(settings.sandbox, functools.partial(_allow_unconfined, consent))
+        return cls(workspace, settings, consent, notebook, Runs(database), LoadedModels(workspace), sandbox)
+
+    def variant(self, settings: Settings, notebook: Notebook | None = None) -> Self:
+        """Other settings, or another notebook with its own evidence. The rest is shared: do not close it."""
+        return dataclasses.replace(self, settings=settings, notebook=notebook or self.notebook)
+
+    async def aclose(self) -> None:
+        await self.models.close()
+        await self._sandbox.close()
+        self.runs.close()
+
+    def remember(self, key: str, value: str) -> None:
+        """Change a setting, for now and in the settings file."""
+        self.settings = self.settings.but(**{key: value})
+        self.workspace.remember(key, value)
+
+    def ledger(self) -> Ledger:
+        """The chosen model's evidence; with none chosen, that of the model last used."""
+        database, chosen = self.notebook.database, self.settings.model
+        return Ledger(database, model_name(chosen) if chosen else Ledger(database, "").latest_model())
+
+    async def load_models(self) -> Model:
+        """Returns the actor's."""
+        return (await self.models.by_role(self.settings))["actor"]
+
+    def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
+        """Raises if a task cannot be run, so it also serves to check tasks."""
+        toolkit = Toolkit(self.settings, self.workspace, self._sandbox, self.consent)
+        return [evaluator_for(task, toolkit) for task in tasks]
+
+    async def sandbox_obstacle(self) -> str:
+        """Why code cannot be confined on this machine; empty if it can."""
+        return await self._sandbox.obstacle()
+
+    async def check_sandbox(self, tasks: Sequence[JudgedTask]) -> bool:
+        """False if the tasks will run unconfined. Asked before a run, while the user can still answer."""
+        return not any(task.runs_code for task in tasks) or await self._sandbox.ready()
+
+    async def start(self, sources: Sources) -> int:
+        """Load the models and record a new run of these tasks. Returns its number, for `play`."""
+        return await self.record(sources.label, {"sources": sources.anchored().model_dump()})
+
+    async def record(self, label: str, plan: dict[str, Any], parent: int | None = None) -> int:
+        """As `start`, for a run with a plan of another form."""
+        version, model = self.notebook.read().version, await self.load_models()
+        plan = {**plan, "settings": self.settings.model_dump(mode="json")}
+        return self.runs.start(label, plan, model.info, version, parent)
+
+    async def play(
+        self, run: int, evaluators: Sequence[Evaluator], steering: Steering | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """Run the tasks that this run has not yet finished, and store each event as it happens."""
+        done = self.runs.completed(run)
+        context = await self.context(run, steering)
+        if self.settings.learn and (idle_runs := self.settings.lessons.mute_after_runs):
+            for lesson in mute_idle(self.notebook, self.ledger(), idle_runs):
+                yield Notice(task="", text=f"Muted a lesson that has stopped helping: {lesson.text}")
+        waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
+        async with contextlib.aclosing(run_tasks(context, waiting, list(done.values()))) as events:
+            async for event in events:
+                self.runs.add(run, event)
+                yield event
+
+    async def context(self, run: int = 0, steering: Steering | None = None) -> RunContext:
+        """What a run's tasks share. Work that is not recorded has the number 0."""
+        models = await self.models.by_role(self.settings)
+        memory = NotebookMemory(self.notebook, self.ledger(), self.settings, run)
+        # Both import libraries, which would hold up the screen.
+        templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
+        await asyncio.to_thread(search.warm_up)
+        return RunContext(models, memory, self.settings, templates, steering or Steering())
+
+
+def _allow_unconfined(consent: Consent, obstacle: str) -> None:
+    consent.require(
+        "run model-written code with your files and network in reach, as there is no sandbox here: "
+        f"{obstacle}"
+    )

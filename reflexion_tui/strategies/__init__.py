@@ -1,0 +1,1 @@
+"""What the next trial sees after a failure. Each strategy is one file, and one line in `registry`."""

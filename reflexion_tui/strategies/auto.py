@@ -1,0 +1,105 @@
+"""`auto`: as `reflexion`, but it takes drafts from the evaluator too, and reflects only where that pays."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.lesson import Pick
+from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.learning.drafting import is_repeat, is_vague
+from reflexion_tui.strategies.payoffs import FailureKind, Payoffs, Remedy
+from reflexion_tui.strategies.reflexion import Reflexion, lessons_tried
+
+_HOTTEST = 1.2
+_REFLECTED_COST = 2.5  # of a reflection and the trial that tests it, in plain trials
+
+
+class _Choice(NamedTuple):
+    """A remedy whose trial is yet to be judged."""
+
+    kind: FailureKind
+    remedy: Remedy
+    tokens_before: int
+
+
+@dataclass
+class _ReflectorRecord:
+    restates_diagnoses: bool = False  # given the evaluator's diagnosis, it has only said that again
+
+
+class Auto(Reflexion):
+    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
+        super().__init__(task_brief, caller)
+        self._payoffs = self.run.shared(Payoffs)
+        self._reflector_record = self.run.shared(_ReflectorRecord)
+        self._tried: Counter[Remedy] = Counter()
+        self._choice: _Choice | None = None
+        self._trial_cost = 0  # in tokens
+
+    async def reflect(self, trials: Sequence[Trial]) -> Plan:
+        plan = await super().reflect(trials)
+        if self._choice and self._choice.remedy == "show examples":
+            return plan.but(examples=trials[-1].verdict.examples)
+        return plan
+
+    def observe(self, trial: Trial) -> None:
+        self._trial_cost = self._trial_cost or self.progress.tokens
+        if self._choice:
+            kind, remedy, tokens_before = self._choice
+            self._payoffs.add(kind, remedy, trial.verdict.passed, self.progress.tokens - tokens_before)
+            self._tried[remedy] += 1
+            self._choice = None
+        super().observe(trial)
+
+    def resampling(self, trials: Sequence[Trial]) -> Plan:
+        """The temperature rises while attempts repeat."""
+        plan = super().resampling(trials)
+        copies = len(trials) - len({trial.trajectory.answer for trial in trials})
+        return plan.but(temperature=max(min(plan.temperature + copies / 10, _HOTTEST), plan.temperature))
+
+    async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
+        task, failure, diagnosis = self.progress.task, trials[-1], self._untried_diagnosis(trials)
+        kind = FailureKind(task.kind, task.tags[:1], bool(failure.verdict.rules))
+        remedy = (
+            "reflect" if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)
+        )
+        self._choice = _Choice(kind, remedy, self.progress.tokens)
+        if diagnosis:
+            return await self._draft_beside(diagnosis, trials)
+        return await super().draft(trials, picks) if remedy == "reflect" else ""
+
+    def _remedies(self, failure: Trial, picks: Sequence[Pick]) -> list[Remedy]:
+        """Those that can be used now."""
+        remedies: list[Remedy] = []
+        tokens_left = (self.run.settings.max_tokens or math.inf) - self.progress.tokens
+        if tokens_left >= self._trial_cost * _REFLECTED_COST:
+            remedies.append("reflect")
+        # A draft must not be proven by a pass that the examples brought.
+        tests_a_draft = any(pick.lesson.learned and pick.lesson.scope.kind == "task" for pick in picks)
+        if failure.verdict.examples and not tests_a_draft:
+            remedies.append("show examples")
+        return [*remedies, "resample"]
+
+    def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:
+        """The earliest, since a poor lesson can hide what the first trial showed."""
+        tried = lessons_tried(trials)
+        for trial in trials:
+            for rule in trial.verdict.rules:
+                if not is_repeat(rule, tried) and not self.run.memory.refuses(rule):
+                    return rule
+        return ""
+
+    async def _draft_beside(self, diagnosis: str, trials: Sequence[Trial]) -> str:
+        """The model's own words get one turn. After that the diagnosis is the draft."""
+        had_its_turn = any(lesson.learned for trial in trials for lesson in trial.lessons)
+        if had_its_turn or self._reflector_record.restates_diagnoses:
+            return diagnosis
+        draft = await self.reflector.rule(trials[-1], lessons_tried(trials), drafts=1)
+        if draft and is_vague(draft, beyond=diagnosis):
+            self._reflector_record.restates_diagnoses = True
+        return draft or diagnosis

@@ -1,0 +1,58 @@
+"""What most strategies have in common. A strategy need only add `reflect`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Literal
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.events import LessonWritten
+from reflexion_tui.core.lesson import Scope, lesson_id
+from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.text import shorten
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.learning.reflector import Reflector
+
+LONGEST_ATTEMPT = 3000  # characters
+
+
+class BaseStrategy(ABC):
+    """Made anew for each task. It is given the task's brief, and never its tests."""
+
+    # Where its lessons are kept. A comparison varies only the memory that an arm has.
+    keeps_lessons_in: ClassVar[Literal["notebook", "window"] | None] = None
+
+    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
+        self.task_brief, self.caller = task_brief, caller
+        self.run, self.progress = caller.run, caller.progress
+        self.reflector = Reflector(task_brief, caller)
+
+    async def first(self) -> Plan:
+        return Plan(temperature=self.caller.first_temperature())
+
+    def observe(self, trial: Trial) -> None:  # noqa: B027
+        """Most strategies read all that they need from the trials."""
+
+    def stops_after(self, trial: Trial) -> bool:
+        return trial.verdict.passed
+
+    @abstractmethod
+    async def reflect(self, trials: Sequence[Trial]) -> Plan: ...
+
+    def best(self, trials: Sequence[Trial]) -> Trial:
+        return max(trials, key=lambda trial: (trial.verdict.passed, trial.verdict.score))
+
+    def resampling(self, trials: Sequence[Trial]) -> Plan:
+        """The bare task again, sampled so that the reply can differ. Other plans add to this one."""
+        return Plan(temperature=self.run.settings.retry_temperature, likely=trials[-1].trajectory.reply)
+
+    def announce(self, lesson: str, saved: bool) -> None:
+        scope = str(Scope("task", self.progress.task.id))
+        self.progress.emit(
+            LessonWritten(**self.progress.where, id=lesson_id(lesson), text=lesson, scope=scope, saved=saved)
+        )
+
+
+def shown_attempt(trial: Trial) -> str:
+    """Nothing of a trial in steps, whose long trajectory would crowd out the new one."""
+    return "" if trial.trajectory.steps else shorten(trial.trajectory.transcript, LONGEST_ATTEMPT)

@@ -1,0 +1,65 @@
+"""`reflexion`: after a failure, write a lesson in the notebook, and start afresh with it."""
+
+from collections.abc import Sequence
+
+from reflexion_tui.core.events import LessonMoved
+from reflexion_tui.core.lesson import Pick
+from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.learning.drafting import is_repeat
+from reflexion_tui.strategies.base import BaseStrategy
+
+_DRAFTS = 2  # asked for in turn, until one is worth a trial
+
+
+class Reflexion(BaseStrategy):
+    keeps_lessons_in = "notebook"
+
+    async def first(self) -> Plan:
+        return Plan(self._recall([]), self.caller.first_temperature())
+
+    async def reflect(self, trials: Sequence[Trial]) -> Plan:
+        picks = self._recall(trials)
+        if not _is_untried(picks, trials):
+            draft = self._borrow(trials) or await self.draft(trials, picks)
+            if draft and (lesson := await self.run.steering.review(self.progress.task, draft)):
+                self._write(lesson, trials[-1])
+                picks = self._recall(trials)
+        plan = self.resampling(trials).but(picks=picks)
+        if _is_untried(picks, trials):
+            # Sampled as a first trial is, so that a pass is the lesson's doing and not luck.
+            return plan.but(temperature=self.caller.first_temperature())
+        return plan
+
+    def observe(self, trial: Trial) -> None:
+        for lesson in self.run.memory.record(self.progress.task, trial):
+            self.progress.emit(
+                LessonMoved(**self.progress.where, id=lesson.id, text=lesson.text, scope=str(lesson.scope))
+            )
+
+    async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
+        """A rule for the last failure, where the notebook's `picks` have all been tried."""
+        return await self.reflector.rule(trials[-1], lessons_tried(trials), _DRAFTS)
+
+    def _recall(self, trials: Sequence[Trial]) -> tuple[Pick, ...]:
+        return tuple(self.run.memory.recall(self.progress.task, trials))
+
+    def _borrow(self, trials: Sequence[Trial]) -> str:
+        draft = self.run.memory.borrow(self.progress.task, trials[-1])
+        return "" if is_repeat(draft, lessons_tried(trials)) else draft
+
+    def _write(self, lesson: str, failure: Trial) -> None:
+        obstacle = self.run.memory.learn(self.progress.task, lesson, failure)
+        self.announce(lesson, saved=not obstacle)
+        if obstacle and self.run.settings.learn:
+            self.progress.notify(f"The lesson is used but not saved: {obstacle}")
+
+
+def lessons_tried(trials: Sequence[Trial]) -> list[str]:
+    return list(dict.fromkeys(lesson.text for trial in trials for lesson in trial.lessons))
+
+
+def _is_untried(picks: Sequence[Pick], trials: Sequence[Trial]) -> bool:
+    """Whether no trial has had just these lessons."""
+    ids = {pick.lesson.id for pick in picks}
+    return bool(ids) and all(ids != {lesson.id for lesson in trial.lessons} for trial in trials)

@@ -1,0 +1,93 @@
+import functools
+from collections.abc import Sequence
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.errors import Fault
+from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.text import counted
+from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.verdict import Check, Verdict
+from reflexion_tui.tasks.code import own_tests
+from reflexion_tui.tasks.code.dialect import Dialect, verdict_of
+from reflexion_tui.tasks.code.other_language import OtherLanguage
+from reflexion_tui.tasks.code.python import Python
+from reflexion_tui.tasks.code.task import PYTHON, CodeTask
+from reflexion_tui.tasks.code.treatments import Call
+from reflexion_tui.tasks.toolkit import Toolkit
+
+SELF_WRITTEN = "self-written tests"
+
+
+class CodeEvaluator(Evaluator):
+    task: CodeTask
+
+    def __init__(self, task: CodeTask, toolkit: Toolkit) -> None:
+        self.task, self._toolkit = task, toolkit
+        python = task.language in PYTHON
+        self._dialect: Dialect = (
+            Python(task, toolkit.sandbox)
+            if python
+            else OtherLanguage(task, toolkit.sandbox, toolkit.settings)
+        )
+        self._tests: Sequence[str] = task.tests
+        self._hidden = task.hidden_tests
+        self._results: list[list[Check]] = []
+
+    async def prepare(self, services: Services) -> None:
+        task, wanted = self.task, self._toolkit.settings.signal
+        self._results = []
+        if wanted == "tests" and (
+            task.tests or task.command or task.evaluator or task.rubric or task.operator
+        ):
+            return
+        self._hidden, self.stand_in = (*task.tests, *task.hidden_tests), True
+        self._tests = await own_tests.examples(task, self._dialect) if wanted == "examples" else []
+        self.signal = "the prompt's examples" if self._tests else SELF_WRITTEN
+        if not self._tests:
+            file = own_tests.self_tests_file(self._toolkit.workspace, task)
+            self._tests = await own_tests.self_written(task, self._dialect, file, services)
+        if not self._tests and not self._hidden:
+            raise Fault(f"{task.id} has no tests, and the model wrote no usable one; add some")
+
+    def brief(self) -> Brief:
+        dialect, prompt = self._dialect, self.task.prompt.strip()
+        named = "" if dialect.entry_point in prompt else f"\nName it {dialect.entry_point}."
+        return Brief(
+            instructions=f"You write {dialect.name} code. Reply with one code block and nothing else.",
+            statement=f"Complete this function:\n{prompt}" if dialect.opening else prompt + named,
+            opening=f"```{dialect.name}\n{dialect.opening}".rstrip(),
+            stop=("\n```\n\n", *dialect.stop),
+            closing="\n```\n",
+            rule_opening="The function must",
+        )
+
+    def extract(self, reply: str) -> str:
+        return self._dialect.extract(reply)
+
+    async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
+        if not self._tests:
+            return Verdict.of(not self.stand_in, "The model wrote no usable test." * self.stand_in)
+        checks = await self._dialect.check(trajectory.answer, self._tests)
+        if self.signal != SELF_WRITTEN:
+            rerun = functools.partial(self._rerun, trajectory.answer)
+            return await verdict_of(checks, rerun if self._dialect.entry_point else None)
+        self._results.append(checks)
+        if doubted := own_tests.doubted(self._results):
+            services.notify(
+                f"Discounted {counted(len(doubted), 'self-written test')} that the candidates agree against"
+            )
+            checks = [check for place, check in enumerate(checks) if place not in doubted]
+        return await verdict_of(checks)
+
+    async def _rerun(self, code: str, calls: Sequence[Call]) -> list[Check]:
+        dialect = self._dialect
+        tests = [
+            dialect.example(f"{dialect.entry_point}({', '.join(map(repr, arguments))})", wanted)
+            for arguments, wanted in calls
+        ]
+        return await dialect.check(code, tests)
+
+    async def grade(self, trajectory: Trajectory) -> Verdict | None:
+        if not self._hidden:
+            return None
+        return await verdict_of(await self._dialect.check(trajectory.answer, self._hidden))

@@ -1,0 +1,48 @@
+import re
+
+import pytest
+
+from reflexion_tui.cli import runs
+from reflexion_tui.strategies.auto import Auto
+from reflexion_tui.tui.live import LiveScreen
+
+RUN = ("run", "tasks.toml", "--model", "ollama:mock")
+
+
+def broken(*_):
+    raise KeyError("a bug")
+
+
+def test_each_request_is_timed_only_when_asked(cli, server, home):
+    cli(*RUN, "--no-learn")
+    log = home / ".reflexion/debug.log"
+    assert not log.exists()
+    assert str(log) in cli(*RUN, "--debug").err
+    timed = re.findall(
+        r"request: (\w+), trial (\d), (\w+): 50 prompt tokens.* all after [\d.]+ s", log.read_text()
+    )
+    assert timed[:3] == [("oldest", "1", "actor"), ("oldest", "1", "reflector"), ("oldest", "2", "actor")]
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_an_internal_error_is_one_line_that_names_the_flag(cli, home, monkeypatch, place):
+    monkeypatch.setattr(runs, "_list", broken)
+    done = cli(*(words := ["runs", "list"]))
+    assert (done.status, done.err.count("\n")) == (3, 1) and "KeyError" in done.err and "--debug" in done.err
+    cli(*words[:place], "--debug", *words[place:])
+    assert "in broken" in (home / ".reflexion/debug.log").read_text()
+
+
+def test_an_internal_error_in_a_task_is_logged_too(cli, server, home, monkeypatch):
+    monkeypatch.setattr(Auto, "observe", broken)
+    done = cli(*RUN, "--debug")
+    assert done.status == 3 and "--debug logs its traceback" in done.err
+    assert "in broken" in (home / ".reflexion/debug.log").read_text()
+
+
+async def test_the_app_hands_a_crash_to_the_command(launch, monkeypatch, capsys):
+    monkeypatch.setattr(LiveScreen, "action_pause", lambda _: broken())
+    with pytest.raises(KeyError):
+        async with launch() as ui:
+            await ui.pilot.press("space")
+    assert isinstance(ui.app.crash, KeyError) and "Traceback" not in "".join(capsys.readouterr())
