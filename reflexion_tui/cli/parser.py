@@ -53,6 +53,7 @@ def _model_flags(parser: Parser) -> None:
     parser.add_argument("--url", help="the address of an OpenAI-compatible server")
     parser.add_argument("--reflector-model", metavar="SPEC", help="another model to write lessons")
     parser.add_argument("--judge-model", metavar="SPEC", help="another model to judge by rubrics")
+    parser.add_argument("--thinking", metavar="HOW", help="off, on, or a budget of tokens, for every role")
     parser.add_argument("--seed", type=int, metavar="N", help="the sampling seed")
     parser.add_argument("--parallel", type=positive, metavar="N", help="sequences in flight")
     parser.add_argument("--limit", type=positive, metavar="N", help="only the first N tasks")
@@ -164,7 +165,11 @@ def _runs(parser: Parser) -> None:
         ("apply", "accept the diffs of a run's solved repository tasks"),
     ):
         command = _command(group, name, help)
-        command.add_argument("run", type=positive, nargs="?", help="default: the latest")
+        command.add_argument(
+            "run", type=str if name == "apply" else positive, nargs="?", help="default: the latest"
+        )
+        if name == "apply":
+            command.add_argument("tasks", nargs="*", metavar="TASK", help="default: every solved task")
         _workspace_flags(command)
         if name == "export":
             command.add_argument(
@@ -232,4 +237,9 @@ def parse(words: list[str]) -> argparse.Namespace:
         raise BadInput(f"unknown argument {rest[0]}; see `reflexion {args.command} --help`")
     if rest:
         args.tasks += rest
+    if getattr(args, "action", "") == "apply" and args.run is not None:
+        # The run's number may be left out, and then the first word names a task.
+        args.run, args.tasks = (
+            (int(args.run), args.tasks) if is_count(args.run) else (None, [args.run, *args.tasks])
+        )
     return args

@@ -7,14 +7,12 @@ import time
 from collections.abc import Sequence
 
 from reflexion_tui.cli.console import Reporter
+from reflexion_tui.cli.diffs import offer_diffs
 from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
-from reflexion_tui.cli.terminal import confirm, note, show
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Summary
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.repo.evaluator import RepoTask
-from reflexion_tui.tasks.repo.tree import apply_diff
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -43,22 +41,3 @@ async def carry_out(runner: Runner, run: int, tasks: Sequence[JudgedTask], json:
         raise
     assert isinstance(event, Summary)
     return Fault.exit_status if event.errors else int(event.solved < event.tasks)
-
-
-def offer_diffs(runner: Runner, run: int, tasks: Sequence[JudgedTask], accepted: bool, quiet: bool) -> int:
-    """Returns how many there were."""
-    finished = runner.runs.finished(run)
-    solved = [
-        task
-        for task in tasks
-        if isinstance(task, RepoTask) and task.id in finished and finished[task.id].solved
-    ]
-    for task in solved:
-        if not quiet:
-            show(finished[task.id].answer)
-        if accepted or (not quiet and confirm(f"Apply this to {task.root}?")):
-            apply_diff(finished[task.id].answer, task.root)
-            note(f"Applied to {task.root}.")
-        else:
-            note(f"{task.root} is unchanged; `reflexion runs apply {run}` accepts the diff.")
-    return len(solved)

@@ -2,13 +2,12 @@
 
 import argparse
 
-from reflexion_tui.cli import compare
+from reflexion_tui.cli import compare, diffs
 from reflexion_tui.cli.console import Reporter
 from reflexion_tui.cli.opening import get_ready, open_runner
-from reflexion_tui.cli.run import carry_out, offer_diffs
+from reflexion_tui.cli.run import carry_out
 from reflexion_tui.cli.terminal import show, show_json
 from reflexion_tui.config import Settings
-from reflexion_tui.core.errors import BadInput
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.report import format_of, provenance
 from reflexion_tui.runner.runner import Runner
@@ -30,9 +29,7 @@ async def main(args: argparse.Namespace) -> int:
             )
             compare.write_export(runner, run.id, format, args.output)
         elif args.action == "apply":
-            tasks = Sources.of_plan(run.plan).load()
-            if not offer_diffs(runner, run.id, tasks, accepted=True, quiet=args.json):
-                raise BadInput(f"run {run.id} solved no repository task, so it has no diff")
+            return diffs.apply_stored(runner, run, args)
         else:
             return await _resume(runner.runs.get(run.parent or run.id), args)
     return 0
@@ -71,5 +68,5 @@ async def _resume(run: Run, args: argparse.Namespace) -> int:
         if design:
             return await compare.carry_out(runner, run.id, design, args.json)
         status = await carry_out(runner, run.id, tasks, args.json)
-        offer_diffs(runner, run.id, tasks, accepted=False, quiet=args.json)
+        diffs.offer_diffs(runner, run.id, tasks, accepted=False, quiet=args.json)
         return status

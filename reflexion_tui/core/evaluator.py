@@ -1,6 +1,7 @@
 """What the loop needs from a kind of task."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from reflexion_tui.core.brief import Brief
@@ -19,6 +20,9 @@ class Services(Protocol):
     async def ask_operator(self, trajectory: Trajectory) -> Verdict: ...
 
     def notify(self, text: str) -> None: ...
+
+    def working(self, text: str) -> AbstractContextManager[None]:
+        """Tells the operator what is taking the time."""
 
 
 class Evaluator(ABC):

@@ -98,6 +98,13 @@ class Notice(InTask):
     text: str
 
 
+class Working(InTask):
+    """A slow step that is not the model's has begun, such as the user's tests. With no text, it has ended."""
+
+    event: Literal["working"] = "working"
+    text: str
+
+
 Ending = Literal["pass", "trials", "tokens", "seconds", "error"]
 
 
@@ -155,6 +162,7 @@ Event = Annotated[
     | LessonWritten
     | LessonMoved
     | Notice
+    | Working
     | TaskFinished
     | Summary,
     Field(discriminator="event"),

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import Overflow, PassingFault
-from reflexion_tui.core.events import Prompted, Replied, Token
+from reflexion_tui.core.events import Prompted, Replied, Token, Working
 from reflexion_tui.core.model import Message, Request, Role, Usage, estimate_tokens
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
@@ -52,6 +52,14 @@ class Caller:
 
     def notify(self, text: str) -> None:
         self.progress.notify(text)
+
+    @contextlib.contextmanager
+    def working(self, text: str) -> Iterator[None]:
+        self.progress.emit(Working(**self.progress.where, text=text))
+        try:
+            yield
+        finally:
+            self.progress.emit(Working(**self.progress.where, text=""))
 
     async def ask_operator(self, trajectory: Trajectory) -> Verdict:
         return await self.run.steering.judge(self.progress.task, trajectory)

@@ -44,8 +44,7 @@ class CodeEvaluator(Evaluator):
         self._tests = await own_tests.examples(task, self._dialect) if wanted == "examples" else []
         self.signal = "the prompt's examples" if self._tests else SELF_WRITTEN
         if not self._tests:
-            file = own_tests.self_tests_file(self._toolkit.workspace, task)
-            self._tests = await own_tests.self_written(task, self._dialect, file, services)
+            self._tests = await own_tests.self_written(task, self._dialect, self._toolkit, services)
         if not self._tests and not self._hidden:
             raise Fault(f"{task.id} has no tests, and the model wrote no usable one; add some")
 

@@ -14,6 +14,7 @@ from reflexion_tui.core.text import file_name
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.files import read_text, write_whole
 from reflexion_tui.tasks.code.dialect import Dialect
+from reflexion_tui.tasks.toolkit import Toolkit
 
 MAX_TESTS = 6
 _EXAMPLE = re.compile(r"(?m)^[\s/]*>>> (?P<call>.+)\n[ \t/]*(?!>>>|\"\"\"|''')(?P<value>[^\s/].*)?")
@@ -35,7 +36,8 @@ def self_tests_file(workspace: Workspace, task: Task) -> Path:
     return workspace.state / "self-tests" / f"{file_name(task.id)}-{digest}.txt"
 
 
-async def self_written(task: Task, dialect: Dialect, file: Path, services: Services) -> list[str]:
+async def self_written(task: Task, dialect: Dialect, toolkit: Toolkit, services: Services) -> list[str]:
+    file = self_tests_file(toolkit.workspace, task)
     if file.exists():
         lines = [line.strip() for line in read_text(file).split("\n") if line.strip()]
         if tests := await dialect.usable(lines):
