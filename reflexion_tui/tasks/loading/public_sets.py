@@ -7,6 +7,7 @@ from typing import Any
 from reflexion_tui.tasks.code.python import is_self_contained
 from reflexion_tui.tasks.code.python_source import Function, Stub, called_names, parse, signature, split_check
 from reflexion_tui.tasks.code.task import PYTHON
+from reflexion_tui.tasks.loading.questions import is_question, question_record
 
 Record = dict[str, Any]
 
@@ -20,11 +21,7 @@ def as_task_record(record: Record) -> Record:
         return _leetcode(record)
     if isinstance(record.get("test", record.get("tests")), str) and {"task_id", "name"} & record.keys():
         return _humaneval(record) if record.get("language", "py") in PYTHON else _multipl_e(record)
-    return (
-        _question(record)
-        if "question" in record or ("answer" in record and "prompt" not in record)
-        else record
-    )
+    return question_record(record) if is_question(record) else record
 
 
 def _humaneval(record: Record) -> Record:
@@ -101,44 +98,3 @@ def _leetcode(record: Record) -> Record:
 def _arity(source: str) -> int:
     nodes = ast.walk(parse(source) or ast.Pass())
     return next((len(node.args) for node in nodes if isinstance(node, ast.Call | ast.arguments)), -1)
-
-
-def _question(record: Record) -> Record:
-    answer = record["answer"]
-    if isinstance(answer, bool):
-        answer = "yes" if answer else "no"
-    task = {key: record[key] for key in ("id", "tags", "match") if record.get(key) is not None}
-    task |= {"id": record["_id"]} if "_id" in record else {}
-    task |= {
-        "kind": "qa",
-        "prompt": record["question"],
-        "answer": answer.rpartition("####")[2] if isinstance(answer, str) else answer,
-    }
-    if "supporting_facts" not in record:
-        return {**task, "context": record.get("context") or ""}
-    pages = {title: "".join(sentences) for title, sentences in _pairs(record["context"])}
-    # Chain of thought gets the supporting paragraphs, as in the paper; ReAct searches all of them.
-    supporting = dict(_pairs(record["supporting_facts"]))
-    return {
-        **task,
-        "pages": pages,
-        "context": "\n".join(f"{title}: {pages[title]}" for title in supporting if title in pages),
-    }
-
-
-def _pairs(table: Any) -> Any:
-    """HotPotQA's pairs come as they are, as two columns, or as the repr of two NumPy columns."""
-    if isinstance(table, str):
-        table = _literal(ast.parse(table.strip(), mode="eval").body)
-    return zip(*table.values(), strict=True) if isinstance(table, dict) else table
-
-
-def _literal(node: ast.expr | None) -> Any:
-    match node:
-        case ast.Call(args=[first, *_]):
-            return _literal(first)
-        case ast.List(elts=items):
-            return [_literal(item) for item in items]
-        case ast.Dict(keys=keys, values=values):
-            return {_literal(key): _literal(value) for key, value in zip(keys, values, strict=True)}
-    return ast.literal_eval(node or "None")
