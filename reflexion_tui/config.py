@@ -22,7 +22,7 @@ Temperature = Annotated[float, Field(ge=0, le=2)]
 
 class EngineSettings(Schema):
     context: Annotated[int, Field(ge=256)] | None = None  # default: the profile's, else 4096
-    threads: Count | None = None  # default: the physical cores
+    threads: Count | None = None  # default: the physical cores that other programs leave free
     gpu_layers: Annotated[int, Field(ge=-1)] = -1  # -1: as many as fit
     speculate: bool = True
     timeout: Seconds = 600  # a server that sends nothing for this long has hung

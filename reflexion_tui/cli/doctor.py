@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 import psutil
 
 from reflexion_tui.backends import ollama
-from reflexion_tui.backends.embedded.model import default_threads
+from reflexion_tui.backends.embedded.cores import default_threads
 from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.cli.models import has_gpu

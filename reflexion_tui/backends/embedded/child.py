@@ -100,7 +100,7 @@ def _load(order: dict[str, Any]) -> tuple[native.Weights, native.Context, str]:
             continue
         on_gpu = weights.layers if layers < 0 else min(layers, weights.layers)
         details = (
-            f"{on_gpu} of {weights.layers} layers on the GPU, {order['threads']} threads, "
+            f"{on_gpu} of {weights.layers} layers on the GPU, {context.threads.most} threads, "
             f"batch {batch_size}, KV cache of {cells} tokens"
         )
         if plan:

@@ -4,22 +4,13 @@ import asyncio
 import contextlib
 import dataclasses
 import hashlib
-import os
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
-
-import psutil
 
 from reflexion_tui.backends.embedded.process import ChildProcess
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import BadInput, ModelFault, Overflow, PassingFault
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
-
-
-def default_threads() -> int:
-    """Physical cores: a second thread on a core only waits for the same memory."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(psutil.cpu_count(logical=False) or allowed, allowed, 16)
 
 
 def fingerprint(path: Path) -> str:
@@ -42,7 +33,7 @@ class EmbeddedModel:
             "path": str(path),
             "context": info.context,
             "parallel": parallel,
-            "threads": settings.threads or default_threads(),
+            "threads": settings.threads,
             "gpu_layers": settings.gpu_layers,
             "speculate": settings.speculate,
         }

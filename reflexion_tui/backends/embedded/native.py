@@ -8,6 +8,7 @@ from typing import Any
 
 import llama_cpp as llama
 
+from reflexion_tui.backends.embedded.cores import ThreadCount
 from reflexion_tui.core.errors import ModelFault
 
 _LOG_ERROR_LEVELS = (3, 4)
@@ -137,14 +138,17 @@ def _chain(steps: Sequence[Any]) -> Any:
 class Context:
     """One pool of KV cells that all sequences share, so that copying a prefix copies no data."""
 
-    def __init__(self, weights: Weights, cells: int, sequences: int, batch_size: int, threads: int) -> None:
+    def __init__(
+        self, weights: Weights, cells: int, sequences: int, batch_size: int, threads: int | None
+    ) -> None:
         params = llama.llama_context_default_params()
         params.n_ctx = cells
         params.n_seq_max = sequences
         params.kv_unified = True
         params.n_batch = batch_size
         params.n_ubatch = min(batch_size, 512)
-        params.n_threads = params.n_threads_batch = threads
+        self.threads = ThreadCount(threads)
+        params.n_threads = params.n_threads_batch = self.threads.most
         self._context = llama.llama_init_from_model(weights.model, params)
         if not self._context:
             raise ModelFault(f"no memory for a context of {cells} tokens ({_complaint()})")
@@ -160,6 +164,8 @@ class Context:
             batch.token[row], batch.pos[row], batch.logits[row] = token, position, sampled
             batch.n_seq_id[row] = 1
             batch.seq_id[row][0] = sequence
+        threads = self.threads.current()
+        llama.llama_set_n_threads(self._context, threads, threads)
         if status := llama.llama_decode(self._context, batch):
             raise ModelFault(f"llama.cpp could not decode (status {status}: {_complaint()})")
 

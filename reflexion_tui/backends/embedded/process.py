@@ -14,6 +14,9 @@ from typing import Any, Self
 from reflexion_tui.core.errors import ModelFault, PassingFault
 
 INSTALL_HINT = "install reflexion with its `embedded` extra, or use an Ollama model"
+# By default a waiting thread spins for long, which starves its partner when they share a core.
+# GCC's OpenMP reads the first of these, and LLVM's the second.
+_BRIEF_SPINNING = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
 
 
 def is_installed() -> bool:
@@ -38,8 +41,7 @@ class ChildProcess:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
             start_new_session=True,
-            # By default idle threads spin for long, which starves their partner when a core is shared.
-            env={"GOMP_SPINCOUNT": "100000", **os.environ},
+            env={**_BRIEF_SPINNING, **os.environ},
         )
         return cls(process)
 
