@@ -19,7 +19,7 @@ EXAMPLE = "example:"
 _READERS = {
     ".toml": records.from_toml,
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), records.from_json),
-    **dict.fromkeys((".csv", ".tsv", ".txt"), records.from_table),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), records.from_table),
     **dict.fromkeys((".tar", ".tgz", ".tw-pddl"), records.from_games),
 }
 
@@ -52,7 +52,9 @@ def _files(source: str) -> list[Path]:
     files = [
         file
         for file in sorted(path.iterdir())
-        if _format(file) in _READERS.keys() - {".txt"} and file.name not in ours
+        if _format(file) in _READERS.keys() - {".txt"}
+        and file.name not in ours
+        and not file.name.startswith("~$")  # Excel keeps one beside a workbook that is open
     ]
     if not files:
         raise BadInput(f"{path} holds no task file")
@@ -66,7 +68,7 @@ def _format(path: Path) -> str:
 def _load(path: Path) -> Iterator[JudgedTask]:
     reader = records.from_games if path.is_dir() else _READERS.get(_format(path))
     if not reader:
-        raise BadInput(f"{path} is not a kind of task file; save it as .toml, .json, .jsonl or .csv")
+        raise BadInput(f"{path} is not a kind of task file; save it as .toml, .json, .jsonl, .csv or .xlsx")
     suite = one_line(Path(path.name.removesuffix(".gz")).stem)
     origin = {"suite": suite, "folder": str(path.absolute().parent)}
     places: dict[str, str] = {}

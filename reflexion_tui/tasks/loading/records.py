@@ -1,21 +1,20 @@
 """Files to records, whatever the records mean."""
 
-import csv
-import io
 import json
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.files import MAX_FILE_MB, read_text, read_toml
+from reflexion_tui.tables import NoSuchColumn, open_table
 
 GAME_FILE = "game.tw-pddl"
 Records = Iterator[tuple[str, Any]]  # each with its place, for messages
-_HEADER_WITHIN = 30  # rows
+_NEEDED_COLUMNS = ("question", "answer")
 _COLUMNS = {
     "question": "question",
     "prompt": "question",
@@ -68,64 +67,42 @@ def from_json(path: Path) -> Records:
             yield f"{path}, line {line}", value
 
 
-def _column(cell: str) -> str:
-    return _COLUMNS.get(re.sub(r"\W+", "_", cell.lower()).strip("_").removesuffix("s"), "")
+def _key_of(column: str) -> str:
+    """The task's key that a column holds, or else the column's own name."""
+    return _COLUMNS.get(re.sub(r"\W+", "_", column.lower()).strip("_").removesuffix("s"), column.strip())
 
 
 def from_table(path: Path) -> Records:
-    """The separator is the one that yields a header with a question and an answer."""
-    text = read_text(path)
-    csv.field_size_limit(MAX_FILE_MB * 2**20)
-    for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for _, row in zip(range(_HEADER_WITHIN), rows, strict=False):
-                if {"question", "answer"} <= set(header := [_column(cell) for cell in row]):
-                    break
-            else:
-                continue
-        except csv.Error:
-            continue
-        if twice := next((name for name in header if name and header.count(name) > 1), None):
-            raise BadInput(f"{path} has two '{twice}' columns; rename one")
-        try:
-            for row in rows:
-                if "".join(row).strip() and [_column(cell) for cell in row] != header:
-                    where = f"{path}, line {rows.line_num}"
-                    yield where, _row(header, row, separator, where)
-        except csv.Error as error:
+    """Questions, a row each. Columns that are not ours are ignored."""
+    try:
+        table = open_table(path, _NEEDED_COLUMNS, _key_of)
+    except NoSuchColumn as error:
+        hint = _misspelling(error.columns)
+        raise BadInput(f"{path} needs a header row with the columns question and answer{hint}") from None
+    keys = [key for key in map(_key_of, table.columns) if key in _COLUMNS.values()]
+    columns = {key: table.column(key) for key in keys}
+    for row in table.rows():
+        where = f"{path}, line {row.line}"
+        record: dict[str, Any] = {
+            key: cell for key, column in columns.items() if (cell := row.cells[column].strip())
+        }
+        answer = record.get("answer", "")
+        if table.separator == ";" and re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", answer):
             raise BadInput(
-                f"{path}, line {rows.line_num}: a quote is misplaced or never closed ({error})"
-            ) from None
-        return
-    cells = re.split(r"[,;\t|]", text.strip().partition("\n")[0][:300])
-    hint = next(
-        (
-            f" ('{cell}': {hint})"
-            for cell in cells
-            if not _column(cell) and (hint := nearest(cell, ("question", "answer"))).startswith("did")
-        ),
-        "",
-    )
-    raise BadInput(f"{path} needs a header row with the columns question and answer{hint}")
+                f"{where}: {answer} may be thousands or a decimal; "
+                "drop the separator, or add a final 0 after a point"
+            )
+        if "tags" in record:
+            record["tags"] = [tag for part in re.split("[,;]", record["tags"]) if (tag := part.strip())]
+        yield where, record
 
 
-def _row(header: list[str], row: list[str], separator: str, where: str) -> dict[str, Any]:
-    if "".join(row[len(header) :]).strip():
-        raise BadInput(
-            f"{where} has more cells than the header; put quotes around text that holds {separator!r}"
-        )
-    record: dict[str, Any] = {
-        name: cell.strip() for name, cell in zip(header, row, strict=False) if name and cell.strip()
-    }
-    if separator == ";" and re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", answer := record.get("answer", "")):
-        raise BadInput(
-            f"{where}: {answer} may be thousands or a decimal; "
-            "drop the separator, or add a final 0 after a point"
-        )
-    if "tags" in record:
-        record["tags"] = [tag for tag in re.split(r"\s*[,;]\s*", record["tags"]) if tag]
-    return record
+def _misspelling(columns: Sequence[str]) -> str:
+    for column in columns:
+        hint = nearest(column[:100], _NEEDED_COLUMNS)
+        if _key_of(column) not in _COLUMNS.values() and hint.startswith("did"):
+            return f" ('{column}': {hint})"
+    return ""
 
 
 def from_games(path: Path) -> Records:
