@@ -57,6 +57,10 @@ async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int
     """Unsolved tasks are a finding here, so only an error makes the status other than 0."""
     stored, console = runner.runs.get(run), Console(stderr=True)
     progress = Progress(runner.runs, run, design)
+
+    def draw() -> None:
+        live.update(Group(report.for_terminal(results(runner.runs, stored)), Text(progress.line)))
+
     with Live(Text(progress.line), console=console, transient=True, redirect_stdout=False) as live:
         async with contextlib.aclosing(compare.carry_out(runner, run, design)) as events:
             async for leg, event in events:
@@ -75,9 +79,7 @@ async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int
                 if isinstance(event, TaskFinished):
                     progress.advance()
                     if console.is_terminal:
-                        live.update(
-                            Group(report.for_terminal(results(runner.runs, stored)), Text(progress.line))
-                        )
+                        progress.draw_if_due(draw)
                     else:
                         note(f"{progress.line}. {leg.label}: {event.task} {outcome_line(event)}")
     summary = runner.runs.summary(run)

@@ -173,7 +173,7 @@ async def _measure(runner: Runner, args: argparse.Namespace) -> None:
     sources = (
         Sources(files=args.tasks, limit=args.limit)
         if args.tasks
-        else Sources.of_plan(runner.runs.get(None).plan)
+        else Sources.of_plan(runner.runs.get(None).plan).but(known=())
     )
     tasks = sources.load()
     await get_ready(runner, tasks, args)

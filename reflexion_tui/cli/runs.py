@@ -6,7 +6,7 @@ from reflexion_tui.cli import compare, diffs
 from reflexion_tui.cli.console import Reporter
 from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.run import carry_out
-from reflexion_tui.cli.terminal import show, show_json
+from reflexion_tui.cli.terminal import note, show, show_json
 from reflexion_tui.config import Settings
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.report import format_of, provenance
@@ -29,6 +29,7 @@ async def main(args: argparse.Namespace) -> int:
             )
             compare.write_export(runner, run.id, format, args.output)
         elif args.action == "apply":
+            _note_changed(runner, run)
             return diffs.apply_stored(runner, run, args)
         else:
             return await _resume(runner.runs.get(run.parent or run.id), args)
@@ -61,12 +62,22 @@ def _show(runner: Runner, run: Run, json: bool) -> None:
         reporter.report(event)
 
 
+def _note_changed(runner: Runner, run: Run) -> None:
+    """A result belongs to the task that was run, so it is not applied for one that has changed since."""
+    sources = Sources.of_plan(run.plan)
+    present = {task.id for task in sources.load()}
+    for name, outcome in runner.runs.finished(run.id).items():
+        if sources.known and outcome.solved and name not in present:
+            note(f"Left out {name}, which has changed or left {sources.label} since run {run.id}.")
+
+
 async def _resume(run: Run, args: argparse.Namespace) -> int:
     async with open_runner(args, Settings.parse(run.plan["settings"], f"run {run.id}")) as runner:
-        tasks, design = Sources.of_plan(run.plan).load(), design_of(run.plan)
-        await get_ready(runner, tasks, args)
-        if design:
+        if design := design_of(run.plan):
+            await get_ready(runner, [task for phase in design.tasks().values() for task in phase], args)
             return await compare.carry_out(runner, run.id, design, args.json)
+        tasks = Sources.of_plan(run.plan).load_to_resume(runner.runs.completed(run.id))
+        await get_ready(runner, tasks, args)
         status = await carry_out(runner, run.id, tasks, args.json)
         diffs.offer_diffs(runner, run.id, tasks, accepted=False, quiet=args.json)
         return status

@@ -1,3 +1,4 @@
+import functools
 import hashlib
 import re
 import unicodedata
@@ -63,10 +64,16 @@ class Lesson:
     def note(self, label: str) -> str:
         return next((note.removeprefix(label) for note in self.notes if note.startswith(label)), "")
 
+    @functools.cached_property
+    def teacher(self) -> str:
+        """The id of the task that it was learned from, if any."""
+        found = re.fullmatch(r"(.+), trial \d+", self.note(FROM))
+        return found[1] if found else ""
+
     @property
     def learned(self) -> bool:
         """The file alone says so, so that deleting the store turns no lesson into the operator's."""
-        return bool(re.search(r", trial \d+$", self.note(FROM)))
+        return bool(self.teacher)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Arms on the same tasks and seeds, each with a notebook and evidence of its own."""
 
 import contextlib
-from collections.abc import AsyncGenerator
+import shutil
+from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
 from reflexion_tui.config import Settings
@@ -12,6 +13,8 @@ from reflexion_tui.files import read_bytes, write_whole
 from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.database import Database
+from reflexion_tui.tasks.code.own_tests import self_tests_folder
+from reflexion_tui.tasks.judges import JudgedTask
 
 UNCAPPED_TRIALS = 200
 
@@ -29,12 +32,21 @@ async def begin(runner: Runner, design: Design) -> int:
         write_whole(
             _folder(runner, run, design, leg) / "notebook.md", read_bytes(source) if source.exists() else b""
         )
+    if (tests := self_tests_folder(runner.workspace)).is_dir():
+        shutil.copytree(tests, _frozen_tests(runner, run), dirs_exist_ok=True)
     return run
 
 
 async def carry_out(runner: Runner, run: int, design: Design) -> AsyncGenerator[tuple[Leg, Event], None]:
     """Finished work is skipped, so this also resumes."""
-    tasks = {False: design.sources.load(), True: design.transfer.load() if design.transfer else []}
+    with runner.runs.claim(run):
+        async with contextlib.aclosing(_play_legs(runner, run, design)) as events:
+            async for leg, event in events:
+                yield leg, event
+
+
+async def _play_legs(runner: Runner, run: int, design: Design) -> AsyncGenerator[tuple[Leg, Event], None]:
+    tasks = design.tasks()
     started = {each.label: each.id for each in runner.runs.arms(run)}
     base = Settings.parse(runner.runs.get(run).plan["settings"], f"run {run}").but(url=runner.settings.url)
     most_spent: dict[str, int] = {}
@@ -54,6 +66,9 @@ async def carry_out(runner: Runner, run: int, design: Design) -> AsyncGenerator[
         if not summary or summary.errors:
             with contextlib.closing(Database(folder / "evidence" / "store.db")) as database:
                 arm = runner.variant(settings, Notebook(folder / "notebook.md", database))
+                arm.frozen_tests = _frozen_tests(runner, run)
+                if child and settings.learn:
+                    _undo_unfinished(arm, child, tasks[leg.transfer])
                 child = child or await arm.record(leg.label, {}, parent=run)
                 play = arm.play(child, arm.evaluators(tasks[leg.transfer]))
                 async with contextlib.aclosing(_checked(play, run)) as events:
@@ -67,6 +82,20 @@ async def carry_out(runner: Runner, run: int, design: Design) -> AsyncGenerator[
     runner.runs.add(run, Summary.of(outcomes, len(outcomes), sum(task.seconds for task in outcomes)))
 
 
+def _undo_unfinished(arm: Runner, run: int, tasks: Sequence[JudgedTask]) -> None:
+    """A task that begins again must not profit from trials that it is no longer charged for."""
+    unfinished = {task.id for task in tasks} - arm.runs.completed(run).keys()
+    given = {(lesson.id, lesson.notes) for lesson in arm.notebook.original().lessons}
+    arm.notebook.retract(
+        [
+            lesson
+            for lesson in arm.notebook.read().lessons
+            if lesson.teacher in unfinished and (lesson.id, lesson.notes) not in given
+        ]
+    )
+    arm.ledger().forget_uses(run, unfinished)
+
+
 async def _checked(play: AsyncGenerator[Event, None], run: int) -> AsyncGenerator[Event, None]:
     """An arm that lost its model would look worse than it is, so the comparison stops there."""
     cause = ""
@@ -78,10 +107,14 @@ async def _checked(play: AsyncGenerator[Event, None], run: int) -> AsyncGenerato
                 raise Fault(f"{cause}. Then `reflexion runs resume {run}` goes on from here")
 
 
+def _home(runner: Runner, run: int) -> Path:
+    return runner.workspace.state / "compare" / str(run)
+
+
+def _frozen_tests(runner: Runner, run: int) -> Path:
+    """Tests written before the comparison are free to every arm. Each arm pays for any others itself."""
+    return _home(runner, run) / "self-tests"
+
+
 def _folder(runner: Runner, run: int, design: Design, leg: Leg) -> Path:
-    return (
-        runner.workspace.state
-        / "compare"
-        / str(run)
-        / f"arm-{design.arms.index(leg.arm) + 1}-seed-{leg.seed}"
-    )
+    return _home(runner, run) / f"arm-{design.arms.index(leg.arm) + 1}-seed-{leg.seed}"

@@ -15,6 +15,7 @@ from reflexion_tui.core.text import is_count
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.strategies.registry import strategy_named
+from reflexion_tui.tasks.judges import JudgedTask
 
 BASELINE = "retry"
 DEFAULT_STRATEGIES = ("auto", "paper")
@@ -119,14 +120,19 @@ class Design(Value):
     @classmethod
     def of(cls, runner: Runner, sources: Sources, choices: Choices) -> Self:
         arms = {arm.label: arm for arm in _arms(runner, choices)}
-        transfer = (
-            Sources(files=choices.transfer, limit=sources.limit).anchored() if choices.transfer else None
-        )
+        transfer = Sources(files=choices.transfer, limit=sources.limit).pinned() if choices.transfer else None
         if transfer:
             runner.evaluators(transfer.load())
         return cls(
-            sources=sources.anchored(), transfer=transfer, arms=tuple(arms.values()), seeds=choices.seeds
+            sources=sources.pinned(), transfer=transfer, arms=tuple(arms.values()), seeds=choices.seeds
         )
+
+    def tasks(self) -> dict[bool, list[JudgedTask]]:
+        """By whether they are those of the transfer phase."""
+        return {
+            False: self.sources.load_unchanged(),
+            True: self.transfer.load_unchanged() if self.transfer else [],
+        }
 
 
 def _arms(runner: Runner, choices: Choices) -> Iterator[Arm]:

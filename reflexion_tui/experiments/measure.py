@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
 
 from reflexion_tui.core.errors import BadInput
@@ -22,9 +23,13 @@ async def measure(
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> AsyncGenerator[tuple[Lesson, Evidence], None]:
     """Pinned lessons go in both prompts. Lessons whose scope holds none of the tasks are passed over."""
-    reach = [
-        (lesson, [task for task in tasks if lesson.scope in scopes_of(task)][:pairs]) for lesson in lessons
-    ]
+    # An evaluator may add to its task's tags, as a repository's adds the folder's name.
+    scopes = {each.task.id: scopes_of(each.task) for each in runner.evaluators(tasks)}
+    in_scope = defaultdict(list)
+    for task in tasks:
+        for scope in scopes[task.id]:
+            in_scope[scope].append(task)
+    reach = [(lesson, in_scope[lesson.scope][:pairs]) for lesson in lessons]
     if not any(within for _, within in reach):
         raise BadInput("none of the tasks is in a lesson's scope; name a task file that holds some")
     settings = runner.settings.but(learn=False, max_tokens=None)
@@ -40,7 +45,7 @@ async def measure(
         return outcomes[key]
 
     async def pair(lesson: Lesson, task: JudgedTask, sample: int) -> None:
-        others = [each for each in pinned if each.id != lesson.id and each.scope in scopes_of(task)]
+        others = [each for each in pinned if each.id != lesson.id and each.scope in scopes[task.id]]
         async with slots:
             results = await passes(task, sample, [*others, lesson]), await passes(task, sample, others)
         ledger.add_pair(lesson.id, task.id, f"{settings.seed}/{sample}" if sample else "first", *results)

@@ -63,6 +63,15 @@ class Notebook:
                         self._note_own(before, after)
                     return change.label
 
+    def original(self) -> Document:
+        """As it was when it was first seen."""
+        return Document(self._history.original(self.read().content), self.path)
+
+    def retract(self, lessons: Sequence[Lesson]) -> None:
+        """Take lessons out as if they had never been written, so that they can be learned again."""
+        self.edit("retract", lambda document: functools.reduce(edits.discard, reversed(lessons), document))
+        self._history.unbury(lesson.id for lesson in lessons)
+
     def was_deleted(self, lesson_id: str) -> bool:
         return self._history.is_buried(lesson_id)
 

@@ -5,7 +5,9 @@ import contextlib
 import dataclasses
 import functools
 import os
+from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 from reflexion_tui import search
@@ -13,7 +15,7 @@ from reflexion_tui.backends.registry import model_name
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.core.evaluator import Evaluator
-from reflexion_tui.core.events import Event, Notice
+from reflexion_tui.core.events import Event, Notice, Summary, TaskFinished
 from reflexion_tui.core.model import Model
 from reflexion_tui.engine.context import RunContext
 from reflexion_tui.engine.prompts import Templates
@@ -21,13 +23,14 @@ from reflexion_tui.engine.steering import Steering
 from reflexion_tui.learning.memory import NotebookMemory
 from reflexion_tui.learning.tidy import mute_idle
 from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.runner.identity import known_tasks
 from reflexion_tui.runner.models import LoadedModels
 from reflexion_tui.runner.schedule import run_tasks
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.store.database import Database
 from reflexion_tui.store.ledger import Ledger
-from reflexion_tui.store.runs import Runs
+from reflexion_tui.store.runs import Runs, Unfinished
 from reflexion_tui.strategies.registry import strategy_named
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import evaluator_for
@@ -45,6 +48,7 @@ class Runner:
     runs: Runs
     models: LoadedModels
     _sandbox: Sandbox
+    frozen_tests: Path | None = None  # see `Toolkit`
 
     @classmethod
     def open(cls, workspace: Workspace, settings: Settings, consent: Consent | None = None) -> Self:
@@ -81,7 +85,7 @@ class Runner:
 
     def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
         """Raises if a task cannot be run, so it also serves to check tasks."""
-        toolkit = Toolkit(self.settings, self.workspace, self._sandbox, self.consent)
+        toolkit = Toolkit(self.settings, self.workspace, self._sandbox, self.consent, self.frozen_tests)
         return [evaluator_for(task, toolkit) for task in tasks]
 
     async def sandbox_obstacle(self) -> str:
@@ -106,16 +110,23 @@ class Runner:
         self, run: int, evaluators: Sequence[Evaluator], steering: Steering | None = None
     ) -> AsyncGenerator[Event, None]:
         """Run the tasks that this run has not yet finished, and store each event as it happens."""
-        done = self.runs.completed(run)
-        context = await self.context(run, steering)
-        if self.settings.learn and (idle_runs := self.settings.lessons.mute_after_runs):
-            for lesson in mute_idle(self.notebook, self.ledger(), idle_runs):
-                yield Notice(task="", text=f"Muted a lesson that has stopped helping: {lesson.text}")
-        waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
-        async with contextlib.aclosing(run_tasks(context, waiting, list(done.values()))) as events:
-            async for event in events:
-                self.runs.add(run, event)
-                yield event
+        with self.runs.claim(run):
+            done, earlier = self.runs.completed(run), self._take_up(run, evaluators)
+            context = await self.context(run, steering)
+            if self.settings.learn and (idle_runs := self.settings.lessons.mute_after_runs):
+                for lesson in mute_idle(self.notebook, self.ledger(), idle_runs):
+                    yield Notice(task="", text=f"Muted a lesson that has stopped helping: {lesson.text}")
+            waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
+            async with contextlib.aclosing(run_tasks(context, waiting, list(done.values()))) as events:
+                async for event in events:
+                    self.runs.add(run, charged := _charged(event, earlier))
+                    yield charged
+
+    def _take_up(self, run: int, evaluators: Sequence[Evaluator]) -> Unfinished:
+        """Note which tasks the run has, and return what they have cost before and must still pay for."""
+        self.runs.know_tasks(run, known_tasks(evaluator.task for evaluator in evaluators))
+        is_arm = self.runs.get(run).parent is not None  # whose unfinished work is undone instead
+        return Unfinished(Counter(), Counter()) if is_arm else self.runs.unfinished(run)
 
     async def context(self, run: int = 0, steering: Steering | None = None) -> RunContext:
         """What a run's tasks share. Work that is not recorded has the number 0."""
@@ -125,6 +136,15 @@ class Runner:
         templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
         await asyncio.to_thread(search.warm_up)
         return RunContext(models, memory, self.settings, templates, steering or Steering())
+
+
+def _charged(event: Event, earlier: Unfinished) -> Event:
+    """A task that begins again keeps the lessons of its lost trials, and so it keeps their cost."""
+    if isinstance(event, TaskFinished):
+        return event.but(
+            tokens=event.tokens + earlier.tokens[event.task], trials=event.trials + earlier.trials[event.task]
+        )
+    return event.but(tokens=event.tokens + earlier.tokens.total()) if isinstance(event, Summary) else event
 
 
 def _allow_unconfined(consent: Consent, obstacle: str) -> None:

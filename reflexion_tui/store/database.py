@@ -66,6 +66,25 @@ class Database:
             self._connection.execute("BEGIN IMMEDIATE")
             yield
 
+    @contextlib.contextmanager
+    def lock(self, name: str) -> Iterator[bool]:
+        """Whether this process got the lock of that name. It never waits."""
+        from filelock import FileLock, Timeout  # not before the app's first frame
+
+        with contextlib.ExitStack() as stack:
+            held = True
+            with self._named_faults():
+                try:
+                    if self._path:
+                        stack.enter_context(FileLock(self._path.parent / "locks" / name, blocking=False))
+                except Timeout:
+                    held = False
+            yield held
+
+    @property
+    def workspace(self) -> Path | None:
+        return self._path and self._path.parent.parent
+
     def name_for(self, file: Path) -> str:
         """Relative where it can be, so that a workspace that is moved keeps its history."""
         file, root = file.resolve(), self._path and self._path.resolve().parent.parent

@@ -51,6 +51,13 @@ class History:
         query = f"SELECT id, label, start, removed, inserted FROM changes WHERE path = ? AND {which} LIMIT 1"
         return next((Change(*row) for row in self._rows(query, self._path)), None)
 
+    def original(self, content: bytes) -> bytes:
+        """The content before the first change that is known."""
+        query = "SELECT id, label, start, removed, inserted FROM changes WHERE path = ? AND NOT undone"
+        for row in self._rows(f"{query} ORDER BY id DESC", self._path):
+            content = Change(*row).applied(content, backwards=True)
+        return content
+
     def mark(self, change: Change, undone: bool) -> None:
         self._rows("UPDATE changes SET undone = ? WHERE id = ?", undone, change.id)
 

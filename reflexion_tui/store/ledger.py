@@ -1,5 +1,6 @@
 """What lessons have done, for one model."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -49,6 +50,10 @@ class Ledger:
         for lesson in trial.lessons:
             values = (lesson.id, self.model, run, task, trial.number, trial.verdict.passed, learning)
             self._rows("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+
+    def forget_uses(self, run: int, tasks: Iterable[str]) -> None:
+        query = "DELETE FROM uses WHERE run = ? AND task IN (SELECT value FROM json_each(?))"
+        self._rows(query, run, json.dumps(list(tasks)))
 
     def uses(self, lesson: str) -> list[Use]:
         """By any model, latest first."""

@@ -1,19 +1,22 @@
 """Runs and their events."""
 
+import contextlib
 import functools
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.events import Event, LessonWritten, Summary, TaskFinished, Token
+from reflexion_tui.core.events import Event, Judged, LessonWritten, Replied, Summary, TaskFinished, Token
 from reflexion_tui.core.model import ModelInfo
 from reflexion_tui.core.text import one_line
 from reflexion_tui.store.database import Database
+from reflexion_tui.store.moving import relocated, spellings
 
 _PAGE = 1000
 
@@ -39,9 +42,16 @@ class Run:
     notebook_version: str
 
 
+class Unfinished(NamedTuple):
+    """What a run has spent, by task, on tasks that it must begin again."""
+
+    tokens: Counter[str]
+    trials: Counter[str]
+
+
 class Runs:
     def __init__(self, database: Database) -> None:
-        self._rows, self.close = database.rows, database.close
+        self._database, self._rows, self.close = database, database.rows, database.close
 
     def start(
         self,
@@ -52,10 +62,25 @@ class Runs:
         parent: int | None = None,
     ) -> int:
         now = datetime.now().astimezone().isoformat(timespec="seconds")
+        if root := self._database.workspace:
+            plan = {**plan, "workspace": spellings(root)}
         values = (now, parent, label, json.dumps(plan), model.name, model.digest, notebook_version)
         return int(
             self._rows("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values)[0][0]
         )
+
+    def know_tasks(self, run: int, known: object) -> None:
+        """Note in the plan's sources, if it has any, which tasks they gave."""
+        query = "UPDATE runs SET plan = json_set(plan, '$.sources.known', json(?)) WHERE id = ? AND "
+        self._rows(query + "json_array_length(plan, '$.sources.files')", json.dumps(known), run)
+
+    @contextlib.contextmanager
+    def claim(self, run: int) -> Iterator[None]:
+        """Held while a run is live. The system lets go of it when the process ends, however that is."""
+        with self._database.lock(f"run-{run}") as held:
+            if not held:
+                raise BadInput(f"run {run} is still running; let it finish, or stop it before resuming")
+            yield
 
     def add(self, run: int, event: Event) -> None:
         if not isinstance(event, Token):
@@ -92,6 +117,17 @@ class Runs:
         """The outcomes that stand when the run is resumed: a task that ended in an error runs again."""
         return {name: task for name, task in self.finished(run).items() if task.ended_by != "error"}
 
+    def unfinished(self, run: int) -> Unfinished:
+        spent, done = Unfinished(Counter(), Counter()), self.completed(run)
+        query = "SELECT task, json FROM events WHERE run = ? AND kind IN ('reply', 'verdict')"
+        for task, text in self._rows(query, run):
+            event = None if task in done else _reader().validate_python(json.loads(text))
+            if isinstance(event, Replied):
+                spent.tokens[event.task] += event.prompt_tokens + event.reply_tokens
+            elif isinstance(event, Judged):
+                spent.trials[event.task] += event.status != "error"
+        return spent
+
     def finished_in_arms(self, parent: int) -> list[TaskFinished]:
         return [task for arm in self.arms(parent) for task in self.finished(arm.id).values()]
 
@@ -119,4 +155,8 @@ class Runs:
 
     def _select(self, condition: str, *values: object) -> list[Run]:
         rows = self._rows(f"SELECT * FROM runs WHERE {condition}", *values)
-        return [Run(row[0], row[1], row[2], row[3], json.loads(row[4]), *row[5:]) for row in rows]
+        return [Run(row[0], row[1], row[2], row[3], self._plan(row[4]), *row[5:]) for row in rows]
+
+    def _plan(self, text: str) -> dict[str, Any]:
+        root, plan = self._database.workspace, dict(json.loads(text))
+        return relocated(plan, root) if root else plan

@@ -23,6 +23,7 @@ class Toolkit:
     workspace: Workspace
     sandbox: Sandbox
     consent: Consent
+    frozen_tests: Path | None = None  # self-written tests are read from this folder, and none is saved
 
     async def command(
         self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]

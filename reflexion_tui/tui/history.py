@@ -1,6 +1,7 @@
 """Stored runs: replayed in the same panes as live ones, or, for a comparison, as its results."""
 
 import contextlib
+import functools
 from pathlib import Path
 from typing import ClassVar
 
@@ -96,14 +97,15 @@ class CompareScreen(Screen[None]):
         design = design_of(self._run.plan)
         if self._busy or not design:
             return
-        self._busy, progress = True, Progress(self._runner.runs, self._run.id, design)
+        progress = Progress(self._runner.runs, self._run.id, design)
+        self._busy = True
         self._draw(progress.line)
         try:
             async with contextlib.aclosing(compare.carry_out(self._runner, self._run.id, design)) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):
                         progress.advance()
-                        self._draw(f"{progress.line} · {leg.label}")
+                        progress.draw_if_due(functools.partial(self._draw, f"{progress.line} · {leg.label}"))
             self._draw(f"Finished: {progress.line}")
         finally:
             self._busy = False

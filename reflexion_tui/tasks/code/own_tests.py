@@ -30,14 +30,20 @@ async def examples(task: Task, dialect: Dialect) -> list[str]:
     return await dialect.usable(tests) if tests else []
 
 
+def self_tests_folder(workspace: Workspace) -> Path:
+    return workspace.state / "self-tests"
+
+
 def self_tests_file(workspace: Workspace, task: Task) -> Path:
     """One test a line, for the operator to edit. A changed prompt gets new tests."""
     digest = hashlib.sha256(task.prompt.encode(errors="replace")).hexdigest()[:8]
-    return workspace.state / "self-tests" / f"{file_name(task.id)}-{digest}.txt"
+    return self_tests_folder(workspace) / f"{file_name(task.id)}-{digest}.txt"
 
 
 async def self_written(task: Task, dialect: Dialect, toolkit: Toolkit, services: Services) -> list[str]:
     file = self_tests_file(toolkit.workspace, task)
+    if toolkit.frozen_tests:
+        file = toolkit.frozen_tests / file.name
     if file.exists():
         lines = [line.strip() for line in read_text(file).split("\n") if line.strip()]
         if tests := await dialect.usable(lines):
@@ -60,7 +66,7 @@ async def self_written(task: Task, dialect: Dialect, toolkit: Toolkit, services:
     if tests := (await dialect.usable(written[: MAX_TESTS * 2]))[:MAX_TESTS]:
         if file.exists():
             services.notify(f"{file} holds no usable test, so new ones are used and not saved")
-        else:
+        elif not toolkit.frozen_tests:
             write_whole(file, "".join(f"{test}\n" for test in tests).encode(errors="replace"))
     return tests
 
