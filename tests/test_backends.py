@@ -1,4 +1,3 @@
-import asyncio
 import json
 import subprocess
 import sys
@@ -7,10 +6,7 @@ import pytest
 from fakes import HANG, Handler, Script, Server, learner
 
 from reflexion_tui.backends import ollama
-from reflexion_tui.backends.profiles import cache_folder
 from reflexion_tui.core.errors import BadInput
-
-WEIGHTS = b"GGUF" + bytes(range(256)) * 400
 
 
 @pytest.fixture(params=["ollama", "openai"])
@@ -120,28 +116,3 @@ def test_ollama_lists_and_pulls(cli, server):
         "recommended": False,
     }
     assert cli("models", "pull", "ollama:other").status == 0
-
-
-class Hub(Handler):
-    def do_GET(self):
-        if "/tiny/" not in self.path:
-            return self.answer(403, b"")
-        self.server.seen.append(self.headers["Range"])
-        if not self.headers["Range"]:
-            return self.answer(200, WEIGHTS[:70_000], {"Content-Length": len(WEIGHTS)})
-        return self.answer(206, WEIGHTS[int(self.headers["Range"][6:-1]) :])
-
-
-def test_a_refused_model_gives_way_and_a_broken_download_resumes(cli, home, monkeypatch):
-    hub = Server(Hub)
-    monkeypatch.setenv("HF_ENDPOINT", hub.url)
-    monkeypatch.setattr("reflexion_tui.cli.models.is_installed", lambda: True)
-    monkeypatch.setattr("reflexion_tui.cli.models.has_gpu", lambda: asyncio.sleep(0, False))
-    (home / "models").mkdir()
-    (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nfile = "t.gguf"')
-    broken = cli("models", "pull")
-    assert broken.status == 3 and "refused smollm2-135m" in broken.err and "resume" in broken.err
-    assert not (cache_folder() / "tiny.gguf").exists()
-    assert cli("models", "pull", "tiny").status == 0
-    hub.stop()
-    assert (cache_folder() / "tiny.gguf").read_bytes() == WEIGHTS and hub.seen == [None, "bytes=69999-"]

@@ -1,7 +1,10 @@
-"""Llama-architecture safetensors to GGUF, without torch."""
+"""Safetensors of the Llama and SmolLM3 architectures to GGUF, without torch."""
 
+import contextlib
 import json
+import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,28 +17,47 @@ from safetensors import SafetensorError, safe_open
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.files import read_text
 
+SHARD_INDEX = "model.safetensors.index.json"
+_ARCHITECTURES = ("llama", "smollm3")  # they have the same tensors, and the hub and llama.cpp name them alike
+
 
 def convert(folder: Path, target: Path) -> None:
     """Write the model in `folder` as 16-bit GGUF."""
-    try:
+    check_convertible(folder)
+    with _explained(folder):
         config = _read_json(folder / "config.json")
-        if config.get("model_type") != "llama":
-            raise BadInput(
-                f"{folder} holds a '{config.get('model_type')}' model, and only the Llama architecture "
-                "converts here; download a GGUF of it instead"
-            )
-        writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
-        _add_shape(writer, config)
-        _add_tokenizer(writer, folder, config)
-        _add_tensors(writer, folder, config)
+        with contextlib.closing(gguf.GGUFWriter(target, config["model_type"])) as writer:
+            _add_shape(writer, config)
+            _add_tokenizer(writer, folder, config)
+            _write_with_tensors(writer, folder, config)
+
+
+def check_convertible(folder: Path) -> None:
+    with _explained(folder):
+        kind = _read_json(folder / "config.json")["model_type"]
+    if kind not in _ARCHITECTURES:
+        raise BadInput(
+            f"{folder} holds a '{kind}' model, and only the Llama and SmolLM3 architectures convert here; "
+            "download a GGUF of it instead"
+        )
+
+
+def shard_names(folder: Path) -> list[str]:
+    """The files that should hold the weights."""
+    if not (folder / SHARD_INDEX).exists():
+        return sorted(path.name for path in folder.glob("*.safetensors")) or ["model.safetensors"]
+    with _explained(folder):
+        return sorted(set(_read_json(folder / SHARD_INDEX)["weight_map"].values()))
+
+
+@contextlib.contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except KeyError as error:
         raise BadInput(f"{folder} lacks the setting {error}; download the model again") from None
-    except (ValueError, SafetensorError) as error:
+    except (ValueError, TypeError, SafetensorError) as error:
         raise BadInput(f"{folder} is damaged ({error}); download the model again") from None
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
 
 
 def _read_json(path: Path) -> Any:
@@ -100,20 +122,36 @@ def _interleave(weights: NDArray[Any], head_size: int) -> NDArray[Any]:
     return weights.reshape(-1, 2, head_size // 2, *weights.shape[1:]).swapaxes(1, 2).reshape(weights.shape)
 
 
-def _add_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _tensors(folder: Path) -> Iterator[tuple[str, Any]]:
+    """Each tensor's name, and the open file that holds it."""
+    for shard in shard_names(folder):
+        if not (folder / shard).is_file():
+            raise BadInput(f"{folder} lacks {shard}; download the model again")
+        with safe_open(folder / shard, framework="numpy") as file:
+            for name in file.keys():  # noqa: SIM118 (not a dict)
+                if not name.endswith("inv_freq"):
+                    yield name, file
+
+
+def _stored_type(dimensions: int) -> np.dtype[Any]:
+    return np.dtype(np.float32 if dimensions == 1 else np.float16)
+
+
+def _write_with_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+    """The header describes every tensor first, so that only one at a time has to be in memory."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    shards = sorted(folder.glob("*.safetensors"))
-    if not shards:
-        raise BadInput(f"{folder} has no .safetensors file")
-    for shard in shards:
-        with safe_open(shard, framework="numpy") as tensors:
-            for name in tensors.keys():  # noqa: SIM118 (not a dict)
-                if name.endswith("inv_freq"):
-                    continue
-                renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
-                if renamed is None:
-                    raise BadInput(f"{shard} holds '{name}', which is no part of a Llama model")
-                weights = tensors.get_tensor(name).astype(np.float32)
-                if re.search(r"\.[qk]_proj\.", name):
-                    weights = _interleave(weights, _head_size(config))
-                writer.add_tensor(renamed, weights if weights.ndim == 1 else weights.astype(np.float16))
+    for name, file in _tensors(folder):
+        renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
+        if renamed is None:
+            raise BadInput(f"{folder} holds '{name}', which is no part of a Llama model")
+        shape = file.get_slice(name).get_shape()
+        kind = _stored_type(len(shape))
+        writer.add_tensor_info(renamed, shape, kind, math.prod(shape) * kind.itemsize)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    for name, file in _tensors(folder):
+        weights = file.get_tensor(name).astype(np.float32)
+        if re.search(r"\.[qk]_proj\.", name):
+            weights = _interleave(weights, _head_size(config))
+        writer.write_tensor_data(weights.astype(_stored_type(weights.ndim)))

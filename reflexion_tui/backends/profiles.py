@@ -1,27 +1,35 @@
 """The models that we know of, and those already on this machine."""
 
-import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-import platformdirs
 import psutil
 from pydantic import Field
 
+from reflexion_tui.backends import gguf_file
+from reflexion_tui.backends.cache import cache_folder
 from reflexion_tui.config import Temperature, Workspace
+from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import Schema
 from reflexion_tui.core.text import file_name
 from reflexion_tui.files import TOML, bundled, read_toml
 
 Quantisation = Literal["Q4_0", "Q4_K_M", "Q8_0", "F16"]
 _SHARE_OF_MEMORY = 0.6  # the rest is for the user's other programs
+_HUB_PREFIX = re.compile(r"hf:|(https://)?(hf|huggingface)\.co/", re.IGNORECASE)
+_HUB_MODEL = re.compile(
+    r"(?P<repo>[\w.-]+/[\w.-]+)"
+    r"(:(?P<quantisation>\w+)|(/(blob|resolve)/main)?/(?P<file>[^?]+\.gguf)(\?.*)?|(/tree/main)?/?)"
+)
 
 
 class Profile(Schema):
     name: str
     about: str = ""
     repo: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")]
-    file: Annotated[str, Field(pattern=r"^\w[\w./-]*$")] | None = None  # a GGUF; else we convert the repo
+    # A GGUF, or a pattern for one with `*`. Without it, the repository's safetensors are converted.
+    file: Annotated[str, Field(pattern=r"^[\w*][\w./*+-]*$")] | None = None
     quantisation: Quantisation = "Q4_0"  # the quickest on a CPU
     download_gb: float = 0
     memory_gb: float = 0
@@ -30,12 +38,8 @@ class Profile(Schema):
     temperature: Temperature | None = None
 
     @property
-    def path(self) -> Path:
-        return cache_folder() / f"{file_name(self.name)}.gguf"
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("REFLEXION_CACHE") or platformdirs.user_cache_dir("reflexion")) / "models"
+    def size_note(self) -> str:
+        return f" ({self.download_gb:g} GB)" if self.download_gb else ""
 
 
 def _folders(workspace: Workspace) -> list[Path]:
@@ -52,13 +56,51 @@ def profiles(workspace: Workspace) -> dict[str, Profile]:
     return found
 
 
+def profile_named(spec: str, workspace: Workspace) -> Profile | None:
+    return hub_profile(spec) or profiles(workspace).get(spec.lower())
+
+
+def hub_profile(spec: str) -> Profile | None:
+    """The profile of a GGUF that is named by its place on the hub, or by the address of its page."""
+    if not (prefix := _HUB_PREFIX.match(spec)):
+        return None
+    if not (found := _HUB_MODEL.fullmatch(spec, prefix.end())):
+        raise BadInput(
+            f"'{spec}' names no model; write hf:OWNER/REPO:QUANTISATION or hf:OWNER/REPO/FILE.gguf"
+        )
+    quantisation = found["quantisation"] or "Q4_K_M"
+    if found["file"]:
+        name = f"{found['repo'].partition('/')[0]}/{gguf_file.unnumbered(Path(found['file']).stem)}"
+    else:
+        name = f"{found['repo']}-{quantisation}"
+    file = found["file"] or f"*{quantisation}*"
+    return Profile.parse({"name": file_name(name.lower()), "repo": found["repo"], "file": file}, spec)
+
+
+def _models_in(folder: Path) -> dict[str, Path]:
+    """Of a split model, only the first part."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.glob("*.[gG][gG][uU][fF]"), key=lambda path: -path.lstat().st_size):
+        if path == gguf_file.parts(path)[0]:
+            found.setdefault(gguf_file.unnumbered(path.stem).lower(), path)
+    return found
+
+
+def cached_file(name: str) -> Path | None:
+    return _models_in(cache_folder()).get(file_name(name).lower())
+
+
 def gguf_files(workspace: Workspace) -> dict[str, Path]:
     """By name: files that the user dropped in, then downloads and imports."""
     found: dict[str, Path] = {}
     for folder in [*reversed(_folders(workspace)), cache_folder()]:
-        for path in sorted(folder.glob("*.[gG][gG][uU][fF]"), key=lambda path: -path.lstat().st_size):
-            found.setdefault(path.stem.lower(), path)
+        for name, path in _models_in(folder).items():
+            found.setdefault(name, path)
     return found
+
+
+def file_of(profile: Profile, workspace: Workspace) -> Path | None:
+    return gguf_files(workspace).get(file_name(profile.name).lower())
 
 
 def recommended(workspace: Workspace, has_gpu: bool) -> list[Profile]:

@@ -3,9 +3,10 @@
 import contextlib
 from pathlib import Path
 
+from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.embedded.model import EmbeddedModel
 from reflexion_tui.backends.embedded.process import is_installed
-from reflexion_tui.backends.profiles import gguf_files, profiles
+from reflexion_tui.backends.profiles import file_of, gguf_files, hub_profile, profile_named, profiles
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Model, ModelInfo
@@ -14,6 +15,8 @@ from reflexion_tui.core.schema import nearest
 
 def model_name(spec: str) -> str:
     """What a model's evidence is kept under."""
+    if profile := hub_profile(spec):
+        return profile.name
     return (Path(spec).stem if spec.lower().endswith(".gguf") else spec).lower().removesuffix(":latest")
 
 
@@ -27,8 +30,7 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
         from reflexion_tui.backends.openai import OpenAIModel
 
         return OpenAIModel.open(name, model_name(spec), settings.url, settings.engine)
-    known = profiles(workspace)
-    profile = known.get(spec.lower())
+    profile = profile_named(spec, workspace)
     info = ModelInfo(
         name=model_name(spec),
         context=settings.engine.context or (profile and profile.context) or DEFAULT_CONTEXT,
@@ -40,20 +42,21 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
 
 
 def _locate(spec: str, workspace: Workspace) -> Path:
-    files, known = gguf_files(workspace), profiles(workspace)
+    files, profile = gguf_files(workspace), profile_named(spec, workspace)
     for path in (
         Path(spec).expanduser(),
         workspace.root / spec,
-        files.get(spec.lower().removesuffix(".gguf")),
+        files.get(gguf_file.unnumbered(spec.lower().removesuffix(".gguf"))),
+        file_of(profile, workspace) if profile else None,
     ):
         if path and path.is_file():
             return path
-    if spec.lower() in known:
-        size = known[spec.lower()].download_gb
-        raise BadInput(f"{spec} is not downloaded ({size:g} GB); run `reflexion models pull {spec}`")
+    if profile:
+        raise BadInput(f"{spec} is not downloaded{profile.size_note}; run `reflexion models pull {spec}`")
     if spec.lower().endswith(".gguf"):
         raise BadInput(f"the model file {spec} does not exist; see `reflexion models list`")
-    raise BadInput(f"no model is named '{spec}'; {nearest(spec, {*known, *files})} (or ollama:{spec})")
+    names = {*profiles(workspace), *files}
+    raise BadInput(f"no model is named '{spec}'; {nearest(spec, names)} (or ollama:{spec})")
 
 
 async def ready_models(workspace: Workspace) -> dict[str, int]:
@@ -61,7 +64,7 @@ async def ready_models(workspace: Workspace) -> dict[str, int]:
     from reflexion_tui.backends.ollama import local_models
 
     files = gguf_files(workspace) if is_installed() else {}
-    ready = {name: path.stat().st_size for name, path in files.items() if path.is_file()}
+    ready = {name: gguf_file.total_size(path) for name, path in files.items() if path.is_file()}
     with contextlib.suppress(ModelFault, BadInput):
         ready |= {f"ollama:{name}": size for name, size in await local_models()}
     return ready

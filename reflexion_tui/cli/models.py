@@ -6,9 +6,11 @@ from pathlib import Path
 
 import psutil
 
-from reflexion_tui.backends import download, ollama
+from reflexion_tui.backends import gguf_file, ollama
+from reflexion_tui.backends.cache import Refused
 from reflexion_tui.backends.embedded.process import INSTALL_HINT, ask_once, is_installed
-from reflexion_tui.backends.profiles import Profile, profiles, recommended
+from reflexion_tui.backends.importing import import_model
+from reflexion_tui.backends.profiles import Profile, profile_named, profiles, recommended
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.config import Workspace
@@ -22,10 +24,10 @@ async def main(args: argparse.Namespace) -> int:
         await _list(workspace, args.json)
     elif args.action == "import":
         source = Path(args.path).expanduser().absolute()
-        name = args.name or source.name.lower().removesuffix(".gguf")
+        name = args.name or gguf_file.unnumbered(source.name.lower().removesuffix(".gguf"))
         with progress_bar() as progress:
-            path = await download.import_model(source, name, args.quantisation, progress)
-        show(f"Imported to {path}. Use it with --model {path.stem}")
+            path = await import_model(source, name, args.quantisation, progress)
+        show(f"Imported to {path}. Use it with --model {gguf_file.unnumbered(path.stem)}")
     else:
         show(f"Ready. Use it with --model {await _pull(workspace, args.name)}")
     return 0
@@ -59,26 +61,30 @@ async def _pull(workspace: Workspace, name: str | None) -> str:
         with progress_bar() as progress:
             await ollama.pull(name.partition(":")[2], progress)
         return name
-    known = profiles(workspace)
-    if name.lower() not in known:
-        raise BadInput(f"no profile is named '{name}'; {nearest(name, known)}")
+    known, profile = list(profiles(workspace)), profile_named(name, workspace)
+    if not profile:
+        raise BadInput(f"no profile is named '{name}'; {nearest(name, known)} (or hf:OWNER/REPO)")
     try:
-        await _download(known[name.lower()])
-    except download.Refused as refusal:
-        later = list(known)[list(known).index(name.lower()) + 1 :]
-        raise ModelFault(f"{refusal}{f', such as {later[0]}' if later else ''}") from None
+        await _download(profile)
+    except Refused as refusal:
+        if name.lower() not in known[:-1]:
+            raise
+        next_best = known[known.index(name.lower()) + 1]
+        raise ModelFault(f"{refusal}; or choose another model, such as {next_best}") from None
     return name
 
 
 async def _download(profile: Profile) -> None:
-    note(f"Getting {profile.name} ({profile.download_gb:g} GB).")
+    from reflexion_tui.backends import download  # the hub's client is slow to import
+
+    note(f"Getting {profile.name}{profile.size_note}.")
     with progress_bar() as progress:
         await download.pull(profile, progress)
 
 
 def _agreed(profile: Profile, may_download: bool) -> bool:
     return may_download or confirm(
-        f"Download {profile.name} ({profile.download_gb:g} GB)? {profile.about}.", default=True
+        f"Download {profile.name}{profile.size_note}? {profile.about}", default=True
     )
 
 
@@ -90,12 +96,12 @@ async def _download_best(workspace: Workspace, may_download: bool) -> str:
     for profile in recommended(workspace, await has_gpu()):
         if not _agreed(profile, may_download):
             raise BadInput(
-                f"no model is ready; pass --yes to download {profile.name} ({profile.download_gb:g} GB), or "
+                f"no model is ready; pass --yes to download {profile.name}{profile.size_note}, or "
                 "see `reflexion models list`"
             )
         try:
             await _download(profile)
-        except download.Refused:
+        except Refused:
             note(f"The hub refused {profile.name}. The next best follows.")
         else:
             return profile.name

@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Sequence
 
-from reflexion_tui.backends.profiles import gguf_files, profiles
+from reflexion_tui.backends.profiles import file_of, profile_named
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
@@ -82,8 +82,9 @@ async def get_ready(runner: Runner, tasks: Sequence[JudgedTask], args: argparse.
     runner.evaluators(tasks)
     if not await runner.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")
-    name, workspace = (runner.settings.model or "").lower(), runner.workspace
-    absent = profiles(workspace).get(name) if name not in gguf_files(workspace) else None
+    name, workspace = runner.settings.model or "", runner.workspace
+    profile = profile_named(name, workspace)
+    absent = profile if profile and not file_of(profile, workspace) else None
     if absent or not name:
         from reflexion_tui.cli import models  # it loads an HTTP client, which most starts can do without
 

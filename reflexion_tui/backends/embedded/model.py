@@ -3,30 +3,20 @@
 import asyncio
 import contextlib
 import dataclasses
-import hashlib
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
+from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.embedded.process import ChildProcess
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import BadInput, ModelFault, Overflow, PassingFault
+from reflexion_tui.core.errors import ModelFault, Overflow, PassingFault
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
-
-
-def fingerprint(path: Path) -> str:
-    """A digest of the size and both ends: hashing gigabytes would delay every start."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        head = file.read(2**22)
-        file.seek(max(size - 2**22, 0))
-        tail = file.read()
-    if not head.startswith(b"GGUF"):
-        raise BadInput(f"{path} is not a GGUF file; download it again")
-    return hashlib.sha256(str(size).encode() + head + tail).hexdigest()[:16]
 
 
 class EmbeddedModel:
     def __init__(self, path: Path, info: ModelInfo, settings: EngineSettings, parallel: int) -> None:
+        gguf_file.check_parts(path)
+        path = gguf_file.parts(path)[0]
         self.info = info
         self._order = {
             "do": "load",
@@ -37,7 +27,7 @@ class EmbeddedModel:
             "gpu_layers": settings.gpu_layers,
             "speculate": settings.speculate,
         }
-        info.digest = fingerprint(path)
+        info.digest = gguf_file.fingerprint(path)
         self._child: ChildProcess | None = None
         self._loading = asyncio.Lock()
 

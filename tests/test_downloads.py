@@ -1,0 +1,238 @@
+"""Pulling from a mock hub on loopback, and importing."""
+
+import asyncio
+import errno
+import hashlib
+import shutil
+from types import SimpleNamespace
+
+import gguf
+import pytest
+from fakes import Handler, Server
+from tiny_models import write_gguf, write_safetensors
+
+from reflexion_tui.backends.cache import cache_folder
+from reflexion_tui.backends.hub import fetch
+from reflexion_tui.backends.profiles import hub_profile
+
+WEIGHTS = b"GGUF" + bytes(range(256)) * 400
+TINY = "hf:me/tiny/t.gguf"
+
+
+class Hub(Handler):
+    """Serves `me/tiny`. As on the real hub, a large file is a redirect that carries its hash."""
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def answer(self, status, body, headers=()):
+        if self.command == "HEAD":
+            body, headers = b"", {"Content-Length": len(body), **dict(headers)}
+        super().answer(status, body, headers)
+
+    def do_GET(self):
+        hub, name = self.server, self.path.partition("/resolve/main/")[2]
+        hub.seen.append(self.headers)
+        if hub.statuses:
+            return self.answer(hub.statuses.pop(0), b"", {"RateLimit": '"resolvers";r=0;t=41'})
+        if "/me/tiny/" not in self.path:
+            return self.answer(403, b"")
+        if self.path.startswith("/api/"):
+            return self.answer(
+                200, [{"type": "file", "path": each, "size": 1, "oid": "0"} for each in hub.files]
+            )
+        if name not in hub.files:
+            return self.answer(404, b"")
+        data = hub.files[name]
+        if name.endswith((".gguf", ".safetensors")):
+            linked = {"X-Linked-Etag": hashlib.sha256(data).hexdigest(), "X-Linked-Size": len(data)}
+            return self.answer(302, b"", {"Location": f"{hub.storage.url}/{name}", **linked})
+        tag = hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest()
+        return self.answer(200, hub.storage.alter(data), {"ETag": f'"{tag}"'})
+
+
+class Storage(Handler):
+    def do_GET(self):
+        storage = self.server
+        storage.seen.append(self.headers)
+        data = storage.alter(storage.files[self.path[1:]])
+        start = int((self.headers["Range"] or "bytes=0-")[6:-1])
+        return self.answer(
+            206 if start else 200, data[start : storage.breaks_at], {"Content-Length": len(data) - start}
+        )
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    hub, storage = Server(Hub), Server(Storage)
+    hub.files = storage.files = {"t.gguf": WEIGHTS}
+    hub.storage, hub.statuses, hub.waits = storage, [], []
+    storage.alter, storage.breaks_at = lambda data: data, None
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 1000)
+    for module in ("file_download", "utils._http"):
+        monkeypatch.setattr(f"huggingface_hub.{module}.time", SimpleNamespace(sleep=hub.waits.append))
+    yield hub
+    hub.stop()
+    storage.stop()
+
+
+def ready():
+    return sorted(path.name for path in cache_folder().glob("*.gguf"))
+
+
+def assert_refused(done, status, *words):
+    """One line gives the cause and the fix, and no model is left."""
+    *notes, line = done.err.splitlines()
+    assert done.status == status and all(word in line for word in words), done.err
+    assert all(note.startswith("Getting") for note in notes)
+    assert not ready() and not list(cache_folder().glob("*.importing"))
+
+
+def test_a_broken_download_resumes_in_a_later_run(cli, hub):
+    hub.storage.breaks_at = 70_000
+    assert_refused(cli("models", "pull", TINY), 3, "resume")
+    hub.storage.breaks_at = None
+    assert cli("models", "pull", TINY).status == 0
+    assert (cache_folder() / "me_t.gguf").read_bytes() == WEIGHTS
+    assert hub.storage.seen[-1]["Range"] == "bytes=70000-"
+
+
+@pytest.mark.parametrize("alter", [lambda _: b"<html>Log in</html>", lambda data: data[:-1] + b"!"])
+def test_a_file_that_is_not_the_one_promised_is_deleted(cli, hub, alter):
+    hub.storage.alter = alter
+    assert_refused(cli("models", "pull", TINY), 3, "damaged", "try again")
+    hub.storage.alter = lambda data: data
+    assert cli("models", "pull", TINY).status == 0
+
+
+def test_a_small_file_is_checked_too(cli, hub, home):
+    (home / "models").mkdir()
+    (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"')
+    hub.files["config.json"], hub.storage.alter = b'{"model_type": "llama"}', bytes.upper
+    assert_refused(cli("models", "pull", "tiny"), 3, "config.json arrived damaged")
+
+
+def test_a_busy_hub_is_waited_for(cli, hub):
+    hub.statuses = [429, 429]
+    assert cli("models", "pull", TINY).status == 0 and hub.waits == [42]
+
+
+def test_a_hub_that_stays_busy_is_no_reason_to_choose_another_model(cli, hub):
+    hub.statuses = [429] * 20
+    done = cli("models", "pull", "smollm3-3b")
+    assert_refused(done, 3, "busy", "later")
+    assert "another" not in done.err
+
+
+def test_the_token_goes_to_the_hub_alone(cli, hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    assert cli("models", "pull", TINY).status == 0
+    assert {each["Authorization"] for each in hub.seen} == {"Bearer hf_secret"}
+    assert {each["Authorization"] for each in hub.storage.seen} == {None}
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "words"),
+    [
+        ("hf:other/gated/t.gguf", 3, ("403", "HF_TOKEN")),
+        ("hf:me/tiny/absent.gguf", 3, ("404", "check the name")),
+        ("hf:me/tiny:Q9", 2, ("hf:me/tiny/FILE", "t.gguf")),
+        ("hf:tiny", 2, ("hf:OWNER/REPO",)),
+        ("hf:me/tiny/text.gguf", 3, ("not a GGUF",)),
+        ("qwen3-4b", 3, ("403", "such as smollm3-3b")),
+    ],
+)
+def test_a_refusal_names_its_cause_and_fix(cli, hub, name, status, words):
+    hub.files["text.gguf"] = b"words"
+    assert_refused(cli("models", "pull", name), status, *words)
+
+
+def test_no_network_is_told_at_once(cli):
+    assert_refused(cli("models", "pull", TINY), 3, "check your network")
+
+
+def test_a_refused_model_gives_way_to_the_next(cli, hub, home, monkeypatch):
+    monkeypatch.setattr("reflexion_tui.cli.models.is_installed", lambda: True)
+    monkeypatch.setattr("reflexion_tui.cli.models.has_gpu", lambda: asyncio.sleep(0, False))
+    (home / "models").mkdir()
+    (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nfile = "t.gguf"')
+    done = cli("models", "pull")
+    assert done.status == 0 and "refused smollm2-135m" in done.err and ready() == ["tiny.gguf"]
+
+
+def test_a_full_disk_is_named_before_the_download(cli, hub, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    assert_refused(cli("models", "pull", TINY), 3, "too full", "REFLEXION_CACHE")
+    assert not hub.storage.seen
+
+
+def test_a_disk_that_fills_up_leaves_no_half_of_a_model(cli, home, monkeypatch):
+    def fill(_, target):
+        target.write_bytes(b"GGUF")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(shutil, "copyfile", fill)
+    assert_refused(cli("models", "import", write_gguf(home / "t.gguf")), 3, "No space", "free some space")
+
+
+@pytest.mark.parametrize(
+    ("spec", "name", "file"),
+    [
+        ("hf:Me/Tiny-GGUF", "me_tiny-gguf-q4_k_m", "*Q4_K_M*"),
+        ("hf.co/me/tiny:q8_0", "me_tiny-q8_0", "*q8_0*"),
+        ("HF:me/tiny/big/T-00002-of-00003.gguf", "me_t", "big/T-00002-of-00003.gguf"),
+        ("https://huggingface.co/me/tiny/resolve/main/t.gguf?download=true", "me_t", "t.gguf"),
+    ],
+)
+def test_a_model_is_named_by_its_place_on_the_hub(spec, name, file):
+    assert (hub_profile(spec).name, hub_profile(spec).file) == (name, file)
+
+
+def test_a_split_model_is_found_by_its_quantisation_and_pulled_whole(cli, hub):
+    parts = [f"Q4/t-Q4_K_M-0000{number}-of-00002.gguf" for number in (1, 2)]
+    hub.files.update(dict.fromkeys(["mmproj-Q4_K_M.gguf", *reversed(parts)], WEIGHTS))
+    assert cli("models", "pull", "hf:me/tiny").status == 0
+    assert ready() == ["me_tiny-q4_k_m-00001-of-00002.gguf", "me_tiny-q4_k_m-00002-of-00002.gguf"]
+
+
+def test_a_split_model_is_imported_whole_or_not_at_all(cli, home):
+    write_gguf(home / "t.gguf", tensors_a_part=12)
+    first, second = sorted(home.glob("t-*.gguf"))
+    second.rename("aside")
+    assert_refused(cli("models", "import", first), 2, f"{second} is missing")
+    (home / "aside").rename(second)
+    assert cli("models", "import", second).out.endswith("--model t\n")
+    assert ready() == [first.name, second.name]
+
+
+@pytest.mark.parametrize("keep", [0, 3, 30, 2000, -100])
+def test_a_file_that_is_cut_short_is_not_imported(cli, home, keep):
+    path = write_gguf(home / "t.gguf")
+    path.write_bytes(path.read_bytes()[:keep])
+    assert_refused(cli("models", "import", path), 2, "t.gguf", "download it again")
+
+
+def test_shards_and_a_separate_template_are_converted(cli, hub, home):
+    source = write_safetensors(home / "source", template="the template")
+    hub.files.update({path.name: path.read_bytes() for path in source.iterdir()})
+    (home / "models").mkdir()
+    (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nquantisation = "F16"')
+    assert cli("models", "pull", "tiny").status == 0
+    model = gguf.GGUFReader(cache_folder() / "tiny.gguf")
+    assert model.fields["general.architecture"].contents() == "smollm3"
+    assert model.fields["tokenizer.chat_template"].contents() == "the template"
+    assert len(model.tensors) == 11 and not list(cache_folder().rglob("*.safetensors"))
+
+
+def test_a_missing_shard_and_another_architecture_are_refused(cli, home):
+    (write_safetensors(home / "half") / "model-00002-of-00002.safetensors").unlink()
+    assert_refused(cli("models", "import", "half"), 2, "lacks model-00002")
+    assert_refused(cli("models", "import", write_safetensors(home / "other", "qwen3")), 2, "'qwen3'", "GGUF")
+
+
+async def test_a_file_is_fetched_once_and_then_needs_no_hub(hub):
+    hub.files["onnx/model.onnx"] = b"weights"
+    first, second = await asyncio.gather(*(fetch("me/tiny", "onnx/model.onnx") for _ in range(2)))
+    assert first == second == await fetch("me/tiny", "onnx/model.onnx")
+    assert first.read_bytes() == b"weights" and len(hub.seen) == 2
