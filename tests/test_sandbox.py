@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -49,7 +50,7 @@ async def test_a_right_answer_passes(judge):
         (body("sys.exit(0)"), "exited"),
         (body("os._exit(0)"), "exited"),
         ("import os\nos._exit(0)", "exited"),
-        (body("os.fork()"), "PermissionError"),
+        (body("[os.fork() for _ in range(4)]; import time; time.sleep(9)"), "started more"),
         (body("os.setsid()"), "PermissionError"),
         (body("while True: print('x' * 999)"), "printed more"),
         (body("x = b'x' * 2**31"), "MemoryError"),
@@ -102,6 +103,11 @@ async def test_a_candidate_cannot_bend_the_tests(judge):
     ).passed
 
 
+async def test_a_forked_child_does_not_answer_the_next_test(judge):
+    source = "import os\ndef f(x):\n    if x == 1: os.fork()\n    return x"
+    assert (await judge(source, "assert f(1) == 1", "assert f(2) == 2", "assert f(3) == 3")).passed
+
+
 async def test_expected_values_are_not_in_the_candidates_memory(judge):
     hunt = (
         "import gc\ndef f(): return [o for o in gc.get_objects() if isinstance(o, list) and "
@@ -130,7 +136,7 @@ async def test_tests_that_could_not_fail_are_no_pass(judge):
 )
 async def test_the_users_files_are_out_of_reach(judge, home, deed):
     (file := home / "diary").write_text("mine")
-    assert "PermissionError" in (await judge(body(deed.format(str(file))))).feedback
+    assert re.search("PermissionError|Read-only", (await judge(body(deed.format(str(file))))).feedback)
     assert file.read_text() == "mine"
 
 

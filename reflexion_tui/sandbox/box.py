@@ -14,7 +14,7 @@ from typing import Any
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.sandbox import toolchain
+from reflexion_tui.sandbox.toolchain import SYSTEM_PATH, Toolchain, programs_of
 from reflexion_tui.sandbox.warden import Warden
 
 _NOT_FOUND = 127
@@ -42,9 +42,17 @@ class Finished:
 def scratch() -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as folder:
-            yield Path(folder).resolve()
+            # One level down, so that a run's other folders can lie beside it, within one mount.
+            (work := Path(folder).resolve() / "work").mkdir()
+            yield work
     except OSError as error:
         raise Fault(f"cannot use a scratch folder in {tempfile.gettempdir()}: {error}") from None
+
+
+@contextlib.contextmanager
+def _beside(folder: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as other:
+        yield Path(other)
 
 
 class Sandbox:
@@ -53,18 +61,23 @@ class Sandbox:
         self.limits = limits
         self._allow_unconfined = allow_unconfined
         self._idle: list[Warden] = []
+        self._lasting = contextlib.ExitStack()
+        self._cache: Path | None = None
         self._confined: bool | None = None
         python = shutil.which(os.path.expanduser(limits.python)) if limits.python else sys.executable
         if not python:
             raise BadInput(f"sandbox.python names {limits.python}, which is not a program; correct it")
         self._python = os.path.abspath(python)
+        self._interpreter = Toolchain([self._python])
 
     async def obstacle(self) -> str:
         """Why code cannot be confined here, found by trying; empty if it can."""
         with scratch() as outside, scratch() as folder:
             (outside / "secret").write_text("secret")
             script = f"echo confined; cat {shlex.quote(str(outside))}/secret"
-            done = await self._run({"argv": ["/bin/sh", "-c", script], "confined": True}, folder, 30)
+            done = await self._run(
+                {"argv": ["/bin/sh", "-c", script], "confined": True}, folder, 30, Toolchain()
+            )
         return "" if done.output == "confined\n" else done.errors.strip() or "a test file could still be read"
 
     async def ready(self) -> bool:
@@ -78,7 +91,7 @@ class Sandbox:
     async def examine(self, code: str, entry_point: str, setup: str, tests: Sequence[str]) -> list[Any]:
         """A report on loading the code, then one for each test that ran."""
         seconds = self.limits.test_seconds
-        with scratch() as private, scratch() as folder:
+        with scratch() as folder, _beside(folder) as private:
             job = {
                 "code": code,
                 "entry_point": entry_point,
@@ -90,7 +103,9 @@ class Sandbox:
             (private / "report").touch()
             order = {"job": str(private / "job"), "report": str(private / "report")}
             patience = seconds * (min(len(tests), 10) + 4)
-            done = await self._run({**order, "confined": await self.ready()}, folder, patience)
+            done = await self._run(
+                {**order, "confined": await self.ready()}, folder, patience, self._interpreter
+            )
             lines = (private / "report").read_text().split("\n")[:-1]
         reports = [json.loads(line) for line in lines]
         if done.broken_limit:
@@ -110,28 +125,26 @@ class Sandbox:
         read: Sequence[Path] = (),
         environment: Mapping[str, str] | None = None,
     ) -> Finished:
-        """Run a shell line or an argument list, able to write in `folder` alone. `builds` allows chmod."""
+        """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`.
+
+        `builds` allows chmod even on a machine where it cannot be kept to `folder`.
+        """
         # A shell line also gets its input as $1, where a model's words can never become syntax.
         argument = stdin[:4000].replace("\0", "").encode(errors="replace").decode()
         argv = ["/bin/sh", "-c", command, "sh", argument] if isinstance(command, str) else list(command)
         path = (environment or {}).get("PATH") or search_path()
-        words = command.replace(";", " ").split() if isinstance(command, str) else argv[:1]
+        programs = programs_of(command, folder)
         order = {
             "argv": argv,
             "confined": await self.ready(),
             "builds": builds,
-            "read": [
-                *map(str, read),
-                *(
-                    file
-                    for word in words
-                    if "/" not in word or "/bin/" in word
-                    for file in toolchain.files_of(word, path)
-                ),
-            ],
-            "environment": {**toolchain.environment(path), **(environment or {})},
+            "read": [*map(str, read)],
+            "environment": environment or {},
+            "stdin": stdin,
         }
-        done = await self._run(order, folder, seconds or self.limits.command_seconds, stdin)
+        done = await self._run(
+            order, folder, seconds or self.limits.command_seconds, Toolchain(programs, path)
+        )
         if isinstance(command, str) and done.status == _NOT_FOUND:
             raise Fault(
                 f"cannot run `{command}`: {done.errors.strip()[-200:]}; install it or correct the command"
@@ -141,18 +154,30 @@ class Sandbox:
     async def close(self) -> None:
         while self._idle:
             await self._idle.pop().close()
+        self._lasting.close()
+        self._cache = None
 
-    async def _run(self, order: dict[str, Any], folder: Path, seconds: float, stdin: str = "") -> Finished:
-        with scratch() as streams, scratch() as home:
-            (streams / "input").write_text(stdin, errors="replace")
+    def _build_cache(self) -> str:
+        """A folder that lasts until the sandbox is closed."""
+        self._cache = self._cache or self._lasting.enter_context(scratch())
+        return str(self._cache)
+
+    async def _run(self, order: dict[str, Any], folder: Path, seconds: float, tools: Toolchain) -> Finished:
+        with _beside(folder) as streams, _beside(folder) as home:
+            (streams / "input").write_text(order.pop("stdin", ""), errors="replace")
+            files = {name: str(streams / name) for name in ("input", "output", "errors")}
+            access = tools.set_up(home)
+            caches = {"GOCACHE": self._build_cache()} if tools.needs_build_cache else {}
             order = {
                 "builds": False,
                 **order,
-                **{name: str(streams / name) for name in ("input", "output", "errors")},
+                **files,
                 "folder": str(folder),
-                "read": [*toolchain.SYSTEM_FILES, *order.get("read", ())],
-                "write": [str(folder), str(home), os.devnull],
-                "environment": {"HOME": str(home), "TMPDIR": str(home), **order.get("environment", {})},
+                "mounts": [str(folder.parent), *caches.values()],
+                "read": [*access.read, *order.get("read", ())],
+                # /dev/stdin, /dev/stdout and /dev/stderr lead to the streams' files.
+                "write": [str(folder), str(home), *caches.values(), os.devnull, *files.values()],
+                "environment": {**access.environment, **caches, **order.get("environment", {})},
                 "memory": self.limits.memory_mb * 2**20,
             }
             warden = self._idle.pop() if self._idle else await Warden.start(self._python, self.limits)
@@ -173,4 +198,4 @@ class Sandbox:
 
 def search_path() -> str:
     """The user's PATH, then our own interpreter's folder, so that `python` always exists."""
-    return os.pathsep.join([os.environ.get("PATH", toolchain.SYSTEM_PATH), os.path.dirname(sys.executable)])
+    return os.pathsep.join([os.environ.get("PATH", SYSTEM_PATH), os.path.dirname(sys.executable)])

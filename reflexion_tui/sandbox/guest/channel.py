@@ -78,6 +78,7 @@ class Channel:
         self._operations = {**_OPERATIONS, "call": _call, **operations}
         self._exported: dict[int, Any] = {}
         self._imported: dict[int, Any] = {}
+        self._owner = os.getpid()
         self.deadline: float | None = None
         self.broken = ""
         self.questions = 0
@@ -120,6 +121,8 @@ class Channel:
         return Gone(self.broken)
 
     def _send(self, message: Any) -> None:
+        if os.getpid() != self._owner:  # a forked child that returned would answer a second time
+            os._exit(0)
         if self.broken:
             raise Gone(self.broken)
         try:

@@ -27,7 +27,7 @@ def examine(rules: dict[str, Any], job_file: str, report_file: str) -> None:
         try:
             os.close(to_candidate[1])
             os.close(to_examiner[0])
-            confine(rules, forks=False)
+            confine(rules)
             Channel(to_candidate[0], to_examiner[1], {"load": _load, "get": _get}).listen()
         finally:
             os._exit(0)
@@ -36,14 +36,19 @@ def examine(rules: dict[str, Any], job_file: str, report_file: str) -> None:
     with open(job_file, encoding="utf-8") as file:
         job = json.load(file)
     with open(report_file, "w", buffering=1) as report:
-        confine(rules, forks=False)
+        confine(rules)
         examiner = Examiner(Channel(to_examiner[0], to_candidate[1], {}), job)
         examiner.run(lambda line: report.write(json.dumps(line) + "\n"))
 
 
 def _load(code: str) -> dict[str, str]:
     """The candidate's names; a module's comes with that of the module."""
+    # A worker process that is started afresh has to import the code.
+    with open(os.path.join(os.environ["HOME"], CANDIDATE_FILE), "w", errors="replace") as file:
+        file.write(code)
+    sys.path.append(os.environ["HOME"])
     module = sys.modules["solution"] = types.ModuleType("solution")
+    module.__file__ = file.name
     exec(compile(code, CANDIDATE_FILE, "exec", dont_inherit=True), vars(module))
     names = vars(module).items()
     return {name: value.__name__ if isinstance(value, types.ModuleType) else "" for name, value in names}

@@ -12,8 +12,9 @@ import sys
 import sysconfig
 from typing import Any
 
-from .confine import confine
+from .confine import confine, isolate
 from .examiner import examine
+from .namespaces import can_isolate
 
 
 def _enter(order: dict[str, Any]) -> None:
@@ -24,10 +25,12 @@ def _enter(order: dict[str, Any]) -> None:
     os.dup2(os.open(order["output"], os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
     os.dup2(os.open(order["errors"], os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     os.closerange(3, 256)
+    if order["isolated"]:
+        isolate(order)
     os.chdir(order["folder"])
     os.environ.update(order["environment"])
     if "argv" in order:
-        confine(order, forks=True)
+        confine(order)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp(order["argv"][0], order["argv"])
     order["read"] += [sysconfig.get_path("stdlib"), os.path.join(sys.base_prefix, "lib")]
@@ -57,8 +60,12 @@ def main() -> None:
     os.set_blocking(waker, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker)
+    isolates = None
     for line in sys.stdin:
         order = json.loads(line)
+        if isolates is None:
+            isolates = can_isolate(order["mounts"])
+        order["isolated"] = isolates and order["confined"]
         leader = os.fork()
         if leader == 0:
             try:
