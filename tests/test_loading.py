@@ -2,7 +2,8 @@ import gzip
 import json
 
 import pytest
-from fakes import TASKS
+import tomli_w
+from fakes import TASKS, ScriptedModel
 
 from reflexion_tui import files
 from reflexion_tui.core.errors import BadInput
@@ -70,6 +71,9 @@ def test_toml_as_people_type_it(home):
         ("t.toml", "", "holds no task"),
         ("t.toml", TASKS.replace('"youngest"', '"Oldest"'), "used twice"),
         ("t.toml", "a = " + "[" * 5000, "nested"),
+        ("t.toml", 'question = "?"\nanswer = 1\ndocumnets = "a"', "did you mean 'documents'"),
+        ("t.toml", 'question = "?"\nanswer = 1\nprompt = "?"', "both 'question' and 'prompt'"),
+        ("t.jsonl", '{"question": "?", "answer": 1, "mode": "fast"}', "mode"),
         ("t.jsonl", LINES + "{oops", "line 3"),
         ("t.json", "[" * 100_000, "nested"),
         ("t.json", "[1]", "item 1 is not a task"),
@@ -91,6 +95,26 @@ def test_toml_as_people_type_it(home):
 def test_a_wrong_file_is_named_with_its_cause(home, name, content, said):
     with pytest.raises(BadInput, match=said):
         load(home, name, content)
+
+
+@pytest.mark.parametrize("kind", [{}, {"kind": "qa"}])
+@pytest.mark.parametrize(("name", "written"), [("q.toml", tomli_w.dumps), ("q.json", json.dumps)])
+def test_a_tasks_keys_work_beside_question_as_beside_prompt(home, name, written, kind):
+    keys = {"answer": True, "Mode": "react", "pages": {"A": "B"}, "max_steps": 2, "rubric": "Kind.", **kind}
+    (task,) = load(home, name, written({"question": "?", **keys}))
+    assert [task] == load(home, name, written({"prompt": "?", **keys})) and task.mode == "react"
+
+
+async def test_a_question_with_missing_documents_is_refused(play):
+    task = 'question = "?"\nanswer = "x"\nmode = "react"\ndocuments = "missing"'
+    with pytest.raises(BadInput, match="documents folder"):
+        await play(ScriptedModel("Answer: x"), task)
+
+
+def test_a_data_sets_own_fields_are_ignored(home):
+    assert load(home, "q.jsonl", LINES.replace("}", ', "level": 1, "prompt": "Q:"}')) == load(
+        home, "q.jsonl", LINES
+    )
 
 
 def test_a_file_past_the_limit_is_refused_unread(home):

@@ -13,6 +13,7 @@ from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading import records
 from reflexion_tui.tasks.loading.public_sets import as_task_record
+from reflexion_tui.tasks.loading.questions import Record, is_question, question_record, without_metadata
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EXAMPLE = "example:"
@@ -76,9 +77,7 @@ def _load(path: Path) -> Iterator[JudgedTask]:
         if not isinstance(record, dict):
             raise BadInput(f"{where} is not a task: it must have keys, such as prompt")
         try:
-            record = as_task_record(
-                {key: value for key, value in plain_keys(record).items() if value is not None}
-            )
+            record = _task_record(record, written_by_hand=reader is records.from_toml)
         except KeyError as error:
             raise BadInput(f"{where}: {error} is missing; add it") from None
         except (ValueError, TypeError, AttributeError, IndexError, SyntaxError, RecursionError) as error:
@@ -89,3 +88,11 @@ def _load(path: Path) -> Iterator[JudgedTask]:
         yield task
     if not places:
         raise BadInput(f"{path} holds no task")
+
+
+def _task_record(record: Record, written_by_hand: bool) -> Record:
+    """In a file written by hand, an unknown key is a mistake. In a data set of questions, it is metadata."""
+    record = {key: value for key, value in plain_keys(record).items() if value is not None}
+    if "answer" in record and is_question(record) and str(record.get("kind", "qa")).strip().lower() == "qa":
+        return question_record(record if written_by_hand else without_metadata(record))
+    return as_task_record(record)

@@ -3,24 +3,32 @@
 import ast
 from typing import Any
 
+from reflexion_tui.tasks.qa.evaluator import QaTask
+
 Record = dict[str, Any]
+_OTHER_KEYS = ("question", "_id", "supporting_facts")  # which we turn into a task's own
 
 
 def is_question(record: Record) -> bool:
     return "question" in record or ("answer" in record and "prompt" not in record)
 
 
+def without_metadata(record: Record) -> Record:
+    """A data set's questions have fields of their own, such as `level`, which mean nothing to a task."""
+    ours = {*QaTask.model_fields, *_OTHER_KEYS} - {"prompt"}
+    return {key: value for key, value in record.items() if key in ours}
+
+
 def question_record(record: Record) -> Record:
-    answer = record["answer"]
-    if isinstance(answer, bool):
-        answer = "yes" if answer else "no"
-    task = {key: record[key] for key in ("id", "tags", "match") if record.get(key) is not None}
-    task |= {"id": record["_id"]} if "_id" in record else {}
-    task |= {
-        "kind": "qa",
-        "prompt": record["question"],
-        "answer": answer.rpartition("####")[2] if isinstance(answer, str) else answer,
-    }
+    """`question` is another name for `prompt`, and the task's other keys work as they do beside that."""
+    if "prompt" in record:
+        raise ValueError("it has both 'question' and 'prompt'; remove one")
+    task = {key: value for key, value in record.items() if key not in _OTHER_KEYS}
+    task |= {"kind": "qa", "prompt": record["question"], "answer": record["answer"]}
+    if "_id" in record:
+        task["id"] = record["_id"]
+    if isinstance(task["answer"], str):  # GSM8K gives the working first
+        task["answer"] = task["answer"].rpartition("####")[2]
     if "supporting_facts" not in record:
         return {**task, "context": record.get("context") or ""}
     pages = {title: "".join(sentences) for title, sentences in _pairs(record["context"])}

@@ -1,11 +1,11 @@
 """Questions with a known answer, which no feedback reveals."""
 
+import datetime
 import functools
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from reflexion_tui.config import Count
 from reflexion_tui.core.brief import Brief
@@ -17,8 +17,9 @@ from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.qa import matching
+from reflexion_tui.tasks.qa.final_answer import final_answer
 from reflexion_tui.tasks.qa.library import Library, Reading, folder_library, parse_action
+from reflexion_tui.tasks.qa.matching import Match, RightAnswer, is_number
 from reflexion_tui.tasks.toolkit import Toolkit
 
 _CHAIN_OF_THOUGHT = (
@@ -36,7 +37,15 @@ Action: Search[Norland]
 Observation: Norland is a country whose capital is Brevik, on the river Sel.
 Thought: The river is the Sel.
 Action: Finish[Sel]"""
-_ANSWER = re.compile(r"(?i)(?:\banswer\**\s*(?:is:?|:)|####|\bfinish\[|\\boxed\{)[\s*]*(.+)")
+
+
+def _as_text(answer: object) -> object:
+    """TOML and JSON have types of their own for some answers."""
+    if isinstance(answer, list):
+        return [_as_text(each) for each in answer]
+    if isinstance(answer, bool):
+        return "yes" if answer else "no"
+    return str(answer) if isinstance(answer, datetime.date | datetime.time) else answer
 
 
 class CommandTool(Schema):
@@ -46,14 +55,16 @@ class CommandTool(Schema):
 
 class QaTask(JudgedTask):
     answer: Annotated[
-        OneOrMany[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]], Field(min_length=1)
+        OneOrMany[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]],
+        Field(min_length=1),
+        BeforeValidator(_as_text),
     ]
     context: str = ""
     documents: str | None = None  # a folder
     pages: dict[str, str] = Field(default_factory=dict)  # documents by title
     tools: dict[Annotated[str, Field(pattern=r"^\w+$")], CommandTool] = Field(default_factory=dict)
     mode: Annotated[Literal["cot", "closed", "react"], AnyCase] | None = None
-    match: Annotated[Literal["exact", "f1", "number"], AnyCase] | None = None
+    match: Annotated[Match, AnyCase] | None = None
     max_steps: Count = 6
     max_repeats: Count = 3
 
@@ -69,7 +80,7 @@ class QaEvaluator(Evaluator):
         self.task, self._toolkit = task, toolkit
         searchable = task.documents or task.tools or (task.pages and not task.context)
         self._mode = toolkit.settings.mode or task.mode or ("react" if searchable else "cot")
-        self._match = task.match or ("number" if all(map(matching.is_number, task.answer)) else "exact")
+        self._match: Match = task.match or ("number" if all(map(is_number, task.answer)) else "exact")
         self.in_steps = self._mode == "react"
         self.signal, self.repeatable = f"{self._match} match", not self.in_steps
         self._folder = (
@@ -103,32 +114,27 @@ class QaEvaluator(Evaluator):
         return Reading(library, tools, task.max_steps, task.max_repeats)
 
     def extract(self, reply: str) -> str:
-        last_line = reply.strip().rpartition("\n")[2]
-        if self.in_steps:
-            name, argument = parse_action(last_line)
-            return argument if name == "finish" else ""
-        stated = _ANSWER.findall(reply)
-        answer = stated[-1] if stated else last_line.removeprefix("Reasoning:")
-        return _ANSWER.sub(r"\1", answer).strip().rstrip("]}*.").strip()
+        if not self.in_steps:
+            return final_answer(reply, self.task.prompt)
+        name, argument = parse_action(reply.strip().rpartition("\n")[2])
+        return final_answer(argument) if name == "finish" else ""
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
-        answer, right = trajectory.answer, self.task.answer
+        answer = trajectory.answer
         if not answer:
             return Verdict.of(False, f"No answer was given. {trajectory.stuck}".strip())
-        score = max(matching.f1(answer, each) for each in right)
-        if self._match == "number":
-            score = passed = any(matching.same_number(answer, each) for each in right)
-        elif self._match == "f1":
-            passed = score >= (0.5 if self.task.threshold is None else self.task.threshold)
-        else:
-            passed = any(matching.words(answer) == matching.words(each) for each in right)
+        right = [RightAnswer(each, self._match, self.task.prompt) for each in self.task.answer]
+        credit = max(each.credit(answer) for each in right)
+        score = credit or max(each.overlap(answer) for each in right)
+        threshold = 0.5 if self.task.threshold is None else self.task.threshold
+        passed = credit >= (threshold if self._match == "f1" else 1)
         # Its length is all that is said of the attempt: quoting it could repeat a part of the right answer.
         advice = (
             " It is long; the answer alone is wanted."
             if len(answer.split()) > 6 and self._match == "exact"
             else ""
         )
-        return Verdict.of(passed, "" if passed else f"The answer is wrong.{advice}", float(score))
+        return Verdict.of(passed, "" if passed else f"The answer is wrong.{advice}", score)
 
     async def _use(self, tool: CommandTool, argument: str) -> str:
         done = await self._toolkit.command(self.task, tool.command, argument, self.task.uses, {})

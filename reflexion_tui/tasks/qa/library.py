@@ -11,10 +11,11 @@ from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.text import shorten
 from reflexion_tui.files import read_text
 from reflexion_tui.search import Index
+from reflexion_tui.tasks.qa.markup import closing_bracket
 
 MAX_DOCUMENTS_MB = 100
 _LONGEST_OBSERVATION = 700
-_ACTION = re.compile(r"(\w+)\s*(?:\[(.*?)\]?|\((.*)\)|:\s*(.*))[\s.]*$")
+_ACTION = re.compile(r"(\w+)[*\s]*(?::\s*(?=\[))?([\[(])|(\w+)[*\s]*:")
 Tool = Callable[[str], Awaitable[str]]
 
 
@@ -58,8 +59,18 @@ def folder_library(folder: Path) -> Library:
 
 
 def parse_action(action: str) -> tuple[str, str]:
+    """The name and the text of `Search[text]`, `Search(text)` or `Search: text`."""
     found = _ACTION.match(action)
-    return (found[1].lower(), (found[2] or found[3] or found[4] or "").strip(" \"'")) if found else ("", "")
+    if not found:
+        return "", ""
+    name, text = found[1] or found[3], action[found.end() :]
+    if found[2] and (closing := closing_bracket(action, found.start(2))):
+        text, rest = action[found.end() : closing], action[closing + 1 :]
+        if rest.lstrip(" ,").lower().startswith("or "):  # dropping it would make a choice into an answer
+            text += rest.replace(name, "")
+    elif found[2]:
+        text = text.rstrip(" .").removesuffix("]")
+    return name.lower(), text.strip(" \"'")
 
 
 class Reading:

@@ -1,46 +1,136 @@
-"""Comparing a short answer with the right one."""
+"""Comparing a short answer with the right one. When in doubt, it does not pass."""
 
-import math
 import re
-import unicodedata
 from collections import Counter
+from typing import Literal
 
-_NUMBER = re.compile(
-    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+,\d{1,2}(?![\d,])|\d*\.?\d+(?:[eE][-+]?\d+)?)"
+from reflexion_tui.tasks.qa import choices
+from reflexion_tui.tasks.qa.markup import plain
+from reflexion_tui.tasks.qa.quantities import outline, same_quantity, stated_number
+from reflexion_tui.tasks.qa.terms import Number, Term, normal_form, terms
+
+Match = Literal["exact", "f1", "number"]
+LONGEST_ANSWER = 5000  # characters beyond the right answer's length
+_EXPLANATION = re.compile(
+    r"(?:(?<=\w\w)[.!] (?=(?:It|This|That|The|These|He|She|They|There|I|We)\b\S* \S+ \S)|,? (?=because ))"
 )
-_GROUPING_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f'](?=\d{3}\b)")
+_DOUBT = re.compile(r"(?i)\b(?:or|maybe|perhaps|possibly|might|could|wait|actually|wrong|not|but|however)\b")
+_REVERSING = re.compile(
+    r"\b(?:or|nor|not|never|isnt|except)\b|[<>≤≥≠±]"
+    r"|\b(?:than|least|most|up to|over|under|above|below|before|after)(?= N)"
+)
 
 
-def words(text: str) -> list[str]:
-    """As HotPotQA scores: no case, punctuation or articles."""
-    bare = "".join(
-        c
-        for c in unicodedata.normalize("NFKC", text).casefold()
-        if unicodedata.category(c)[0] != "P" or c == "#"
+def is_number(right: str) -> bool:
+    """Whether a right answer is a number alone, an amount of money or a percentage."""
+    number = _as_quantity(normal_form(right))
+    return number is not None and not any(map(str.isalpha, number.unit))
+
+
+class RightAnswer:
+    def __init__(self, text: str, match: Match, question: str) -> None:
+        self._written, self._match, self._question = text, match, question
+        self._text = normal_form(text)
+        self._truth = choices.truth(self._text, explained=False)
+        self._number = stated_number(self._text) if match == "number" else _as_quantity(self._text)
+        self._options = {letter: normal_form(each) for letter, each in choices.options(question).items()}
+
+    def credit(self, answer: str) -> float:
+        """1 for the same answer and 0 for another. Only `f1` gives anything between."""
+        if len(answer) > len(self._written) + LONGEST_ANSWER or _other_interval(answer, self._written):
+            return 0.0
+        text = normal_form(answer)
+        letter, named = self._option(text)
+        if letter and named and letter != named:  # one option's letter, with another's text
+            return 0.0
+        if self._says_the_same(text) or self._chooses_the_same(text):
+            return 1.0
+        return self.overlap(answer) if self._match == "f1" else 0.0
+
+    def overlap(self, answer: str) -> float:
+        """The F1 score of the terms. A number, a letter or a yes is never partly right."""
+        if self._number or self._truth is not None or len(self._text) == 1:
+            return 0.0
+        given, wanted = terms(normal_form(answer[: len(self._written) + LONGEST_ANSWER])), terms(self._text)
+        if _contradicts(given, wanted):
+            return 0.0
+        return 2 * (Counter(given) & Counter(wanted)).total() / max(len(given) + len(wanted), 1)
+
+    def _says_the_same(self, text: str) -> bool:
+        if _same_words(text, self._text):
+            return True
+        if self._truth is not None:
+            return choices.truth(text, explained=True) is self._truth
+        if self._number:
+            given = stated_number(text, self._question)
+            needs_unit = self._match == "exact"
+            return given is not None and same_quantity(given, self._number, self._question, needs_unit)
+        return _same_words(_without_explanation(text), self._text)
+
+    def _option(self, text: str) -> tuple[str, str]:
+        """The letter that the answer gives, and the letter of the option whose text it gives."""
+        letter, said = choices.lettered(_without_explanation(text))
+        return letter, next((each for each, option in self._options.items() if _same_words(said, option)), "")
+
+    def _chooses_the_same(self, text: str) -> bool:
+        """An option may be named by its letter, by its text, or by both."""
+        letter, named = self._option(text)
+        right_letter, right_text = choices.lettered(self._text)
+        if right_letter and (not right_text or right_letter in self._options):
+            return (letter or named) == right_letter
+        if letter in self._options:
+            return self._says_the_same(self._options[letter])
+        # Without a list of options, "C. Lewis" may be a name, but "C) Lewis" is not.
+        return bool(letter) and ")" in text[:3] and self._says_the_same(choices.lettered(text)[1])
+
+
+def _as_quantity(text: str) -> Number | None:
+    """Only digits make one, since `One` or `Seven` may be a title."""
+    match terms(text):
+        case [Number() as number] if re.search(r"\d", number.written) and not number.in_a_name:
+            return number
+    return None
+
+
+def _same_words(one: str, other: str) -> bool:
+    if not terms(other):  # it is all punctuation
+        return one == other
+    return _versions(one) == _versions(other) and any(
+        terms(one, closed_up) == terms(other, closed_up) for closed_up in (False, True)
     )
-    return [word for word in bare.split() if word not in ("a", "an", "the")] or bare.split() or text.split()
 
 
-def f1(answer: str, right: str) -> float:
-    given, wanted = Counter(words(answer)), Counter(words(right))
-    return 2 * (given & wanted).total() / max(given.total() + wanted.total(), 1)
+def _versions(text: str) -> list[str]:
+    """The last digits of numbers that end a name: Python 3.10 is not Python 3.1."""
+    return re.findall(r"[^\W\d] ?\d+\.(\d+)$", text)
 
 
-def _plain(text: str) -> str:
-    return _GROUPING_SPACE.sub("", re.sub(r"[$€£¥%]", "", text).replace("−", "-")).strip()
+def _other_interval(answer: str, right: str) -> bool:
+    """Brackets around a whole answer are mostly dress, but (0, 1) is not [0, 1]."""
+    return "," in right and {plain(answer)[:1], plain(right)[:1]} == {"(", "["}
 
 
-def is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(_plain(text)))
+def _without_explanation(text: str) -> str:
+    """`Paris. It is the capital.` gives `Paris`, unless what follows puts it in doubt."""
+    explanation = _EXPLANATION.search(text)
+    if not explanation or _DOUBT.search(text, explanation.start()):
+        return text
+    return normal_form(text[: explanation.start()])
 
 
-def last_number(text: str) -> float:
-    found = _NUMBER.findall(_plain(text))
-    if not found:
-        return math.nan
-    decimal_comma = re.fullmatch(r"-?\d+,\d{1,2}", found[-1])
-    return float(found[-1].replace(",", "." if decimal_comma else ""))
+def _contradicts(given: list[Term], wanted: list[Term]) -> bool:
+    """Shared words earn nothing beside another number, an added bound, choice or denial, or C for C++."""
+    extra, missing = set(given) - set(wanted), set(wanted) - set(given)
+    return (
+        all(any(map(_has_a_value, side)) for side in (extra, missing))
+        or bool(set(_REVERSING.findall(outline(given))) - set(_REVERSING.findall(outline(wanted))))
+        or bool(_stems(extra) & _stems(missing))
+    )
 
 
-def same_number(answer: str, right: str) -> bool:
-    return math.isclose(last_number(answer), last_number(right), rel_tol=1e-12, abs_tol=1e-9)
+def _has_a_value(term: Term) -> bool:
+    return isinstance(term, Number) or term[0].isdigit()
+
+
+def _stems(found: set[Term]) -> set[str]:
+    return {term.rstrip("+#-*") for term in found if isinstance(term, str)}
