@@ -14,6 +14,10 @@ def verdict_line(verdict: events.Judged) -> str:
     return f"{SYMBOLS[verdict.status]} {verdict.status}{tests}{' (only a model’s opinion)' * verdict.opinion}"
 
 
+def working_line(text: str, seconds: float) -> str:
+    return f"{text}, {seconds:.0f} s"
+
+
 def outcome_line(task: events.TaskFinished) -> str:
     remarks = [
         counted(task.trials, "trial"),

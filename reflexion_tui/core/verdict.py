@@ -26,6 +26,7 @@ class Verdict(Value):
     opinion: bool = False  # a model said so, and nothing was executed or matched
     rules: tuple[str, ...] = ()  # requirements that would explain the failure
     examples: tuple[str, ...] = ()  # failed tests, each put as what one call must do
+    answer: str = ""  # what passed, where the evaluator has pared the attempt down
 
     @property
     def passed(self) -> bool:

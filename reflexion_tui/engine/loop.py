@@ -129,5 +129,5 @@ class Loop:
             kept_trial=kept.number if kept else 0,
             kept_passed=passed,
             hidden_passed=hidden.passed if hidden else None,
-            answer=kept.trajectory.answer if kept else "",
+            answer=(kept.verdict.answer or kept.trajectory.answer) if kept else "",
         )

@@ -1,9 +1,11 @@
 """What the screen knows of a run: its events, folded by task and trial."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from reflexion_tui.core import events
+from reflexion_tui.core.narration import working_line
 from reflexion_tui.core.trajectory import Step
 
 
@@ -19,6 +21,11 @@ class TrialView:
     verdict: events.Judged | None = None
     news: list[events.LessonWritten | events.LessonMoved | events.Notice] = field(default_factory=list)
 
+    @property
+    def kept_answer(self) -> str | None:
+        """An evaluator may pass less than the whole attempt."""
+        return (self.verdict and self.verdict.answer) or self.answer
+
 
 @dataclass
 class TaskView:
@@ -27,6 +34,13 @@ class TaskView:
     # Trial 0 holds what happens before the first, such as the writing of tests.
     trials: dict[int, TrialView] = field(default_factory=lambda: defaultdict(TrialView))
     finished: events.TaskFinished | None = None
+    slow_step: str = ""  # such as the running of the user's tests
+    slow_step_began: float = 0
+
+    @property
+    def working(self) -> str:
+        is_shown = self.running and self.slow_step
+        return working_line(self.slow_step, time.monotonic() - self.slow_step_began) if is_shown else ""
 
     @property
     def latest(self) -> int:
@@ -45,6 +59,9 @@ class Board:
             case events.TaskFinished():
                 task = self.tasks.setdefault(event.task, TaskView())
                 task.finished, task.running = event, False
+            case events.Working() if event.task in self.tasks:
+                task = self.tasks[event.task]
+                task.slow_step, task.slow_step_began = event.text, time.monotonic()
             case events.InTask() if event.task in self.tasks:
                 self._add_to_trial(self.tasks[event.task].trials[event.trial], event)
 

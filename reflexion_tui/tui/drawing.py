@@ -71,15 +71,17 @@ def _trajectory(prompt: str, task: TaskView, number: int, unfolded: bool) -> Ite
                 yield plain(f"\nThe lesson passed, and moves to {news.scope}.", "$text-accent")
             case events.Notice():
                 yield plain(f"\n{news.text}", "$text-warning")
+    if task.working and number == task.latest:
+        yield plain(f"\n… {task.working}", "dim italic")
 
 
 def _attempt(trial: TrialView, previous: TrialView | None, running: bool) -> Content:
     said = shorten(trial.said.get("actor", ""), _LONGEST)
-    if trial.answer is None:
+    if trial.kept_answer is None:
         return plain(said + "▌" * (running and bool(trial.prompts) and not trial.verdict))
     if trial.steps:
         return plain("")
-    answer = shorten(trial.answer.rstrip(), _LONGEST)
+    answer = shorten(trial.kept_answer.rstrip(), _LONGEST)
     if answer.startswith("--- "):
         return diff(answer)
     if "\n" not in answer:

@@ -62,7 +62,7 @@ class LiveScreen(TrialsScreen):
         self.draw_tasks()
         self.draw_status()
         self.set_interval(_FRAME, self._draw_pending)
-        self.set_interval(1, self.draw_status)
+        self.set_interval(1, self._draw_times)
 
     @on(Tabs.TabActivated)
     def _tab_chosen(self, event: Tabs.TabActivated) -> None:
@@ -136,7 +136,7 @@ class LiveScreen(TrialsScreen):
     def draw_status(self) -> None:
         settings, state = self.runner.settings, self.state
         if self._started:
-            state += f" {time.monotonic() - self._started:.0f} s"
+            state = self.selected[1].working or f"{state} {time.monotonic() - self._started:.0f} s"
         if not self.operator.going.is_set():
             state = "paused after this trial: space goes on, l adds your lesson"
         modes = (settings.strategy, "review" * self.operator.reviews, "not learning" * (not settings.learn))
@@ -148,6 +148,11 @@ class LiveScreen(TrialsScreen):
             *modes,
         ]
         self.query_one("#status", Static).update(plain(" · ".join(filter(None, parts))), layout=False)
+
+    def _draw_times(self) -> None:
+        self.draw_status()
+        if self.selected[1].working:
+            self.draw_trajectory()
 
     def _model_users(self) -> int:
         return sum(worker.group in _MODEL_USERS and not worker.is_finished for worker in self.workers)

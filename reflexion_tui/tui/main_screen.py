@@ -18,8 +18,8 @@ from reflexion_tui.strategies.registry import STRATEGIES
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.repo.diffs import apply_diff, is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
-from reflexion_tui.tasks.repo.tree import apply_diff
 from reflexion_tui.tui import drawing
 from reflexion_tui.tui.comparing import ask_design
 from reflexion_tui.tui.dialogs import Editor, Form, Picker, Reader
@@ -112,9 +112,12 @@ class MainScreen(LiveScreen):
     async def action_save(self) -> None:
         task, (_, view, number) = self.chosen_task, self.selected
         kept = view.finished.kept_trial if view.finished and not self.task_rows.key[1] else number
-        if not (answer := view.trials[kept].answer if kept in view.trials else None):
+        if not (answer := view.trials[kept].kept_answer if kept in view.trials else None):
             raise BadInput("there is no attempt to save yet")
         if isinstance(task, RepoTask):
+            if is_applied(answer, task.root):
+                tell(self, f"Already applied to {task.root}")
+                return
             passed = (verdict := view.trials[kept].verdict) and verdict.passed
             title = f"{'Passing' if passed else 'Failing'} diff for {task.root}"
             if await self.app.push_screen_wait(Reader(title, drawing.diff(answer), ("Accept",))):

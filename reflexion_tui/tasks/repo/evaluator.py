@@ -1,30 +1,41 @@
 """A goal in the user's repository. The answer is a diff; only accepting it changes their tree."""
 
+import asyncio
+import contextlib
+import math
+import os
 import re
+import time
 from pathlib import Path
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import OneOrMany
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.search import Index
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.repo import editing
-from reflexion_tui.tasks.repo.testing import Outcome, run_tests
-from reflexion_tui.tasks.repo.tree import Tree, is_test
+from reflexion_tui.tasks.repo.diffs import diff_of
+from reflexion_tui.tasks.repo.edits.applier import edited
+from reflexion_tui.tasks.repo.edits.source import Refusal, Source
+from reflexion_tui.tasks.repo.examination import Examination
+from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
+from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
+from reflexion_tui.tasks.repo.shrinking import Shrinker
+from reflexion_tui.tasks.repo.testing.command import Command
+from reflexion_tui.tasks.repo.testing.results import Outcome
+from reflexion_tui.tasks.repo.testing.running import Suite
+from reflexion_tui.tasks.repo.tree import Tree
 from reflexion_tui.tasks.toolkit import Toolkit
 
-_SOURCE = re.compile(r"(?<!setup)\.(py|js|mjs|ts|tsx|jsx|rs|c|cc|cpp|h|hpp|go|rb|java|kt|php|sh|lua|pl)$")
-_LARGEST_SOURCE = 2**20
 _FUNCTIONS = "Reply with one code block that holds each function you change, written out in full."
 _WHOLE_FILE = "Reply with the file's name, then one code block that holds the whole corrected file."
 _REPLACEMENTS = (
     "Reply with one code block like this:\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n"
     ">>>>>>> REPLACE"
 )
+_RUNNING = "running your tests"
 
 
 class RepoTask(JudgedTask):
@@ -41,51 +52,50 @@ class RepoTask(JudgedTask):
     def root(self) -> Path:
         return (Path(self.folder) / Path(self.repo).expanduser()).resolve()
 
+    @property
+    def is_judged_by_tests_alone(self) -> bool:
+        return not (self.command or self.evaluator or self.rubric or self.operator)
+
 
 class RepoEvaluator(Evaluator):
     task: RepoTask
     signal = "the repository's tests"
+    repeatable = False  # replies with one diff can differ in what they leave out; no edit is run twice
 
     def __init__(self, task: RepoTask, toolkit: Toolkit) -> None:
         if not task.root.is_dir():
             raise BadInput(f"{task.id}: the repository {task.root} does not exist")
-        if test_file := next(filter(is_test, task.files), None):
-            raise BadInput(
-                f"{task.id}: {test_file} is a test, and tests are read-only; name the code to change"
-            )
+        self._named = [Path(os.path.relpath(task.root / name, task.root)).as_posix() for name in task.files]
+        if test_file := next(filter(is_named_as_test, self._named), None):
+            raise read_only_error(task.id, test_file)
         self.task = task.but(tags=tuple(dict.fromkeys([*task.tags, one_line(task.root.name) or "repo"])))
-        self._sandbox = toolkit.sandbox
+        self._sandbox, self._max_seconds = toolkit.sandbox, toolkit.settings.max_seconds or math.inf
 
     async def prepare(self, services: Services) -> None:
-        self._tree = Tree(self.task.root)
-        self._before = await self._test("")
-        if self._before.succeeded:
-            raise Fault(
-                f"`{self.task.test}` passes before any change, so it cannot judge one; add a failing test"
-            )
-        if not self._before.ran and not re.search(r"(?i)error(\[|:| collecting)", self._before.digest):
-            raise Fault(
-                f"`{self.task.test}` showed no test running "
-                f"({shorten(one_line(self._before.digest), 200)}); correct it, or set `ran`"
-            )
-        self._query = f"{self.task.prompt}\n{self._before.digest}"
-        names = self.task.files or self._likely_files()
-        self._files = {
-            name: self._tree.read(name).replace("\r\n", "\n")
-            for name in (Path(each).as_posix() for each in names)
-        }
+        self._deadline = time.monotonic() + self._max_seconds
+        self._tree = tree = await asyncio.to_thread(Tree, self.task.root)
+        with services.working(_RUNNING):
+            suite = Suite(self._sandbox, tree, Command(self.task.test, tree), self.task.ran)
+            self._examination = examination = await Examination.begin(suite)
+        self._query = f"{self.task.prompt}\n{examination.failure}"
+        names = await asyncio.to_thread(examination.roles.editable, self.task.id, self._named, self._query)
+        self._files = {name: tree.read(name) for name in names}
         services.notify(f"May change: {', '.join(self._files)}")
+        if kept := [name for name in self._named if name not in names]:
+            services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
+        if examination.before.hangs or any(failure.hangs for failure in examination.before.failures):
+            services.notify("A test was stopped as hanging. If it is only slow, raise sandbox.test_seconds.")
 
     def brief(self) -> Brief:
         python = all(name.endswith(".py") for name in self._files)
-        short = all(len(text) <= editing.WHOLE_FILE_LIMIT for text in self._files.values())
+        short = all(len(text) <= WHOLE_FILE_LIMIT for text in self._files.values())
         shown = (
-            f"{name}:\n```\n{editing.excerpt(name, text, self._query)}\n```"
+            f"{name}:\n```\n{excerpt(Source(name, text), self._query)}\n```"
             for name, text in self._files.items()
         )
         return Brief(
             instructions=f"You fix code. {_FUNCTIONS if python else _WHOLE_FILE if short else _REPLACEMENTS}",
-            statement=f"The tests fail:\n{self._before.digest}\n\nGoal: {self.task.prompt.strip()}",
+            statement=f"The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
             context="\n\n".join(shown),
             opening="```python" * python,
             closing="\n```\n",
@@ -94,50 +104,83 @@ class RepoEvaluator(Evaluator):
         )
 
     def extract(self, reply: str) -> str:
-        changed = editing.edited(self._files, reply).items()
-        return self._tree.diff(
-            {
-                name: text.replace("\n", "\r\n") if "\r\n" in self._tree.read(name) else text
-                for name, text in changed
-                if text != self._files[name]
-            }
-        )
+        try:
+            return self._diff(self._edited(reply))
+        except Refusal:
+            return ""
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
-        if not trajectory.answer:
-            return Verdict.of(
-                False, f"The reply changed nothing, so the tests still fail:\n{self._before.digest}"
-            )
-        after = await self._test(trajectory.answer)
-        if after.tampered:
-            return Verdict.of(False, f"The run changed {after.tampered}, and tests are read-only.")
-        wanted = max(self._before.ran, 1)
-        if after.succeeded and (after.ran < wanted or after.failed):
-            return Verdict.of(
-                False,
-                f"The command succeeded, but {after.ran - after.failed} of {wanted} tests were seen to pass.",
-            )
-        share = (after.ran - after.failed) / max(after.ran, wanted) if after.failed else 0.0
-        return Verdict.of(True) if after.succeeded else Verdict.of(False, after.digest, share)
-
-    async def _test(self, diff: str) -> Outcome:
-        return await run_tests(
-            self._sandbox, self._tree, self.task.test, diff, self.task.ran.pattern if self.task.ran else None
+        try:
+            readings = self._readings(trajectory.reply)
+        except Refusal as refusal:
+            return Verdict.of(False, f"The reply was not applied: {refusal}")
+        verdicts = []
+        for changed in readings:
+            with services.working(_RUNNING):
+                verdict, outcome = await self._examination.judge(changed)
+            if verdict.passed:
+                return await self._passed(changed, outcome, services)
+            verdicts.append(verdict)
+        if trajectory.answer:
+            return verdicts[0]
+        return Verdict.of(
+            False, f"The reply changed nothing, so this still fails: {self._examination.failure}"
         )
 
-    def _likely_files(self) -> list[str]:
-        paths = {
-            name: self._tree.root / name
-            for name in self._tree.files
-            if _SOURCE.search(name) and not is_test(name)
-        }
-        texts = {
-            name: path.read_text(errors="replace")
-            for name, path in paths.items()
-            if not path.is_symlink() and 0 < path.stat().st_size < _LARGEST_SOURCE
-        }
-        if not texts:
-            raise BadInput(f"no source file was found in {self._tree.root}; name one with --file")
-        scores = Index([f"{name} " * 3 + text for name, text in texts.items()]).scores(self._query)
-        ranked = sorted(zip(scores, texts, strict=True), reverse=True)
-        return [name for score, name in ranked[:2] if score >= ranked[0][0] * 0.6]
+    def _readings(self, reply: str) -> list[dict[str, str]]:
+        """The edit that keeps what the reply omits; then, in case that is the fix, one that drops it."""
+        cautious = self._edited(reply)
+        readings = [cautious]
+        if self.task.is_judged_by_tests_alone:
+            with contextlib.suppress(Refusal):
+                literal = self._edited(reply, literal=True)
+                if self._code_of(literal) != self._code_of(cautious):
+                    readings.append(literal)
+        return [changed for changed in readings if changed]
+
+    def _edited(self, reply: str, literal: bool = False) -> dict[str, str]:
+        changed = edited(self._files, reply, others=self._tree.files, literal=literal)
+        for name, text in changed.items():
+            if test := self._examination.roles.altered_test(
+                Source(name, self._files[name]), Source(name, text)
+            ):
+                raise Refusal(
+                    f"it changes a test in {name} (`{shorten(test, 80)}`), and tests are read-only."
+                )
+        return changed
+
+    def _code_of(self, changed: dict[str, str]) -> list[tuple[str, str]]:
+        sources = (Source(name, text) for name, text in {**self._files, **changed}.items())
+        return [(line.indent, line.code) for source in sources for line in source.lines if line.code]
+
+    def _diff(self, changed: dict[str, str]) -> str:
+        return diff_of(self._tree.root, self._files, changed)
+
+    async def _passed(self, changed: dict[str, str], outcome: Outcome, services: Services) -> Verdict:
+        remark = ""
+        if not outcome.results:
+            known = "its exit status and a count of tests" if outcome.count else "its exit status"
+            remark = f"The command reports no single tests, so all that we know is {known}."
+            self.signal = self.signal if outcome.count else "the command's exit status"
+            services.notify(remark)
+        # A further judge may want what no test does, so it gets the edit whole.
+        if self.task.is_judged_by_tests_alone:
+            changed = await self._shrunk(changed, outcome, services)
+        return Verdict.of(True, remark).but(answer=self._diff(changed))
+
+    async def _shrunk(self, changed: dict[str, str], outcome: Outcome, services: Services) -> dict[str, str]:
+        async def passes(smaller: dict[str, str]) -> bool:
+            with services.working(f"{_RUNNING} on a smaller diff"):
+                return await self._examination.still_passes(smaller, outcome)
+
+        shrinker = Shrinker(self._files, changed, passes)
+        # The task's own limit would cancel the trial, and its pass with it.
+        seconds_left = self._deadline - time.monotonic()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if math.isinf(seconds_left) else seconds_left / 2):
+                await shrinker.shrink(self._sandbox.limits.command_seconds)
+        if shrinker.left_out:
+            services.notify(f"Left out {counted(shrinker.left_out, 'change')} that the tests do not need.")
+        if not shrinker.is_complete:
+            services.notify("There was no time to check that each change is needed; read the diff with care.")
+        return shrinker.smallest

@@ -1,14 +1,11 @@
-"""Scratch copies of the user's repository, and diffs against it."""
+"""The user's repository, and scratch copies of it."""
 
-import difflib
+import contextlib
 import os
-import re
 import shutil
-import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 
-from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.errors import BadInput
 
 MAX_REPO_MB, MAX_REPO_FILES = 1024, 50_000
 _LEFT_OUT = {
@@ -21,13 +18,7 @@ _LEFT_OUT = {
     ".pytest_cache",
     ".ruff_cache",
 }
-_TEST = re.compile(
-    r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$|[._](test|spec)\.\w+$"
-)
-
-
-def is_test(name: str) -> bool:
-    return bool(_TEST.search(name))
+_LARGEST_TEXT = 2**20
 
 
 class Tree:
@@ -78,34 +69,9 @@ class Tree:
         except (OSError, UnicodeError):
             raise BadInput(f"{path} cannot be read as UTF-8 text; name another file") from None
 
-    def diff(self, changed: Mapping[str, str]) -> str:
-        lines: list[str] = []
-        for name, text in changed.items():
-            before, after = (re.findall(r"[^\n]*\n|[^\n]+", each) for each in (self.read(name), text))
-            old_name = f"a/{name}" if (self.root / name).exists() else "/dev/null"
-            lines += difflib.unified_diff(before, after, old_name, f"b/{name}")
-        return "".join(
-            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-        )
-
-
-def apply_diff(diff: str, root: Path) -> None:
-    """All of it or none of it."""
-    # With no repository in sight, git runs none of its hooks or filters.
-    environment = {
-        "PATH": os.environ.get("PATH", os.defpath),
-        "GIT_DIR": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-    }
-    try:
-        done = subprocess.run(
-            ["git", "apply", "--whitespace=nowarn"],
-            input=diff.encode(errors="replace"),
-            cwd=root,
-            env=environment,
-            capture_output=True,
-        )
-    except OSError as error:
-        raise Fault(f"cannot run git in {root}: {error.strerror}") from None
-    if done.returncode:
-        raise Fault(f"the diff no longer fits {root}, which is unchanged; run the task again")
+    def peek(self, name: str) -> str:
+        """For searching: empty where `read` would refuse, and for a very large file."""
+        with contextlib.suppress(BadInput, OSError):
+            if (self.root / name).stat().st_size < _LARGEST_TEXT:
+                return self.read(name)
+        return ""

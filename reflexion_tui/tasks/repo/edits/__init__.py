@@ -1,0 +1,1 @@
+"""Applying the edits in a reply. `applier.edited` is the way in."""

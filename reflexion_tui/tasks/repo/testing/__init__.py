@@ -1,0 +1,1 @@
+"""Running a repository's tests, and learning how each one ended."""

@@ -1,0 +1,199 @@
+"""Running the test command in a scratch copy, with the probe in place."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
+from reflexion_tui.tasks.repo.roles import TEST_NAME
+from reflexion_tui.tasks.repo.testing import reports, streams
+from reflexion_tui.tasks.repo.testing.command import Command
+from reflexion_tui.tasks.repo.testing.results import Outcome, Result
+from reflexion_tui.tasks.repo.testing.stalls import StallWatch
+from reflexion_tui.tasks.repo.tree import Tree
+
+NOT_FOUND = 125  # the status of a command whose program is missing
+_REPORTS = ".reflexion"  # a folder of the copy, which the copy never has of its own
+_LARGEST_REPORT = 2**26
+_SETS_PYTHONPATH = re.compile(r"(\bPYTHONPATH[ \t]*:?=[ \t]*)")
+# The probe names the place of a hang better, so it is given the first chance.
+_HEAD_START = 1.2
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A repository's tests."""
+
+    sandbox: Sandbox
+    tree: Tree
+    command: Command
+    ran: re.Pattern[str] | None
+
+    async def run(self, changed: Mapping[str, str], patience: float) -> Outcome:
+        """With these files in place of the repository's. What hangs is stopped after `patience` seconds."""
+        with scratch() as parent:
+            folder, probe = parent / "copy" / (self.tree.root.name or "repo"), parent / "probe"
+            await asyncio.to_thread(self._lay_out, folder, probe, changed)
+            stamps = await asyncio.to_thread(self._stamps, folder)
+            stalls = StallWatch(folder, folder / _REPORTS, patience * _HEAD_START)
+            started, watching = time.monotonic(), asyncio.create_task(stalls.watch())
+            try:
+                done = await self.sandbox.command(
+                    self._script(probe),
+                    folder,
+                    builds=True,
+                    read=[*self.tree.environments, probe],
+                    environment=self._environment(folder, probe, patience, notes_reads=not changed),
+                )
+            finally:
+                watching.cancel()
+            seconds = time.monotonic() - started
+            return await asyncio.to_thread(self._outcome, done, folder, stamps, seconds, stalls.stopped)
+
+    def _lay_out(self, folder: Path, probe: Path, changed: Mapping[str, str]) -> None:
+        (folder / _REPORTS).mkdir(parents=True)
+        self.tree.copy_to(folder)
+        wrappers = {name: self.tree.peek(name) for name in self.command.wrappers}
+        rewritten = {
+            name: _with_probe(text, probe) for name, text in wrappers.items() if "PYTHONPATH" in text
+        }
+        for name, text in {**rewritten, **changed}.items():
+            _overwrite(folder / name, text)
+        shutil.copytree(Path(__file__).parent / "probe", probe / "reflexion_probe")
+        (probe / "sitecustomize.py").write_text("import reflexion_probe.boot\n")
+        # As an installed plugin, it is simply absent where the probe is; a named one would be an error.
+        (plugin := probe / "reflexion_probe-1.dist-info").mkdir()
+        (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: reflexion-probe\nVersion: 1\n")
+        (plugin / "entry_points.txt").write_text("[pytest11]\nreflexion_probe = reflexion_probe.for_pytest\n")
+
+    def _path(self) -> str:
+        tools = (each / name for each in self.tree.environments for name in ("bin", ".bin"))
+        return os.pathsep.join([*(str(each) for each in tools if each.is_dir()), search_path()])
+
+    def _script(self, probe: Path) -> str:
+        # The sandbox opens the programs that a line names, so those that its wrappers start are named too.
+        path = self._path()
+        words = (word for word in sorted(self.command.words) if "/" not in word or "/bin/" in word)
+        programs = " ".join(word for word in words if shutil.which(word, path=path))
+        # It also takes status 127 for a fault of the user's, though a reply can cause it.
+        return (
+            f"(\n{_with_probe(self.command.line, probe)}\n)\n"
+            f"status=$?; exit $((status == 127 ? {NOT_FOUND} : status)) # {programs}"
+        )
+
+    def _environment(self, folder: Path, probe: Path, patience: float, notes_reads: bool) -> dict[str, str]:
+        settings = {
+            "root": str(folder),
+            "reports": str(folder / _REPORTS),
+            "test_pattern": TEST_NAME.pattern,
+            "patience": patience,
+            "notes_reads": notes_reads,
+        }
+        return {
+            "PATH": self._path(),
+            "REFLEXION_PROBE": json.dumps(settings),
+            # The copy comes ahead of an editable install, which points at the original.
+            "PYTHONPATH": os.pathsep.join([str(probe), str(folder), str(folder / "src")]),
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONFAULTHANDLER": "1",
+            # The report is for a pytest that does not load the probe.
+            "PYTEST_ADDOPTS": f"--junitxml={_REPORTS}/pytest.xml -o cache_dir={_REPORTS}/cache",
+            "NODE_OPTIONS": f"--require {json.dumps(str(probe / 'reflexion_probe' / 'preload.cjs'))}",
+            "GOFLAGS": "-v",
+            "RUST_TEST_THREADS": "1",  # Rust then names each test as it begins
+        }
+
+    def _stamps(self, folder: Path) -> dict[str, tuple[int, int]]:
+        stamps = {}
+        for name in self.tree.files:
+            try:
+                status = (folder / name).lstat()
+            except OSError:
+                continue
+            stamps[name] = status.st_mtime_ns, status.st_size
+        return stamps
+
+    def _outcome(
+        self, done: Finished, folder: Path, stamps: Mapping[str, object], seconds: float, hangs: bool
+    ) -> Outcome:
+        def relative(text: str) -> str:
+            return text.replace(f"file://{folder}/", "").replace(f"{folder}/", "")
+
+        def contents(paths: Iterable[Path]) -> list[bytes]:
+            return [relative(_contents(path).decode("latin-1")).encode("latin-1") for path in sorted(paths)]
+
+        output = relative(f"{done.output}\n{done.errors}")
+        now = self._stamps(folder)
+        written = frozenset(name for name, stamp in stamps.items() if now.get(name) != stamp)
+        probed = [data.decode(errors="replace") for data in contents(folder.glob(f"{_REPORTS}/*.jsonl"))]
+        results = [result for text in probed for result in reports.from_probe(text)]
+        results += [
+            each for data in contents(folder.glob(f"{_REPORTS}/*.json")) for each in reports.from_jest(data)
+        ]
+        if not results:
+            fresh = (
+                path for path in _xml_files(folder) if relative(str(path)) not in stamps.keys() - written
+            )
+            results = [result for data in contents(fresh) for result in reports.from_junit(data)]
+        if not results and not self.ran:
+            results = streams.from_output(output)
+        return Outcome(
+            status=done.status,
+            output=output,
+            seconds=seconds,
+            limit=done.broken_limit,
+            hangs=hangs,
+            results=_by_name(results),
+            count=streams.count_in(output, self.ran) if self.ran or not results else None,
+            reads={name: by for text in probed for name, by in reports.reads_from_probe(text).items()},
+            written=written,
+            altered=frozenset(
+                name for name in written if _contents(folder / name) != _contents(self.tree.root / name)
+            ),
+        )
+
+
+def _with_probe(commands: str, probe: Path) -> str:
+    """A command that sets PYTHONPATH would otherwise lose the probe."""
+    return _SETS_PYTHONPATH.sub(lambda found: f"{found[1]}{probe}{os.pathsep}", commands)
+
+
+def _overwrite(path: Path, text: str) -> None:
+    """The copy of a read-only file is read-only too."""
+    mode = path.lstat().st_mode if path.is_file() and not path.is_symlink() else 0o644
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.write_bytes(text.encode(errors="replace"))
+    path.chmod(mode & 0o777)
+
+
+def _xml_files(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name) for name in names if name.endswith(".xml"))
+
+
+def _contents(path: Path) -> bytes:
+    """The tests could have left a link to one of the user's files here, or a pipe."""
+    try:
+        is_plain = path.is_file() and path.resolve() == path and path.stat().st_size < _LARGEST_REPORT
+        return path.read_bytes() if is_plain else b""
+    except OSError:
+        return b""
+
+
+def _by_name(results: Iterable[Result]) -> dict[str, Result]:
+    """Tests that share a name are numbered."""
+    seen: Counter[str] = Counter()
+    named = {}
+    for result in results:
+        seen[result.name] += 1
+        name = result.name if seen[result.name] == 1 else f"{result.name}[{seen[result.name]}]"
+        named[name] = result.but(name=name)
+    return named
