@@ -5,19 +5,33 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.schema import AnyCase, Schema
+from reflexion_tui.core.model import Role
+from reflexion_tui.core.schema import AnyCase, Schema, nearest
 from reflexion_tui.files import bundled, read_text, read_toml, write_whole
 
 SETTINGS_FORMAT = 1
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=10**7)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
+Thinking = Literal["off", "on"] | int  # a number is a budget of tokens
+THINKING_TOKENS = 3072  # the budget of "on"
+
+
+def _thinking(value: object) -> Thinking:
+    word = str(value).strip().lower()
+    if word in ("off", "false", "no", "0"):
+        return "off"
+    if word in ("on", "true", "yes"):
+        return "on"
+    if not word.isdecimal():
+        raise ValueError(f"'{value}' is not off, on or a number of tokens")
+    return int(word)
 
 
 class EngineSettings(Schema):
@@ -74,6 +88,7 @@ class Settings(Schema):
     max_tokens: Count | None = None
     max_seconds: Seconds | None = None
     reply_tokens: Count | None = None  # caps one reply; default: by the kind of task
+    thinking: Thinking | dict[Role, Thinking] = "off"  # for every role, or a table by role
     learn: bool = True
     seed: int = 0
     parallel: Annotated[int, Field(ge=1, le=64)] = 1
@@ -86,6 +101,20 @@ class Settings(Schema):
     lessons: LessonSettings = Field(default_factory=LessonSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     languages: dict[Annotated[str, AnyCase], Language] = Field(default_factory=dict)
+
+    @field_validator("thinking", mode="before")
+    @classmethod
+    def _read_thinking(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return _thinking(value)
+        by_role = {role.lower(): _thinking(each) for role, each in value.items()}
+        if unknown := sorted(by_role.keys() - get_args(Role)):
+            raise ValueError(f"unknown role '{unknown[0]}'; {nearest(unknown[0], get_args(Role))}")
+        return by_role
+
+    def thinking_tokens(self, role: Role) -> int:
+        how = self.thinking.get(role, "off") if isinstance(self.thinking, dict) else self.thinking
+        return how if isinstance(how, int) else THINKING_TOKENS if how == "on" else 0
 
     def overridden(self, changes: dict[str, object], where: str) -> Self:
         return self.parse({**self.model_dump(), **changes}, where)

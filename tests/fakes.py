@@ -105,7 +105,11 @@ class Server(ThreadingHTTPServer):
 
 
 class ModelServer(Handler):
-    """Ollama's API and OpenAI's. A scripted number is a status; a tuple is a reply cut off before its end."""
+    """Ollama's API and OpenAI's.
+
+    A scripted number is a status, and a tuple a stream that breaks off. A dict gives a reply's `text`, its
+    `thinking` and whether it is `cut_short` by the limit of tokens; or a `status` with its `error`.
+    """
 
     def do_GET(self):
         self.answer(200, {"models": self.server.models})
@@ -115,7 +119,8 @@ class ModelServer(Handler):
         self.server.seen.append((self.path, dict(self.headers), body))
         if self.path == "/api/show":
             known = any(each["model"].startswith(body["model"]) for each in self.server.models)
-            shown = {"model_info": {"llama.context_length": 8192}, "capabilities": ["completion"]}
+            shown = {"model_info": {"llama.context_length": 8192}, **getattr(self.server, "shown", {})}
+            shown["capabilities"] = getattr(self.server, "capabilities", ["completion"])
             shown["template"] = getattr(self.server, "template", "")
             return self.answer(200, shown) if known else self.answer(404, {"error": "not found"})
         if self.path == "/api/pull":
@@ -129,20 +134,27 @@ class ModelServer(Handler):
             return self.answer(
                 reply, {"error": "input exceeds the context length" if reply == 400 else "broken"}
             )
-        whole, text = not isinstance(reply, tuple), "".join(reply)
+        told = reply if isinstance(reply, dict) else {"text": "".join(reply)}
+        if "status" in told:
+            return self.answer(told["status"], {"error": told["error"]})
+        whole, text, thinking = not isinstance(reply, tuple), told.get("text", ""), told.get("thinking", "")
+        ending = "length" if told.get("cut_short") else "stop"
         if self.path == "/api/chat":
             parts = [
-                *({"message": {"content": piece}} for piece in ([text] if whole else reply)),
-                *[{"done": True, "prompt_eval_count": 50, "eval_count": 10}] * whole,
+                *(
+                    {"message": {"content": piece, "thinking": thinking}}
+                    for piece in ([text] if whole else reply)
+                ),
+                *[{"done": True, "done_reason": ending, "prompt_eval_count": 50, "eval_count": 10}] * whole,
             ]
             return self.answer(
                 200, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in parts).encode()
             )
         end = {
-            "choices": [{"finish_reason": "stop"}],
+            "choices": [{"finish_reason": ending}],
             "usage": {"prompt_tokens": 50, "completion_tokens": 10},
         }
-        parts = [{"choices": [{"delta": {"content": text}}]}, end]
+        parts = [{"choices": [{"delta": {"content": text, "reasoning_content": thinking}}]}, end]
         return self.answer(
             200, "".join(f"data: {json.dumps(each)}\n\n" for each in parts[: 1 + whole]).encode()
         )

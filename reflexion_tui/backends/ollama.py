@@ -16,6 +16,7 @@ from reflexion_tui.backends.server import CONNECT_SECONDS, ServerModel, named_fa
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import BadInput, Fault, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
+from reflexion_tui.core.text import shorten
 
 _HOW_TO_START = "start it with `ollama serve`, or correct OLLAMA_HOST"
 _PORT = 11434
@@ -51,10 +52,14 @@ def _without_variables() -> Iterator[None]:
         os.environ.update(hidden)
 
 
+def _refuse_cloud_tag(name: str) -> None:
+    if re.search(r":(.*-)?cloud\b", name, re.IGNORECASE):
+        raise BadInput(f"{name} runs in Ollama's cloud, and prompts stay local; choose a local model")
+
+
 @contextlib.asynccontextmanager
 async def _client(name: str = "", timeout: float | None = 30) -> AsyncIterator[Any]:
-    if re.search(r":(.*-)?cloud$", name, re.IGNORECASE):
-        raise BadInput(f"{name} runs in Ollama's cloud, and prompts stay local; choose a local model")
+    _refuse_cloud_tag(name)
     url = host()
     with _without_variables():
         package = importlib.import_module("ollama")
@@ -87,6 +92,36 @@ async def _catalogue(timeout: float) -> list[dict[str, Any]]:
             return [{"model": entry.get("name"), **entry} for entry in answer["models"] or []]
 
 
+def _short_name(name: str) -> str:
+    """As Ollama lists it: without the default registry, namespace and tag."""
+    return re.sub(
+        r"^(\w+://)?(registry\.ollama\.ai/)?(library/)?|(:latest)?(:local)?$", "", name.strip().lower()
+    )
+
+
+def _entry_for(name: str, entries: list[dict[str, Any]]) -> dict[str, Any]:
+    return next((each for each in entries if _short_name(str(each["model"])) == _short_name(name)), {})
+
+
+async def _show(name: str, timeout: float) -> dict[str, Any]:
+    """Asked directly, for `remote_host`. The server resolves the name, so no spelling slips by."""
+    async with httpx.AsyncClient(trust_env=False, timeout=timeout) as http:
+        with named_faults(host(), _HOW_TO_START):
+            response = await http.post(f"{host()}/api/show", json={"model": name})
+            if response.status_code == httpx.codes.NOT_FOUND:
+                raise _missing(name)
+            if not response.is_success:
+                raise ModelFault(
+                    f"Ollama at {host()} refused '{name}': {shorten(response.text, 200)}; check the name"
+                )
+            return dict(response.json())
+
+
+def _refuse_alias(name: str, description: dict[str, Any]) -> None:
+    if description.get("remote_host") or description.get("remote_model"):
+        raise BadInput(f"{name} is an alias for a cloud model, and prompts stay local; choose another")
+
+
 async def local_models() -> list[tuple[str, int]]:
     """The name and size of each chat model that runs on the server itself."""
     return [
@@ -108,48 +143,51 @@ async def pull(name: str, progress: Callable[[str, int, int], None]) -> None:
 
 class OllamaModel(ServerModel):
     how_to_start = _HOW_TO_START
-    _load_options: dict[str, int]
+    _options: dict[str, float]
+    _think_off: bool | str = False
+    _think_on: bool | str = True
     _closed_template = ""  # the server's, if it ends every turn that it is given
 
     @classmethod
     async def open(cls, name: str, label: str, settings: EngineSettings) -> Self:
-        async with _client(name, min(settings.timeout, 30)) as client:
-            catalogue = await _catalogue(min(settings.timeout, 30))
-            names = (name.lower(), f"{name.lower()}:latest")
-            entry = next((entry for entry in catalogue if str(entry["model"]).lower() in names), {})
-            if entry.get("remote_host"):
-                raise BadInput(
-                    f"{name} is an alias for a cloud model, and prompts stay local; choose another"
-                )
-            shown = await client.show(name)
-        trained = [size for key, size in (shown.modelinfo or {}).items() if key.endswith(".context_length")]
-        template = shown.template or ""
+        _refuse_cloud_tag(name)
+        listed = _entry_for(name, await _catalogue(min(settings.timeout, 30)))
+        _refuse_alias(name, listed)
+        shown = await _show(name, min(settings.timeout, 30))
+        _refuse_alias(name, shown)
+        facts, template = shown.get("model_info") or {}, shown.get("template") or ""
+        trained = [size for key, size in facts.items() if key.endswith(".context_length")]
+        parameters = dict(re.findall(r"(?m)^(\w+)\s+(\S+)", shown.get("parameters") or ""))
         continues = bool(re.search(r"\$last|\.Response", template))
+        can_think = "thinking" in (shown.get("capabilities") or ())
         info = ModelInfo(
             name=label,
             context=min([settings.context or DEFAULT_CONTEXT, *trained]),
-            digest=entry.get("digest", "")[:16],
-            thinks="thinking" in (shown.capabilities or ()),
+            digest=listed.get("digest", "")[:16],
+            thinks=None if "<think>" in template and not can_think else False,
+            can_think=can_think,
             prefills=continues or "range .Messages" in template,
+            temperature=float(parameters["temperature"]) if "temperature" in parameters else None,
             details=f"Ollama at {host()}",
         )
         model = cls(host(), name, info, settings.timeout, {})
         model._closed_template = "" if continues else template
         # The same in every request, since any change reloads the model.
-        model._load_options = {"num_ctx": info.context}
+        model._options = {"num_ctx": info.context}
         if settings.threads:
-            model._load_options["num_thread"] = settings.threads
+            model._options["num_thread"] = settings.threads
+        if "repeat_penalty" not in parameters:
+            model._options["repeat_penalty"] = 1.0  # Ollama's own default harms code, which repeats itself
+        if facts.get("general.architecture") in ("gptoss", "gpt-oss"):  # it takes only levels
+            info.thinks, model._think_off, model._think_on = True, "low", "medium"
         return model
 
     async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         options = {
-            **self._load_options,
+            **self._options,
             "num_predict": request.max_tokens,
             "temperature": request.temperature,
             "seed": request.seed,
-            "top_k": 40,
-            "top_p": 0.95,
-            "repeat_penalty": 1.0,  # code repeats itself
         }
         path, conversation = self._conversation(request)
         body = {
@@ -161,6 +199,8 @@ class OllamaModel(ServerModel):
             "keep_alive": "30m",
             "options": options,
         }
+        if self.info.can_think:
+            body["think"] = self._think_on if request.thinking else self._think_off
         if request.constraint:
             body["format"] = schema_of(request.constraint)
         elif request.stop:
@@ -176,11 +216,21 @@ class OllamaModel(ServerModel):
                 yield Chunk(message.get("thinking") or "", thinking=True)
                 yield Chunk(message.get("content") or "")
                 if part.get("done"):
+                    self.info.device = self.info.device or await self._device()
                     cut_short = part.get("done_reason") == "length"
                     yield Usage(part.get("prompt_eval_count", 0), part.get("eval_count", 0), cut_short)
         if len(recent) == _REPEAT_LIMIT and len(set(recent)) == 1:
             # The server is well, so the other tasks go on; and the same request would end the same way.
             raise Fault(f"{self.info.name} repeated one token until Ollama broke off its reply")
+
+    async def _device(self) -> str:
+        """Known only once the model is loaded."""
+        with contextlib.suppress(httpx.HTTPError, ValueError, LookupError, TypeError, ArithmeticError):
+            loaded = (await self._http.get("/api/ps", timeout=CONNECT_SECONDS)).json()["models"]
+            entry = _entry_for(self._name, loaded)
+            share = entry["size_vram"] / entry["size"]
+            return "CPU" if share == 0 else "GPU" if share == 1 else f"GPU ({share:.0%} of the model)"
+        return "unknown device"
 
     def _conversation(self, request: Request) -> tuple[str, dict[str, Any]]:
         """The route, and the prompt in its form."""

@@ -30,7 +30,8 @@ class OpenAIModel(ServerModel):
             raise BadInput(f"openai:{name} needs --url, such as http://127.0.0.1:8080/v1") from None
         base = str(url.copy_with(path=url.path.rstrip("/") or "/v1"))
         # These servers disagree on whether a last assistant turn is continued, so none is sent.
-        info = ModelInfo(label, settings.context or DEFAULT_CONTEXT, prefills=False, details=base)
+        context = settings.context or DEFAULT_CONTEXT
+        info = ModelInfo(label, context, thinks=None, can_think=True, prefills=False, details=base)
         key = os.environ.get("REFLEXION_API_KEY", "").strip()
         return cls(base, name, info, settings.timeout, {"Authorization": f"Bearer {key}"} if key else {})
 
@@ -40,10 +41,10 @@ class OpenAIModel(ServerModel):
             "messages": self._messages(request),
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
-            "top_p": 0.95,
             "seed": request.seed,
             "stream": True,
             "stream_options": {"include_usage": True},
+            "chat_template_kwargs": {"enable_thinking": request.thinking},
         }
         if request.constraint:
             schema = {"name": "reply", "schema": schema_of(request.constraint)}

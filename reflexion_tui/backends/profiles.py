@@ -35,7 +35,17 @@ class Profile(Schema):
     memory_gb: float = 0
     wants_gpu: bool = False
     context: Annotated[int, Field(ge=256)] | None = None
+    # Sampling. What is left out here is taken from the GGUF.
     temperature: Temperature | None = None
+    top_k: Annotated[int, Field(ge=0, le=10**6)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    presence_penalty: Annotated[float, Field(ge=0, le=2)] | None = None
+
+    @property
+    def sampling(self) -> dict[str, float]:
+        keys = {"temperature", "top_k", "top_p", "min_p", "presence_penalty"}
+        return self.model_dump(include=keys, exclude_none=True)
 
     @property
     def size_note(self) -> str:

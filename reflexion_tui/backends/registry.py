@@ -34,9 +34,9 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
     info = ModelInfo(
         name=model_name(spec),
         context=settings.engine.context or (profile and profile.context) or DEFAULT_CONTEXT,
-        temperature=profile.temperature if profile else None,
     )
-    model = EmbeddedModel(_locate(spec, workspace), info, settings.engine, settings.parallel)
+    sampling = profile.sampling if profile else {}
+    model = EmbeddedModel(_locate(spec, workspace), info, settings.engine, settings.parallel, sampling)
     await model.load()
     return model
 

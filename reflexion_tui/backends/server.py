@@ -1,8 +1,10 @@
 """What the back ends that speak HTTP share."""
 
+import asyncio
 import contextlib
 import json
 import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import Any
@@ -16,7 +18,11 @@ from reflexion_tui.core.text import one_line, shorten
 
 CONNECT_SECONDS = 5
 _TEMPLATE_TOKENS = 8  # around each message
-_OVERFLOW = re.compile(r"context (length|size|window)|context_size|too long", re.IGNORECASE)
+_OVERFLOW = re.compile(r"context (length|size|window)|context_size|n_ctx|too long", re.IGNORECASE)
+_LOADING_PAUSE = 1  # second
+_AFTER_THOUGHT = (
+    "Your reasoning so far:\n{}\n\nDo not reason any further. Give the answer now, in the form asked for."
+)
 
 
 @contextlib.contextmanager
@@ -37,7 +43,7 @@ class ServerModel(ABC):
     how_to_start: str
 
     def __init__(self, url: str, name: str, info: ModelInfo, timeout: float, headers: dict[str, str]) -> None:
-        self.url, self._name, self.info = url, name, info
+        self.url, self._name, self.info, self._timeout = url, name, info, timeout
         # No proxy and no redirect: a prompt goes to the named server or nowhere.
         self._http = httpx.AsyncClient(
             base_url=url,
@@ -74,6 +80,9 @@ class ServerModel(ABC):
     @staticmethod
     def _messages(request: Request) -> list[dict[str, str]]:
         turns = list(request.messages)
+        if request.thought:  # no API lets us put it back where the model wrote it
+            reminder = _AFTER_THOUGHT.format(request.thought)
+            turns[-1] = Message(turns[-1].role, f"{turns[-1].content}\n\n{reminder}")
         if request.prefill and not request.constraint:
             turns.append(Message("assistant", request.prefill))
         # A zero-width space keeps text that spells a control token from becoming one.
@@ -83,11 +92,7 @@ class ServerModel(ABC):
         ]
 
     async def _lines(self, path: str, body: dict[str, Any]) -> AsyncGenerator[str, None]:
-        headers = {"Content-Type": "application/json"}
-        async with self._http.stream("POST", path, content=json.dumps(body), headers=headers) as response:
-            if response.status_code != httpx.codes.OK:
-                await response.aread()
-                raise self._refusal(response.status_code, response.text)
+        async with contextlib.aclosing(await self._post(path, body)) as response:
             # Not aiter_lines, which also splits at the Unicode line separators that JSON may hold.
             pending = ""
             async for text in response.aiter_text():
@@ -97,9 +102,26 @@ class ServerModel(ABC):
             if pending.rstrip().endswith(("}", "]")):
                 yield pending
 
+    async def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
+        """Waits for a server that is still loading its model."""
+        headers = {"Content-Type": "application/json"}
+        request = self._http.build_request("POST", path, content=json.dumps(body), headers=headers)
+        deadline = time.monotonic() + self._timeout
+        while (response := await self._http.send(request, stream=True)).status_code != httpx.codes.OK:
+            await response.aread()
+            if (
+                response.status_code != httpx.codes.SERVICE_UNAVAILABLE
+                or "loading" not in response.text.lower()
+            ):
+                raise self._refusal(response.status_code, response.text)
+            if time.monotonic() > deadline:
+                raise ModelFault(f"the server at {self.url} is still loading its model; raise engine.timeout")
+            await asyncio.sleep(_LOADING_PAUSE)
+        return response
+
     def _refusal(self, status: int, reason: object) -> Exception:
         said = shorten(one_line(str(reason)), 200)
-        if _OVERFLOW.search(said):
+        if _OVERFLOW.search(str(reason)):
             return Overflow(f"the prompt does not fit the server's context ({said})")
         kind = PassingFault if status >= 500 or status == httpx.codes.TOO_MANY_REQUESTS else ModelFault
         return kind(

@@ -34,7 +34,7 @@ async def main(args: argparse.Namespace) -> int:
 
 
 async def has_gpu() -> bool:
-    return is_installed() and bool((await ask_once({"do": "probe"}))["gpu"])
+    return is_installed() and bool((await ask_once({"do": "probe"}))["gpus"])
 
 
 async def _list(workspace: Workspace, json: bool) -> None:

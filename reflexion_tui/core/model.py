@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from reflexion_tui.core.constraint import Constraint
+from reflexion_tui.core.thought import Markers
 
 Role = Literal["actor", "reflector", "judge", "tester"]
 DEFAULT_CONTEXT = 4096
@@ -26,6 +27,8 @@ class Request:
     stop: tuple[str, ...] = ()
     constraint: Constraint | None = None
     likely: str = ""  # text that the reply may repeat, for speculation
+    thinking: bool = False  # reason first. A back end may then end its reply with the thought
+    thought: str | None = None  # the reasoning is over, and this is it: only the answer is wanted
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,13 @@ class ModelInfo:
     name: str
     context: int
     digest: str = ""
-    thinks: bool = False
+    thinks: bool | None = False  # it reasons even when asked not to; None until a server's replies show it
     prefills: bool = True
     temperature: float | None = None  # the model's own best, for a first attempt
     details: str = ""
+    can_think: bool = False  # it reasons when asked to
+    markers: Markers | None = None  # around its reasoning, where its template shows them
+    device: str = ""  # what it really runs on, in a few words; empty where that is not known
 
 
 class Model(Protocol):

@@ -3,22 +3,21 @@
 import asyncio
 import contextlib
 import dataclasses
-import time
 from collections.abc import Iterator, Sequence
 
+from reflexion_tui.config import THINKING_TOKENS
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.errors import Overflow, PassingFault
-from reflexion_tui.core.events import Prompted, Replied, Token, Working
-from reflexion_tui.core.model import Message, Request, Role, Usage, estimate_tokens
+from reflexion_tui.core.errors import Fault, Overflow, PassingFault
+from reflexion_tui.core.events import Working
+from reflexion_tui.core.model import Message, ModelInfo, Request, Role, estimate_tokens
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.debug import log
 from reflexion_tui.engine.context import RunContext, TaskProgress
+from reflexion_tui.engine.exchange import Answer, Exchange, Question
 from reflexion_tui.engine.prompts import Prompt
-from reflexion_tui.engine.reply import Reply
 
 RETRY_PAUSES: Sequence[float] = (0.5, 2, 5)
-_THINKING_TOKENS = 3072
 _THINKING_TEMPERATURE = 0.6  # greedy reasoning tends to loop
 _PART_NAMES = {"statement": "task", "steps": "earlier steps", "turns": "critique", "attempt": "last attempt"}
 
@@ -36,6 +35,12 @@ class Sampling:
     likely: str = ""
 
 
+@dataclasses.dataclass(frozen=True)
+class _Room:
+    prompt_share: float  # of what the context leaves for it; less after a server has refused the prompt
+    thought_tokens: int
+
+
 class Caller:
     def __init__(self, run: RunContext, progress: TaskProgress) -> None:
         self.run, self.progress = run, progress
@@ -46,7 +51,7 @@ class Caller:
         choices = (
             self._settings.temperature,
             info.temperature,
-            _THINKING_TEMPERATURE if info.thinks else 0.0,
+            _THINKING_TEMPERATURE if info.thinks or self._is_asked_to_think(role) else 0.0,
         )
         return next(choice for choice in choices if choice is not None)
 
@@ -76,13 +81,11 @@ class Caller:
         return await self.call(role, prompt, brief, sampling)
 
     async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling) -> str:
-        model, pauses, share = self._models[role], list(RETRY_PAUSES), 1.0
+        """The answer, without any reasoning."""
+        pauses, share = list(RETRY_PAUSES), 1.0
         while True:
-            thought_before = model.info.thinks
             try:
-                reply = await self._stream(
-                    role, *await self._request(role, prompt, brief, sampling, share), brief
-                )
+                return await self._call_once(role, prompt, brief, sampling, share)
             except PassingFault as fault:
                 log.warning("a request failed", exc_info=True)
                 if not pauses:
@@ -92,100 +95,83 @@ class Caller:
             except Overflow:  # a server counts for itself
                 if (share := share * 0.7) < 0.2:
                     raise
-            else:
-                model.info.thinks |= bool(reply.thinking)
-                # A model that turns out to think may have been cut off in mid-thought.
-                if reply.text.strip() or model.info.thinks == thought_before:
-                    return reply.text
 
-    async def _request(
+    async def _call_once(
         self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling, share: float
-    ) -> tuple[Request, int]:
+    ) -> str:
+        model = self._models[role]
+        budget = self._thinking_budget(role)
+        while True:
+            question = await self._question(role, prompt, brief, sampling, _Room(share, budget))
+            answer = await Exchange(model, role, self.progress, question).run()
+            may_have_been_thinking = _learn_habit(model.info, question, answer)
+            if budget or not may_have_been_thinking:
+                return self._usable_text(role, brief, question, answer)
+            budget = THINKING_TOKENS
+
+    def _is_asked_to_think(self, role: Role) -> bool:
+        return self._models[role].info.can_think and self._settings.thinking_tokens(role) > 0
+
+    def _thinking_budget(self, role: Role) -> int:
+        if self._is_asked_to_think(role) or self._models[role].info.thinks:
+            return self._settings.thinking_tokens(role) or THINKING_TOKENS
+        return 0
+
+    async def _question(
+        self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling, room: _Room
+    ) -> Question:
         model = self._models[role]
         info, reported = model.info, len(prompt.trimmed)
         wanted = (role == "actor" and self._settings.reply_tokens) or brief.max_tokens
-        max_tokens = min(wanted + _THINKING_TOKENS * info.thinks, info.context // 2)
-        room = int((info.context - max_tokens) * share) - estimate_tokens(brief.opening)
-        messages, size = await prompt.fit(model, room)
+        max_tokens = min(wanted + room.thought_tokens, info.context // 2)
+        prompt_room = int((info.context - max_tokens) * room.prompt_share) - estimate_tokens(brief.opening)
+        messages, size = await prompt.fit(model, prompt_room)
         if cut := [_PART_NAMES.get(name, name) for name in prompt.trimmed[reported:]]:
             self.notify(f"To fit the context, the {role}'s prompt left out some or all of: {', '.join(cut)}")
         if self._settings.max_tokens and self.progress.tokens:
-            max_tokens = min(
-                max_tokens,
-                self._settings.max_tokens - self.progress.tokens - size - estimate_tokens(brief.opening),
-            )
+            left = self._settings.max_tokens - self.progress.tokens - size - estimate_tokens(brief.opening)
+            max_tokens = min(max_tokens, left)
             if max_tokens < min(16, wanted):
                 raise OutOfTokens
-        prefill = brief.opening if info.prefills and not info.thinks else ""
-        # A stop could fall within a thought, so a thinking model's are applied here instead.
-        stop = () if info.thinks else _stops(brief, prefill)
+        # Where there is too little room for both, the thought gets at least half of it.
+        thought_tokens = min(room.thought_tokens, max(max_tokens - wanted, max_tokens // 2))
+        prefill = brief.opening if info.prefills else ""
         request = Request(
             messages,
-            max_tokens,
+            max_tokens - thought_tokens,
             sampling.temperature,
             sampling.seed,
             prefill,
-            stop,
-            constraint=None if info.thinks else brief.constraint,
+            stop=(brief.closing, *brief.stop) if prefill and brief.closing else brief.stop,
+            constraint=brief.constraint,
             likely=sampling.likely,
+            thinking=self._is_asked_to_think(role),
         )
-        return request, size
+        return Question(request, size, thought_tokens, brief.stop)
 
-    async def _stream(self, role: Role, request: Request, size: int, brief: Brief) -> Reply:
-        model = self._models[role]
-        shown = (*request.messages, *([Message("assistant", request.prefill)] if request.prefill else ()))
-        self.progress.emit(
-            Prompted(
-                **self.progress.where, role=role, messages=shown, tokens=size, context=model.info.context
+    def _usable_text(self, role: Role, brief: Brief, question: Question, answer: Answer) -> str:
+        if answer.thinking.strip() and not answer.text.strip():
+            raise Fault(
+                f"{self._models[role].info.name} reasoned but gave no answer; "
+                "raise `thinking` and engine.context, or choose another model"
             )
-        )
-        reply, started = Reply(request.prefill, _stops(brief, request.prefill)), time.monotonic()
-        usage, chunks, first_chunk_at = Usage(0, 0), 0, started
-        try:
-            async with contextlib.aclosing(model.stream(request)) as stream:
-                async for item in stream:
-                    if isinstance(item, Usage):
-                        usage = item
-                        continue
-                    if not chunks:
-                        first_chunk_at = time.monotonic()
-                    chunks += 1
-                    for new in reply.add(item):
-                        self.progress.emit(
-                            Token(**self.progress.where, role=role, text=new.text, thinking=new.thinking)
-                        )
-                    if (reply.stopped and model.info.thinks) or (chunks % 32 == 0 and reply.loops):
-                        break
-        except asyncio.CancelledError:
-            self.progress.tokens += size + chunks
-            raise
-        prompt_tokens, reply_tokens = usage.prompt_tokens or size, usage.reply_tokens or chunks
-        self.progress.tokens += prompt_tokens + reply_tokens
-        replied = Replied(
-            **self.progress.where,
-            role=role,
-            text=reply.text,
-            thinking=reply.thinking,
-            prompt_tokens=prompt_tokens,
-            reply_tokens=reply_tokens,
-            computed_tokens=usage.computed_tokens,
-            seconds=round(time.monotonic() - started, 3),
-        )
-        self.progress.emit(replied)
-        _log_timing(replied, first_chunk_at - started)
-        if usage.cut_short and role == "actor":
-            self.notify(f"The reply was cut off at its limit of {request.max_tokens} tokens.")
-        return reply
+        if answer.cut_short and role == "actor":
+            self.notify(f"The reply was cut off at its limit of {question.request.max_tokens} tokens.")
+        if answer.cut_short and role == "reflector" and brief.opening:
+            return ""  # half a rule is no rule, and may be reasoning whose end never came
+        return answer.text
 
 
-def _log_timing(reply: Replied, seconds_to_first_token: float) -> None:
-    computed = "" if reply.computed_tokens is None else f" ({reply.computed_tokens} not cached)"
-    log.debug(
-        f"request: {reply.task}, trial {reply.trial}, {reply.role}: "
-        f"{reply.prompt_tokens} prompt tokens{computed}, {reply.reply_tokens} reply tokens, "
-        f"first after {seconds_to_first_token:.3f} s, all after {reply.seconds:.3f} s"
-    )
-
-
-def _stops(brief: Brief, prefill: str) -> tuple[str, ...]:
-    return (brief.closing, *brief.stop) if prefill and brief.closing else brief.stop
+def _learn_habit(info: ModelInfo, question: Question, answer: Answer) -> bool:
+    """Note whether the model reasons unasked. True if the reply may have ended within a thought."""
+    if question.request.thinking:
+        return False
+    if answer.thinking.strip():
+        info.thinks = True
+        return not answer.text.strip()
+    if info.thinks is None:
+        # A thought that the template opened looks like an answer until it closes.
+        if answer.cut_short and not question.thought_tokens:
+            return True
+        info.thinks = False
+    return False

@@ -4,53 +4,88 @@ import re
 from collections.abc import Sequence
 
 from reflexion_tui.core.model import Chunk
+from reflexion_tui.core.thought import COMMON_TAGS, KNOWN_MARKERS, Markers
 
-_OPEN, _CLOSE = "<think>", "</think>"
-_LOOP_LENGTH, _LOOP_REPEATS = 120, 5
+_LOOP_LENGTH, _LOOP_REPEATS, _LOOP_WINDOW = 120, 5, 16_000
+# A reply is sorted again whenever it has grown by this share, so the work stays in proportion to its length.
+_GROWTH = 1 / 256
 
 
 class Reply:
-    def __init__(self, prefill: str, stop: Sequence[str]) -> None:
+    def __init__(self, prefill: str, stop: Sequence[str], own_markers: Markers | None = None) -> None:
         self._prefill, self._stop = prefill, stop
+        self._markers = (own_markers, *KNOWN_MARKERS) if own_markers else KNOWN_MARKERS
         self._raw = self._marked_thinking = ""
+        self._unsorted: list[Chunk] = []
+        self._unsorted_length = 0
+        self._is_whole = False
         self.text = self.thinking = ""
         self.stopped = False
 
     def add(self, chunk: Chunk) -> list[Chunk]:
-        """Returns what is new to show."""
-        piece = chunk.text.encode(errors="replace").decode()  # JSON can carry half a character
-        if chunk.thinking:
-            self._marked_thinking += piece
-        else:
-            self._raw += piece
-        thinking, text = self._split()
-        # Some templates ignore a prefill, and the model starts afresh.
-        first_line = self._prefill.partition("\n")[0].strip()
-        afresh = first_line in text or (self._prefill[-1:] != "[" and re.match(r"[A-Z]|def ", text))
-        if text and not (thinking or afresh):
+        """Returns what is new to show. Call `end` after the last chunk."""
+        self._unsorted.append(chunk)
+        self._unsorted_length += len(chunk.text)
+        is_due = self._unsorted_length >= (len(self._raw) + len(self._marked_thinking)) * _GROWTH
+        return self.settle() if is_due else []
+
+    def settle(self) -> list[Chunk]:
+        """Bring `text` and `thinking` up to date, and return what is new in them."""
+        self._marked_thinking += _joined([each for each in self._unsorted if each.thinking])
+        self._raw += _joined([each for each in self._unsorted if not each.thinking])
+        self._unsorted, self._unsorted_length = [], 0
+        inline_thinking, text = self._split()
+        thinking = self._marked_thinking + inline_thinking
+        if text and not (thinking or self._starts_afresh(text)):
             text = self._prefill + text
-        cuts = [place for stop in self._stop if (place := text.find(stop, _first_word(text))) > 0]
+        first_word = len(text) - len(text.lstrip())
+        cuts = [place for stop in self._stop if (place := text.find(stop, first_word)) > 0]
         self.stopped = bool(cuts)
         text = text[: min(cuts, default=len(text))]
         news = [Chunk(thinking[len(self.thinking) :], thinking=True), Chunk(text[len(self.text) :])]
         self.thinking, self.text = thinking, text
         return [each for each in news if each.text]
 
+    def end(self) -> list[Chunk]:
+        self._is_whole = True
+        return self.settle()
+
     @property
     def loops(self) -> bool:
-        return len(self.text) > _LOOP_LENGTH and self.text.count(self.text[-_LOOP_LENGTH:]) >= _LOOP_REPEATS
+        recent = self.text[-_LOOP_WINDOW:]
+        return len(recent) > _LOOP_LENGTH and recent.count(recent[-_LOOP_LENGTH:]) >= _LOOP_REPEATS
+
+    def _starts_afresh(self, text: str) -> bool:
+        """Some templates ignore a prefill."""
+        first_line = self._prefill.partition("\n")[0].strip()
+        return first_line in text or bool(self._prefill[-1:] != "[" and re.match(r"[A-Z]|def ", text))
 
     def _split(self) -> tuple[str, str]:
+        """The reasoning that is marked within the text, and the answer."""
         start = self._raw.lstrip()
-        # Some templates open the thought themselves, so only the closing tag arrives.
-        if closing := re.search(_CLOSE if start.startswith(_OPEN) else rf"{_CLOSE}(?![\"'`])", start):
-            return self._marked_thinking + start[: closing.start()].removeprefix(_OPEN), start[
-                closing.end() :
-            ].lstrip()
-        if start.startswith(_OPEN):
-            return self._marked_thinking + start.removeprefix(_OPEN), ""
-        return self._marked_thinking, "" if _OPEN.startswith(start) else self._raw
+        for markers in (*self._markers, *COMMON_TAGS):
+            opening, closing = markers.opening.strip(), markers.closing.strip()
+            if start.startswith(opening):
+                thought, closed, answer = start.removeprefix(opening).partition(closing)
+                return thought if closed else _without_start_of(closing, thought), answer.lstrip()
+        # Some templates open the thought themselves, so only its end arrives. A quoted one ends nothing.
+        for markers in self._markers:
+            closing = markers.closing.strip()
+            if closing in start and (found := re.search(rf"{re.escape(closing)}(?![\"'`])", start)):
+                return start[: found.start()], start[found.end() :].lstrip()
+        may_open = any(markers.opening.startswith(start) for markers in (*self._markers, *COMMON_TAGS))
+        return "", "" if not start or (may_open and not self._is_whole) else self._raw
 
 
-def _first_word(text: str) -> int:
-    return len(text) - len(text.lstrip())
+def _joined(chunks: list[Chunk]) -> str:
+    return (
+        "".join(each.text for each in chunks).encode(errors="replace").decode()
+    )  # JSON can carry half a character
+
+
+def _without_start_of(marker: str, text: str) -> str:
+    """Hold back an ending that may be the first part of the marker."""
+    for length in range(len(marker) - 1, 0, -1):
+        if text.endswith(marker[:length]):
+            return text[:-length]
+    return text

@@ -11,15 +11,8 @@ import threading
 from typing import Any
 
 from reflexion_tui.backends.embedded import native
-from reflexion_tui.backends.embedded.chat_format import ChatFormat
-from reflexion_tui.backends.embedded.grammar import grammar_of
-from reflexion_tui.backends.embedded.scheduler import Job, Scheduler
-from reflexion_tui.backends.embedded.speculation import Guesser
+from reflexion_tui.backends.embedded.engine import Engine
 from reflexion_tui.core.errors import ModelFault
-
-_CELLS_PER_SEQUENCE = 768
-_SMALLEST_CONTEXT = 2048
-_CACHED_SEQUENCES = 4  # beyond those in flight: the actor's and the reflector's prefixes stay warm
 
 
 class Child:
@@ -45,71 +38,16 @@ class Child:
             native.quantise(order["source"], order["target"], order["quantisation"])
         if order["do"] == "load":
             self._serve(order)
-        self.send({"id": order["id"], "gpu": native.has_gpu()})
+        self.send({"id": order["id"], "gpus": [gpu.name for gpu in native.gpus()]})
 
     def _serve(self, order: dict[str, Any]) -> None:
-        weights, context, details = _load(order)
-        chat = ChatFormat(weights)
-        length = min(order["context"], weights.trained_context, context.cells)
-        scheduler = Scheduler(weights, context, order["parallel"], order["speculate"], self.send)
-        self.send({"id": order["id"], "context": length, "thinks": chat.thinks, "details": details})
+        engine = Engine(order, self.send)
+        self.send({"id": order["id"], **engine.facts})
         while True:
-            if scheduler.busy and self._inbox.empty():
-                scheduler.step()
-                continue
-            order = self._inbox.get()
-            if order["do"] == "cancel":
-                scheduler.cancel(order["id"])
-                continue
-            prompt = chat.tokens(order["messages"], order.get("prefill", ""))
-            if order["do"] == "count":
-                self.send({"id": order["id"], "tokens": len(prompt)})
-            elif len(prompt) >= length:
-                self.send({"id": order["id"], "overflow": len(prompt)})
+            if engine.scheduler.busy and self._inbox.empty():
+                engine.scheduler.step()
             else:
-                if chat.opens_thought:
-                    self.send({"id": order["id"], "text": "<think>"})
-                grammar = grammar_of(order["constraint"])
-                sampler = native.Sampler(weights, order["temperature"], order["seed"], grammar)
-                guesser = Guesser(weights.tokenize(order["likely"]), prompt)
-                max_tokens = min(order["max_tokens"], length - len(prompt))
-                scheduler.submit(Job(order["id"], prompt, max_tokens, order["stop"], sampler, guesser))
-
-
-def _load(order: dict[str, Any]) -> tuple[native.Weights, native.Context, str]:
-    """Load all on the GPU; failing that a smaller context, then fewer and fewer layers."""
-    cells = max(order["context"], order["parallel"] * _CELLS_PER_SEQUENCE)
-    plans = [(0, cells)]
-    if native.has_gpu() and order["gpu_layers"] != 0:
-        small = min(cells, _SMALLEST_CONTEXT)
-        plans = [(order["gpu_layers"], cells), (order["gpu_layers"], small)]
-        plans += [(layers, cells) for layers in (32, 24, 16, 8, 0) if not 0 < order["gpu_layers"] <= layers]
-    for plan, (layers, cells) in enumerate(plans):
-        weights = None
-        try:
-            weights = native.Weights(order["path"], layers)
-            # Short CPU batches keep a cancel, and other sequences' replies, from waiting long.
-            batch_size = 1024 if layers else 128
-            sequences = order["parallel"] + _CACHED_SEQUENCES
-            context = native.Context(weights, cells, sequences, batch_size, order["threads"])
-        except ModelFault:
-            if weights:
-                weights.free()
-            if plan == len(plans) - 1:
-                raise
-            continue
-        on_gpu = weights.layers if layers < 0 else min(layers, weights.layers)
-        details = (
-            f"{on_gpu} of {weights.layers} layers on the GPU, {context.threads.most} threads, "
-            f"batch {batch_size}, KV cache of {cells} tokens"
-        )
-        if plan:
-            details += " (reduced: the GPU's free memory was too small)"
-        if not weights.template:
-            details += "; the file has no chat template, so ChatML is used"
-        break
-    assert weights
-    return weights, context, details
+                engine.carry_out(self._inbox.get())
 
 
 def main() -> None:

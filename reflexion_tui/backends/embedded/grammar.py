@@ -1,10 +1,16 @@
 """Constraints as llama.cpp grammars. Only the child process imports this."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from llama_cpp.llama_grammar import json_schema_to_gbnf
+from llama_cpp.llama_grammar import SchemaConverter
+
+from reflexion_tui.core.errors import Fault
+
+# The converter's own rule lets a string hold a raw line break, which JSON does not.
+_STRING_CHARACTER = r'[^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
 
 
 def grammar_of(constraint: dict[str, Any] | None) -> str:
@@ -15,8 +21,34 @@ def grammar_of(constraint: dict[str, Any] | None) -> str:
         case {"kind": "thought_and_action", "actions": actions}:
             return f'root ::= [^\\n]{{1,200}} "\\nAction: " ({_any_of(actions)})'
         case {"kind": "json_schema", "schema": schema}:
-            return str(json_schema_to_gbnf(json.dumps(schema), prop_order=list(schema.get("properties", ()))))
+            try:
+                return _CompactJson().grammar(schema)
+            except (
+                AssertionError,
+                AttributeError,
+                LookupError,
+                TypeError,
+                ValueError,
+                RecursionError,
+            ) as error:
+                raise Fault(f"the JSON schema cannot be enforced ({error}); simplify it") from None
     return ""
+
+
+class _CompactJson(SchemaConverter):  # type: ignore[misc]
+    """One way to space each value, as `json.dumps` does, so that the model has no white space to choose."""
+
+    def __init__(self) -> None:
+        super().__init__(prop_order={}, allow_fetch=False, dotall=False, raw_pattern=False)
+
+    def grammar(self, schema: dict[str, Any]) -> str:
+        root = self.visit(self.resolve_refs(schema, "schema"), "reply")
+        self._rules |= {"root": root, "space": '""', "char": _STRING_CHARACTER}
+        return re.sub(r'"([,:])" space', r'"\1 "', self.format_grammar())
+
+    def _format_literal(self, literal: str) -> str:
+        """It is given JSON, whose backslashes the converter would leave for the grammar to misread."""
+        return _literal(json.dumps(json.loads(literal), ensure_ascii=False))
 
 
 def _any_of(texts: Sequence[str]) -> str:

@@ -3,18 +3,27 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.embedded.process import ChildProcess
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import ModelFault, Overflow, PassingFault
+from reflexion_tui.core.errors import Fault, Overflow
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
+from reflexion_tui.core.thought import Markers
 
 
 class EmbeddedModel:
-    def __init__(self, path: Path, info: ModelInfo, settings: EngineSettings, parallel: int) -> None:
+    def __init__(
+        self,
+        path: Path,
+        info: ModelInfo,
+        settings: EngineSettings,
+        parallel: int,
+        sampling: Mapping[str, float] | None = None,
+    ) -> None:
         gguf_file.check_parts(path)
         path = gguf_file.parts(path)[0]
         self.info = info
@@ -22,6 +31,8 @@ class EmbeddedModel:
             "do": "load",
             "path": str(path),
             "context": info.context,
+            "context_is_fixed": settings.context is not None,
+            "sampling": dict(sampling or {}),
             "parallel": parallel,
             "threads": settings.threads,
             "gpu_layers": settings.gpu_layers,
@@ -39,15 +50,21 @@ class EmbeddedModel:
             child = await ChildProcess.start()
             try:
                 loaded = await child.ask(self._order)
-            except BaseException as error:
+            except BaseException:
                 await child.close()
-                if isinstance(error, ModelFault) and not isinstance(error, PassingFault):
-                    raise ModelFault(f"{error}; if the file is cut short, download it again") from None
                 raise
-            self.info.context, self.info.details = loaded["context"], loaded["details"]
-            self.info.thinks |= loaded["thinks"]
+            self._note(loaded)
             self._child = child
             return child
+
+    def _note(self, facts: dict[str, Any]) -> None:
+        info = self.info
+        info.context, info.temperature = facts["context"], facts["temperature"]
+        info.can_think, info.markers = (
+            facts["can_think"],
+            Markers(**facts["markers"]) if facts["markers"] else None,
+        )
+        info.device, info.details = facts["device"], facts["details"]
 
     async def count(self, messages: Sequence[Message]) -> int:
         child = await self.load()
@@ -62,6 +79,8 @@ class EmbeddedModel:
             async for answer in answers:
                 if "overflow" in answer:
                     raise Overflow(f"a prompt of {answer['overflow']} tokens exceeds the context")
+                if "refused" in answer:
+                    raise Fault(answer["refused"])
                 if "usage" in answer:
                     yield Usage(*answer["usage"])
                     return

@@ -1,17 +1,21 @@
 """A llama.cpp model and context, through the low-level API. Only the child process imports this."""
 
 import ctypes
-import math
-from collections import deque
+import functools
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
 
 from reflexion_tui.backends.embedded.cores import ThreadCount
 from reflexion_tui.core.errors import ModelFault
 
 _LOG_ERROR_LEVELS = (3, 4)
+_GPU, _INTEGRATED_GPU = 1, 2  # of ggml's kinds of device
+_BYTES_COME_WITHIN = 2048  # tokens of a vocabulary's start
 _complaints: deque[str] = deque(maxlen=3)
 
 
@@ -32,8 +36,32 @@ def _complaint() -> str:
     return _complaints[0] if _complaints else "no reason given"
 
 
-def has_gpu() -> bool:
-    return bool(llama.llama_supports_gpu_offload())
+class OutOfMemory(ModelFault):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"there is no memory for {what} ({_complaint()}); close other programs, lower engine.context, "
+            "or choose a smaller model"
+        )
+
+
+class Gpu(NamedTuple):
+    name: str
+    free_bytes: int
+
+
+def gpus() -> list[Gpu]:
+    """Those that this build can use. llama.cpp leaves an integrated one alone where there is a card."""
+    ggml = ctypes.CDLL(llama.llama_cpp._lib._name)  # the bindings lack these functions
+    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
+    ggml.ggml_backend_dev_description.restype = ctypes.c_char_p
+    by_kind: dict[int, list[Gpu]] = defaultdict(list)
+    for number in range(ggml.ggml_backend_dev_count()):
+        device = ctypes.c_void_p(ggml.ggml_backend_dev_get(ctypes.c_size_t(number)))
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        ggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
+        name = ggml.ggml_backend_dev_description(device).decode(errors="replace")
+        by_kind[ggml.ggml_backend_dev_type(device)].append(Gpu(name, free.value))
+    return by_kind[_GPU] or by_kind[_INTEGRATED_GPU]
 
 
 def quantise(source: str, target: str, quantisation: str) -> None:
@@ -53,24 +81,57 @@ class Weights:
         params.load_mode = llama.LLAMA_LOAD_MODE_NONE
         self.model = llama.llama_model_load_from_file(path.encode(), params)
         if not self.model:
-            raise ModelFault(f"cannot load {path} ({_complaint()})")
+            if any("alloc" in complaint for complaint in _complaints):
+                raise OutOfMemory(path)
+            if "unknown" in _complaint():
+                raise ModelFault(
+                    f"{path} is too new for this llama.cpp ({_complaint()}); use it through Ollama"
+                )
+            raise ModelFault(f"cannot load {path} ({_complaint()}); if it is cut short, download it again")
         self.vocabulary = llama.llama_model_get_vocab(self.model)
-        self.layers: int = llama.llama_model_n_layer(self.model)
+        self.vocabulary_size: int = llama.llama_vocab_n_tokens(self.vocabulary)
+        self.end_token: int = llama.llama_vocab_eos(self.vocabulary)
+        self.architecture = self._metadata("general.architecture")
         self.trained_context: int = llama.llama_model_n_ctx_train(self.model)
+        self.window: int = llama.llama_model_n_swa(self.model)  # 0 unless some layers see only so many tokens
         # A recurrent state cannot be cut back to an earlier token.
         self.rewinds = not (
             llama.llama_model_is_recurrent(self.model) or llama.llama_model_is_hybrid(self.model)
         )
         self.template: str = (llama.llama_model_chat_template(self.model, None) or b"").decode()
 
+    def _metadata(self, key: str) -> str:
+        buffer = ctypes.create_string_buffer(256)
+        llama.llama_model_meta_val_str(self.model, key.encode(), buffer, len(buffer))
+        return buffer.value.decode(errors="replace")
+
+    def number(self, key: str) -> float | None:
+        try:
+            return float(self._metadata(key))
+        except ValueError:
+            return None
+
     def free(self) -> None:
         llama.llama_model_free(self.model)
 
-    def tokenize(self, text: str) -> list[int]:
+    def tokenize(self, text: str, special: bool = True) -> list[int]:
         data = text.encode(errors="replace")
         tokens = (llama.llama_token * (len(data) + 2))()
-        length = llama.llama_tokenize(self.vocabulary, data, len(data), tokens, len(tokens), False, True)
+        length = llama.llama_tokenize(self.vocabulary, data, len(data), tokens, len(tokens), False, special)
         return list(tokens[:length])
+
+    def spell(self, text: bytes) -> list[int]:
+        """Tokens for exactly this text; none if it splits a character, or the tokenizer adds a space."""
+        tokens = self.tokenize(text.decode(errors="ignore"), special=False)
+        return tokens if b"".join(map(self.piece, tokens)) == text else []
+
+    @functools.cached_property
+    def byte_tokens(self) -> dict[int, bytes]:
+        """The tokens that are one byte each; none unless they can spell any ASCII text."""
+        pieces = {token: self.piece(token) for token in range(min(self.vocabulary_size, _BYTES_COME_WITHIN))}
+        tokens = {piece: token for token, piece in pieces.items() if len(piece) == 1}
+        is_whole = all(bytes([byte]) in tokens for byte in b"\n" + bytes(range(32, 127)))
+        return {token: piece for piece, token in tokens.items()} if is_whole and self.end_token >= 0 else {}
 
     def piece(self, token: int, special: bool = False) -> bytes:
         buffer = ctypes.create_string_buffer(256)
@@ -81,58 +142,23 @@ class Weights:
         return bool(llama.llama_vocab_is_eog(self.vocabulary, token))
 
     def control_texts(self) -> list[str]:
-        tokens = range(llama.llama_vocab_n_tokens(self.vocabulary))
-        return [self._text(token) for token in tokens if llama.llama_vocab_is_control(self.vocabulary, token)]
+        tokens = range(self.vocabulary_size)
+        return [self.text(token) for token in tokens if llama.llama_vocab_is_control(self.vocabulary, token)]
 
     def edge_texts(self) -> tuple[str, str, bool]:
         """The start and end tokens, and whether a prompt must begin with the first."""
-        start, end = llama.llama_vocab_bos(self.vocabulary), llama.llama_vocab_eos(self.vocabulary)
-        return self._text(start), self._text(end), bool(llama.llama_vocab_get_add_bos(self.vocabulary))
+        start, end = llama.llama_vocab_bos(self.vocabulary), self.end_token
+        return self.text(start), self.text(end), bool(llama.llama_vocab_get_add_bos(self.vocabulary))
 
-    def _text(self, token: int) -> str:
+    def text(self, token: int) -> str:
         return self.piece(token, special=True).decode(errors="replace") if token >= 0 else ""
 
 
-class Sampler:
-    def __init__(self, weights: Weights, temperature: float, seed: int, grammar: str) -> None:
-        self._grammar = None
-        if grammar:
-            self._grammar = llama.llama_sampler_init_grammar(weights.vocabulary, grammar.encode(), b"root")
-        if temperature > 0:
-            steps = [
-                llama.llama_sampler_init_top_k(40),
-                llama.llama_sampler_init_top_p(0.95, 1),
-                llama.llama_sampler_init_temp(temperature),
-                llama.llama_sampler_init_dist(seed),
-            ]
-        else:
-            steps = [llama.llama_sampler_init_greedy()]
-        self._free = _chain(steps)
-        self._held = _chain([self._grammar, llama.llama_sampler_clone(self._free)]) if self._grammar else None
-
-    def sample(self, context: Any, row: int) -> int:
-        token = int(llama.llama_sampler_sample(self._free, context, row))
-        if not self._held:
-            return token
-        # Filtering the whole vocabulary costs a third of a decode, so the free choice is checked first.
-        choice = llama.llama_token_data(token, 0, 0)
-        alone = llama.llama_token_data_array(ctypes.pointer(choice), 1, -1, False)
-        llama.llama_sampler_apply(self._grammar, ctypes.byref(alone))
-        if math.isinf(choice.logit):
-            return int(llama.llama_sampler_sample(self._held, context, row))
-        llama.llama_sampler_accept(self._held, token)
-        return token
-
-    def free(self) -> None:
-        for chain in filter(None, (self._free, self._held)):
-            llama.llama_sampler_free(chain)
-
-
-def _chain(steps: Sequence[Any]) -> Any:
-    chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
-    for step in steps:
-        llama.llama_sampler_chain_add(chain, step)
-    return chain
+class Row(NamedTuple):
+    sequence: int
+    position: int
+    token: int
+    is_sampled_from: bool
 
 
 class Context:
@@ -145,19 +171,18 @@ class Context:
         params.n_ctx = cells
         params.n_seq_max = sequences
         params.kv_unified = True
-        params.n_batch = batch_size
-        params.n_ubatch = min(batch_size, 512)
+        params.n_batch = params.n_ubatch = batch_size
         self.threads = ThreadCount(threads)
         params.n_threads = params.n_threads_batch = self.threads.most
-        self._context = llama.llama_init_from_model(weights.model, params)
-        if not self._context:
-            raise ModelFault(f"no memory for a context of {cells} tokens ({_complaint()})")
-        self._memory = llama.llama_get_memory(self._context)
+        self.handle = llama.llama_init_from_model(weights.model, params)
+        if not self.handle:
+            raise OutOfMemory(f"a context of {cells} tokens")
+        self._memory = llama.llama_get_memory(self.handle)
         self._batch: Any = llama.llama_batch_init(batch_size, 0, 1)
+        self._vocabulary_size = weights.vocabulary_size
         self.cells, self.sequences, self.batch_size = cells, sequences, batch_size
 
-    def decode(self, rows: Sequence[tuple[int, int, int, bool]]) -> None:
-        """Each row is a sequence, a position, a token, and whether it will be sampled from."""
+    def decode(self, rows: Sequence[Row]) -> None:
         batch = self._batch
         batch.n_tokens = len(rows)
         for row, (sequence, position, token, sampled) in enumerate(rows):
@@ -165,12 +190,16 @@ class Context:
             batch.n_seq_id[row] = 1
             batch.seq_id[row][0] = sequence
         threads = self.threads.current()
-        llama.llama_set_n_threads(self._context, threads, threads)
-        if status := llama.llama_decode(self._context, batch):
+        llama.llama_set_n_threads(self.handle, threads, threads)
+        if status := llama.llama_decode(self.handle, batch):
             raise ModelFault(f"llama.cpp could not decode (status {status}: {_complaint()})")
 
-    def sample(self, sampler: Sampler, row: int) -> int:
-        return sampler.sample(self._context, row)
+    def logits(self, row: int) -> NDArray[np.float32]:
+        return np.ctypeslib.as_array(llama.llama_get_logits_ith(self.handle, row), (self._vocabulary_size,))
+
+    def first_position(self, sequence: int) -> int:
+        """The earliest that every layer still holds; -1 if the sequence is empty."""
+        return int(llama.llama_memory_seq_pos_min(self._memory, sequence))
 
     def cut(self, sequence: int, length: int) -> None:
         llama.llama_memory_seq_rm(self._memory, sequence, length, -1)

@@ -1,0 +1,82 @@
+"""A loaded model, and the orders that it carries out. Only the child process imports this."""
+
+import dataclasses
+from typing import Any
+
+from reflexion_tui.backends.embedded import loading
+from reflexion_tui.backends.embedded.chat_format import ChatFormat
+from reflexion_tui.backends.embedded.grammar import grammar_of
+from reflexion_tui.backends.embedded.job import Job, Order, Send
+from reflexion_tui.backends.embedded.prefixes import shared_length
+from reflexion_tui.backends.embedded.sampler import Sampler
+from reflexion_tui.backends.embedded.scheduler import Scheduler
+from reflexion_tui.core.errors import Fault, ModelFault
+
+
+class Engine:
+    def __init__(self, order: dict[str, Any], send: Send) -> None:
+        loaded = loading.load(order)
+        self._weights, self._send = loaded.weights, send
+        self._chat = ChatFormat(loaded.weights)
+        self._markers = self._chat.template.markers
+        self._length = min(order["context"], loaded.weights.trained_context, loaded.context.cells)
+        self._sampling = loading.sampling_of(loaded.weights) | order["sampling"]
+        self.scheduler = Scheduler(loaded.weights, loaded.context, order["parallel"], order["speculate"])
+        self.facts = {
+            "context": self._length,
+            "can_think": self._chat.template.can_think,
+            "markers": dataclasses.asdict(self._markers) if self._markers else None,
+            "temperature": self._sampling.get("temperature"),
+            "device": loaded.device,
+            "details": loaded.details,
+        }
+
+    def carry_out(self, order: dict[str, Any]) -> None:
+        if order["do"] == "cancel":
+            self.scheduler.cancel(order["id"])
+        elif order["do"] == "count":
+            self._send({"id": order["id"], "tokens": len(self._chat.for_answer(order["messages"]))})
+        else:
+            try:
+                self._generate(order)
+            except ModelFault:
+                raise
+            except Fault as fault:  # it spoils only this request
+                self._send({"id": order["id"], "refused": str(fault)})
+
+    def _generate(self, request: dict[str, Any]) -> None:
+        prompt = self._prompt(request, request["messages"])
+        if len(prompt) >= self._length:
+            self._send({"id": request["id"], "overflow": len(prompt)})
+            return
+        if self._markers and self._is_for_thought(request):
+            # The answer comes in a request of its own, where it can be opened and constrained.
+            self._send({"id": request["id"], "text": self._markers.opening})
+            stop, grammar = [self._markers.closing.strip()], ""
+        else:
+            stop, grammar = request["stop"], grammar_of(request["constraint"])
+        order = Order(
+            request["id"],
+            prompt,
+            max_tokens=min(request["max_tokens"], self._length - len(prompt)),
+            stop=stop,
+            likely=self._weights.tokenize(request["likely"]),
+            lasting_length=0 if self._weights.rewinds else self._lasting_length(request, prompt),
+            markers=self._markers.opening + self._markers.closing if self._markers else "",
+        )
+        sampler = Sampler(self._weights, request["temperature"], request["seed"], self._sampling, grammar)
+        self.scheduler.submit(Job(order, self._weights, sampler, self._send))
+
+    def _is_for_thought(self, request: dict[str, Any]) -> bool:
+        return bool(request["thinking"] and self._chat.template.can_think)
+
+    def _prompt(self, request: dict[str, Any], turns: list[dict[str, str]]) -> list[int]:
+        if self._is_for_thought(request):
+            return self._chat.for_thought(turns)
+        return self._chat.for_answer(turns, request["prefill"], request["thought"])
+
+    def _lasting_length(self, request: dict[str, Any], prompt: list[int]) -> int:
+        """A retry adds its lessons to the end of the last message."""
+        *earlier, last = request["messages"]
+        longer = [*earlier, {**last, "content": f"{last['content']}\n\nMore."}]
+        return shared_length(prompt, self._prompt(request, longer))
