@@ -170,7 +170,7 @@ ODD = [
 @example("- a\n* b | c\n* b | c\n|-|-|\n")
 def test_the_short_cut_reads_as_the_parser_does(text):
     quick = Document(text.encode()).entries
-    with mock.patch("reflexion_tui.notebook.document._PLAIN_RUN", re.compile("(?!)")):
+    with mock.patch("reflexion_tui.notebook.parsing._PLAIN_RUN", re.compile("(?!)")):
         assert quick == Document(text.encode()).entries
 
 

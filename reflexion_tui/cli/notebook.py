@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import functools
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -17,6 +16,7 @@ from reflexion_tui.learning import tidy
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.markup import with_marks
+from reflexion_tui.notebook.references import References
 from reflexion_tui.retrieval.browsing import browse
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
@@ -31,10 +31,10 @@ async def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _print(lesson: Lesson, evidence: Evidence, json: bool) -> None:
+def _print(lesson: Lesson, reference: str, evidence: Evidence, json: bool) -> None:
     if json:
         fields = {
-            "id": lesson.id,
+            "id": reference,
             "text": lesson.text,
             "scope": str(lesson.scope),
             "pinned": lesson.pinned,
@@ -46,7 +46,7 @@ def _print(lesson: Lesson, evidence: Evidence, json: bool) -> None:
         }
         show_json({**fields, "learned": lesson.learned, **counts})
         return
-    show(f"{lesson.id}  [{lesson.scope}]  {with_marks(lesson.text, lesson.pinned, lesson.muted)}")
+    show(f"{reference}  [{lesson.scope}]  {with_marks(lesson.text, lesson.pinned, lesson.muted)}")
     if evidence.uses or evidence.pairs:
         show(f"{'':12}{evidence.measured}; {evidence.used}", "dim")
 
@@ -59,23 +59,31 @@ def _scope(args: argparse.Namespace) -> Scope:
 
 def _list(runner: Runner, args: argparse.Namespace) -> None:
     evidence = defaultdict(Evidence, runner.ledger().evidence())
-    lessons = browse(runner.notebook.read().lessons, evidence, args.search, args.sort == "evidence")
+    document = runner.notebook.read()
+    lessons = browse(document.lessons, evidence, args.search, args.sort == "evidence")
+    references = References(document)
     for lesson in lessons:
-        _print(lesson, evidence[lesson.id], args.json)
+        _print(lesson, references.of(lesson), evidence[lesson.id], args.json)
     if not lessons and not args.json:
         note(f"No lessons{' match' * bool(args.search)} in {runner.notebook.path}.")
 
 
 def _show(runner: Runner, args: argparse.Namespace) -> None:
-    lesson, ledger = runner.notebook.read().find(args.lesson)[0], runner.ledger()
-    _print(lesson, ledger.evidence(lesson.id).get(lesson.id, Evidence()), args.json)
-    if args.json:
-        return
-    for line in lesson.notes:
+    references, ledger = References(runner.notebook.read()), runner.ledger()
+    for lesson in references.all(args.lesson):
+        _print(
+            lesson, references.of(lesson), ledger.evidence(lesson.id).get(lesson.id, Evidence()), args.json
+        )
+        if not args.json:
+            _show_past(runner, lesson)
+
+
+def _show_past(runner: Runner, lesson: Lesson) -> None:
+    for line in () if lesson.label else lesson.notes:
         show(f"  {line}")
     if origin := runner.runs.origin(lesson.id):
         show(f"Written in run {origin[0]}, after {origin[1].task} failed trial {origin[1].trial}.")
-    for use in ledger.uses(lesson.id):
+    for use in runner.ledger().uses(lesson.id):
         show(
             f"Used in run {use.run}, {use.task}, trial {use.trial}, by {use.model}: "
             f"{'pass' if use.passed else 'fail'}"
@@ -85,11 +93,13 @@ def _show(runner: Runner, args: argparse.Namespace) -> None:
 def _add(runner: Runner, args: argparse.Namespace) -> None:
     lesson = edits.typed(args.text + " (pinned)" * args.pin, _scope(args))
     document = runner.notebook.edit("add", lambda now: edits.add(now, lesson))
-    _print(document.entry(lesson).lesson, Evidence(), args.json)
+    added = document.like(lesson)[0]
+    _print(added, References(document).of(added), Evidence(), args.json)
 
 
 def _change(runner: Runner, args: argparse.Namespace) -> None:
-    def one(document: Document, lesson: Lesson) -> Document:
+    def change(document: Document) -> Document:
+        lesson = References(document).one(args.lesson)
         match args.action:
             case "remove":
                 return edits.remove(document, lesson)
@@ -101,14 +111,21 @@ def _change(runner: Runner, args: argparse.Namespace) -> None:
                 return edits.change(document, lesson, pinned=args.action == "pin")
         return edits.change(document, lesson, muted=args.action == "mute")
 
-    runner.notebook.edit(args.action, lambda now: functools.reduce(one, now.find(args.lesson), now))
+    runner.notebook.edit(args.action, change)
     note("Done; `reflexion notebook undo` takes it back.")
 
 
 def _merge(runner: Runner, args: argparse.Namespace) -> None:
-    runner.notebook.edit(
-        "merge", lambda now: edits.merge(now, now.find(args.lesson)[0], now.find(args.other)[-1], args.text)
-    )
+    def merge(document: Document) -> Document:
+        references = References(document)
+        found = references.all(args.lesson)
+        if len(found) == 2 and found == references.all(
+            args.other
+        ):  # a pair of twins needs no more to name it
+            return edits.merge(document, found[0], found[1], args.text)
+        return edits.merge(document, references.one(args.lesson), references.one(args.other), args.text)
+
+    runner.notebook.edit("merge", merge)
     note("Merged; `reflexion notebook undo` takes it back.")
 
 
@@ -120,19 +137,20 @@ def _restore(runner: Runner, args: argparse.Namespace) -> None:
     lessons = runner.notebook.overwritten()
     (runner.notebook.let_go if args.discard else runner.notebook.restore)(lessons)
     for lesson in lessons:
-        _print(lesson, Evidence(), args.json)
+        _print(lesson, lesson.id, Evidence(), args.json)
     note(f"{'Let go of' if args.discard else 'Restored'} {counted(len(lessons), 'lesson')}.")
 
 
 def _tidy(runner: Runner, args: argparse.Namespace) -> None:
     document = runner.notebook.read()
     proposals = tidy.propose(document, runner.ledger(), runner.settings.lessons)
+    references = References(document)
     for proposal in proposals:
         lesson, yours = proposal.lesson, proposal.operators_own
         if args.json:
             show_json(
                 {
-                    "id": lesson.id,
+                    "id": references.of(lesson),
                     "text": lesson.text,
                     "scope": str(lesson.scope),
                     "reason": proposal.reason,
@@ -140,7 +158,7 @@ def _tidy(runner: Runner, args: argparse.Namespace) -> None:
                 }
             )
         else:
-            show(f"Drop {lesson.id}{' (your own)' * yours}: {lesson.text}\n    {proposal.reason}")
+            show(f"Drop {references.of(lesson)}{' (your own)' * yours}: {lesson.text}\n    {proposal.reason}")
     if not proposals:
         note("Nothing to tidy.")
         return
@@ -166,7 +184,8 @@ def _tidy(runner: Runner, args: argparse.Namespace) -> None:
 
 async def _measure(runner: Runner, args: argparse.Namespace) -> None:
     document = runner.notebook.read()
-    lessons = [each for name in args.lesson or () for each in document.find(name)]
+    references = References(document)
+    lessons = [each for name in args.lesson or () for each in references.all(name)]
     lessons = lessons or [each for each in document.lessons if not each.muted]
     if not args.tasks and not runner.runs.recent(1):
         raise BadInput("name the tasks to measure on, such as `reflexion notebook measure tasks.toml`")
@@ -180,7 +199,7 @@ async def _measure(runner: Runner, args: argparse.Namespace) -> None:
     with progress_bar() as progress:
         async with contextlib.aclosing(measure(runner, lessons, tasks, args.pairs, progress)) as results:
             async for lesson, evidence in results:
-                _print(lesson, evidence, args.json)
+                _print(lesson, references.of(lesson), evidence, args.json)
 
 
 _ACTIONS: dict[str, Callable[[Runner, argparse.Namespace], None]] = {

@@ -1,24 +1,18 @@
 import functools
-import hashlib
 import re
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line
+from reflexion_tui.core.wording import lesson_id as lesson_id
+from reflexion_tui.core.wording import normalise as normalise
 
 _SCOPED_HEADING = re.compile(r"[*_]*(tag|task)[*_]*\s*[:：](?:\*\*|__)?\s*(.+)", re.IGNORECASE)
+_NESTED_MARKS = re.compile(r"(?i)^\[[ x]\] | \(pinned\)$")
 WENT_WRONG = "Went wrong: "
 FROM = "From: "
-
-
-def normalise(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def lesson_id(text: str) -> str:
-    return hashlib.sha256(normalise(text).rstrip(".").encode(errors="replace")).hexdigest()[:10]
 
 
 @dataclass(frozen=True)
@@ -56,10 +50,20 @@ class Lesson:
     muted: bool = False
     notes: tuple[str, ...] = ()
     unsaved: bool = False  # a draft that lasts only while its task runs
+    twin: int = 0  # how many items before it have the same words, scope and notes
+    label: str = ""  # the item's own words, where they only head its nested rules; `text` then has both
     id: str = field(init=False)
 
     def __post_init__(self) -> None:
+        if self.notes and not self.label and not self.learned and _is_label(self.text):
+            object.__setattr__(self, "label", self.text)
+            object.__setattr__(self, "text", _grouped(self.text, self.notes))
         object.__setattr__(self, "id", lesson_id(self.text))
+
+    @property
+    def words(self) -> str:
+        """What stands on the item's own line."""
+        return self.label or self.text
 
     def note(self, label: str) -> str:
         return next((note.removeprefix(label) for note in self.notes if note.startswith(label)), "")
@@ -74,6 +78,22 @@ class Lesson:
     def learned(self) -> bool:
         """The file alone says so, so that deleting the store turns no lesson into the operator's."""
         return bool(self.teacher)
+
+
+def _is_label(words: str) -> bool:
+    """As in `Dates:`, `**Dates and times**` or `Error Handling`, which state no rule themselves."""
+    bare = words.strip("*_ ")
+    if bare.endswith((":", "：")):
+        return True
+    is_emphasised = words[:1] in "*_" and words[-1:] in "*_"
+    is_title = bare.istitle() and len(bare.split()) <= 3 and bare.replace(" ", "").isalpha()
+    return is_title or (is_emphasised and bare[-1:].isalnum())
+
+
+def _grouped(label: str, nested: Sequence[str]) -> str:
+    rules = [_NESTED_MARKS.sub("", each) for each in nested if not each.startswith("~~")]
+    ended = [rule if rule.endswith(tuple(".!?:;,。")) else f"{rule};" for rule in rules[:-1]]
+    return " ".join([f"{label.strip('*_:： ')}:", *ended, *rules[-1:]])
 
 
 @dataclass(frozen=True)

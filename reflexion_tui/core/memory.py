@@ -13,7 +13,7 @@ class Memory(Protocol):
         """The lessons for the next trial, given those so far."""
 
     def borrow(self, task: Task, failure: Trial) -> str:
-        """A lesson that cured a like failure on a sibling task, as a draft for this one."""
+        """A lesson that cured a like failure on another task, as a draft for this one."""
 
     def refuses(self, text: str) -> bool:
         """Whether the operator has deleted or muted these words."""

@@ -2,21 +2,22 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import ReflexionError
+from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, lesson_id, scopes_of
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.learning.widening import may_widen, widening
+from reflexion_tui.learning.drafting import is_vague
+from reflexion_tui.learning.widening import is_movable, may_widen, widening
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.file import Notebook
-from reflexion_tui.retrieval.catalogue import Catalogue
+from reflexion_tui.retrieval.catalogue import Catalogue, failure_text
 from reflexion_tui.retrieval.selection import Selection
 from reflexion_tui.store.ledger import Ledger
 
@@ -28,8 +29,15 @@ class NotebookMemory:
         self._notebook, self._ledger, self._limits = notebook, ledger, settings.lessons
         self._run, self._learning = run, settings.learn
         self._evidence = ledger.evidence(learning_only=True)
+        self._earlier_cures = {
+            lesson.id
+            for lesson in notebook.read().lessons
+            if is_movable(lesson) and (record := self._evidence.get(lesson.id)) and _has_helped(record)
+        }
         self._drafts: dict[str, list[Lesson]] = defaultdict(list)
-        self._cures: dict[str, set[str]] = defaultdict(set)  # by suite: the ids of drafts that passed
+        self._cures: set[str] = set()  # the ids of this run's drafts that passed
+        self._suites: dict[str, str] = {}  # of this run's tasks, by id
+        self._passed_on: dict[str, set[str]] = {}  # the ids of tasks, by lesson id
         self._indexed: tuple[Document, Catalogue] | None = None
 
     def recall(self, task: Task, trials: Sequence[Trial]) -> list[Pick]:
@@ -41,10 +49,13 @@ class NotebookMemory:
         return Selection(catalogue, self._evidence, task, trials).picks(drafts, self._limits)
 
     def borrow(self, task: Task, failure: Trial) -> str:
+        catalogue = self._catalogue()[1]
+        # A bare "wrong" is like every other, so it would draw in all that was ever learned.
+        cures = self._cures if is_vague(failure_text(failure)) else self._cures | self._earlier_cures
         own = {lesson.id for lesson in (*failure.lessons, *self._drafts[task.id])}
-        catalogue, cures = self._catalogue()[1], self._cures[task.suite] - own
-        fits = zip(catalogue.fit(failure), catalogue.lessons, strict=True) if cures else ()
-        alike = [(fit, lesson.text) for fit, lesson in fits if fit >= _ALIKE and lesson.id in cures]
+        places = [place for each in cures - own for place in catalogue.by_id.get(each, ())]
+        fits = catalogue.fit(failure, places)
+        alike = [(fit, catalogue.lessons[place].text) for place, fit in fits.items() if fit >= _ALIKE]
         return max(alike)[1] if alike else ""
 
     def refuses(self, text: str) -> bool:
@@ -61,7 +72,7 @@ class NotebookMemory:
         try:
             if not obstacle:
                 document = self._notebook.edit(f"learn from {task.id}", lambda now: edits.add(now, draft))
-                draft = document.entry(draft).lesson
+                draft = document.like(draft)[0]
         except ReflexionError as error:
             obstacle = str(error)
         self._drafts[task.id].append(dataclasses.replace(draft, unsaved=bool(obstacle)))
@@ -71,38 +82,54 @@ class NotebookMemory:
         self._ledger.add_uses(self._run, task.id, trial, self._learning)
         if not self._learning:
             return []
+        self._suites[task.id] = task.suite
         if trial.number == 1:
             self._ledger.add_visit(self._run, scopes_of(task))
         for lesson in trial.lessons:
-            self._evidence |= self._ledger.evidence(lesson.id, learning_only=True)
+            self._count_use(lesson, task, trial.verdict.passed)
         moved = []
         for lesson in trial.lessons if trial.verdict.passed else ():
             if may_widen(lesson, trial):
+                self._cures.add(lesson.id)
                 with contextlib.suppress(ReflexionError):  # deleted meanwhile, or a read-only notebook
                     moved += self._widen(task, lesson)
         return moved
 
-    def _widen(self, task: Task, lesson: Lesson) -> list[Lesson]:
-        self._cures[task.suite].add(lesson.id)
-        helped = {Scope("task", use.task) for use in self._ledger.uses(lesson.id) if use.passed}
-        copies = [
-            each
-            for each in self._notebook.read().by_id.get(lesson.id, ())
-            if each.scope in helped and each.learned
-        ]
-        if not (found := widening(lesson, task, copies)):
-            return []
-        scope = found.scope
-        self._notebook.edit(
-            f"widen to {scope}",
-            lambda document: functools.reduce(
-                lambda now, copy: edits.move(now, copy, scope), found.copies, document
-            ),
+    def _count_use(self, lesson: Lesson, task: Task, passed: bool) -> None:
+        """As the ledger would count it, without going through all the lesson's uses again."""
+        if lesson.id not in self._passed_on:
+            self._passed_on[lesson.id] = self._ledger.tasks_passed(lesson.id)
+        if passed:
+            self._passed_on[lesson.id].add(task.id)
+        before = self._evidence.get(lesson.id, Evidence())
+        self._evidence[lesson.id] = dataclasses.replace(
+            before,
+            uses=before.uses + 1,
+            passes=before.passes + passed,
+            tasks_passed=len(self._passed_on[lesson.id]),
         )
-        return [dataclasses.replace(lesson, scope=scope)]
+
+    def _widen(self, task: Task, lesson: Lesson) -> list[Lesson]:
+        proven_in_file = [
+            copy
+            for copy in self._notebook.read().by_id.get(lesson.id, ())
+            if self._suites.get(copy.scope.name) == task.suite
+            and copy.scope.name in self._passed_on[lesson.id]
+            and is_movable(copy)
+        ]
+        if not (found := widening(lesson, task, proven_in_file)):
+            return []
+        self._notebook.edit(f"widen to {found.scope}", found.applied)
+        return [dataclasses.replace(lesson, scope=found.scope)]
 
     def _catalogue(self) -> tuple[Document, Catalogue]:
         document = self._notebook.read()
-        if not self._indexed or self._indexed[0] is not document:
+        if not self._indexed:
             self._indexed = document, Catalogue(document.lessons)
+        elif self._indexed[0] is not document:
+            self._indexed = document, self._indexed[1].updated(document.lessons)
         return self._indexed
+
+
+def _has_helped(record: Evidence) -> bool:
+    return record.passes > 0 and record.effect != "hurts"

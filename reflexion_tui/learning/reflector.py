@@ -8,18 +8,25 @@ from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller, Sampling
 from reflexion_tui.engine.prompts import Prompt
-from reflexion_tui.learning.drafting import as_rule, is_repeat, is_vague
+from reflexion_tui.learning.drafting import as_rule, is_vague
+from reflexion_tui.learning.leaks import leaks
+from reflexion_tui.learning.repeats import is_repeat
 
 _INSTRUCTIONS = "You study a failed attempt and say briefly how to do better."
 _REDRAFT_TEMPERATURE = 0.8
+
+
+def lessons_tried(trials: Sequence[Trial]) -> list[str]:
+    return list(dict.fromkeys(lesson.text for trial in trials for lesson in trial.lessons))
 
 
 class Reflector:
     def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
         self._task_brief, self._caller, self._progress = task_brief, caller, caller.progress
 
-    async def rule(self, failure: Trial, tried: Sequence[str], drafts: int) -> str:
-        """One sentence for the notebook, or nothing if every draft is vague, a repeat or refused."""
+    async def rule(self, trials: Sequence[Trial], drafts: int) -> str:
+        """One sentence for the notebook about the last failure, or nothing if every draft has a flaw."""
+        failure, tried = trials[-1], lessons_tried(trials)
         opening = self._task_brief().rule_opening
         brief = Brief(_INSTRUCTIONS, "", opening=opening, closing="\n", max_tokens=60)
         for number in range(drafts):
@@ -29,7 +36,7 @@ class Reflector:
             )
             sampling = Sampling(temperature, self._progress.seed("rule", number))
             draft = as_rule(await self._caller.call("reflector", prompt, brief, sampling), opening)
-            if not (flaw := self._flaw(draft, tried)):
+            if not (flaw := "vague" if is_vague(draft) else self.flaw(draft, trials)):
                 return draft
             self._progress.notify(f"Set a draft aside as {flaw}: {draft}")
         return ""
@@ -46,11 +53,13 @@ class Reflector:
         brief = Brief("", "", stop=("```",), max_tokens=120)
         return (await self._caller.call("reflector", conversation, brief, sampling)).strip()
 
-    def _flaw(self, draft: str, tried: Sequence[str]) -> str:
-        if is_vague(draft):
-            return "vague"
+    def flaw(self, draft: str, trials: Sequence[Trial]) -> str:
+        """Why a draft, whoever wrote it, is not worth a trial; empty if it is."""
+        tried = lessons_tried(trials)
         if is_repeat(draft, tried):
             return "a repeat"
+        if leaks(draft, tried, trials):
+            return "giving away the tests"
         return "a lesson that was deleted or muted" if self._caller.run.memory.refuses(draft) else ""
 
     def _prompt(

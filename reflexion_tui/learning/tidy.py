@@ -2,23 +2,18 @@
 
 import difflib
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rapidfuzz import fuzz, process
-
 from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.learning.repeats import gist
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.file import Notebook
-from reflexion_tui.search import terms
 from reflexion_tui.store.ledger import Ledger
-
-_NEGATION = re.compile(r"\b(not|never|no|without)\b|n't", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ def propose(document: Document, ledger: Ledger, limits: LessonSettings) -> list[
 
 
 def apply(document: Document, proposals: Iterable[Proposal]) -> Document:
-    return functools.reduce(lambda now, proposal: edits.remove(now, proposal.lesson), proposals, document)
+    return edits.remove_all(document, (proposal.lesson for proposal in proposals))
 
 
 def diff(document: Document, proposals: Sequence[Proposal]) -> str:
@@ -87,20 +82,7 @@ def _is_ours(lesson: Lesson) -> bool:
 
 
 def _repeats(best_first: Sequence[Lesson]) -> Iterator[Proposal]:
-    """A word more or less makes a repeat; a word changed (2 or 3 places, upper or lower) does not."""
-    kept: list[Lesson] = []
-    kept_terms: list[list[str]] = []
+    kept: dict[str, Lesson] = {}
     for lesson in best_first:
-        words = terms(lesson.text)
-        close = process.extract(words, kept_terms, scorer=fuzz.ratio, score_cutoff=80) if words else []
-        twins = [
-            kept[place]
-            for other, _, place in close
-            if (set(words) <= set(other) or set(other) <= set(words))
-            and len(_NEGATION.findall(lesson.text)) == len(_NEGATION.findall(kept[place].text))
-        ]
-        if twins:
-            yield Proposal(lesson, f"merge into: {twins[0].text}")
-        else:
-            kept.append(lesson)
-            kept_terms.append(words)
+        if (first := kept.setdefault(gist(lesson.text), lesson)) is not lesson:
+            yield Proposal(lesson, f"merge into: {first.text}")

@@ -1,69 +1,42 @@
 """A notebook's text, and where each lesson lies in it."""
 
+import dataclasses
 import functools
 import hashlib
 import re
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Container
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import Lesson, Scope, lesson_id
+from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.files import decode
-from reflexion_tui.notebook.markup import split_marks, unescape
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
+from reflexion_tui.notebook.parsing import Entry, Heading, parse
+from reflexion_tui.notebook.reparsing import Splice, count_before, reparse
 
 MAX_NOTEBOOK_MB = 16
-_MAX_NESTING = 60
-LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-ITEM = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)]))(?P<gap>\s*)(?:\[[\sxX]\](?:\s+|$))?")
-# One-line items with one-line notes, each opening with a letter. Between two of them, another can only be
-# what they are, so the parser is spared the middle of such a run: that is most of a large notebook.
-_PLAIN_LINE = r"[-*+] [^\W\d_][^\r\n>|]*\r?\n"  # with a bar, it could be a table's header
-_PLAIN_ITEM = re.compile(rf"{_PLAIN_LINE}(?:  {_PLAIN_LINE})*")
-_PLAIN_RUN = re.compile(rf"(?m)^({_PLAIN_ITEM.pattern})((?:{_PLAIN_ITEM.pattern})+)(?={_PLAIN_LINE})")
-
-
-@functools.cache
-def _parser() -> "MarkdownIt":
-    """Imported on first use, which comes after the app's first frame."""
-    from markdown_it import MarkdownIt
-    from mdit_py_plugins.front_matter import front_matter_plugin
-
-    parser = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").use(front_matter_plugin)
-    parser.core.ruler.enableOnly(["normalize", "block"])
-    return parser
-
-
-@dataclass(frozen=True)
-class Entry:
-    """Offsets into the text: the whole item, and the lesson's words with their marks."""
-
-    lesson: Lesson
-    start: int
-    end: int
-    words_start: int
-    words_end: int
-
-
-@dataclass(frozen=True)
-class Heading:
-    title: str
-    start: int
-    end: int
 
 
 class Document:
-    def __init__(self, content: bytes, where: object = "the notebook") -> None:
+    def __init__(
+        self, content: bytes, where: object = "the notebook", earlier: "Document | None" = None
+    ) -> None:
+        """Given an earlier version, only what differs is read. Unchanged lessons stay the same objects."""
         self.content, self.where = content, where
         self.text, self._encoding = decode(content, where)
-        self.headings: list[Heading] = []
-        self.entries: list[Entry] = []
-        self._parse()
-        self.lessons = [entry.lesson for entry in self.entries]
+        self.headings: list[Heading] = [*earlier.headings] if earlier else []
+        self.entries: list[Entry] = [*earlier.entries] if earlier else []
+        self.lessons: list[Lesson] = [*earlier.lessons] if earlier else []
+        # The same words may stand under several headings, or twice under one.
+        self.by_id: dict[str, list[Lesson]] = earlier.by_id.copy() if earlier else {}
+        # How the lessons differ from the earlier version's.
+        self.gone: list[Lesson] = []
+        self.new: list[Lesson] = []
+        before = earlier.text if earlier else ""
+        splice = reparse(before, (self.headings, self.entries), self.text, where) if earlier else None
+        self._apply(
+            splice or Splice(0, len(before), parse(self.text, where, Scope())), len(self.text) - len(before)
+        )
+        self._index_changes()
 
     @property
     def version(self) -> str:
@@ -73,29 +46,19 @@ class Document:
     def newline(self) -> str:
         return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
 
-    @functools.cached_property
-    def by_id(self) -> dict[str, list[Lesson]]:
-        """The same words may stand under several headings."""
-        found = defaultdict(list)
-        for lesson in self.lessons:
-            found[lesson.id].append(lesson)
-        return dict(found)
-
-    def find(self, reference: str) -> list[Lesson]:
-        """By its text, its id, or the start of its id."""
-        ids = [lesson_id(reference)] if lesson_id(reference) in self.by_id else []
-        ids = ids or [
-            each for each in self.by_id if len(reference) >= 4 and each.startswith(reference.lower())
-        ]
-        if len(ids) != 1:
-            raise BadInput(f"{len(ids) or 'no'} lessons match '{reference}'; see `reflexion notebook list`")
-        return self.by_id[ids[0]]
+    def like(self, lesson: Lesson) -> list[Lesson]:
+        """The lessons in its words and its scope."""
+        return [other for other in self.by_id.get(lesson.id, ()) if other.scope == lesson.scope]
 
     def entry(self, lesson: Lesson) -> Entry:
-        for entry in self.entries:
-            if entry.lesson.id == lesson.id and entry.lesson.scope == lesson.scope:
+        """That very item. One whose notes have changed is still known, if it cannot be mistaken."""
+        alike = [each for each in self.entries if each.lesson.id == lesson.id and each.scope == lesson.scope]
+        for entry in alike:
+            other = entry.lesson
+            same_standing = (other.pinned, other.learned, 0) == (lesson.pinned, lesson.learned, lesson.twin)
+            if other == lesson or (len(alike) == 1 and same_standing):
                 return entry
-        raise BadInput(f"that lesson is no longer in {self.where}: {lesson.text}")
+        raise BadInput(f"that lesson has changed in {self.where}, or is no longer there: {lesson.text}")
 
     def with_text(self, text: str) -> "Document":
         """In the same encoding, and with the same byte order mark."""
@@ -103,58 +66,55 @@ class Document:
             body = self.text.encode(self._encoding)
             if not self.content.endswith(body):
                 raise UnicodeError
-            return Document(self.content.removesuffix(body) + text.encode(self._encoding), self.where)
+            return Document(self.content.removesuffix(body) + text.encode(self._encoding), self.where, self)
         except UnicodeError:
             raise BadInput(f"{self.where} is saved as {self._encoding}; save it as UTF-8") from None
 
-    def _parse(self) -> None:
-        # Pasted and East Asian spaces count as spaces. Each is one character, so offsets hold.
-        text = re.sub("[\u00a0\u3000]", " ", self.text)
-        runs = {run.start(): run for run in _PLAIN_RUN.finditer(text)}
-        edges = [0, *(edge for run in runs.values() for edge in run.span(2)), len(text)]
-        kept = list(zip(edges[::2], edges[1::2], strict=True))
-        offsets = [line.start() for span in kept for line in LINE.finditer(text, *span)] + [len(text)] * 2
-        tokens, scope = _parser().parse("".join(text[start:end] for start, end in kept)), Scope()
-        for place, token in enumerate(tokens):
-            if token.level >= _MAX_NESTING - 1:
-                raise BadInput(
-                    f"{self.where} nests lists or quotes over {_MAX_NESTING // 2 - 1} deep; flatten it"
-                )
-            if token.map and token.type == "heading_open" and token.level == 0:
-                title = tokens[place + 1].content
-                scope = Scope.of_heading(title)
-                self.headings.append(Heading(title, offsets[token.map[0]], offsets[token.map[1]]))
-            elif token.map and token.type == "list_item_open" and token.level == 1:
-                if run := runs.get(offsets[token.map[0]]):
-                    self.entries += (
-                        _plain_entry(item, scope) for item in _PLAIN_ITEM.finditer(text, *run.span())
-                    )
-                    continue
-                end = next(later for later in range(place + 1, len(tokens)) if tokens[later].level == 1)
-                self._read_item(token.map, tokens[place + 1 : end], scope, offsets)
-
-    def _read_item(self, lines: list[int], inner: "list[Token]", scope: Scope, offsets: list[int]) -> None:
-        first, last = lines
-        while last > first + 1 and not self.text[offsets[last - 1] : offsets[last]].strip():
-            last -= 1
-        opens_with_words = inner and inner[0].type == "paragraph_open"
-        words_last = inner[0].map[1] if opens_with_words and inner[0].map else first + 1
-        start, source = offsets[first], self.text[offsets[first] : offsets[words_last]].rstrip()
-        bullet = ITEM.match(source)
-        if not bullet or bullet.end() == len(source):
-            return
-        words, pinned, muted = split_marks(source[bullet.end() :])
-        notes = tuple(
-            unescape(token.content)
-            for token in inner
-            if token.type == "inline" and token.map and token.map[0] >= words_last
+    def _apply(self, splice: Splice, growth: int) -> None:
+        first, last = (count_before(self.headings, offset) for offset in (splice.start, splice.stop))
+        headings = [part for part in splice.parts if isinstance(part, Heading)]
+        self.headings[first:] = headings + [heading.shifted(growth) for heading in self.headings[last:]]
+        first, last = (count_before(self.entries, offset) for offset in (splice.start, splice.stop))
+        entries = self._compared(
+            [part for part in splice.parts if isinstance(part, Entry)], self.lessons[first:last]
         )
-        lesson = Lesson(unescape(words), scope, pinned, muted, notes)
-        self.entries.append(Entry(lesson, start, offsets[last], start + bullet.end(), start + len(source)))
+        self.entries[first:] = entries + [entry.shifted(growth) for entry in self.entries[last:]]
+        self.lessons[first:last] = [entry.lesson for entry in entries]
 
+    def _compared(self, entries: list[Entry], replaced: list[Lesson]) -> list[Entry]:
+        """Note what is new and what is gone. Unchanged lessons at either end keep their objects."""
 
-def _plain_entry(item: re.Match[str], scope: Scope) -> Entry:
-    first, *notes = (line.strip()[2:] for line in item[0].split("\n")[:-1])
-    words, pinned, muted = split_marks(first)
-    lesson = Lesson(unescape(words), scope, pinned, muted, tuple(map(unescape, notes)))
-    return Entry(lesson, item.start(), item.end(), item.start() + 2, item.start() + 2 + len(first))
+        def is_same(entry: Entry, lesson: Lesson) -> bool:
+            return entry.lesson == lesson and entry.scope.name == lesson.scope.name
+
+        start, end, shorter = 0, 0, min(len(entries), len(replaced))
+        while start < shorter and is_same(entries[start], replaced[start]):
+            entries[start] = entries[start]._replace(lesson=replaced[start])
+            start += 1
+        while start + end < shorter and is_same(entries[-1 - end], replaced[-1 - end]):
+            entries[-1 - end] = entries[-1 - end]._replace(lesson=replaced[-1 - end])
+            end += 1
+        self.gone = replaced[start : len(replaced) - end]
+        self.new = [entry.lesson for entry in entries[start : len(entries) - end]]
+        return entries
+
+    def _index_changes(self) -> None:
+        copies = Counter(lesson.id for lesson in self.new)
+        copies.subtract(lesson.id for lesson in self.gone)
+        for each in copies:
+            copies[each] += len(self.by_id.pop(each, ()))
+        # Most lessons have no copy, and so need no search of the whole notebook.
+        self.by_id.update({lesson.id: [lesson] for lesson in self.new if copies[lesson.id] == 1})
+        if shared := {each for each, count in copies.items() if count and each not in self.by_id}:
+            self._index_copies(shared)
+
+    def _index_copies(self, ids: Container[str]) -> None:
+        twins: Counter[object] = Counter()
+        for place, lesson in enumerate(self.lessons):
+            if lesson.id in ids:
+                likeness = lesson.id, lesson.scope.kind, lesson.scope.key, lesson.notes
+                if lesson.twin != twins[likeness]:
+                    lesson = self.lessons[place] = dataclasses.replace(lesson, twin=twins[likeness])
+                    self.entries[place] = self.entries[place]._replace(lesson=lesson)
+                twins[likeness] += 1
+                self.by_id.setdefault(lesson.id, []).append(lesson)

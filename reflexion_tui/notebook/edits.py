@@ -1,24 +1,27 @@
 """Changes to a notebook. Each touches one lesson's bytes, and is read back before it is trusted."""
 
 import dataclasses
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import Lesson, Scope, normalise
-from reflexion_tui.core.text import one_line
-from reflexion_tui.notebook.document import ITEM, Document, Entry
+from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.core.wording import lesson_id, lesson_line, normalise
+from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.markup import escape, split_marks, with_marks
+from reflexion_tui.notebook.parsing import ITEM, Entry
+from reflexion_tui.notebook.reparsing import count_before
 
 MAX_LESSON_LENGTH = 4000
 
 
 def typed(text: str, scope: Scope) -> Lesson:
     """A lesson as the operator types it, marks included."""
-    if not 0 < len(one_line(text)) <= MAX_LESSON_LENGTH:
+    if not 0 < len(lesson_line(text)) <= MAX_LESSON_LENGTH:
         raise BadInput(f"a lesson needs from 1 to {MAX_LESSON_LENGTH} characters")
-    words, pinned, muted = split_marks(one_line(text))
+    words, pinned, muted = split_marks(lesson_line(text))
     return Lesson(words, scope, pinned, muted)
 
 
@@ -35,10 +38,10 @@ def reword(document: Document, lesson: Lesson, text: str) -> Document:
 
 
 def add(document: Document, lesson: Lesson) -> Document:
-    if _holds(document, lesson):
+    if document.like(lesson):
         return document
     notes = "".join(f"  - {escape(note)}{document.newline}" for note in lesson.notes)
-    words = with_marks(escape(lesson.text), lesson.pinned, lesson.muted)
+    words = with_marks(escape(lesson.words), lesson.pinned, lesson.muted)
     return _first_sound(
         document, _insertions(document, lesson.scope, f"- {words}{document.newline}{notes}"), [], [lesson]
     )
@@ -63,7 +66,8 @@ def change(
     old = entry.lesson
     new = dataclasses.replace(
         old,
-        text=old.text if text is None else one_line(text),
+        text=old.words if text is None else lesson_line(text),
+        label="",
         pinned=old.pinned if pinned is None else pinned,
         muted=old.muted if muted is None else muted,
     )
@@ -74,7 +78,7 @@ def change(
         document.text[: entry.words_start]
         + with_marks(words, new.pinned, new.muted)
         + document.text[entry.words_end :]
-        for words in ([source] if new.text == old.text else []) + [escape(new.text)]
+        for words in ([source] if new.words == old.words else []) + [escape(new.words)]
     )
     return _first_sound(document, texts, [old], [new])
 
@@ -87,15 +91,13 @@ def move(document: Document, lesson: Lesson, scope: Scope) -> Document:
     moved = dataclasses.replace(entry.lesson, scope=scope)
     item = _ended(document.text[entry.start : entry.end], document.newline)
     document = discard(document, lesson)
-    if _holds(document, moved):
-        return document
     return _first_sound(document, _insertions(document, scope, item), [], [moved])
 
 
 def discard(document: Document, lesson: Lesson) -> Document:
     """Remove a lesson, and its task's heading if nothing else is under it."""
     start = document.entry(lesson).start
-    place = sum(heading.start < start for heading in document.headings) - 1
+    place = count_before(document.headings, start) - 1
     document = remove(document, lesson)
     if (
         lesson.scope.kind != "task"
@@ -114,11 +116,17 @@ def discard(document: Document, lesson: Lesson) -> Document:
 def merge(document: Document, kept: Lesson, absorbed: Lesson, text: str | None = None) -> Document:
     """Two lessons become one, which is pinned if either was."""
     words = typed(text, kept.scope).text if text else None
-    return change(remove(document, absorbed), kept, words, pinned=kept.pinned or absorbed.pinned)
+    place, other = (document.entries.index(document.entry(each)) for each in (kept, absorbed))
+    if place == other:
+        raise BadInput("a lesson cannot be merged with itself; name two")
+    document = remove(document, absorbed)
+    kept = document.lessons[place - (other < place)]  # it may have been the second of two twins
+    return change(document, kept, words, pinned=kept.pinned or absorbed.pinned)
 
 
-def _holds(document: Document, lesson: Lesson) -> bool:
-    return any(other.scope == lesson.scope for other in document.by_id.get(lesson.id, ()))
+def remove_all(document: Document, lessons: Iterable[Lesson]) -> Document:
+    # Later twins go first, since a twin is known by the number of those before it.
+    return functools.reduce(remove, sorted(lessons, key=lambda lesson: -lesson.twin), document)
 
 
 def _section_end(document: Document, place: int) -> int:
@@ -152,12 +160,14 @@ def _like(item: str, document: Document, neighbour: Entry) -> str:
 def _insertions(document: Document, scope: Scope, item: str) -> Iterator[str]:
     """The text with the item in each place that could take it, best first."""
     text, newline = document.text, document.newline
-    for place, heading in reversed(list(enumerate(document.headings))):
-        named = scope.name or normalise(heading.title) == "everywhere"
-        if named and Scope.of_heading(heading.title) == scope:
-            end = _section_end(document, place)
-            if within := [entry for entry in document.entries if heading.start < entry.start < end]:
-                last = within[-1]
+    for heading in reversed([each for each in document.headings if each.scope.key == scope.key]):
+        if heading.scope == scope and (scope.name or normalise(heading.title) == "everywhere"):
+            end = _section_end(document, count_before(document.headings, heading.start))
+            entries_before_end = count_before(document.entries, end)
+            if (
+                entries_before_end
+                and (last := document.entries[entries_before_end - 1]).start > heading.start
+            ):
                 yield _ended(text[: last.end], newline) + _like(item, document, last) + text[last.end :]
             yield _block_between(text[:end], item, text[end:], newline)
             yield _block_between(text[: heading.end], item, text[heading.end :], newline)
@@ -173,10 +183,13 @@ def _first_sound(
     document: Document, texts: Iterable[str], gone: Sequence[Lesson], new: Sequence[Lesson]
 ) -> Document:
     def tally(lessons: Iterable[Lesson]) -> Counter[object]:
-        return Counter((each.id, each.scope, each.pinned, each.muted, len(each.notes)) for each in lessons)
+        return Counter(
+            (lesson_id(each.words), each.scope, each.pinned, each.muted, *map(lesson_line, each.notes))
+            for each in lessons
+        )
 
-    wanted = tally(document.lessons) - tally(gone) + tally(new)
     for text in texts:
-        if tally((edited := document.with_text(text)).lessons) == wanted:
+        edited = document.with_text(text)
+        if tally([*edited.new, *gone]) == tally([*edited.gone, *new]):
             return edited
     raise BadInput(f"that change would alter other lessons in {document.where}; make it in an editor")

@@ -16,6 +16,7 @@ from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import MAX_NOTEBOOK_MB, Document
 from reflexion_tui.store.database import Database
 from reflexion_tui.store.history import History
+from reflexion_tui.store.upgrades import lengthen_lesson_ids
 
 _SETTLE_SECONDS = 0.05  # an editor that saves in place empties the file first
 _MAX_UNSEEN = 1000
@@ -26,6 +27,7 @@ class Notebook:
         self.path, self.database = path, database
         self._history = History(database, path)
         self._document: Document | None = None
+        lengthen_lesson_ids(database, lambda content: Document(content).by_id)
 
     def read(self) -> Document:
         if self._document and self._document.content == self._bytes():
@@ -56,7 +58,7 @@ class Notebook:
                 change = self._history.next_change(backwards)
                 if not change:
                     raise BadInput(f"there is nothing to {'undo' if backwards else 'redo'} in {self.path}")
-                after = Document(change.applied(before.content, backwards), self.path)
+                after = Document(change.applied(before.content, backwards), self.path, before)
                 if self._replace(before, after):
                     with self._history.transaction():
                         self._history.mark(change, undone=backwards)
@@ -109,28 +111,28 @@ class Notebook:
 
     def _catch_up(self) -> Document:
         content, head = self._bytes(), self._history.head()
-        for _ in range(10 if head and head[0] != content else 0):
+        for _ in range(0 if head in (None, content) else 10):
             time.sleep(_SETTLE_SECONDS)
             content, earlier = self._bytes(), content
             if content == earlier:
                 break
         known = self._document
-        document = known if known and known.content == content else Document(content, self.path)
-        if not head:
+        document = known if known and known.content == content else Document(content, self.path, known)
+        if head is None:
             self._history.set_head(content, [])
-        elif head[0] != content:
-            before = known if known and known.content == head[0] else Document(head[0])
+        elif head != content:
+            before = known if known and known.content == head else Document(head)
             with self._history.transaction():
-                self._history.add_change("an edit made outside", head[0], content)
-                self._note_outside(before, document, head[1])
+                self._history.add_change("an edit made outside", head, content)
+                self._note_outside(before, document, self._history.unseen())
         self._document = document
         return document
 
     def _note_own(self, before: Document, after: Document) -> None:
         self._document = after
-        added = [each for each in after.by_id if each not in before.by_id]
-        unseen = [each for each in (self._history.head() or (b"", []))[1] if each in after.by_id]
-        self._history.bury(lesson for lesson in before.lessons if lesson.id not in after.by_id)
+        added = list(itertools.filterfalse(before.by_id.__contains__, after.by_id))
+        unseen = list(filter(after.by_id.__contains__, self._history.unseen()))
+        self._history.bury(before.by_id[each][0] for each in before.by_id.keys() - after.by_id.keys())
         self._history.unbury(added)
         self._history.set_head(after.content, (unseen + added)[-_MAX_UNSEEN:])
 

@@ -5,7 +5,8 @@ import re
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import printable
-from reflexion_tui.notebook.document import LINE, Document
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.parsing import LINE
 
 _Edit = tuple[int, int, list[str]]  # lines of the opened text, and what takes their place
 

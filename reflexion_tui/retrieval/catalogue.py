@@ -1,59 +1,95 @@
 """The notebook's lessons, indexed by scope and by their words."""
 
+import itertools
+import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from reflexion_tui.core.lesson import WENT_WRONG, Lesson, Scope
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.search import Index
+from reflexion_tui.retrieval.word_index import WordIndex
+
+Scores = dict[int, float]  # by place
 
 
 def failure_text(trial: Trial) -> str:
     return " ".join([trial.verdict.feedback, *trial.verdict.rules])
 
 
-class Catalogue:
-    """One version of the notebook, indexed."""
+def _differing(*versions: Sequence[Lesson]) -> list[dict[int, Lesson]]:
+    """Each version's lessons by identity, from the first place at which the versions differ."""
+    differences = itertools.compress(itertools.count(), map(operator.is_not, *versions))
+    start = next(differences, min(map(len, versions)))
+    return [{id(lesson): lesson for lesson in version[start:]} for version in versions]
 
-    def __init__(self, lessons: Iterable[Lesson]) -> None:
-        self.lessons = [lesson for lesson in lessons if not lesson.muted]
-        self._words = Index([lesson.text for lesson in self.lessons])
-        self._notes = Index(
-            [
-                lesson.note(WENT_WRONG) or ("" if lesson.learned else " ".join(lesson.notes))
-                for lesson in self.lessons
-            ]
-        )
+
+class Catalogue:
+    """A lesson is known by its place in `lessons`, where a later one is a more recent one."""
+
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
+        self.lessons: list[Lesson] = []  # those that have left the notebook stay here, and nowhere else
         self.pinned: dict[Scope, list[int]] = defaultdict(list)
         self.written: dict[Scope, list[int]] = defaultdict(list)
         self.learned: dict[Scope, list[int]] = defaultdict(list)
-        self._by_id: dict[str, list[int]] = defaultdict(list)
-        for place, lesson in enumerate(self.lessons):
-            self._by_id[lesson.id].append(place)
-            group = self.pinned if lesson.pinned else self.learned if lesson.learned else self.written
-            group[lesson.scope].append(place)
+        self.by_id: dict[str, list[int]] = defaultdict(list)
+        self._words, self._notes = WordIndex(), WordIndex()
+        self._version = lessons
+        self._places: dict[int, int] = {}  # by the identity of the lesson's object
+        for lesson in lessons:
+            self._add(lesson)
+
+    def updated(self, lessons: Sequence[Lesson]) -> "Catalogue":
+        """A change to the operator's lessons starts it afresh, since those must keep the file's order."""
+        before, now = _differing(self._version, lessons)
+        gone = [before[each] for each in before.keys() - now.keys()]
+        new = [lesson for each, lesson in now.items() if each not in before]
+        if len(gone) > len(lessons) / 2 or any(lesson.pinned or not lesson.learned for lesson in gone + new):
+            return Catalogue(lessons)
+        for lesson in gone:
+            self._drop(self._places.pop(id(lesson)))
+        for lesson in new:
+            self._add(lesson)
+        self._version = lessons
+        return self
 
     def find(self, ids: Iterable[str], scope: Scope) -> list[int]:
-        places = sorted(place for each in ids for place in self._by_id.get(each, ()))
+        places = sorted(place for each in ids for place in self.by_id.get(each, ()))
         return [
             place for place in places if self.lessons[place].scope == scope and not self.lessons[place].pinned
         ]
 
-    def relevance(self, task: Task) -> Sequence[float]:
-        return [
-            words if words > notes / 2 else notes / 2
-            for words, notes in self._shares(" ".join([task.prompt, *task.tags]))
-        ]
+    def relevance(self, task: Task, places: Sequence[int]) -> Scores:
+        query = " ".join([task.prompt, *task.tags])
+        words, notes = self._words.shares(query, places), self._notes.shares(query, places)
+        return dict(zip(places, words.clip(min=notes / 2).tolist(), strict=True))
 
-    def fit(self, failure: Trial) -> Sequence[float]:
+    def fit(self, failure: Trial, places: Sequence[int]) -> Scores:
         """How far each lesson speaks of this failure, or was taught by one like it."""
-        return [
-            words if words >= notes else (words + 2 * notes) / 3
-            for words, notes in self._shares(failure_text(failure))
-        ]
+        query = failure_text(failure)
+        words, notes = self._words.shares(query, places), self._notes.shares(query, places)
+        return dict(zip(places, words.clip(min=(words + 2 * notes) / 3).tolist(), strict=True))
 
-    def _shares(self, query: str) -> Iterator[tuple[float, float]]:
-        return zip(
-            self._words.scores(query, as_shares=True), self._notes.scores(query, as_shares=True), strict=True
-        )
+    def _add(self, lesson: Lesson) -> None:
+        self._places[id(lesson)] = place = len(self.lessons)
+        self.lessons.append(lesson)
+        self._words.add(lesson.text)
+        self._notes.add(lesson.note(WENT_WRONG) or ("" if lesson.learned else " ".join(lesson.notes)))
+        for group in self._groups(lesson):
+            group.append(place)
+        if lesson.muted:
+            self._forget_words(place)
+
+    def _drop(self, place: int) -> None:
+        for group in self._groups(self.lessons[place]):
+            group.remove(place)
+        if not self.lessons[place].muted:
+            self._forget_words(place)
+
+    def _forget_words(self, place: int) -> None:
+        self._words.drop(place)
+        self._notes.drop(place)
+
+    def _groups(self, lesson: Lesson) -> list[list[int]]:
+        by_scope = self.pinned if lesson.pinned else self.learned if lesson.learned else self.written
+        return [] if lesson.muted else [by_scope[lesson.scope], self.by_id[lesson.id]]

@@ -26,8 +26,9 @@ class Selection:
     ) -> None:
         self._catalogue, self._evidence, self._trials = catalogue, evidence, trials
         self._scopes = scopes_of(task)
-        self._relevance = catalogue.relevance(task)
-        self._fits = [catalogue.fit(trial) for trial in trials[-4:]]
+        places = [place for scope in self._scopes for place in self._places(scope)]
+        self._relevance = catalogue.relevance(task, places)
+        self._fits = [catalogue.fit(trial, places) for trial in trials[-4:]]
         self._tried = {lesson.id for trial in trials for lesson in trial.lessons}
 
     def picks(self, drafts: Sequence[Lesson], limits: LessonSettings) -> list[Pick]:
@@ -48,7 +49,7 @@ class Selection:
                 chosen[pick.lesson.id] = pick
                 room -= cost
         # A small model heeds the last line most.
-        return sorted(chosen.values(), key=lambda pick: pick in fresh)
+        return [_explained(pick) for pick in sorted(chosen.values(), key=lambda pick: pick in fresh)]
 
     def _record(self, place: int) -> Evidence:
         return self._evidence.get(self._catalogue.lessons[place].id, _NO_EVIDENCE)
@@ -75,6 +76,8 @@ class Selection:
 
     def _working(self) -> Iterator[Pick]:
         """Lessons of this task's earlier trials without which it did worse."""
+        if len(self._trials) < 2:
+            return
         places = {self._catalogue.lessons[place].id: place for place in self._shortlist}
         recent = self._trials[-len(self._fits) :]
         for lesson in dict.fromkeys(lesson for trial in reversed(recent) for lesson in trial.lessons):
@@ -96,21 +99,31 @@ class Selection:
                 yield Pick(lesson, "a trial without it did worse")
 
     def _proven(self) -> Iterator[Pick]:
-        """The best in each scope, of those that have passed on several tasks or were measured to help."""
+        """The best in each scope, if it has passed on several tasks or was measured to help."""
         for scope in self._scopes[:-1]:
-            for place in sorted(self._with_evidence(scope), key=lambda place: self._record(place).worth)[-1:]:
-                record = self._record(place)
-                if record.effect == "helps" or (record.tasks_passed > 1 and record.pass_rate >= 0.6):
-                    yield Pick(
-                        self._catalogue.lessons[place], record.measured if record.pairs else record.used
-                    )
+            known = self._with_evidence[scope]
+            if not any(record.pairs or record.tasks_passed > 1 for record in known.values()):
+                continue
+            place, record = max(reversed(known.items()), key=lambda item: item[1].worth)
+            if record.effect == "helps" or (record.tasks_passed > 1 and record.pass_rate >= 0.6):
+                yield Pick(self._catalogue.lessons[place], record.measured if record.pairs else record.used)
 
     def _places(self, scope: Scope) -> list[int]:
         return [*self._catalogue.written.get(scope, ()), *self._catalogue.learned.get(scope, ())]
 
-    def _with_evidence(self, scope: Scope) -> list[int]:
-        known = self._catalogue.find(self._evidence, scope)
-        return [place for place in known if self._record(place).effect != "hurts"]
+    @functools.cached_property
+    def _with_evidence(self) -> dict[Scope, dict[int, Evidence]]:
+        """By scope and place, but for lessons that hurt."""
+        lessons, evidence = self._catalogue.lessons, self._evidence
+        return {
+            scope: {
+                place: record
+                for place in sorted(self._places(scope))
+                if (record := evidence.get(lessons[place].id))
+                and (not record.pairs or record.effect != "hurts")
+            }
+            for scope in self._scopes
+        }
 
     @functools.cached_property
     def _shortlist(self) -> set[int]:
@@ -119,7 +132,7 @@ class Selection:
             places = self._places(scope)
             found.update(self._catalogue.find(self._tried, scope))
             found.update(
-                self._catalogue.learned.get(scope, [])[-_SHORTLIST:], self._with_evidence(scope)[-200:]
+                self._catalogue.learned.get(scope, [])[-_SHORTLIST:], list(self._with_evidence[scope])[-200:]
             )
             for scores in (self._relevance, *self._fits[-1:]):
                 found.update(sorted(places, key=scores.__getitem__)[-_SHORTLIST:])
@@ -150,3 +163,25 @@ class Selection:
         if lesson.scope.kind == "task" or (lesson.learned and lesson.scope.name and record.pass_rate >= 0.4):
             return f"{'learned' if lesson.learned else 'written'} under {lesson.scope}; {record.used}"
         return f"relevant to the task ({relevance:.0%})" if relevance >= _RELEVANT else ""
+
+
+def _explained(pick: Pick) -> Pick:
+    """The operator may have meant a lesson's nested items to go with it."""
+    lesson = pick.lesson
+    if lesson.notes and not (lesson.learned or lesson.label):
+        return Pick(lesson, f"{pick.why}; its nested items are notes, and are not sent")
+    return pick
+
+
+def too_long_to_send(
+    lessons: Sequence[Lesson], tasks: Sequence[Task], limits: LessonSettings
+) -> list[Lesson]:
+    """The operator's lessons for these tasks that no prompt has room for."""
+    scopes = {scope for task in tasks for scope in scopes_of(task)}
+    return [
+        lesson
+        for lesson in lessons
+        if estimate_tokens(lesson.text) > limits.max_tokens
+        and lesson.scope in scopes
+        and not (lesson.learned or lesson.pinned or lesson.muted)
+    ]

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import os
 from collections import Counter
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,12 +17,15 @@ from reflexion_tui.consent import Consent
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, Notice, Summary, TaskFinished
 from reflexion_tui.core.model import Model
+from reflexion_tui.core.task import Task
+from reflexion_tui.core.text import shorten
 from reflexion_tui.engine.context import RunContext
 from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.steering import Steering
 from reflexion_tui.learning.memory import NotebookMemory
 from reflexion_tui.learning.tidy import mute_idle
 from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.retrieval.selection import too_long_to_send
 from reflexion_tui.runner.identity import known_tasks
 from reflexion_tui.runner.models import LoadedModels
 from reflexion_tui.runner.schedule import run_tasks
@@ -113,14 +116,27 @@ class Runner:
         with self.runs.claim(run):
             done, earlier = self.runs.completed(run), self._take_up(run, evaluators)
             context = await self.context(run, steering)
-            if self.settings.learn and (idle_runs := self.settings.lessons.mute_after_runs):
-                for lesson in mute_idle(self.notebook, self.ledger(), idle_runs):
-                    yield Notice(task="", text=f"Muted a lesson that has stopped helping: {lesson.text}")
+            for text in self._look_over_notebook([evaluator.task for evaluator in evaluators]):
+                yield Notice(task="", text=text)
             waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
             async with contextlib.aclosing(run_tasks(context, waiting, list(done.values()))) as events:
                 async for event in events:
                     self.runs.add(run, charged := _charged(event, earlier))
                     yield charged
+
+    def _look_over_notebook(self, tasks: Sequence[Task]) -> Iterator[str]:
+        """Mute idle lessons, and tell the operator of those that will not be sent."""
+        limits = self.settings.lessons
+        if self.settings.learn and limits.mute_after_runs:
+            for lesson in mute_idle(self.notebook, self.ledger(), limits.mute_after_runs):
+                yield f"Muted a lesson that has stopped helping: {lesson.text}"
+        if strategy_named(self.settings.strategy).keeps_lessons_in == "notebook":
+            for lesson in too_long_to_send(self.notebook.read().lessons, tasks, limits):
+                nested = ", with its nested items," if lesson.label else ""
+                yield (
+                    f"'{shorten(lesson.words, 60)}'{nested} is longer than lessons.max_tokens, so it is not "
+                    "sent; split it or pin it"
+                )
 
     def _take_up(self, run: int, evaluators: Sequence[Evaluator]) -> Unfinished:
         """Note which tasks the run has, and return what they have cost before and must still pay for."""

@@ -1,10 +1,11 @@
 """A notebook's past: its changes, and the lessons that have left it."""
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.store.database import Database
@@ -27,10 +28,15 @@ class History:
         self._rows, self.transaction = database.rows, database.transaction
         self._path = database.name_for(notebook)
 
-    def head(self) -> tuple[bytes, list[str]] | None:
-        """The content last seen, and the ids that we have added since an editor last saved it."""
-        rows = self._rows("SELECT content, unseen FROM notebooks WHERE path = ?", self._path)
-        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+    def head(self) -> bytes | None:
+        """The content last seen."""
+        rows = self._rows("SELECT content FROM notebooks WHERE path = ?", self._path)
+        return bytes(rows[0][0]) if rows else None
+
+    def unseen(self) -> list[str]:
+        """The ids that we have added since an editor last saved the file."""
+        rows = self._rows("SELECT unseen FROM notebooks WHERE path = ?", self._path)
+        return list(json.loads(rows[0][0])) if rows else []
 
     def set_head(self, content: bytes, unseen: Sequence[str]) -> None:
         self._rows(
@@ -38,8 +44,8 @@ class History:
         )
 
     def add_change(self, label: str, before: bytes, after: bytes) -> None:
-        start = len(os.path.commonprefix([before, after]))
-        end = len(os.path.commonprefix([before[start:][::-1], after[start:][::-1]]))
+        start = Prefix.similarity(before, after)
+        end = Postfix.similarity(before[start:], after[start:])
         removed, inserted = before[start : len(before) - end], after[start : len(after) - end]
         self._rows("DELETE FROM changes WHERE path = ? AND undone", self._path)
         self._rows(
@@ -63,7 +69,7 @@ class History:
 
     def bury(self, lessons: Iterable[Lesson], offered: bool = False) -> None:
         for lesson in lessons:
-            fields = [lesson.text, str(lesson.scope), lesson.pinned, lesson.muted, lesson.notes]
+            fields = [lesson.words, str(lesson.scope), lesson.pinned, lesson.muted, lesson.notes]
             values = (self._path, lesson.id, offered, json.dumps(fields))
             self._rows("INSERT OR REPLACE INTO graves VALUES (?, ?, ?, ?)", *values)
 

@@ -51,6 +51,11 @@ class Ledger:
             values = (lesson.id, self.model, run, task, trial.number, trial.verdict.passed, learning)
             self._rows("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
+    def tasks_passed(self, lesson: str) -> set[str]:
+        """In runs that learn."""
+        query = "SELECT DISTINCT task FROM uses WHERE lesson = ? AND model = ? AND passed AND learning"
+        return {row[0] for row in self._rows(query, lesson, self.model)}
+
     def forget_uses(self, run: int, tasks: Iterable[str]) -> None:
         query = "DELETE FROM uses WHERE run = ? AND task IN (SELECT value FROM json_each(?))"
         self._rows(query, run, json.dumps(list(tasks)))

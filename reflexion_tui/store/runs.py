@@ -15,6 +15,7 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.events import Event, Judged, LessonWritten, Replied, Summary, TaskFinished, Token
 from reflexion_tui.core.model import ModelInfo
 from reflexion_tui.core.text import one_line
+from reflexion_tui.core.wording import SHORT_ID, lesson_id
 from reflexion_tui.store.database import Database
 from reflexion_tui.store.moving import relocated, spellings
 
@@ -147,11 +148,11 @@ class Runs:
 
     def origin(self, lesson: str) -> tuple[int, LessonWritten] | None:
         """The run and the failure that a lesson was written for."""
-        query = (
-            "SELECT run, json FROM events WHERE kind = 'lesson' AND json_extract(json, '$.id') = ? LIMIT 1"
-        )
-        rows = self._rows(query, lesson)
-        return (rows[0][0], LessonWritten.model_validate(json.loads(rows[0][1]))) if rows else None
+        query = "SELECT run, json FROM events WHERE kind = 'lesson' AND json_extract(json, '$.id') IN (?, ?)"
+        for run, text in self._rows(f"{query} ORDER BY id", lesson, lesson[:SHORT_ID]):  # older ids are short
+            if lesson_id((written := LessonWritten.model_validate(json.loads(text))).text) == lesson:
+                return run, written
+        return None
 
     def _select(self, condition: str, *values: object) -> list[Run]:
         rows = self._rows(f"SELECT * FROM runs WHERE {condition}", *values)

@@ -11,9 +11,9 @@ from reflexion_tui.core.lesson import Pick
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.drafting import is_repeat, is_vague
+from reflexion_tui.learning.drafting import is_vague
 from reflexion_tui.strategies.payoffs import FailureKind, Payoffs, Remedy
-from reflexion_tui.strategies.reflexion import Reflexion, lessons_tried
+from reflexion_tui.strategies.reflexion import Reflexion
 
 _HOTTEST = 1.2
 _REFLECTED_COST = 2.5  # of a reflection and the trial that tests it, in plain trials
@@ -87,10 +87,9 @@ class Auto(Reflexion):
 
     def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:
         """The earliest, since a poor lesson can hide what the first trial showed."""
-        tried = lessons_tried(trials)
         for trial in trials:
             for rule in trial.verdict.rules:
-                if not is_repeat(rule, tried) and not self.run.memory.refuses(rule):
+                if not self.reflector.flaw(rule, trials):
                     return rule
         return ""
 
@@ -99,7 +98,7 @@ class Auto(Reflexion):
         had_its_turn = any(lesson.learned for trial in trials for lesson in trial.lessons)
         if had_its_turn or self._reflector_record.restates_diagnoses:
             return diagnosis
-        draft = await self.reflector.rule(trials[-1], lessons_tried(trials), drafts=1)
+        draft = await self.reflector.rule(trials, drafts=1)
         if draft and is_vague(draft, beyond=diagnosis):
             self._reflector_record.restates_diagnoses = True
         return draft or diagnosis

@@ -6,7 +6,7 @@ from reflexion_tui.core.events import LessonMoved
 from reflexion_tui.core.lesson import Pick
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.learning.drafting import is_repeat
+from reflexion_tui.learning.leaks import leaks
 from reflexion_tui.strategies.base import BaseStrategy
 
 _DRAFTS = 2  # asked for in turn, until one is worth a trial
@@ -39,24 +39,27 @@ class Reflexion(BaseStrategy):
 
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
         """A rule for the last failure, where the notebook's `picks` have all been tried."""
-        return await self.reflector.rule(trials[-1], lessons_tried(trials), _DRAFTS)
+        return await self.reflector.rule(trials, _DRAFTS)
 
     def _recall(self, trials: Sequence[Trial]) -> tuple[Pick, ...]:
-        return tuple(self.run.memory.recall(self.progress.task, trials))
+        """Lessons that were harmless one by one may give the tests away together."""
+        picks = self.run.memory.recall(self.progress.task, trials)
+        texts = [pick.lesson.text for pick in picks]
+        return tuple(
+            pick
+            for pick in picks
+            if pick.lesson.pinned or not (pick.lesson.learned and leaks(pick.lesson.text, texts, trials))
+        )
 
     def _borrow(self, trials: Sequence[Trial]) -> str:
         draft = self.run.memory.borrow(self.progress.task, trials[-1])
-        return "" if is_repeat(draft, lessons_tried(trials)) else draft
+        return draft if draft and not self.reflector.flaw(draft, trials) else ""
 
     def _write(self, lesson: str, failure: Trial) -> None:
         obstacle = self.run.memory.learn(self.progress.task, lesson, failure)
         self.announce(lesson, saved=not obstacle)
         if obstacle and self.run.settings.learn:
             self.progress.notify(f"The lesson is used but not saved: {obstacle}")
-
-
-def lessons_tried(trials: Sequence[Trial]) -> list[str]:
-    return list(dict.fromkeys(lesson.text for trial in trials for lesson in trial.lessons))
 
 
 def _is_untried(picks: Sequence[Pick], trials: Sequence[Trial]) -> bool:

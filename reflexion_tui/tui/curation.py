@@ -87,7 +87,7 @@ class NotebookPane(LessonList):
     async def action_edit(self) -> None:
         lesson = self.lesson
         if answer := await self.app.push_screen_wait(
-            Form("Reword", {"Its evidence starts afresh": lesson.text}, lesson.text)
+            Form("Reword", {"Its evidence starts afresh": lesson.words}, lesson.text)
         ):
             self._apply("edit", lambda now: edits.reword(now, lesson, answer[0]))
 
@@ -110,7 +110,9 @@ class NotebookPane(LessonList):
         if answer := await self.app.push_screen_wait(Form("Move", {_SCOPE: str(lesson.scope)}, lesson.text)):
             scope = edits.typed_scope(answer[0])
             self._apply(
-                "move", lambda now: edits.move(now, lesson, scope), dataclasses.replace(lesson, scope=scope)
+                "move",
+                lambda now: edits.move(now, lesson, scope),
+                dataclasses.replace(lesson, scope=scope, twin=0),
             )
 
     @guarded
@@ -123,7 +125,7 @@ class NotebookPane(LessonList):
         ]
         picker = Picker("Merge with", [(each, f"{each.text} [{each.scope}]") for each in alike], lesson.text)
         if other := await self.app.push_screen_wait(picker):
-            form = Form("Merge", {"The merged lesson": lesson.text}, f"{lesson.text}\n{other.text}")
+            form = Form("Merge", {"The merged lesson": lesson.words}, f"{lesson.text}\n{other.text}")
             if answer := await self.app.push_screen_wait(form):
                 self._apply("merge", lambda now: edits.merge(now, lesson, other, answer[0]))
 
