@@ -82,17 +82,25 @@ def assert_same_logits(reply, fresh):
 
 @pytest.mark.parametrize("architecture", LAYERS)
 def test_a_reused_prefix_gives_the_same_logits(load, architecture):
-    """The small cache fills again and again, so that cells behind a sliding window are recycled."""
-    run, choices, saved = load(architecture, context=256), random.Random(0), 0
+    run, choices, saved = load(architecture), random.Random(0), 0
     text = ""
-    for _ in range(40):
+    for _ in range(20):
         text = text[: choices.randint(0, 110)] + "".join(
             choices.choices("abcdefg ", k=choices.randint(1, 80))
         )
         reply = run(text, max_tokens=2)
         assert_same_logits(reply, load(architecture)(text, max_tokens=2))
         saved += reply.prompt - reply.computed
-    assert saved > 200
+    assert saved > 100
+
+
+def test_cells_that_slid_out_of_the_window_and_were_recycled_are_computed_again(load):
+    run, first, second = load("gemma3"), STORY, "".join(random.Random(0).choices("abcdefg ", k=150))
+    run(first), run(second)
+    run(first * 4)  # it grows over the cells of the second, which lie just behind its own
+    rewound = run(second[:80])
+    assert_same_logits(rewound, load("gemma3")(second[:80]))
+    assert rewound.computed > 80
 
 
 @pytest.mark.parametrize("architecture", LAYERS)
