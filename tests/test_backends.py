@@ -116,3 +116,43 @@ def test_ollama_lists_and_pulls(cli, server):
         "recommended": False,
     }
     assert cli("models", "pull", "ollama:other").status == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["Alias", "library/alias", "registry.ollama.ai/library/alias:latest", "mock"]
+)
+def test_no_spelling_of_an_alias_gets_a_prompt(cli, server, name):
+    """The last is an alias that only the server's description gives away."""
+    server.models.append({"model": "alias:latest", "remote_host": "elsewhere"})
+    server.shown = {"remote_host": "elsewhere"}
+    done = cli("run", "tasks.toml", "--model", f"ollama:{name}")
+    assert done.status == 2 and "cloud" in done.err and not server.script.prompts
+
+
+def test_every_wording_of_an_overflow_is_understood(run, server, home):
+    (home / "tasks.toml").write_text(f'prompt = "?"\nanswer = "x"\ncontext = "{"word " * 2000}"')
+    server.script = Script(
+        {"status": 400, "error": "Cannot truncate prompt with n_keep (5000) >= n_ctx (4096)"}, "x"
+    )
+    assert run().status == 0
+    assert len(server.script.prompts[1]) < len(server.script.prompts[0])
+
+
+def test_a_server_that_is_loading_is_waited_for_until_the_timeout(run, server, home, monkeypatch):
+    monkeypatch.setattr("reflexion_tui.backends.server._LOADING_PAUSE", 0.01)
+    loading = {"status": 503, "error": "Loading model"}
+    server.script = Script(*[loading] * 10, learner)
+    assert run().status == 0
+    (home / "reflexion.toml").write_text("engine.timeout = 1")
+    server.script = Script(loading)
+    done = run()
+    assert done.status == 3 and "still loading" in done.err
+
+
+def test_a_server_keeps_its_own_sampling(run, server):
+    server.shown = {"parameters": 'stop    "<end>"\ntop_k    20\nrepeat_penalty 1.05\ntemperature 0.7'}
+    run()
+    path, _, body = next(each for each in server.seen if "messages" in each[2])
+    sent = body.get("options", body)
+    assert not {"top_k", "top_p", "repeat_penalty"} & sent.keys()
+    assert sent["temperature"] == (0.7 if path == "/api/chat" else 0)

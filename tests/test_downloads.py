@@ -154,7 +154,7 @@ def test_no_network_is_told_at_once(cli):
 
 def test_a_refused_model_gives_way_to_the_next(cli, hub, home, monkeypatch):
     monkeypatch.setattr("reflexion_tui.cli.models.is_installed", lambda: True)
-    monkeypatch.setattr("reflexion_tui.cli.models.has_gpu", lambda: asyncio.sleep(0, False))
+    monkeypatch.setattr("reflexion_tui.cli.models.usable_gpus", lambda: asyncio.sleep(0, []))
     (home / "models").mkdir()
     (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nfile = "t.gguf"')
     done = cli("models", "pull")

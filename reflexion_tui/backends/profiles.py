@@ -9,6 +9,7 @@ from pydantic import Field
 
 from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.cache import cache_folder
+from reflexion_tui.backends.embedded.cores import default_threads
 from reflexion_tui.config import Temperature, Workspace
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import Schema
@@ -17,6 +18,7 @@ from reflexion_tui.files import TOML, bundled, read_toml
 
 Quantisation = Literal["Q4_0", "Q4_K_M", "Q8_0", "F16"]
 _SHARE_OF_MEMORY = 0.6  # the rest is for the user's other programs
+_SHARE_OF_VIDEO_MEMORY = 0.8  # the rest is for the context
 _HUB_PREFIX = re.compile(r"hf:|(https://)?(hf|huggingface)\.co/", re.IGNORECASE)
 _HUB_MODEL = re.compile(
     r"(?P<repo>[\w.-]+/[\w.-]+)"
@@ -34,6 +36,7 @@ class Profile(Schema):
     download_gb: float = 0
     memory_gb: float = 0
     wants_gpu: bool = False
+    cores: int = 1  # without a GPU, it is too slow on fewer
     context: Annotated[int, Field(ge=256)] | None = None
     # Sampling. What is left out here is taken from the GGUF.
     temperature: Temperature | None = None
@@ -113,8 +116,13 @@ def file_of(profile: Profile, workspace: Workspace) -> Path | None:
     return gguf_files(workspace).get(file_name(profile.name).lower())
 
 
-def recommended(workspace: Workspace, has_gpu: bool) -> list[Profile]:
-    """Those that fit this machine, best first."""
+def recommended(workspace: Workspace, video_bytes: int) -> list[Profile]:
+    """Those that suit this machine, best first."""
     room = psutil.virtual_memory().total / 1e9 * _SHARE_OF_MEMORY
-    known = profiles(workspace).values()
-    return [each for each in known if each.memory_gb <= room and (has_gpu or not each.wants_gpu)]
+
+    def suits(profile: Profile) -> bool:
+        fits_gpu = video_bytes > 0 and profile.download_gb <= video_bytes / 1e9 * _SHARE_OF_VIDEO_MEMORY
+        suits_cpu = not profile.wants_gpu and profile.cores <= default_threads()
+        return profile.memory_gb <= room and (fits_gpu or suits_cpu)
+
+    return [profile for profile in profiles(workspace).values() if suits(profile)]

@@ -7,11 +7,10 @@ from collections.abc import AsyncIterator
 
 import psutil
 
-from reflexion_tui.backends import ollama
+from reflexion_tui.backends import hardware, ollama
 from reflexion_tui.backends.embedded.cores import default_threads
-from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed
+from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, INSTALL_HINT, is_installed, usable_gpus
 from reflexion_tui.backends.registry import ready_models
-from reflexion_tui.cli.models import has_gpu
 from reflexion_tui.cli.opening import open_runner
 from reflexion_tui.cli.terminal import show
 from reflexion_tui.core.errors import Fault, ReflexionError
@@ -21,11 +20,7 @@ from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tasks.code.other_language import built_in_languages
 
 OK, OPTIONAL, BROKEN = "✓", "·", "✗"
-_GPU_BUILD = (
-    "CPU only. For a GPU, reinstall with -DGGML_CUDA=on, -DGGML_METAL=on or -DGGML_VULKAN=on:\n"
-    "    CMAKE_ARGS=-DGGML_CUDA=on pip install --force-reinstall --no-deps --no-cache-dir "
-    "llama-cpp-python==0.3.38"
-)
+_ENGINE = "Embedded llama.cpp"
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -52,10 +47,10 @@ async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
         )
     else:
         yield OK, "Sandbox", "a confined process could not read a test file"
-    if not is_installed():
-        yield OPTIONAL, "Embedded llama.cpp", f"absent; {INSTALL_HINT}"
-    else:
-        yield OK, "Embedded llama.cpp", "built for the GPU" if await has_gpu() else _GPU_BUILD
+    try:
+        yield await _engine(runner)
+    except ReflexionError as error:
+        yield BROKEN, _ENGINE, f"{error}; install it again with `{INSTALL_COMMAND}`"
     try:
         yield OK, "Ollama", f"{counted(len(await ollama.local_models()), 'model')} at {ollama.host()}"
     except ReflexionError as error:
@@ -71,6 +66,25 @@ async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
     yield (OK, "ALFWorld", "installed") if games else (OPTIONAL, "ALFWorld", "install the `alfworld` extra")
 
 
+async def _engine(runner: Runner) -> tuple[str, str, str]:
+    if not is_installed():
+        return OPTIONAL, _ENGINE, f"absent; {INSTALL_HINT}"
+    if gpus := await usable_gpus():
+        names = ", ".join(f"{name} ({free / 1e9:.1f} GB free)" for name, free in gpus)
+        if runner.settings.engine.gpu_layers == 0:
+            return OPTIONAL, _ENGINE, f"could use {names}; remove engine.gpu_layers = 0 from the settings"
+        return OK, _ENGINE, f"can use {names}"
+    if builds := hardware.gpu_builds():
+        idle = builds[0]
+        toolkit = "" if hardware.find(idle.compiler) else f", after installing {idle.toolkit} if that fails"
+        return (
+            OPTIONAL,
+            _ENGINE,
+            f"on the CPU, and cannot use {idle.device}; run `{INSTALL_COMMAND}`{toolkit}",
+        )
+    return OK, _ENGINE, "on the CPU; no GPU was found"
+
+
 async def _model(runner: Runner) -> str:
     if not runner.settings.model:
         if ready := await ready_models(runner.workspace):
@@ -79,4 +93,13 @@ async def _model(runner: Runner) -> str:
     model = await runner.load_models()
     async for _ in model.stream(Request((Message("user", "Hello"),), max_tokens=1)):
         pass
-    return f"{model.info.name} answers; context {model.info.context}; {model.info.details}"
+    info = model.info
+    findings = [
+        f"{info.name} answers",
+        f"device: {info.device or 'not known'}",
+        f"context {info.context}",
+        info.details,
+    ]
+    if info.device == "CPU" and info.name.startswith("ollama:") and hardware.gpu_builds():
+        findings.append("Ollama leaves the GPU idle: update its driver, and see Ollama's log")
+    return "; ".join(findings)

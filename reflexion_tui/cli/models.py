@@ -8,7 +8,7 @@ import psutil
 
 from reflexion_tui.backends import gguf_file, ollama
 from reflexion_tui.backends.cache import Refused
-from reflexion_tui.backends.embedded.process import INSTALL_HINT, ask_once, is_installed
+from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, usable_gpus
 from reflexion_tui.backends.importing import import_model
 from reflexion_tui.backends.profiles import Profile, profile_named, profiles, recommended
 from reflexion_tui.backends.registry import ready_models
@@ -33,13 +33,13 @@ async def main(args: argparse.Namespace) -> int:
     return 0
 
 
-async def has_gpu() -> bool:
-    return is_installed() and bool((await ask_once({"do": "probe"}))["gpus"])
+async def _suitable(workspace: Workspace) -> list[Profile]:
+    return recommended(workspace, sum(free for _, free in await usable_gpus()))
 
 
 async def _list(workspace: Workspace, json: bool) -> None:
     ready, known = await ready_models(workspace), profiles(workspace)
-    best = [profile.name for profile in recommended(workspace, await has_gpu())[:1]]
+    best = [profile.name for profile in (await _suitable(workspace))[:1]]
     for name in dict.fromkeys([*ready, *known]):
         size = ready[name] / 1e9 if name in ready else known[name].download_gb
         about = f"{known[name].about}; needs {known[name].memory_gb:g} GB" if name in known else ""
@@ -93,7 +93,7 @@ async def _download_best(workspace: Workspace, may_download: bool) -> str:
         raise BadInput(
             f"no model is ready; {INSTALL_HINT}: `ollama serve`, then `reflexion models pull ollama:qwen3:4b`"
         )
-    for profile in recommended(workspace, await has_gpu()):
+    for profile in await _suitable(workspace):
         if not _agreed(profile, may_download):
             raise BadInput(
                 f"no model is ready; pass --yes to download {profile.name}{profile.size_note}, or "

@@ -38,7 +38,7 @@ class Child:
             native.quantise(order["source"], order["target"], order["quantisation"])
         if order["do"] == "load":
             self._serve(order)
-        self.send({"id": order["id"], "gpus": [gpu.name for gpu in native.gpus()]})
+        self.send({"id": order["id"], "gpus": native.gpus()})
 
     def _serve(self, order: dict[str, Any]) -> None:
         engine = Engine(order, self.send)

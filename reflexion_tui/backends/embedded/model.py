@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from reflexion_tui.backends import gguf_file
+from reflexion_tui.backends import gguf_file, hardware
 from reflexion_tui.backends.embedded.process import ChildProcess
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import Fault, Overflow
@@ -54,6 +54,12 @@ class EmbeddedModel:
                 await child.close()
                 raise
             self._note(loaded)
+            if (
+                loaded["device"] == "CPU"
+                and self._order["gpu_layers"] != 0
+                and await asyncio.to_thread(hardware.gpu_builds)
+            ):
+                self.info.device = "CPU (GPU idle: see `reflexion doctor`)"
             self._child = child
             return child
 

@@ -6,6 +6,7 @@ import importlib.util
 import itertools
 import json
 import os
+import shlex
 import signal
 import sys
 from collections.abc import AsyncGenerator
@@ -13,7 +14,8 @@ from typing import Any, Self
 
 from reflexion_tui.core.errors import ModelFault, PassingFault
 
-INSTALL_HINT = "install reflexion with its `embedded` extra, or use an Ollama model"
+INSTALL_COMMAND = f"{shlex.quote(sys.executable)} -m reflexion_tui.cli.install_engine"
+INSTALL_HINT = f"install the `embedded` engine with `{INSTALL_COMMAND}`, or use an Ollama model"
 # By default a waiting thread spins for long, which starves its partner when they share a core.
 # GCC's OpenMP reads the first of these, and LLVM's the second.
 _BRIEF_SPINNING = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
@@ -103,3 +105,10 @@ async def ask_once(order: dict[str, Any]) -> dict[str, Any]:
         return await child.ask(order)
     finally:
         await child.close()
+
+
+async def usable_gpus() -> list[tuple[str, int]]:
+    """The name and free bytes of each GPU that the installed engine can use."""
+    if not is_installed():
+        return []
+    return [(name, free) for name, free in (await ask_once({"do": "probe"}))["gpus"]]

@@ -1,0 +1,321 @@
+"""Choosing, installing and fitting the engine, against fake tools. None of this needs a GPU."""
+
+import io
+import os
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from fakes import Handler, Server
+from tiny_models import write_gguf
+
+from reflexion_tui.backends import hardware, profiles
+from reflexion_tui.backends.embedded.fitting import Needs, Placement, placements
+from reflexion_tui.cli import install_engine
+from reflexion_tui.config import Workspace
+from reflexion_tui.core.errors import ModelFault
+
+GB = 10**9
+NVIDIA = {"nvidia-smi": "Driver Version: 560.35   CUDA Version: 12.6"}
+NVCC = {"nvcc": "Cuda compilation tools, release 12.2, V12.2.140"}
+
+
+@pytest.fixture
+def tools(tmp_path, monkeypatch):
+    """Makes these the only programs on the machine. Each prints its text."""
+    (folder := tmp_path / "bin").mkdir()
+    monkeypatch.setattr(hardware, "search_path", lambda: str(folder))
+    monkeypatch.delenv("CMAKE_ARGS", raising=False)
+
+    def provide(outputs):
+        for name, output in outputs.items():
+            (folder / name).write_text(f"#!/bin/sh\necho '{output}'\n" if output else "#!/bin/sh\nexit 9\n")
+            (folder / name).chmod(0o755)
+
+    return provide
+
+
+@pytest.mark.parametrize(
+    ("outputs", "wheels"),
+    [
+        ({}, []),
+        ({"uname": "Darwin arm64"}, ["metal"]),
+        ({"uname": "Darwin x86_64"}, []),
+        (NVIDIA, ["cu125", "vulkan"]),
+        (NVIDIA | NVCC, ["cu122", "vulkan"]),
+        ({"nvidia-smi": "CUDA Version: 13.1"}, ["cu130", "vulkan"]),
+        ({"nvidia-smi": "CUDA Version: 11.4"}, ["", "vulkan"]),
+        ({"nvidia-smi": None} | NVCC, []),
+        ({"rocminfo": "Name: gfx1100"}, ["rocm72", "vulkan"]),
+        ({"vulkaninfo": "deviceType = PHYSICAL_DEVICE_TYPE_DISCRETE_GPU"}, ["vulkan"]),
+        ({"vulkaninfo": "deviceType = PHYSICAL_DEVICE_TYPE_CPU"}, []),
+        (
+            {"lspci": "03:00.0 VGA compatible controller: Advanced Micro Devices [AMD/ATI] Navi 33"},
+            ["vulkan"],
+        ),
+        ({"lspci": "00:00.0 Host bridge: Advanced Micro Devices [AMD] Root Complex"}, []),
+    ],
+)
+def test_the_gpu_is_detected(tools, outputs, wheels):
+    tools(outputs)
+    assert [build.wheel for build in hardware.gpu_builds()] == wheels
+
+
+@pytest.fixture
+def install(tools, monkeypatch, capsys):
+    """Runs the installer with a fake pip, on which only these wheels and CMake flags work."""
+
+    def run(outputs, working, broken=()):
+        tools(outputs)
+        tried, installed = [], []
+
+        def pip_install(_, *arguments, environment=None):
+            if "--force-reinstall" in arguments:
+                if environment:
+                    tried.append(environment["CMAKE_ARGS"].removeprefix("-DLLAVA_BUILD=OFF ") or "plain")
+                    assert ("--no-cache-dir" in arguments) == (tried[-1] != "plain")
+                else:
+                    tried.append(arguments[arguments.index("--find-links") + 1].split("/")[-3])
+                if tried[-1] not in (*working, *broken):
+                    return False
+                installed.append(tried[-1])
+            return True
+
+        async def usable_gpus():
+            if installed[-1] in broken:
+                raise ModelFault("a library is missing")
+            return [] if installed[-1] in ("cpu", "plain") else [("A GPU", GB)]
+
+        monkeypatch.setattr(install_engine.Pip, "install", pip_install)
+        monkeypatch.setattr(install_engine, "is_installed", lambda: bool(installed))
+        monkeypatch.setattr(install_engine, "usable_gpus", usable_gpus)
+        monkeypatch.setattr(install_engine, "_is_pinned_version", lambda: True)
+        return SimpleNamespace(status=install_engine.main([]), tried=tried, said=capsys.readouterr().err)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("outputs", "working", "broken", "tried"),
+    [
+        (NVIDIA, ["cu125"], [], ["cu125"]),
+        (NVIDIA | NVCC, ["-DGGML_CUDA=on"], [], ["cu122", "-DGGML_CUDA=on"]),
+        (NVIDIA, ["vulkan"], ["cu125"], ["cu125", "vulkan"]),
+        ({"uname": "Darwin arm64", "c++": "?"}, ["-DGGML_METAL=on"], [], ["metal", "-DGGML_METAL=on"]),
+        ({}, ["cpu"], [], ["cpu"]),
+        ({"c++": "?"}, ["plain"], [], ["cpu", "plain"]),
+    ],
+)
+def test_a_wheel_is_preferred_to_compiling(install, outputs, working, broken, tried):
+    done = install(outputs, working, broken)
+    assert (done.status, done.tried) == (0, tried) and "No build for the GPU" not in done.said
+
+
+def test_a_failed_gpu_build_falls_back_to_the_cpu_and_says_so(install):
+    done = install(NVIDIA | NVCC | {"c++": "?"}, ["plain"])
+    assert (done.status, done.tried) == (0, ["cu122", "-DGGML_CUDA=on", "vulkan", "cpu", "plain"])
+    assert "the CPU will be used" in done.said and "CUDA toolkit" in done.said
+
+
+def test_with_neither_wheel_nor_compiler_the_fix_is_named(install):
+    done = install({}, [])
+    assert done.status == 3 and "install a C++ compiler or use Ollama" in done.said
+
+
+def test_the_users_own_flags_are_obeyed(install, monkeypatch):
+    monkeypatch.setenv("CMAKE_ARGS", "-DGGML_SYCL=on")
+    assert install(NVIDIA | {"c++": "?"}, ["-DGGML_SYCL=on"]).tried == ["-DGGML_SYCL=on"]
+
+
+class WheelIndex(Handler):
+    """The maker's layout, with an empty wheel for Vulkan alone."""
+
+    def do_GET(self):
+        name = f"llama_cpp_python-{install_engine._requirement().partition('==')[2]}"
+        if self.path == "/vulkan/llama-cpp-python/":
+            page = f'<!DOCTYPE html><a href="/{name}-py3-none-any.whl">wheel</a>'
+            return self.answer(200, page.encode(), {"Content-Type": "text/html"})
+        if not self.path.endswith(".whl"):
+            return self.answer(404, b"")
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as wheel:
+            facts = f"Metadata-Version: 2.1\nName: llama_cpp_python\nVersion: {name.partition('-')[2]}\n"
+            wheel.writestr(f"{name}.dist-info/METADATA", facts)
+            wheel.writestr(f"{name}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{name}.dist-info/RECORD", "")
+        return self.answer(200, data.getvalue())
+
+
+def test_pip_takes_a_wheel_from_the_makers_index(tmp_path, monkeypatch):
+    index = Server(WheelIndex)
+    monkeypatch.setenv("REFLEXION_WHEELS", index.url)
+    monkeypatch.setenv("PIP_DRY_RUN", "1")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    pip = install_engine.Pip(tmp_path / "log")
+    for wheel in ("metal", "vulkan"):
+        install_engine._take_wheel(pip, hardware.Build("a GPU", wheel, "", "", ""))
+        assert ("Would install llama_cpp_python" in pip.log.read_text()) == (wheel == "vulkan")
+    index.stop()
+
+
+def test_compiling_shows_its_progress(tmp_path, monkeypatch, capsys):
+    (tmp_path / "pip.py").write_text("print('  [3/12] Building a.cpp'); print('  [ 50%] Building b.cpp')")
+    monkeypatch.setattr("reflexion_tui.cli.terminal._LOG_EVERY", -1)
+    assert install_engine.Pip(tmp_path / "log").install(environment={"PYTHONPATH": str(tmp_path)})
+    assert "compiling: 25%\ncompiling: 50%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "settings", "beside_ollama", "without_ollama"),
+    [
+        ("run tasks.toml", "", False, True),
+        ("--help", "", False, True),
+        ("--model=ollama:x", 'model = "smollm3-3b"', False, False),
+        ("", 'model = "openai:x"', False, False),
+        ("", 'model = "smollm3-3b"', True, True),
+        ("run --judge-model my.gguf", "", True, True),
+        ("compare --models ollama:x,smollm3-3b", "", True, True),
+        ("models pull smollm3-3b", "", True, True),
+        ("models pull ollama:x", "", False, False),
+        ("", "not toml", False, True),
+    ],
+)
+def test_nothing_is_compiled_where_a_server_will_do(
+    server, home, words, settings, beside_ollama, without_ollama
+):
+    (home / "reflexion.toml").write_text(settings)
+    assert install_engine.is_needed(words.split()) == beside_ollama
+    server.models = []
+    assert install_engine.is_needed(words.split()) == without_ollama
+
+
+def test_the_start_script_asks_until_the_engine_is_installed(tmp_path):
+    """The clone's Python is a fake that notes its arguments, and whose installer exits as it is told."""
+    clone, checkout = tmp_path / "a clone", Path(__file__).parents[1]
+    shutil.copytree(checkout / "scripts", clone / "scripts")
+    shutil.copy(checkout / "pyproject.toml", clone)
+    (programs := clone / ".venv/bin").mkdir(parents=True)
+    for name in ("pip", "python", "reflexion"):
+        (programs / name).write_text(f'#!/bin/sh\necho {name} "$@" >&2\n[ "$1" != -P ] || exit $INSTALLER\n')
+        (programs / name).chmod(0o755)
+
+    def start(installer):
+        environment = {**os.environ, "INSTALLER": str(installer)}
+        done = subprocess.run(
+            [clone / "scripts/start", "run", "x"], env=environment, capture_output=True, text=True
+        )
+        assert "[embedded]" not in done.stderr
+        return done.returncode, "--if-needed run x" in done.stderr, "reflexion run x" in done.stderr
+
+    assert [start(each) for each in (10, 3, 0, 3)] == [
+        (0, True, True),
+        (3, True, False),
+        (0, True, True),
+        (0, False, True),
+    ]
+
+
+NEEDS = Needs(weight_bytes=5 * GB, bytes_a_cell=150_000, layers=37, cells=8192, fewest_cells=2048)
+
+
+@pytest.mark.parametrize(
+    ("memory", "video_memory", "setting", "expected"),
+    [
+        (16, 12, -1, Placement(37, 8192)),
+        (16, 6.3, -1, Placement(37, 4608)),
+        (16, 4, -1, Placement(20, 8192)),
+        (16, 0.3, -1, Placement(0, 8192)),
+        (16, 12, 0, Placement(0, 8192)),
+        (16, 12, 10, Placement(10, 8192)),
+        (6.2, 0, -1, Placement(0, 3840)),
+    ],
+)
+def test_layers_and_context_are_fitted_to_the_free_memory(memory, video_memory, setting, expected):
+    first, *_, last = 2 * placements(NEEDS, int(memory * GB), int(video_memory * GB), setting)
+    assert (first, last.gpu_layers) == (expected, 0)
+
+
+def test_a_model_that_is_too_large_is_refused_before_it_loads():
+    with pytest.raises(ModelFault, match=r"needs 5\.0 GB of memory, and 4\.0 GB is free; .* smaller model"):
+        placements(NEEDS, 3 * GB, GB, -1)
+
+
+def test_a_gpu_that_has_less_room_than_it_said_gets_fewer_layers(home, monkeypatch):
+    pytest.importorskip("llama_cpp")
+    from reflexion_tui.backends.embedded import loading, native
+
+    def weights(path, gpu_layers, **options):
+        if gpu_layers > 2:
+            raise native.OutOfMemory(path)
+        return native.Weights(path, 0, **options)
+
+    monkeypatch.setattr(native, "gpus", lambda: [native.Gpu("Card", 8 * GB)])
+    monkeypatch.setattr(loading, "Weights", weights)
+    order = {"path": str(write_gguf(home / "t.gguf")), "context": 512, "context_is_fixed": False}
+    assert (
+        loading.load(order | {"parallel": 1, "threads": 1, "gpu_layers": -1}).device == "Card (2 of 3 layers)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("memory", "cores", "video_memory", "best"),
+    [
+        (16, 2, 0, "smollm3-3b"),
+        (16, 8, 0, "qwen3-4b"),
+        (16, 2, 4, "qwen3-4b"),
+        (16, 2, 8, "qwen3-8b"),
+        (4, 2, 0, "qwen2.5-coder-1.5b"),
+    ],
+)
+def test_the_model_that_is_offered_suits_the_machine(home, monkeypatch, memory, cores, video_memory, best):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=memory * GB))
+    monkeypatch.setattr(profiles, "default_threads", lambda: cores)
+    assert profiles.recommended(Workspace(home), video_memory * GB)[0].name == best
+
+
+def test_doctor_names_the_device_and_how_to_get_an_idle_gpu(cli, home, tools, monkeypatch):
+    pytest.importorskip("llama_cpp")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    write_gguf(home / "t.gguf")
+    assert "device: CPU;" in cli("doctor", "--model", "t.gguf").out
+    tools(NVIDIA)
+    said = cli("doctor", "--model", "t.gguf").out
+    assert (
+        "cannot use the NVIDIA GPU" in said and "install_engine" in said and "device: CPU (GPU idle" in said
+    )
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "words"), [(GB, "GPU;"), (GB / 2, "GPU (50% of"), (0, "leaves the GPU idle")]
+)
+def test_doctor_names_the_device_that_ollama_uses(cli, server, tools, on_gpu, words):
+    tools(NVIDIA)
+    server.models[0]["size_vram"] = on_gpu
+    server.script.replies = ["Hello."]
+    assert words in cli("doctor", "--model", "ollama:mock").out
+
+
+@pytest.mark.parametrize(
+    ("damage", "status", "words"),
+    [
+        (lambda data: b"<html>", 2, "not a GGUF file; download it again"),
+        (lambda data: data[:-999], 3, "download it again"),
+        (lambda data: data[:200], 3, "download it again"),
+        (lambda data: data.replace(b"llama", b"alien"), 3, "too new for this llama.cpp"),
+    ],
+)
+def test_a_wrong_model_file_gets_one_line(cli, home, damage, status, words):
+    pytest.importorskip("llama_cpp")
+    path = write_gguf(home / "t.gguf")
+    path.write_bytes(damage(path.read_bytes()))
+    done = cli("run", "tasks.toml", "--model", path)
+    assert (done.status, done.err.count("\n")) == (status, 1) and words in done.err
+
+
+def test_a_split_model_runs_under_its_name(cli, home):
+    pytest.importorskip("llama_cpp")
+    (home / "models").mkdir()
+    write_gguf(home / "models/t.gguf", tensors_a_part=8)
+    assert "t answers" in cli("doctor", "--model", "t").out
