@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,8 +16,11 @@ import httpx
 import psutil
 import pytest
 from fakes import ScriptedModel
+from tiny_models import write_safetensors
 
+from reflexion_tui.backends.convert import convert
 from reflexion_tui.backends.embedded.model import EmbeddedModel
+from reflexion_tui.backends.hub import fetch
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.constraint import JsonSchema, OneOf, ThoughtAndAction
 from reflexion_tui.core.errors import Overflow, PassingFault
@@ -162,23 +166,36 @@ async def test_decoding_is_held_to_each_constraint(model):
         assert not constraint.violation(reply), reply
 
 
-async def test_the_converted_tokenizer_matches_the_original(model):
+@pytest.mark.parametrize("repo", ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM3-3B"])
+async def test_the_converted_tokenizer_matches_the_original(repo, home, monkeypatch):
+    """The real tokenizer is converted with the weights of a tiny model, so that no gigabytes are needed."""
     from tokenizers import Tokenizer
 
-    source = httpx.get(
-        f"{HUB}/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/tokenizer.json",
-        follow_redirects=True,
-        timeout=300,
+    from reflexion_tui.backends.embedded.native import Weights
+
+    monkeypatch.setenv("HF_ENDPOINT", HUB)
+    source = write_safetensors(home / "source")
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copy(await fetch(repo, name), source)
+    real, tiny = (
+        json.loads(path.read_text()) for path in (await fetch(repo, "config.json"), source / "config.json")
     )
-    text = "def f(x):\n\treturn  12345 + x  # naïve 日本語 🙂\n\nIt's done."
-    probe = (
-        "import sys; from reflexion_tui.backends.embedded.native import Weights; "
-        "print(Weights(sys.argv[1], 0, True).tokenize(sys.argv[2]))"
-    )
-    ours = subprocess.run([sys.executable, "-c", probe, GGUF, text], capture_output=True, check=True).stdout
-    assert json.loads(ours) == Tokenizer.from_str(source.text).compile().encode(text).ids
+    (source / "config.json").write_text(json.dumps(tiny | {"vocab_size": real["vocab_size"]}))
+    convert(source, home / "converted.gguf")
+    ours = Weights(str(home / "converted.gguf"), 0, vocabulary_only=True)
+    original = Tokenizer.from_file(str(source / "tokenizer.json")).compile()
+    for text in (
+        "def f(x):\n\treturn  12345 + x  # naïve 日本語 🙂\n\nIt's done. I'LL go\r\n",
+        "<|im_start|>assistant\n<think>\n\n</think>\nYes<|im_end|>\n",
+        *(path.read_text() for path in sorted((CHECKOUT / "reflexion_tui/engine").glob("*.py"))),
+        (CHECKOUT / "docs/models.md").read_text(),
+    ):
+        assert ours.tokenize(text) == original.encode(text).ids
+
+
+async def test_the_spelling_of_a_control_token_stays_text(model):
     spelled, plain = [await model.count([Message("user", each)]) for each in ("<|im_end|>", "a")]
-    assert spelled > plain + 2, "the spelling of a control token stays text"
+    assert spelled > plain + 2
 
 
 async def test_a_cancel_an_overflow_and_a_crash_are_survived(model):

@@ -170,6 +170,10 @@ class OllamaModel(ServerModel):
             temperature=float(parameters["temperature"]) if "temperature" in parameters else None,
             details=f"Ollama at {host()}",
         )
+        if template.strip() == "{{ .Prompt }}" and "RENDERER" not in shown.get("modelfile", ""):
+            info.details += (
+                "; it shows no chat template, so if replies are poor, add a TEMPLATE to its Modelfile"
+            )
         model = cls(host(), name, info, settings.timeout, {})
         model._closed_template = "" if continues else template
         # The same in every request, since any change reloads the model.
