@@ -22,14 +22,14 @@ ANSWERS = [
     (
         "18",
         "18 eggs ¦ $18.00 ¦ **18** ¦ 18! ¦ (18) ¦ x = 18 ¦ 9 * 2 = 18 ¦ 18 = 9 * 2 ¦ eighteen ¦ +18"
-        " ¦ 36/2 ¦ 1.8e1 ¦ B) 18"
+        " ¦ 36/2 ¦ 1.8e1 ¦ B) 18 ¦ => 18 ¦ 18 p.m."
         " ¦ She makes $18 a day. ¦ 18 (9 * 2) ¦ 18, because 9 + 9 is 18 ¦ 18. She sells 9 eggs at $2. ¦ `18`"
         " ¦ $\\$18$ ¦ \\(18\\) ¦ 18\\text{ eggs} ¦ １８ ¦ 18 did not pass ¦ about 18 ¦ 18 km/h ¦ $18/day"
         " ¦ Each one costs 18 dollars ¦ 3 * 3 = 9 eggs. So she makes $18. ¦ 18 more apples ¦ 18%",
         "<18 ¦ >=18 ¦ ≤ 18 ¦ x > 18 ¦ x != 18 ¦ more than 18 ¦ at least $18 ¦ up to 18 ¦ under 18 ¦ 18+ ¦ ±18"
         " ¦ 17 or 18 ¦ 18 or 19 ¦ 18 or more ¦ 17-18 ¦ 17 to 18 ¦ 17, 18 ¦ between 17 and 18 ¦ 18 (or 19)"
         " ¦ x = 17 or x = 18 ¦ x = 17, y = 18 ¦ not 18 ¦ It isn't 18 ¦ -18 ¦ minus 18 ¦ 1.8 ¦ 18.5"
-        " ¦ 1/18 ¦ 18/5 ¦ 3:18"
+        " ¦ 1/18 ¦ 18/5 ¦ 3:18 ¦ 18/x ¦ f(18) ¦ 18 lakh ¦ a minimum of 18 ¦ more than about 18 ¦ 18\nor 19"
         " ¦ 18 million ¦ 18k ¦ 18² ¦ 2^18 ¦ √18 ¦ 18π ¦ 18x ¦ 2 + 18 ¦ 18 and a half ¦ 18½ ¦ half of 18"
         " ¦ A18 ¦ 9 * 2 = 17 ¦ \\leq 18 ¦ 18.\\overline{3} ¦ 17 (18) ¦ 18. Or maybe 19. ¦ 18 below zero",
     ),
@@ -151,6 +151,9 @@ def test_the_question_says_what_an_answer_means(question, right, same, other):
         ("Answer: Paris\nThis answer is certain.", "Paris", "certain"),
         ("Answer: Paris\nSo the answer is clearly correct.", "Paris", "clearly correct"),
         ("Answer: Paris\nThe answer is in the text.", "Paris", "in the text"),
+        ("Answer: 14\nSo the answer is in dollars.", "14", "in dollars"),
+        ("Answer: Paris\nConfidence in the answer: high", "Paris", "high"),
+        ("Answer: The sky scatters the shortest waves most.\nSo the answer is blue.", "blue", "sky"),
         ("Answer: 14\nMy previous answer: 12", "14", "12"),
         ("Answer: 14\n\nQ: And 3 more?\nAnswer: 17", "14", "17"),
         ("Answer: 14\n\n**Question:** And 3 more?\nAnswer: 17", "14", "17"),

@@ -68,6 +68,7 @@ def short_id(value):
         ("t.csv.gz", gzip.compress(CSV.encode())),
         ("t.csv", "Text\nMarch\n\n" + CSV + "\n,\n\ufefftext,label\n"),
         ("t.csv", "Tickets, March\n;\nText;Label\nOù, exactly?;café\nHow many?;12;;"),
+        ("t.csv", f"```csv\n{CSV}```\n"),
         ("t.csv", "sep=|\nText|Label\nOù, exactly?|café\nHow many?|12"),
         ("t.tsv", "Text\tLabel\nOù, exactly?\tcafé\nHow many?\t12\n".encode("utf-16")),
         ("t.jsonl", JSONL),
@@ -196,6 +197,13 @@ async def test_quotes_that_are_text_and_quotes_that_are_quoting(play, separator)
     asked = ['"Superb" is the word', '12" wide', "Dear Bob,\nthanks", 'Hi, you\n"two"', f"b{separator}c"]
     assert run.summary.solved == 5
     assert all(f"Question: {each}" in prompt for each, prompt in zip(asked, model.prompts, strict=True))
+
+
+@pytest.mark.parametrize(
+    "cell", ["def f(a,b):\n    return a", "It costs 1,200.\nHow much?", "Hi, you\nthere"]
+)
+def test_commas_in_code_numbers_and_prose_do_not_look_like_rows(table, cell):
+    assert values(table("t.csv", f'a,b\n"{cell}",x\n')) == [[cell, "x"]]
 
 
 def test_a_tsv_may_know_no_quoting(table):

@@ -47,7 +47,7 @@ class DelimitedTable(Table):
         width = len(self.columns)
         with reading_text(self.path, self.encoding) as file:
             for row in Splitter(file, self.separator or NO_SEPARATOR):
-                if row.line <= self._header_row.line:
+                if row.line <= self._header_row.line or _is_a_fence(row.lines[0]):
                     continue
                 self._check(row)
                 stored = row.cells[:width] + [""] * (width - len(row.cells))
@@ -82,25 +82,34 @@ class DelimitedTable(Table):
         if len(row.lines) == 1 or row.quotes > 2:
             return False
         fewest = max(2, min(header.filled_width(row.cells), len(self.columns)))
-        whole = [
-            fewest <= len(self._gap.split(line.rstrip("\r\n"))) <= max(len(self.columns), len(row.cells))
-            for line in row.lines
-            if line.strip(f"{self.separator} \r\n")
+        most = max(len(self.columns), len(row.cells))
+        lines = [line.rstrip("\r\n") for line in row.lines if line.strip(f"{self.separator} \r\n")]
+        is_a_row = [
+            fewest <= len(self._gap.split(line)) <= most and not self._is_indented(line) for line in lines
         ]
-        return whole[0] and whole[-1] and sum(whole) > len(whole) * 2 / 3
+        return is_a_row[0] and is_a_row[-1] and sum(is_a_row) > len(is_a_row) * 2 / 3
+
+    def _is_indented(self, line: str) -> bool:
+        return line.startswith("  ") or (line.startswith("\t") and self.separator != "\t")
+
+
+def _is_a_fence(line: str) -> bool:
+    """A table that was copied from a chat may still have Markdown's fence around it."""
+    return line.strip() in ("```", "```csv", "```tsv")
 
 
 def _gap_between_cells(separator: str, header_line: str) -> re.Pattern[str]:
     """Matches the separator where it is unlikely to be a part of the text."""
     if separator == "\t":
         return re.compile(r"(?<!^)\t")  # at the start of a line, it indents
-    spaced = f"{separator} " in header_line
-    return re.compile(re.escape(separator) + ("(?=.)" if spaced else r"(?=\S)"))
+    before_a_cell = "(?=.)" if f"{separator} " in header_line else r"(?=\S)"
+    not_in_thousands = r"(?!(?<=\d,)\d{3}\b)"
+    return re.compile(re.escape(separator) + before_a_cell + not_in_thousands)
 
 
 def _find_layout(lines: list[str], wanted: Sequence[str], key: NameKey) -> _Layout | None:
     declared = _DECLARATION.fullmatch(lines[0]) if lines else None
-    if declared:
+    if declared or (lines and _is_a_fence(lines[0])):
         lines = ["\n", *lines[1:]]
     readings = {
         separator: list(itertools.islice(Splitter(lines, separator), header.FIRST_ROWS))

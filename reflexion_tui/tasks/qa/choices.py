@@ -4,7 +4,9 @@ import re
 import string
 
 _TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
-_TRUTH = re.compile(r"(?i)(yes|true|no|false)(?:$|(?:[,.;:!]| -| \() ?+(?!\d)(?P<rest>.*))")
+_TRUTH = re.compile(
+    r"(?i)(yes|true|no|false)(?:$|(?:[,.;:!]| -| \(| (?=(?:it|he|she|they|there)\b)) ?+(?!\d)(?P<rest>.*))"
+)
 _STANDS_ALONE = re.compile(r"(?i)\b(yes|true|no|false)\b(?! \w)")
 _WAVERS = re.compile(r"(?i)(?:or|and no|maybe|perhaps|possibly|wait|actually|not really)\b")
 _LETTER = re.compile(

@@ -7,12 +7,13 @@ from reflexion_tui.tasks.qa.markup import closing_bracket, plain, without_emphas
 _STATEMENT = re.compile(
     r"""(?imx)
       (?P<bracketed> \\(?:boxed|fbox)\ ?\{ | \bfinish\[ )
-    | (?P<withdrawn> \b(?:wrong|incorrect|previous|earlier|old)\ answer\b )
+    | (?P<mention> \b(?:wrong|incorrect|previous|earlier|old)\ answer\b
+        | \b(?:in|of|for|on|about|behind)\ (?:(?:the|this|that|my)\ )?answer(?=[*_]{0,2}:)
+        | \b(?:this|that)\ answer\b(?!\ ?:) )
     | (?P<label>
           (?<![a-z])answer[*_"\ ]{0,4}(?:[:：=]|[-–—]\ ) | <answer>
         | ^[\#*_\ ]{0,8}(?:final\ )?answer[*_\ ]{0,4}$
         | \#\#\#\#(?=\ ?[-$]?\d(?!\d{0,2}[.)]\ )|\ ?[^\#\n]{1,200}\Z) )
-    | (?P<remark> \b(?:this|that)\ answer\b(?!\ ?:) )
     | (?P<prose> \banswer(?:\ to\ [^.:\n]{1,60}?)?\ (?:is|would\ be|should\ be|must\ be)\b:? )
     | (?P<correction> \bcorrection: | \b(?:wait|actually|oops|sorry)\b[,.!\ no]{1,8}
           (?:it\ is|it['’]s|it\ should\ be|i\ meant?|make\ that)\b(?=\ (?!an?\ |the\ |right|correct)) )
@@ -29,9 +30,8 @@ _LABELLED_QUESTION = re.compile(
 _BARE_QUESTION = re.compile(r"(?m)^.*\?[ \t]*$")
 _SECOND_THOUGHTS = re.compile(
     r"(?i)\b(?:wait|actually|hm+|oops|sorry|mistake|wrong|correct(?:ion|ed)?|right|sure|really|(?:re)?check"
-    r"|miss|missed|forget|forgot|but|however|no)\b"
+    r"|miss|missed|forget|forgot|however|final|no(?=[,.]))\b"
 )
-_CONCLUSION = re.compile(r"(?i)\b(?:so|therefore|thus|hence|final)\b")
 # What may follow "the answer is" when the sentence is about the answer, and does not give one.
 _REMARK = re.compile(
     r"(?i)\W{0,3}(?:(?:\w+ly|very|quite|indeed|also|100%) )?(?:correct|right|certain|clear|final|obvious"
@@ -45,6 +45,7 @@ _BEFORE_BOX = re.compile(
 _AFTER_BOX = re.compile(r"(?i)(?:\$|\\\))?(?:,? or [^\s.]+| (?:thousand|[mb]illion|trillion)\b|\\?%)")
 _BETWEEN_BOXES = re.compile(r"(?i)(?:[\s$,;]|\\[()]|\\text\{|\}|\\quad|\bor\b|\band\b){1,16}")
 _SHORT_ANSWER_WORDS = 6
+_NEARBY = 200  # characters
 _FENCE = re.compile(r"(?m)^```[a-z]* *$")
 _LIST_ITEM = re.compile(r"[-*•] +(.*)")
 
@@ -76,8 +77,7 @@ def _before_next_question(reply: str, question: str) -> str:
     start = reply.index(answer_line, answered_at) + 1
     labelled = _LABELLED_QUESTION.search(reply, start)
     end = labelled.start() if labelled else len(reply)
-    # After a longer line, the reply may still be reasoning, by way of questions.
-    if len(answer_line.split()) <= _SHORT_ANSWER_WORDS:
+    if _is_short(answer_line):
         for line in _BARE_QUESTION.finditer(reply, start, end):
             if not _SECOND_THOUGHTS.search(line[0]) and not _STATEMENT.search(line[0]):
                 return reply[: line.start()]
@@ -95,28 +95,34 @@ def _opens_a_new_question(label: re.Match[str], question: str) -> bool:
 def _statements(reply: str) -> list[re.Match[str]]:
     """Where the reply gives an answer, in order."""
     statements: list[re.Match[str]] = []
-    seen_to = 0
     for found in _STATEMENT.finditer(reply):
-        since, seen_to = reply[seen_to : found.end()], found.end()
-        following = reply[found.end() : found.end() + 60].lstrip()
-        match found.lastgroup:
-            case "bracketed" | "label":
-                counts = bool(following)
-            case "correction":
-                counts = bool(statements)
-            case "prose" if statements:
-                looks_like_an_answer = not following[:1].islower()
-                announced = _SECOND_THOUGHTS.search(since) or _CONCLUSION.search(since)
-                counts = bool(
-                    following and (looks_like_an_answer or announced) and not _REMARK.match(following)
-                )
-            case "prose":
-                counts = bool(following)
-            case _:
-                counts = False
-        if counts:
-            statements.append(found)
+        following = reply[found.end() : found.end() + _NEARBY].lstrip()
+        if not following or found.lastgroup == "mention":
+            continue
+        if found.lastgroup == "correction" and not statements:
+            continue
+        if found.lastgroup == "prose" and statements and not _replaces(statements[-1], found, following):
+            continue
+        statements.append(found)
     return statements
+
+
+def _replaces(earlier: re.Match[str], prose: re.Match[str], following: str) -> bool:
+    """Whether "the answer is" gives a new answer, and does not just describe the earlier one."""
+    if _REMARK.match(following):
+        return False
+    if not following[0].islower():  # a number, a name or a formula
+        return True
+    reply = prose.string
+    leading_up = reply[max(earlier.end(), prose.start() - _NEARBY) : prose.start()]
+    earlier_answer = reply[earlier.end() : min(prose.start(), earlier.end() + _NEARBY)]
+    return bool(_SECOND_THOUGHTS.search(leading_up)) or not _is_short(earlier_answer)
+
+
+def _is_short(answer: str) -> bool:
+    """A model may also write `Answer:` and then begin to reason."""
+    first_line = answer.lstrip().partition("\n")[0]
+    return len(first_line.split()) <= _SHORT_ANSWER_WORDS
 
 
 def _in_brackets(reply: str, statements: list[re.Match[str]]) -> str:
@@ -139,6 +145,7 @@ def _in_brackets(reply: str, statements: list[re.Match[str]]) -> str:
 
 def _after_label(rest: str) -> str:
     rest = rest.partition("</answer>")[0].lstrip("*_")
+    rest = re.sub(r"\n\n?(?=or )", " ", rest)  # a choice may go on in the next line
     if (same_line := rest.partition("\n")[0]).strip(" \t*_$\\["):
         return same_line
     lines = _lines_with_text(rest) or [""]

@@ -15,7 +15,7 @@ _NO_COMMITMENT = re.compile(
 )
 _BOUND_BEFORE = (
     r"than|at least|at most|up to|upwards of|over|under|above|below|beyond|exceeds?|exceeding|within"
-    r"|before|after|until|almost|nearly|max|min"
+    r"|before|after|until|almost|nearly|max|min|(?:max|min)imum of"
 )
 _DENIAL_BEFORE = (
     r"except|anything but|(?:not|never|cannot|(?:is|was|are|were|ca|does|do|wo|would|could)nt)"
@@ -24,14 +24,17 @@ _DENIAL_BEFORE = (
 _ARITHMETIC_BEFORE = (
     r"twice|double|triple|root of|N of|plus|minus|times|multiplied by|divided by|log|ln|sin|cos|tan|[-+*/^√:]"
 )
-_BOUND_AFTER = r"at least|at most|and (?:up|over|above|under|below|more|less)|max|maximum|minimum|plus|ish"
+_BOUND_AFTER = (
+    r"at (?:very )?(?:least|most)|and (?:up|over|above|under|below|more|less)|max(?:imum)?|minimum|plus|ish"
+)
 _DENIAL_AFTER = r"(?:is|was) (?:not|wrong|incorrect)"
 _ARITHMETIC_AFTER = (
-    r"minus|squared|cubed|factorial|(?:and|below|times|point) N|divided by|multiplied by|pi|[b-z]"
-    r"|(?:third|fourth|fifth|sixth|eighth|tenth|hundredth)s|halves|[-+*^√:∞‰]|/ [N(√]"
+    r"minus|squared|cubed|factorial|(?:and|below|times|point) N|divided by|multiplied by|pi|(?!p m)[b-z]"
+    r"|(?:third|fourth|fifth|sixth|eighth|tenth|hundredth)s|halves|[-+*^√:∞‰]|/ [N(√a-z]"
 )
+_FILLER = r"(?: (?:[(~]|about|around|roughly|approximately|us|usd|eur|gbp))*"
 _ALTERED = re.compile(
-    rf"(?:^| )(?:{_BOUND_BEFORE}|{_DENIAL_BEFORE}|{_ARITHMETIC_BEFORE})(?: [(])? THIS"
+    rf"(?:^| )(?:{_BOUND_BEFORE}|{_DENIAL_BEFORE}|{_ARITHMETIC_BEFORE}){_FILLER} THIS"
     rf"|THIS (?:{_BOUND_AFTER}|{_DENIAL_AFTER}|{_ARITHMETIC_AFTER})(?: |$)"
 )
 _LIST_OR_RANGE = re.compile(r"N (?:(?:to|and|through|then|[-+*/^()]) )*N")

@@ -34,9 +34,10 @@ _SAME_CHARACTER = str.maketrans(
     }
 )
 _SAME_SYMBOL = {"<=": "≤", ">=": "≥", "!=": "≠", "=/=": "≠", "+/-": "±", "+-": "±", "**": "^", "sqrt": "√"}
+_ARROW = re.compile("[-=]>")
 _SPELT_SYMBOL = re.compile(r"[<>!]=|=/=|\+/?-|(?<=\w)\*\*(?=\w)|\bsqrt\b")
 _POWER_OF_A_UNIT = re.compile(r"(?:(?<=[a-z]{2})|(?<=[\d ]m))\^([23])\b")
-_SHORT_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+_SHORT_SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion"}
 _CURRENCY = f"[{''.join(sorted(CURRENCIES))}]"
 _LETTER = r"[^\W\d_]"
 _PIECE = re.compile(
@@ -45,7 +46,7 @@ _PIECE = re.compile(
         (?P<sign> (?<![\w)\]%°+\-])[-+] | ^-\  | (?<==\ )-\  | (?<!\d\ )\b(?i:minus|negative)\  )?
         (?: (?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-)? )?
         (?: (?P<digits>{numerals.IN_DIGITS}) | (?P<words>{numerals.IN_WORDS}) )
-        (?P<scale> (?i:\ ?(?:{"|".join(numerals.SCALES)})s?\b){{1,2}} | (?:[kKM]|\ ?bn)\b
+        (?P<scale> (?i:\ ?(?:{"|".join(numerals.SCALES)})s?\b){{1,2}} | (?:[kK]|\ ?(?:M|mn|bn))\b
                  | (?(currency)[mbB]\b|(?!)) )? )                        # $3m is millions, and 3m is metres
     | (?P<figures> \d+(?:[.:/]\d+)* )                                    # a time, a date or a version
     | (?P<word> [A-Z]{{1,2}}[-*](?=$|[ ,.)](?![\d(]|[A-Za-z]\b))         # A-, A*
@@ -70,7 +71,7 @@ def normal_form(text: str) -> str:
     text = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^\g<0>", plain(text))
     text = re.sub(r"(?<=\d)[¼-¾⅐-⅞]", r" \g<0>", text)
     text = " ".join(unicodedata.normalize("NFKC", text).translate(_SAME_CHARACTER).split())
-    text = _SPELT_SYMBOL.sub(lambda found: _SAME_SYMBOL[found[0]], text)
+    text = _SPELT_SYMBOL.sub(lambda found: _SAME_SYMBOL[found[0]], _ARROW.sub("→", text))
     text = re.sub(r"√ ?\((\w+)\)", r"√\1", text)
     text = _POWER_OF_A_UNIT.sub(lambda found: " ²" if found[1] == "2" else " ³", text)
     bare = text.rstrip(".! ").strip(_QUOTES) or text
@@ -113,7 +114,7 @@ def _number(piece: re.Match[str]) -> Number:
     if piece["inner_sign"] or piece["sign"] not in (None, "+"):
         value = -value
     before = piece.string[max(0, piece.start() - 2) : piece.start()]
-    after_letter = not piece["currency"] and re.search(rf"{_LETTER}-?$", before)
+    after_letter = not piece["currency"] and re.search(rf"{_LETTER}[-(]?$", before)
     decade = re.fullmatch(r"\d{3}0", written) and piece.string.startswith("s", piece.end())
     return Number(value, piece["currency"] or "", written, scale, bool(after_letter or decade))
 
