@@ -1,5 +1,7 @@
 """Which sentence becomes a lesson, and which drafts are set aside as repeats or as leaks."""
 
+import sys
+
 import pytest
 from fakes import RULE, TASKS, Script, ScriptedModel, code, learner
 from hypothesis import given
@@ -257,3 +259,43 @@ async def test_a_task_that_fails_otherwise_borrows_nothing(play):
     await play(ScriptedModel(learner), TASKS.replace('tags = ["census"]', ""), limit=1)
     run = await play(ScriptedModel(ZERO, f"{OPENING} sum.", ZERO), ADD, "add.toml", max_trials=2)
     assert [each.text for each in run.lesson] == [f"{OPENING} sum."]
+
+
+def write_repository(home):
+    (repo := home / "r").mkdir()
+    (repo / "calc.py").write_text("def add(a, b):\n    return a - b\n")
+    (repo / "test_calc.py").write_text(
+        "import unittest\nfrom calc import add\n\nclass Sums(unittest.TestCase):\n"
+        "    def test_small(self):\n        self.assertEqual(add(1, 2), 3)\n"
+        "    def test_large(self):\n        self.assertEqual(add(5, 7), 12)\n"
+    )
+
+
+@pytest.mark.parametrize("runner_name", ["unittest", "pytest"])
+async def test_a_repositorys_tests_are_held_back_too(play, runner, home, runner_name):
+    write_repository(home)
+    task = f'id = "fix"\nprompt = "fix add"\nrepo = "r"\ntest = "{sys.executable} -m {runner_name}"'
+    table = "The code must return 3 for 1 and 2, and 12 for 5 and 7."
+    with_one_test = "The code must sum, so that add(1, 2) is 3."
+    model = ScriptedModel(ZERO, table, with_one_test, code("def add(a, b): return a + b"))
+    run = await play(model, task, strategy="reflexion")
+    assert run.summary.solved == 1
+    assert [(str(each.scope), each.text) for each in runner.notebook.read().lessons] == [
+        ("Task: fix", with_one_test)
+    ]
+
+
+async def test_tests_that_never_ran_are_not_held_back(play):
+    task = ADD.replace("add(1, 2) == 3", "add(5, 7) == 12", 1).replace(
+        'add(5, 7) == 12"]', 'add(0, 0) == 0"]'
+    )
+    dies = code("import os\ndef add(a, b): os._exit(1)")
+    run = await play(ScriptedModel(dies, f"{OPENING} return 12 for add(5, 7)."), task, max_trials=2)
+    assert len(run.verdict[0].checks) == 2 and not run.lesson
+
+
+@pytest.mark.parametrize(("answer", "said"), [("Paris", "paris"), ("12", "twelve"), ("A", "A")])
+async def test_a_lesson_that_states_the_answer_stays_with_its_task(play, runner, answer, said):
+    model = ScriptedModel("Answer: no", f"Next time, pick {said}.", f"Answer: {answer}")
+    run = await play(model, f'id = "q"\nprompt = "Which?"\nanswer = "{answer}"\ntags = "quiz"')
+    assert run.summary.solved and [str(each.scope) for each in runner.notebook.read().lessons] == ["Task: q"]

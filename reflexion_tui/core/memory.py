@@ -21,5 +21,5 @@ class Memory(Protocol):
     def learn(self, task: Task, text: str, failure: Trial) -> str:
         """Keep a draft under its task. Returns why it is not in the notebook, if it is not."""
 
-    def record(self, task: Task, trial: Trial) -> list[Lesson]:
-        """Note a trial's outcome, and return the lessons whose scope it widened."""
+    def record(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
+        """Note the last trial's outcome, and return the lessons whose scope it widened."""

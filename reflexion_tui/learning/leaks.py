@@ -19,7 +19,7 @@ from reflexion_tui.learning.mentions import Atoms, atoms, in_digits, is_numeric,
 _UNSPOKEN_RESULTS = {"none", "null", "true", "false"}  # "7 is prime" says True without the word
 _EDGE_VALUES = {"0", "1", "-1", *_UNSPOKEN_RESULTS}
 _NOT_RUN = "not run"  # the detail of a test that an earlier failure cut off
-_ASSERTION = re.compile(r"(?im)^.{0,200}?\b\w*(?:assert|expect).{0,200}\w\(.*$")
+_ASSERTION = re.compile(r"(?i)\b(?:assert|expect)(?!ionerror).{0,200}\w\(.*")
 _VALUE = re.compile(rf"{LITERAL.pattern}|(?<![\w.])-?\d+(?:\.\d+)?")
 _TOLERANCE = re.compile(r"(?:<|tol=|delta=|places=) ?[\d.e-]+")
 
@@ -51,12 +51,15 @@ def leaks(text: str, beside: Sequence[str], trials: Sequence[Trial]) -> bool:
     return False
 
 
-def memorises(text: str, passing: Trial) -> bool:
-    """Whether a lesson spells out one test's input and output, or the task's answer."""
-    if tests := _tests(passing.verdict):
+def memorises(text: str, trial: Trial) -> bool:
+    """Whether a lesson spells out a test that the trial shows, or its right answer."""
+    if tests := _tests(trial.verdict):
         return _tells_a_test(text, tests) or any(_calls(text, test) for test in tests)
-    answer = atoms(passing.trajectory.answer)
-    return bool(answer) and answer <= atoms(text)
+    answer = trial.trajectory.answer
+    if not trial.verdict.passed or not answer:
+        return False
+    # The choice A, or a bare sign, has no atoms.
+    return atoms(answer) <= atoms(text) if atoms(answer) else answer in re.findall(r"\w+|\S", text)
 
 
 def _tells_a_test(text: str, tests: Sequence[_Test]) -> bool:

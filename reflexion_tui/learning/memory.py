@@ -78,7 +78,8 @@ class NotebookMemory:
         self._drafts[task.id].append(dataclasses.replace(draft, unsaved=bool(obstacle)))
         return obstacle
 
-    def record(self, task: Task, trial: Trial) -> list[Lesson]:
+    def record(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
+        trial = trials[-1]
         self._ledger.add_uses(self._run, task.id, trial, self._learning)
         if not self._learning:
             return []
@@ -89,7 +90,7 @@ class NotebookMemory:
             self._count_use(lesson, task, trial.verdict.passed)
         moved = []
         for lesson in trial.lessons if trial.verdict.passed else ():
-            if may_widen(lesson, trial):
+            if may_widen(lesson, trials):
                 self._cures.add(lesson.id)
                 with contextlib.suppress(ReflexionError):  # deleted meanwhile, or a read-only notebook
                     moved += self._widen(task, lesson)

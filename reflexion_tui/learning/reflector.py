@@ -36,6 +36,9 @@ class Reflector:
             )
             sampling = Sampling(temperature, self._progress.seed("rule", number))
             draft = as_rule(await self._caller.call("reflector", prompt, brief, sampling), opening)
+            if not draft:
+                self._progress.notify("The reflector wrote no whole rule.")
+                continue
             if not (flaw := "vague" if is_vague(draft) else self.flaw(draft, trials)):
                 return draft
             self._progress.notify(f"Set a draft aside as {flaw}: {draft}")

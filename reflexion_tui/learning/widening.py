@@ -28,8 +28,9 @@ def is_movable(lesson: Lesson) -> bool:
     return is_saved_draft and not lesson.pinned and not lesson.muted
 
 
-def may_widen(lesson: Lesson, passing: Trial) -> bool:
-    return is_movable(lesson) and not memorises(lesson.text, passing)
+def may_widen(lesson: Lesson, trials: Sequence[Trial]) -> bool:
+    """`trials` are those of the task that it has just cured. Some tests show only when they fail."""
+    return is_movable(lesson) and not any(memorises(lesson.text, trial) for trial in trials)
 
 
 def widening(lesson: Lesson, task: Task, proven_in_file: Sequence[Lesson]) -> Widening | None:

@@ -1,11 +1,13 @@
 """`reflexion`: after a failure, write a lesson in the notebook, and start afresh with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.events import LessonMoved
 from reflexion_tui.core.lesson import Pick
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.leaks import leaks
 from reflexion_tui.strategies.base import BaseStrategy
 
@@ -14,6 +16,10 @@ _DRAFTS = 2  # asked for in turn, until one is worth a trial
 
 class Reflexion(BaseStrategy):
     keeps_lessons_in = "notebook"
+
+    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
+        super().__init__(task_brief, caller)
+        self._observed: list[Trial] = []
 
     async def first(self) -> Plan:
         return Plan(self._recall([]), self.caller.first_temperature())
@@ -32,7 +38,8 @@ class Reflexion(BaseStrategy):
         return plan
 
     def observe(self, trial: Trial) -> None:
-        for lesson in self.run.memory.record(self.progress.task, trial):
+        self._observed.append(trial)
+        for lesson in self.run.memory.record(self.progress.task, self._observed):
             self.progress.emit(
                 LessonMoved(**self.progress.where, id=lesson.id, text=lesson.text, scope=str(lesson.scope))
             )
