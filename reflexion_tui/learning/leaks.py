@@ -46,7 +46,7 @@ def leaks(text: str, beside: Sequence[str], trials: Sequence[Trial]) -> bool:
         tests = _tests(trial.verdict)
         if _gives_away([text], tests):
             return True
-        if beside and _tells_a_test(text, tests) and _gives_away([text, *beside], tests):
+        if _gives_away([text, *beside], tests) and _tells_a_test(text, tests):
             return True
     return False
 

@@ -19,7 +19,6 @@ _MEASURE = re.compile(
 )
 
 
-@functools.lru_cache(maxsize=4096)
 def in_digits(text: str) -> str:
     """In lower case, and with "minus twelve" as -12."""
     from text_to_num import alpha2digit  # type: ignore[import-untyped]
@@ -28,12 +27,14 @@ def in_digits(text: str) -> str:
     return re.sub(r"(?:minus |negative |[−–])(?=\d)", "-", alpha2digit(plain, "en", 0))
 
 
+@functools.lru_cache(maxsize=1024)
 def atoms(text: str) -> Atoms:
     """Since 1,200 may be one number or two, it is read both ways."""
     digits = in_digits(text)
     return _counted(digits) | _counted(re.sub(r"(?<=\d)[,_](?=\d{3}\b)", "", digits))
 
 
+@functools.lru_cache(maxsize=64)
 def single_values(text: str) -> Atoms:
     """The atoms, but for bounds and sizes."""
     return atoms(_MEASURE.sub(" ", in_digits(text)))
