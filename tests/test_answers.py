@@ -22,7 +22,8 @@ ANSWERS = [
     (
         "18",
         "18 eggs ¦ $18.00 ¦ **18** ¦ 18! ¦ (18) ¦ x = 18 ¦ 9 * 2 = 18 ¦ 18 = 9 * 2 ¦ eighteen ¦ +18"
-        " ¦ 36/2 ¦ 1.8e1 ¦ B) 18 ¦ => 18 ¦ 18 p.m."
+        " ¦ 36/2 ¦ 1.8e1 ¦ B) 18 ¦ => 18 ¦ 18 p.m. ¦ 9 + 9 = 18 points in two games"
+        " ¦ Twice as many, or 2 * 9 = 18 ¦ 20 minus 2 equals 18 ¦ 2 * 9 = $18"
         " ¦ She makes $18 a day. ¦ 18 (9 * 2) ¦ 18, because 9 + 9 is 18 ¦ 18. She sells 9 eggs at $2. ¦ `18`"
         " ¦ $\\$18$ ¦ \\(18\\) ¦ 18\\text{ eggs} ¦ １８ ¦ 18 did not pass ¦ about 18 ¦ 18 km/h ¦ $18/day"
         " ¦ Each one costs 18 dollars ¦ 3 * 3 = 9 eggs. So she makes $18. ¦ 18 more apples ¦ 18%",
@@ -30,6 +31,7 @@ ANSWERS = [
         " ¦ 17 or 18 ¦ 18 or 19 ¦ 18 or more ¦ 17-18 ¦ 17 to 18 ¦ 17, 18 ¦ between 17 and 18 ¦ 18 (or 19)"
         " ¦ x = 17 or x = 18 ¦ x = 17, y = 18 ¦ not 18 ¦ It isn't 18 ¦ -18 ¦ minus 18 ¦ 1.8 ¦ 18.5"
         " ¦ 1/18 ¦ 18/5 ¦ 3:18 ¦ 18/x ¦ f(18) ¦ 18 lakh ¦ a minimum of 18 ¦ more than about 18 ¦ 18\nor 19"
+        " ¦ 17, or 2 * 9 = 18 ¦ x = 18, 19 ¦ x = 18 at most"
         " ¦ 18 million ¦ 18k ¦ 18² ¦ 2^18 ¦ √18 ¦ 18π ¦ 18x ¦ 2 + 18 ¦ 18 and a half ¦ 18½ ¦ half of 18"
         " ¦ A18 ¦ 9 * 2 = 17 ¦ \\leq 18 ¦ 18.\\overline{3} ¦ 17 (18) ¦ 18. Or maybe 19. ¦ 18 below zero",
     ),
@@ -207,6 +209,10 @@ def test_an_action_keeps_its_inner_brackets_and_its_alternatives():
     assert parse_action("Finish[[1, 2]].") == ("finish", "[1, 2]")
     assert parse_action("Finish: (a) or (b)") == ("finish", "(a) or (b)")
     assert parse_action("Finish[17] or Finish[18]") == ("finish", "17 or [18]")
+
+
+def test_a_label_alone_is_no_answer():
+    assert final_answer("Reasoning: 3 + 4 = 7.\nAnswer:") == ""
 
 
 async def test_toml_answers_may_be_booleans_and_dates(play):

@@ -57,7 +57,7 @@ def final_answer(reply: str, question: str = "") -> str:
     statements = _statements(reply)
     if not statements:
         lines = _lines_with_text(reply) or [""]
-        answer = lines[-1].removeprefix("Reasoning:")
+        answer = lines[-1].removeprefix("Reasoning:").removeprefix("Answer:")  # a label with nothing
     elif statements[-1].lastgroup == "bracketed":
         answer = _in_brackets(reply, statements)
     else:
@@ -138,9 +138,8 @@ def _in_brackets(reply: str, statements: list[re.Match[str]]) -> str:
             return f"{other} {'or' if 'or' in between else 'and'} {inside}"
     before = _BEFORE_BOX.search(reply, max(0, last.start() - 30), last.start())
     after = _AFTER_BOX.match(reply, closing + 1)
-    return (
-        (before[0].replace("$", "") if before else "") + inside + (after[0].replace("$", "") if after else "")
-    )
+    lead, tail = (found[0].replace("$", "") if found else "" for found in (before, after))
+    return lead + inside + tail
 
 
 def _after_label(rest: str) -> str:

@@ -41,6 +41,8 @@ _LIST_OR_RANGE = re.compile(r"N (?:(?:to|and|through|then|[-+*/^()]) )*N")
 _SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?]) (?=[A-Z\d$])|; |,? (?=because |since )")
 _CONCLUSION = re.compile(r"(?i)(?:so|therefore|thus|hence|in total|altogether)\b")
 _ASSIGNMENTS = re.compile(r"=[^=]*(?:,|\band) [a-z]\w? ?=")
+_EQUALS = re.compile(r"[=≈]|\bequals\b")
+_RESTATEMENT = re.compile(r"(?<=[a-z]{3}), or (?=[\d$(][^a-z=]{2,40}=)")  # "twice as many, or 2 * 9 = 18"
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")
 _FLOAT_NOISE = Fraction(1, 10**12)
 
@@ -54,15 +56,21 @@ def stated_number(text: str, question: str = "") -> Number | None:
 
     The text is in normal form. A sentence may repeat the question's numbers beside its own.
     """
+    text = _RESTATEMENT.sub(": ", text)
     if _NO_COMMITMENT.search(outline(terms(text))) or _ASSIGNMENTS.search(text):
         return None
     text = _deciding_sentence(text)
     # In "18 (9 * 2)" the brackets explain. In "17 (18)" they offer another answer.
     explained = _ASIDE.sub(lambda aside: aside[0] if _is_one_number(aside[0].strip(" ()")) else "", text)
-    sides = re.split("[=≈]", explained if re.search(r"\d", explained) else text)
-    if len(sides) > 1 and _is_one_number(sides[0]) and _LIST_OR_RANGE.search(outline(terms(sides[-1]))):
-        return _only_number(terms(sides[0]), question)  # 18 = 9 * 2
-    return _only_number(terms(sides[-1].strip()), question)
+    sides = _EQUALS.split(explained if re.search(r"\d", explained) else text)
+    last_side = terms(sides[-1].strip())
+    if len(sides) == 1:
+        return _only_number(last_side, question)
+    if _LIST_OR_RANGE.search(outline(last_side)):
+        return _only_number(terms(sides[0]), question) if _is_one_number(sides[0]) else None  # 18 = 9 * 2
+    if last_side and isinstance(last_side[0], Number):  # the result, whatever the sentence goes on to say
+        return _unaltered(last_side, 0)
+    return _only_number(last_side, question)
 
 
 def _is_one_number(text: str) -> bool:
@@ -93,9 +101,14 @@ def _only_number(found: list[Term], question: str) -> Number | None:
         numbers = {place: number for place, number in numbers.items() if number.value not in given}
     if len(set(numbers.values())) != 1:
         return None
-    place, number = numbers.popitem()
+    return _unaltered(found, max(numbers))
+
+
+def _unaltered(found: list[Term], place: int) -> Number | None:
+    """The number at this place, unless the words beside it make it a bound, deny it or calculate with it."""
+    number = found[place]
     around = f"{outline(found[max(0, place - 5) : place])} THIS {outline(found[place + 1 : place + 4])}"
-    return None if _ALTERED.search(around) else number
+    return number if isinstance(number, Number) and not _ALTERED.search(around) else None
 
 
 def same_quantity(given: Number, right: Number, question: str, needs_unit: bool) -> bool:
