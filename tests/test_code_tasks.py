@@ -1,15 +1,15 @@
 import json
-import shutil
-import subprocess
 
 import pytest
 from fakes import ScriptedModel, code
+from toolchains import succeeds
 
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.tasks.code.diagnosis import failure_cases, rules
 from reflexion_tui.tasks.code.own_tests import self_tests_file
-from reflexion_tui.tasks.code.python_source import Stub, extract
+from reflexion_tui.tasks.code.python_reply import extract
+from reflexion_tui.tasks.code.python_source import Stub
 from reflexion_tui.tasks.loading.load import load_tasks
 
 STUB = Stub.of('from typing import List\n\ndef f(x: List[int]):\n    """Sum."""\n', "f")
@@ -190,8 +190,7 @@ async def test_the_prompts_examples_can_be_the_signal(play):
     ],
 )
 async def test_other_languages(runner, place, program, right, early_exit):
-    # rustup's rustc exists even where no toolchain does.
-    if not shutil.which(program) or subprocess.run([program, "--version"], capture_output=True).returncode:
+    if not succeeds(program, "--version"):
         pytest.skip(f"{program} is not installed")
     evaluator = runner.evaluators(load_tasks(["example:languages"]))[place]
 

@@ -6,7 +6,6 @@ import hashlib
 import io
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -17,16 +16,12 @@ from multiprocessing.shared_memory import SharedMemory
 
 import pytest
 from fakes import Server
+from toolchains import succeeds
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.consent import Consent
 from reflexion_tui.sandbox import warden
 from reflexion_tui.sandbox.box import Sandbox, scratch
-
-
-def succeeds(*command):
-    return bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True).returncode
-
 
 LANDLOCK = ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1) if sys.platform == "linux" else 0
 with_namespaces = pytest.mark.skipif(not succeeds("unshare", "-Urm", "true"), reason="no user namespaces")

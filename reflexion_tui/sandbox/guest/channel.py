@@ -82,16 +82,17 @@ class Channel:
         self.deadline: float | None = None
         self.broken = ""
         self.questions = 0
+        self.awaits = False  # whether the caller of an async function expects a coroutine, or its result
         self.last_call: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
 
     def call(self, function: Proxy, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self.last_call = (function, self._decode(self._encode(args), ours=True), keywords)
-        result, after = self.ask("call", function, args, keywords)
+        result, was_async, after = self.ask("call", function, args, keywords)
         for argument, changed in zip(args, after):
             if isinstance(argument, (list, dict, set)) and type(changed) is type(argument):
                 argument.clear()
                 argument.extend(changed) if isinstance(argument, list) else argument.update(changed)
-        return result
+        return _ready(result) if was_async and self.awaits else result
 
     def ask(self, operation: str, *args: Any) -> Any:
         self.questions += 1
@@ -195,15 +196,19 @@ class Channel:
         return self._imported.setdefault(handle, type(name, (base,), {"__str__": _message}))
 
 
+async def _ready(result: Any) -> Any:
+    return result
+
+
 def _message(error: Exception) -> str:
     return getattr(error, "candidate_message", None) or Exception.__str__(error)
 
 
-def _call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, list[Any]]:
-    """The result, and the arguments that the call may have changed."""
+def _call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, bool, list[Any]]:
+    """The result, whether it had to be awaited, and the arguments that the call may have changed."""
     result = function(*args, **keywords)
-    if isinstance(result, types.CoroutineType):
+    if was_async := isinstance(result, types.CoroutineType):
         import asyncio
 
         result = asyncio.run(result)
-    return result, [each if isinstance(each, (list, dict, set)) else None for each in args]
+    return result, was_async, [each if isinstance(each, (list, dict, set)) else None for each in args]

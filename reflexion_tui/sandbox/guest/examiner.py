@@ -14,6 +14,7 @@ import types
 from typing import Any, Callable
 
 from .channel import CANDIDATE_FILE, Channel, Gone
+from .collection import Collector, is_test_function
 from .confine import confine
 
 _LONGEST_VALUE = 2000
@@ -65,32 +66,54 @@ def _show(value: Any) -> str:
         return f"a {type(value).__name__}"
 
 
-class _KeepSides(ast.NodeTransformer):
-    """Makes `assert a == b` remember both sides."""
+class _Instrument(ast.NodeTransformer):
+    """Makes each assertion remember its sides, and each test function report how it went."""
 
     def visit_Assert(self, node: ast.Assert) -> ast.Assert:
-        def kept(side: str, value: ast.expr) -> ast.expr:
-            arguments = [ast.Constant(side), value, ast.Constant(ast.unparse(value))]
-            return ast.Call(ast.Name("__keep__", ast.Load()), arguments, [])
-
         test = node.test
         if isinstance(test, ast.Compare) and [type(each) for each in test.ops] in ([ast.Eq], [ast.Is]):
-            calls = [
-                any(isinstance(part, ast.Call) for part in ast.walk(side))
-                for side in (test.left, *test.comparators)
-            ]
-            left, right = ("expected", "got") if calls == [False, True] else ("got", "expected")
-            test.left, test.comparators[0] = kept(left, test.left), kept(right, test.comparators[0])
+            test.left, test.comparators[0] = _kept_sides(test.left, test.comparators[0])
         else:
-            node.test = kept("claim", test)
+            node.test = _kept("claim", test)
         return node
+
+    def visit_Call(self, node: ast.Call) -> ast.Call:
+        plain_arguments = [each for each in node.args[:2] if not isinstance(each, ast.Starred)]
+        if getattr(node.func, "attr", "") == "assertEqual" and len(plain_arguments) == 2:
+            node.args[:2] = _kept_sides(*plain_arguments)
+        return node
+
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        self.generic_visit(node)
+        for each in node.body:
+            if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef)) and is_test_function(each.name):
+                watch = ast.Call(ast.Name("__watch__", ast.Load()), [ast.Constant(each.name)], [])
+                each.body = [ast.With([ast.withitem(watch)], each.body)]
+        return node
+
+
+def _kept(side: str, value: ast.expr) -> ast.expr:
+    arguments = [ast.Constant(side), value, ast.Constant(ast.unparse(value))]
+    return ast.Call(ast.Name("__keep__", ast.Load()), arguments, [])
+
+
+def _kept_sides(left: ast.expr, right: ast.expr) -> list[ast.expr]:
+    calls = [any(isinstance(part, ast.Call) for part in ast.walk(side)) for side in (left, right)]
+    names = ("expected", "got") if calls == [False, True] else ("got", "expected")
+    return [_kept(names[0], left), _kept(names[1], right)]
+
+
+def _is_asynchronous(tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.Await) or getattr(node, "id", "") == "asyncio" for node in ast.walk(tree))
 
 
 class Examiner:
     def __init__(self, channel: Channel, job: dict[str, Any]) -> None:
         self._channel, self._job = channel, job
         self._sides: dict[str, tuple[Any, str]] = {}
-        self._names: dict[str, Any] = {"__name__": "tests", "__keep__": self._keep}
+        self._names: dict[str, Any] = {"__name__": "__main__", "__keep__": self._keep}
+        self._collector = Collector(self._names)
+        self._questions_when_kept = 0
 
     def run(self, report: Callable[[dict[str, Any]], object]) -> None:
         loaded = self._attempt(self._bind, self._job["seconds"] * 3)  # imports can be slow
@@ -104,6 +127,7 @@ class Examiner:
         if side in self._sides or side == "claim" or "claim" in self._sides:
             self._sides.clear()
         self._sides[side] = (value, source)
+        self._questions_when_kept = self._channel.questions
         return value
 
     def _bind(self) -> None:
@@ -125,16 +149,10 @@ class Examiner:
 
     def _execute(self, test: str) -> None:
         tree = ast.parse(test)
-        called = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
-        tree = ast.fix_missing_locations(_KeepSides().visit(tree))
-        exec(compile(tree, "test", "exec", dont_inherit=True, optimize=0), self._names)
-        # A test function that nothing calls would pass by never running.
-        for name in defined:
-            if name not in called and name.startswith("test"):
-                self._names[name]()
-            elif name not in called and name == "check":
-                self._names[name](self._names[self._job["entry_point"]])
+        self._channel.awaits = _is_asynchronous(tree)
+        tree = ast.fix_missing_locations(_Instrument().visit(tree))
+        code = compile(tree, "test", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True, optimize=0)
+        self._collector.run(code, self._names.get(self._job["entry_point"]), last_line=tree.body[-1].lineno)
 
     def _attempt(self, action: Callable[[], None], seconds: float) -> dict[str, Any]:
         channel = self._channel
@@ -146,9 +164,11 @@ class Examiner:
             result["passed"] = not channel.broken
         except BaseException as error:  # pytest fails a test with one that is no Exception
             line = getattr(error, "candidate_line", None)
-            if line is not None or not (isinstance(error, AssertionError) and self._sides):
+            is_assertion = line is None and isinstance(error, AssertionError)
+            if not (is_assertion and self._sides and self._questions_when_kept == channel.questions):
                 self._sides.clear()
                 result.update(raised=type(error).__name__, message=str(error)[:500], line=line or 0)
+                result["objection"] = result["message"].strip() if is_assertion else ""
         result["touched"] = channel.questions > asked
         with contextlib.suppress(Gone):
             for side, (value, source) in self._sides.items():

@@ -18,7 +18,6 @@ class Dialect(Protocol):
     entry_point: str
     opening: str  # of the solution, where the prompt fixes it
     assertion: str
-    stop: tuple[str, ...]
 
     def extract(self, reply: str) -> str: ...
 

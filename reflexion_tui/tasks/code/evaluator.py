@@ -16,6 +16,7 @@ from reflexion_tui.tasks.code.treatments import Call
 from reflexion_tui.tasks.toolkit import Toolkit
 
 SELF_WRITTEN = "self-written tests"
+_END_OF_BLOCK = "\n```\n\n"
 
 
 class CodeEvaluator(Evaluator):
@@ -29,13 +30,15 @@ class CodeEvaluator(Evaluator):
             if python
             else OtherLanguage(task, toolkit.sandbox, toolkit.settings)
         )
+        # Only then is it safe to stop a reply at the end of its first block, which could be an example.
+        self._function_comes_first = bool(self._dialect.opening)
         self._tests: Sequence[str] = task.tests
         self._hidden = task.hidden_tests
         self._results: list[list[Check]] = []
 
     async def prepare(self, services: Services) -> None:
         task, wanted = self.task, self._toolkit.settings.signal
-        self._results = []
+        self._results, self._function_comes_first = [], bool(self._dialect.opening)
         if wanted == "tests" and (
             task.tests or task.command or task.evaluator or task.rubric or task.operator
         ):
@@ -55,12 +58,15 @@ class CodeEvaluator(Evaluator):
             instructions=f"You write {dialect.name} code. Reply with one code block and nothing else.",
             statement=f"Complete this function:\n{prompt}" if dialect.opening else prompt + named,
             opening=f"```{dialect.name}\n{dialect.opening}".rstrip(),
-            stop=("\n```\n\n", *dialect.stop),
-            closing="\n```\n",
+            closing=_END_OF_BLOCK if self._function_comes_first else "",
             rule_opening="The function must",
         )
 
     def extract(self, reply: str) -> str:
+        rest = reply.removeprefix(self.brief().opening)
+        if rest[:1].strip() or rest == reply:
+            # The model has started afresh, and its first word may have been joined to our opening.
+            self._function_comes_first, reply = False, rest
         return self._dialect.extract(reply)
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:

@@ -1,6 +1,7 @@
 """Languages whose tests are built into one program with the candidate. Each test must print its own mark."""
 
 import functools
+import os
 import re
 import secrets
 import shutil
@@ -15,12 +16,16 @@ from reflexion_tui.core.verdict import Check
 from reflexion_tui.files import read_toml
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
 from reflexion_tui.tasks.code.dialect import NOT_RUN
+from reflexion_tui.tasks.code.extraction import Sought
+from reflexion_tui.tasks.code.other_reply import extract
+from reflexion_tui.tasks.code.other_tests import first_flaw, must_assert, redeclarable
+from reflexion_tui.tasks.code.syntax import syntax_named
 from reflexion_tui.tasks.code.task import CodeTask
-from reflexion_tui.tasks.fences import blocks
 
-_MAIN = re.compile(r"(?ms)^(pub )?(fn|int) main\(.*?(^\}|\Z)")
-_IMPORT = re.compile(r"(?m)^(#\s*include|use |using ).*\n")
-_NOISE = re.compile(r"^\s*(at |\^|note: |Node\.js v|node:internal|throw |In file included|error: aborting)")
+_HARNESS = Path(__file__).with_name("harness.js")
+_NOISE = re.compile(
+    r"^\s*(at |[| ]*[~^]|note: |Node\.js v|node:internal|throw |In file included|error: aborting)"
+)
 
 
 @functools.cache
@@ -30,8 +35,6 @@ def built_in_languages() -> dict[str, Language]:
 
 
 class OtherLanguage:
-    stop: tuple[str, ...] = ("\nfn main(", "\nint main(", "\nconsole.log(")
-
     def __init__(self, task: CodeTask, sandbox: Sandbox, settings: Settings) -> None:
         known = built_in_languages() | settings.languages
         names = {alias: name for name, each in known.items() for alias in (name, *each.aliases)}
@@ -48,24 +51,21 @@ class OtherLanguage:
         named = re.search(r"(\w+)\s*(<.*>)?\(", self.opening)
         self.entry_point = named[1] if named else task.entry_point
         self._built: dict[tuple[str, ...], bool] = {}
+        self._syntax = syntax_named(Path(self._language.file).suffix.removeprefix("."))
+        self._is_built_in = self.name not in settings.languages
+        if flaw := self._flaw([*task.tests, *task.hidden_tests]):
+            raise BadInput(f"{task.id}: {flaw}")
 
     def extract(self, reply: str) -> str:
-        defines = re.compile(rf"(?m)^(?!//|return\b)\S.*\b{re.escape(self.entry_point)}\s*(<.*>)?[(=]")
-        codes = [_MAIN.sub("", block.code).rstrip() for block in blocks(reply)]
-        code = next((each for each in codes if defines.search(each)), codes[0])
-        if not self.opening:
-            return code + "\n"
-        if not defines.search(code):
-            code = f"{self._task.prompt.rstrip()}\n{code}"
-            return code + "\n}" * (code.count("{") > code.count("}")) + "\n"
-        imports = [found[0] for found in _IMPORT.finditer(self._task.prompt) if found[0] not in code]
-        return "".join(imports) + code + "\n"
+        prompt = self._task.prompt if self.opening else ""
+        return extract(reply, prompt, self._syntax, Sought(self.entry_point, self._task.tested_words))
 
     def example(self, call: str, value: str) -> str:
         return self._language.example.replace("{call}", call).replace("{value}", value)
 
     async def usable(self, tests: Sequence[str]) -> list[str]:
         tests = [test for test in tests if self.entry_point in test or "candidate" in test]
+        tests = [test for test in tests if not self._flaw([test])]
         if not self.opening or await self._builds(tests):
             return tests
         return [test for test in tests if await self._builds([test])]
@@ -89,11 +89,20 @@ class OtherLanguage:
             for name, detail in zip(names, details, strict=True)
         ]
 
+    def _flaw(self, tests: Sequence[str]) -> str:
+        # How a test fails in a language of the user's own is more than we know.
+        return first_flaw(self._task.setup, tests, self._syntax) if self._is_built_in else ""
+
     async def _builds(self, tests: Sequence[str]) -> bool:
         if (key := tuple(tests)) not in self._built:
             built, done, _ = await self._run(f"{self._task.prompt}\n{self._language.stub}", tests)
             self._built[key] = built and "SyntaxError" not in done.errors
         return self._built[key]
+
+    def _marked(self, test: str, mark: str) -> str:
+        asserts = "true" if must_assert(test, self._syntax) else "false"
+        statement = self._language.mark.replace("{mark}", mark).replace("{asserts}", asserts)
+        return f"{test.rstrip()}{';' * statement.endswith(';')}\n{statement}"
 
     async def _run(self, code: str, tests: Sequence[str]) -> tuple[bool, Finished, int]:
         """Whether it was built, the last step's output, and how many tests passed before one failed."""
@@ -102,15 +111,16 @@ class OtherLanguage:
             if not program.startswith("./") and not shutil.which(program, path=search_path()):
                 raise Fault(f"{self.name} tasks need `{program}`; install {language.install or program}")
         marks = [f"{secret}-{number}" for number in range(len(tests))]
-        marked = (
-            f"{test.rstrip()}{';' * language.mark.endswith(';')}\n{language.mark.replace('{mark}', mark)}"
-            for test, mark in zip(tests, marks, strict=True)
-        )
-        parts = {"code": code, "setup": self._task.setup, "tests": "\n".join(marked)}
+        setup, has_harness = self._task.setup, _HARNESS.name in map(os.path.basename, language.run)
+        if has_harness:
+            setup, *tests = map(redeclarable, [setup, *tests])
+        parts = {"code": code, "setup": setup, "tests": "\n".join(map(self._marked, tests, marks))}
         source = re.sub(r"\{(code|setup|tests)\}", lambda found: parts[found[1]], language.program)
         limits = self._sandbox.limits
         with scratch() as folder:
             (folder / language.file).write_text(source, errors="replace")
+            if has_harness:
+                shutil.copy(_HARNESS, folder)
             if language.compile:
                 done = await self._sandbox.command(language.compile, folder, builds=True)
                 if not done.succeeded:
@@ -121,6 +131,8 @@ class OtherLanguage:
             raise Fault(f"cannot run {language.run[0]} in the sandbox: {one_line(done.errors)}")
         printed = set(done.output.splitlines())
         passes = next((number for number, mark in enumerate(marks) if mark not in printed), len(marks))
+        if marks and passes == len(marks) and not done.succeeded:
+            passes -= 1  # a failure that showed only as the program ended
         errors = "\n".join(
             line for line in done.errors.replace(f"{folder}/", "").splitlines() if secret not in line
         )

@@ -11,7 +11,8 @@ from reflexion_tui.core.verdict import Check
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.diagnosis import RAISE
 from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN
-from reflexion_tui.tasks.code.python_source import Stub, called_names, extract, parse
+from reflexion_tui.tasks.code.python_reply import extract
+from reflexion_tui.tasks.code.python_source import Stub, called_names, parse
 from reflexion_tui.tasks.code.task import CodeTask
 
 # A model copies out a long docstring before it writes any code, unless the function has one already.
@@ -22,7 +23,6 @@ _WORTH_SKIPPING = 200
 class Python:
     name = "python"
     assertion = "assert"
-    stop: tuple[str, ...] = ("\nprint(", "\nassert ", "\nif __name__", "\n# Test", "\n# Example")
 
     def __init__(self, task: CodeTask, sandbox: Sandbox) -> None:
         self._task, self._sandbox = task, sandbox
@@ -34,7 +34,9 @@ class Python:
             self.opening += _SHORT_DOCSTRING
 
     def extract(self, reply: str) -> str:
-        return extract(reply.replace(_SHORT_DOCSTRING, ""), self.entry_point, self._stub)
+        return extract(
+            reply.replace(_SHORT_DOCSTRING, ""), self.entry_point, self._stub, self._task.tested_words
+        )
 
     def example(self, call: str, value: str) -> str:
         return f"assert {call} == {value}" if value else f"assert {call}"
@@ -63,7 +65,9 @@ class Python:
         ]
 
     def _blame_task(self, report: dict[str, Any], source: str) -> None:
-        """A module that the task itself imports is the machine's lack, not the model's mistake."""
+        """A test that cannot run, or that imports a missing module, is not the model's mistake."""
+        if report.get("raised") == "UnrunnableTest" and not report.get("line"):
+            raise Fault(f"a test of {self._task.id} cannot be run: {report['message']}; correct it")
         module = report.get("message", "").partition("'")[2].rstrip("'")
         if report.get("raised") == "ModuleNotFoundError" and any(
             f"{word} {module}" in source for word in ("import", "from")
@@ -137,6 +141,8 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
         detail = ""
     elif expected.startswith(RAISE) and not report.get("line"):
         detail = f"{call} raised nothing{wanted}"
+    elif report.get("objection"):
+        detail = f"The test failed: {report['objection']}" + f" (the last call was {call})" * direct
     elif report["stopped"] or "raised" in report:
         detail = f"{call} {_mishap(report, code).rstrip('.')}{wanted}"
     elif got:

@@ -2,26 +2,12 @@
 
 import ast
 import builtins
-import collections
-import functools
-import itertools
-import re
-import sys
 import textwrap
-import typing
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflexion_tui.tasks.fences import blocks
-
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-_COMMON_NAMES = {
-    name: module.__name__
-    for module in (typing, itertools, functools, collections)
-    for name in getattr(module, "__all__", dir(module))
-}
-_MAX_TRAILING_LINES = 40
 
 
 def parse(source: str) -> ast.Module | None:
@@ -32,10 +18,24 @@ def parse(source: str) -> ast.Module | None:
         return None
 
 
+def bound_names(tree: ast.AST) -> set[str]:
+    """Every name that is assigned, defined, imported or taken as an argument, in any scope."""
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.alias(asname=str(name)):
+                names.add(name)
+            case ast.AST(name=str(name)):  # type: ignore[misc]
+                names.add(name.partition(".")[0])
+    return names
+
+
 def called_names(tests: Sequence[str]) -> list[str]:
-    """In order, but with built-in names last, since `set(f(x))` tests `f`."""
-    nodes = (node for test in tests if (tree := parse(test)) for node in ast.walk(tree))
-    names = [node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
+    """Those that the tests do not define. In order, but built-in ones last, since `set(f(x))` tests `f`."""
+    trees = [tree for test in tests if (tree := parse(test))]
+    own = set().union(*map(bound_names, trees))
+    calls = (node.func for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
+    names = [function.id for function in calls if isinstance(function, ast.Name) and function.id not in own]
     return sorted(dict.fromkeys(names), key=lambda name: hasattr(builtins, name))
 
 
@@ -65,94 +65,6 @@ class Stub:
         return cls(source, last.name, "\n".join(source.split("\n")[: start - 1]).strip(), signature(last))
 
 
-def extract(reply: str, entry_point: str, stub: Stub | None) -> str:
-    """A whole module, from a reply that may hold prose, several blocks, examples, or only a body."""
-    name = re.escape(entry_point) or r"\w+"
-    defines = re.compile(rf"(?m)^((async def|def|class) {name}\b|{name} = )")
-    codes = [block.code for block in blocks(reply)]
-    whole = [
-        textwrap.dedent(code)
-        for code in codes
-        if defines.search(code) or defines.match(textwrap.dedent(code).strip())
-    ]
-    if whole:
-        code = _runnable(next((each for each in reversed(whole) if parse(each)), whole[-1]))
-        helpers = [
-            _runnable(each)
-            for each in codes
-            if not defines.search(textwrap.dedent(each)) and _only_defines(each)
-        ]
-        code = "\n\n".join(
-            filter(None, [stub.preamble if stub and stub.preamble not in code else "", *helpers, code])
-        )
-    elif stub and not re.search(r"(?m)^def ", codes[0]):
-        body = codes[0].strip("\n")
-        body = body if body[:1].isspace() else textwrap.indent(body, "    ")
-        code = _runnable(f"{stub.source}\n{body}")
-    else:
-        code = _runnable(codes[0])
-    futures = re.findall(r"(?m)^from __future__ .*\n", code)
-    return (
-        "".join(futures)
-        + _missing_imports(code)
-        + re.sub(r"(?m)^from __future__ .*\n", "", code).strip("\n")
-        + "\n"
-    )
-
-
-def _only_defines(code: str) -> bool:
-    tree = parse(code)
-    return bool(
-        tree
-        and all(isinstance(node, Function | ast.ClassDef | ast.Import | ast.ImportFrom) for node in tree.body)
-    )
-
-
-def _runnable(code: str) -> str:
-    """Without the prose around it or the examples after it. A syntax error within it stays, as feedback."""
-    lines = code.split("\n")
-    if not parse(code):
-        starts = (
-            n for n, line in enumerate(lines) if re.match(r"(def|class|import|from|async) |@|\w+ = ", line)
-        )
-        lines = lines[next(starts, 0) :]
-        margins = [n for n, line in enumerate(lines) if n and re.match(r"(?!def |class )[^\s)\]}]", line)]
-        ends = (
-            end
-            for end in [len(lines), *reversed(margins[-_MAX_TRAILING_LINES:])]
-            if parse("\n".join(lines[:end]))
-        )
-        lines = lines[: next(ends, len(lines))]
-    tree = parse("\n".join(lines))
-    for node in reversed(tree.body if tree else []):
-        if node.col_offset == 0 and re.match(
-            r"print\(|assert\b|if __name__|\w+ = .*\binput\(", lines[node.lineno - 1]
-        ):
-            del lines[node.lineno - 1 : node.end_lineno]
-    return "\n".join(lines).rstrip()
-
-
-def _missing_imports(code: str) -> str:
-    """A reply that opens at `def` has had no place for its imports."""
-    nodes = list(ast.walk(parse(code) or ast.Pass()))
-    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    bound = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
-    bound |= {getattr(node, field, None) or "" for node in nodes for field in ("name", "asname", "arg")}
-    dotted = {
-        node.value.id
-        for node in nodes
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
-    }
-    if "*" in bound:
-        return ""
-    lines = [
-        f"import {name}" if name in sys.stdlib_module_names else f"from {_COMMON_NAMES[name]} import {name}"
-        for name in sorted(read - bound - set(dir(builtins)))
-        if name in _COMMON_NAMES or name in dotted & sys.stdlib_module_names
-    ]
-    return "\n".join([*lines, "\n"]) if lines else ""
-
-
 def split_check(test: str, entry_point: str) -> list[str]:
     """HumanEval's `check(candidate)` as separate tests, so that each gets its own verdict."""
     body = tree.body if (tree := parse(test)) else []
@@ -180,5 +92,12 @@ def split_check(test: str, entry_point: str) -> list[str]:
         ):
             tests.append("\n".join(map(ast.unparse, pending)))
             pending = []
+    # What follows `check` counts too, except for the lines that would call it.
+    callers = {check.name}
+    for statement in body[body.index(check) + 1 :]:
+        if callers & {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}:
+            callers |= bound_names(statement)
+        else:
+            pending.append(statement)
     calls = [ast.unparse(node) for node in pending]
     return [*tests, "\n".join(calls)] if any(entry_point in call for call in calls) or not tests else tests

@@ -1,11 +1,11 @@
-import ast
 import textwrap
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
 from reflexion_tui.core.schema import AnyCase, OneOrMany
-from reflexion_tui.tasks.code.python_source import parse
+from reflexion_tui.tasks.code.python_tests import vet
+from reflexion_tui.tasks.code.syntax import words
 from reflexion_tui.tasks.judges import JudgedTask
 
 PYTHON = ("python", "py", "python3")
@@ -23,17 +23,12 @@ class CodeTask(JudgedTask):
     def runs_code(self) -> bool:
         return True
 
+    @property
+    def tested_words(self) -> frozenset[str]:
+        return words("\n".join([self.setup, *self.tests, *self.hidden_tests]))
+
     @model_validator(mode="after")
-    def _tests_parse(self) -> Self:
-        for test in (*self.tests, *self.hidden_tests) if self.language in PYTHON else ():
-            tree = parse(test)
-            if not tree or not tree.body:
-                raise ValueError(f"this test is not valid Python: {test[:200]!r}")
-            last = tree.body[-1]
-            if isinstance(last, ast.Expr) and isinstance(last.value, ast.Compare):
-                raise ValueError(f"this test can never fail; begin it with `assert`: {test[:200]}")
-            if isinstance(last, ast.Assert) and isinstance(last.test, ast.Tuple):
-                raise ValueError(f"this test can never fail; drop the brackets after `assert`: {test[:200]}")
-        if self.language in PYTHON and not parse(self.setup):
-            raise ValueError("setup is not valid Python")
+    def _python_tests_can_fail(self) -> Self:
+        if self.language in PYTHON:
+            vet(self.setup, [*self.tests, *self.hidden_tests])
         return self

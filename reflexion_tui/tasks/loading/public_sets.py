@@ -1,15 +1,30 @@
-"""Records of public sets, as our own. A reference solution gives a signature at most, and is then dropped."""
+"""Records of public sets, as our own. No model ever sees a reference solution."""
 
-import ast
+import json
 import re
+import textwrap
 from typing import Any
 
-from reflexion_tui.tasks.code.python import is_self_contained
 from reflexion_tui.tasks.code.python_source import Function, Stub, called_names, parse, signature, split_check
+from reflexion_tui.tasks.code.syntax import syntax_named, top_level
 from reflexion_tui.tasks.code.task import PYTHON
+from reflexion_tui.tasks.loading.leetcode import is_leetcode, leetcode_record
 from reflexion_tui.tasks.loading.questions import is_question, question_record
 
 Record = dict[str, Any]
+_AGREES_WITH_REFERENCE = """\
+import copy, json, math
+exec({reference!r}, reference := {{}})
+def agree(got, wanted):
+    if isinstance(wanted, float) and isinstance(got, (int, float)):
+        return math.isclose(got, wanted, rel_tol=1e-7, abs_tol={tolerance})
+    if isinstance(wanted, (list, tuple)) and type(got) is type(wanted):
+        return len(got) == len(wanted) and all(map(agree, got, wanted))
+    return got == wanted
+for arguments in json.loads({inputs!r}):
+    wanted = reference[{entry_point!r}](*copy.deepcopy(arguments))
+    assert agree({entry_point}(*arguments), wanted)
+"""
 
 
 def as_task_record(record: Record) -> Record:
@@ -17,8 +32,10 @@ def as_task_record(record: Record) -> Record:
         return record
     if "test_list" in record:
         return _mbpp(record)
-    if "visible_tests" in record:
-        return _leetcode(record)
+    if is_leetcode(record):
+        return leetcode_record(record)
+    if "plus_input" in record and "test" not in record:
+        raise ValueError("its inputs need EvalPlus's own code; use the form of MBPP+ with test_list and test")
     if isinstance(record.get("test", record.get("tests")), str) and {"task_id", "name"} & record.keys():
         return _humaneval(record) if record.get("language", "py") in PYTHON else _multipl_e(record)
     return question_record(record) if is_question(record) else record
@@ -32,6 +49,7 @@ def _humaneval(record: Record) -> Record:
         "prompt": record["prompt"],
         "entry_point": entry_point,
         "tests": split_check(record.get("test") or record["tests"], entry_point),
+        "hidden_tests": _agreement_tests(record, entry_point),
     }
 
 
@@ -51,50 +69,54 @@ def _mbpp(record: Record) -> Record:
         "entry_point": entry_point,
         "setup": "\n".join(setup).replace("\r\n", "\n"),
         "tests": [test.strip() for test in tests],
-        "hidden_tests": record.get("challenge_test_list", ()),
+        "hidden_tests": [*record.get("challenge_test_list", ()), *_further_tests(record, entry_point)],
     }
+
+
+def _further_tests(record: Record, entry_point: str) -> list[str]:
+    """MBPP+'s `test`: a program that calls the function by its name, or as `candidate`."""
+    programs = record.get("test") or []
+    return [
+        f"candidate = {entry_point}\n{program}" if "candidate" in called_names([program]) else program
+        for program in ([programs] if isinstance(programs, str) else programs)
+    ]
+
+
+def _agreement_tests(record: Record, entry_point: str) -> list[str]:
+    """HumanEval+'s `plus_input` has no results, so the reference solution works them out, among the tests."""
+    if not record.get("plus_input"):
+        return []
+    values = {
+        "reference": record["prompt"] + record["canonical_solution"],
+        "inputs": json.dumps(record["plus_input"]),
+        "tolerance": float(record.get("atol") or 1e-6),
+    }
+    return [_AGREES_WITH_REFERENCE.format(entry_point=entry_point, **values)]
 
 
 def _multipl_e(record: Record) -> Record:
     program = record.get("test") or record["tests"]
     alias = re.search(r"(?m)^.*\bcandidate = .*", program)
+    syntax = syntax_named(record["language"])
+    tests, leading = [], ""
+    for statement in top_level(_test_body(program.replace(alias[0] if alias else "", "")), syntax):
+        leading += statement.text  # an assertion keeps the statements that lead up to it
+        if "assert" in statement.mask:
+            tests.append(leading.strip())
+            leading = ""
+    if not tests:
+        raise ValueError("its test program has no assert statement")
     return {
         "id": record.get("name") or record["task_id"],
         "language": record["language"],
         "prompt": record["prompt"],
         "setup": alias[0].strip() if alias else "",
-        "tests": re.findall(r"(?ms)^[ \t]*(assert.*?;)[ \t]*$", program) or _no_tests(),
-    }
-
-
-def _no_tests() -> list[str]:
-    raise ValueError("its test program has no assert statement")
-
-
-def _leetcode(record: Record) -> Record:
-    """Some of its asserts lack an argument or misspell a value. No solution could pass those, so they go."""
-    prompt, tests = record["prompt"], record["visible_tests"]
-    if stub := Stub.of(prompt, ""):
-        tests = [
-            test
-            for test in tests
-            if is_self_contained(test, stub.name) and _arity(test) == _arity(stub.signature + " pass")
-        ]
-    else:
-        tests = [
-            re.sub(r"(?<=[\[,])( ?)\[", r"\1vec![", test)
-            for test in tests
-            if not re.search(r"\(\s*[,)]|,\s*[,)]", test)
-        ]
-    return {
-        "id": record["task_id"],
-        "kind": "code",
-        "language": "python" if stub else "rust",
-        "prompt": prompt,
         "tests": tests,
     }
 
 
-def _arity(source: str) -> int:
-    nodes = ast.walk(parse(source) or ast.Pass())
-    return next((len(node.args) for node in nodes if isinstance(node, ast.Call | ast.arguments)), -1)
+def _test_body(program: str) -> str:
+    """What is inside the function that holds the assertions, without its indentation."""
+    opening = re.search(r"(?m)^.*\b(?:main|test\w*)\b.*\{[ \t]*$", program)
+    body = program[opening.end() : program.rfind("\n}")] if opening else program
+    return textwrap.dedent(body)
