@@ -1,5 +1,6 @@
 """The embedded engine alone: against the same build's own chat call, its cache, and its memory."""
 
+import argparse
 import asyncio
 import itertools
 import time
@@ -15,6 +16,7 @@ from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.events import Replied
 from reflexion_tui.core.model import Message, Model, Request, Usage
 from reflexion_tui.tasks.kinds import parse_task
+from reflexion_tui.tasks.loading.load import load_tasks
 
 _SAMPLES, _REPLY = 4, 48
 
@@ -84,3 +86,11 @@ async def main(path: Path, prompt: str) -> None:
         child = max(each.memory_info().rss for each in psutil.Process().children())
         beyond = child - path.stat().st_size - _kv_bytes(path, model.info.context)
         report("The model's process, beyond the file and the KV cache", f"{beyond / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gguf", type=Path)
+    parser.add_argument("tasks", help="the first one's prompt is sampled from")
+    args = parser.parse_args()
+    asyncio.run(main(args.gguf.absolute(), load_tasks([args.tasks], 1)[0].prompt))

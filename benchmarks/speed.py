@@ -1,67 +1,97 @@
-"""Our loop beside a plain one on the same model, with the costs outside the model. Run nothing beside it."""
+"""Our loop beside a plain one on the same model, and beside a busy program. Run nothing else meanwhile."""
 
 import argparse
 import asyncio
+import contextlib
 import statistics
-from collections.abc import Sequence
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import baseline, engine, overheads
+from benchmarks import baseline
 from benchmarks.common import fresh_runner, play, report
-from reflexion_tui.core.events import Event, Replied, Summary, TaskFinished
+from benchmarks.engine import ask
+from reflexion_tui.core.events import Replied, Summary, TaskFinished
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.loading.load import load_tasks
 
 TRIALS, PARALLEL = 2, 4
 
 
-async def ours(
-    model: str, tasks: Sequence[CodeTask], trials: int, parallel: int
-) -> tuple[Summary, list[Event]]:
+@dataclass
+class Timing:
+    summary: Summary
+    task_seconds: list[float]
+    replies: list[Replied]
+
+    @property
+    def seconds(self) -> float:
+        return self.summary.seconds
+
+    def __str__(self) -> str:
+        read = sum(reply.computed_tokens or reply.prompt_tokens for reply in self.replies)
+        written = sum(reply.reply_tokens for reply in self.replies)
+        return f"{self.seconds:.0f} s, {self.summary.solved} solved, {read} tokens read and {written} written"
+
+
+async def ours(model: str, tasks: Sequence[CodeTask], trials: int, parallel: int) -> Timing:
     async with fresh_runner(
         model=model, max_trials=trials, parallel=parallel, reply_tokens=baseline.REPLY_CAP
     ) as runner:
-        await engine.ask(await runner.load_models(), "Hello.", 1)  # loading is not timed
+        await ask(await runner.load_models(), "Hello.", 1)  # loading is not timed
         events = [event async for event in play(runner, tasks)]
     assert isinstance(events[-1], Summary) and not events[-1].errors
-    return events[-1], events
+    return Timing(
+        events[-1],
+        [event.seconds for event in events if isinstance(event, TaskFinished)],
+        [event for event in events if isinstance(event, Replied)],
+    )
 
 
-async def main(gguf: Path, ollama: str, tasks: list[CodeTask]) -> None:
+@contextlib.contextmanager
+def one_core_busy() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True) as program:
+        try:
+            yield
+        finally:
+            program.kill()
+
+
+async def main(gguf: str, ollama: str, tasks: list[CodeTask]) -> None:
     print("| Measure | Result |\n|---|---|")
-    await overheads.main()
-    await engine.main(gguf, tasks[0].prompt)
-
     baseline.chat(ollama, "", "Hello.", 1)
     plain = [baseline.solve(ollama, task, TRIALS) for task in tasks]
     plain_seconds = sum(each.seconds for each in plain)
+    plain_first_trials = sum(each.first_trial_seconds for each in plain)
     report(
         f"The plain loop, {len(tasks)} tasks, {TRIALS} trials",
-        f"{plain_seconds:.0f} s, {sum(each.solved for each in plain)} solved",
+        f"{plain_seconds:.0f} s, {sum(each.solved for each in plain)} solved; first trials {plain_first_trials:.0f} s",
     )
 
-    def compare(name: str, summary: Summary, theirs: float = plain_seconds) -> None:
-        report(
-            name,
-            f"{theirs / summary.seconds:.1f} times faster: {summary.seconds:.0f} s, {summary.solved} solved",
-        )
+    def compare(name: str, timing: Timing, theirs: float = plain_seconds) -> None:
+        report(name, f"{theirs / timing.seconds:.1f} times faster: {timing}")
 
-    compare("Ours, through Ollama", (await ours(f"ollama:{ollama}", tasks, TRIALS, 1))[0])
+    compare("Ours, through Ollama", await ours(f"ollama:{ollama}", tasks, TRIALS, 1))
     baseline.unload(ollama)
-    compare(f"Ours, embedded, `--parallel {PARALLEL}`", (await ours(str(gguf), tasks, TRIALS, PARALLEL))[0])
 
-    summary, events = await ours(str(gguf), tasks, TRIALS, 1)
-    times = [event.seconds for event in events if isinstance(event, TaskFinished)]
-    ratio = statistics.median(theirs.seconds / mine for theirs, mine in zip(plain, times, strict=True))
+    together = await ours(gguf, tasks, TRIALS, PARALLEL)
+    compare(f"Ours, embedded, `--parallel {PARALLEL}`", together)
+    in_turn = await ours(gguf, tasks, TRIALS, 1)
+    compare("Ours, embedded, one at a time", in_turn)
+    ratios = (theirs.seconds / mine for theirs, mine in zip(plain, in_turn.task_seconds, strict=True))
+    report("The same, on the median task", f"{statistics.median(ratios):.1f} times faster")
+    report(f"`--parallel {PARALLEL}` against 1", f"{in_turn.seconds / together.seconds:.2f} times faster")
+    in_model = sum(reply.seconds for reply in in_turn.replies)
+    report("Time outside the model", f"{1 - in_model / in_turn.seconds:.1%}")
+
+    fixed = await ours(gguf, tasks, 1, PARALLEL)
+    compare(f"Fixed work: one trial a task, embedded, `--parallel {PARALLEL}`", fixed, plain_first_trials)
+    with one_core_busy():
+        crowded = await ours(gguf, tasks, 1, PARALLEL)
     report(
-        "Ours, embedded, one at a time",
-        f"{ratio:.1f} times faster on the median task: {summary.seconds:.0f} s, {summary.solved} solved",
-    )
-    in_model = sum(event.seconds for event in events if isinstance(event, Replied))
-    report("Time outside the model", f"{1 - in_model / summary.seconds:.1%}")
-    first_trials = sum(each.first_trial_seconds for each in plain)
-    compare(
-        "Fixed work: one trial a task, embedded", (await ours(str(gguf), tasks, 1, PARALLEL))[0], first_trials
+        "The same, with one core kept busy", f"{crowded.seconds / fixed.seconds:.1f} times slower: {crowded}"
     )
 
 
@@ -74,6 +104,5 @@ if __name__ == "__main__":
     parser.add_argument("--each", type=int, default=10, help="how many tasks of each set")
     args = parser.parse_args()
     chosen = [*load_tasks([args.humaneval], args.each), *load_tasks([args.conventions])[::2][: args.each]]
-    asyncio.run(
-        main(args.gguf.absolute(), args.ollama, [task for task in chosen if isinstance(task, CodeTask)])
-    )
+    code_tasks = [task for task in chosen if isinstance(task, CodeTask)]
+    asyncio.run(main(str(args.gguf.absolute()), args.ollama, code_tasks))
