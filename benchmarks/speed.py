@@ -67,7 +67,7 @@ async def main(gguf: str, ollama: str, tasks: list[CodeTask]) -> None:
     plain_first_trials = sum(each.first_trial_seconds for each in plain)
     report(
         f"The plain loop, {len(tasks)} tasks, {TRIALS} trials",
-        f"{plain_seconds:.0f} s, {sum(each.solved for each in plain)} solved; first trials {plain_first_trials:.0f} s",
+        f"{plain_seconds:.0f} s, {sum(each.solved for each in plain)} solved",
     )
 
     def compare(name: str, timing: Timing, theirs: float = plain_seconds) -> None:
@@ -86,6 +86,7 @@ async def main(gguf: str, ollama: str, tasks: list[CodeTask]) -> None:
     in_model = sum(reply.seconds for reply in in_turn.replies)
     report("Time outside the model", f"{1 - in_model / in_turn.seconds:.1%}")
 
+    report("The plain loop's first trials", f"{plain_first_trials:.0f} s")
     fixed = await ours(gguf, tasks, 1, PARALLEL)
     compare(f"Fixed work: one trial a task, embedded, `--parallel {PARALLEL}`", fixed, plain_first_trials)
     with one_core_busy():

@@ -162,6 +162,10 @@ def test_forced_text_takes_no_steps_of_its_own(load):
     assert (only.text, only.batches, only.cut_short) == ("this one", [], False)
 
 
+def test_a_bound_that_is_too_large_for_a_grammar_is_no_error(load):
+    assert load()("Which?", constraint=JsonSchema({"type": "string", "maxLength": 5000})).text.startswith('"')
+
+
 def test_forced_text_keeps_to_the_limit_of_tokens(load):
     reply = load()("Which?", max_tokens=3, constraint=OneOf(("0123456789",)))
     assert (reply.text, reply.cut_short) == ("012", True)

@@ -87,6 +87,12 @@ async def test_reasoning_is_neither_tested_nor_saved_however_it_is_marked(play, 
     assert RULE in notebook and "MUSE" not in notebook + "".join(model.prompts)
 
 
+async def test_one_stray_thought_does_not_cost_every_later_reply_its_opening(play):
+    model = Thinker(lambda prompt: f"<think>Hmm.</think>{learner(prompt)}", learner)
+    await play(model, limit=1, strategy="reflexion")
+    assert [bool(each.prefill) for each in model.requests[:3]] == [True, False, True]
+
+
 @pytest.fixture(params=["ollama", "openai"])
 def run(request, cli, server):
     server.capabilities = ["completion", "thinking"]
@@ -106,6 +112,12 @@ def test_a_server_is_told_whether_to_think(run, server):
     server.script = Script({"thinking": MUSING, "text": RIGHT}, RIGHT)
     assert run("--thinking", "on").status == run().status == 0
     assert switches(server) == [True, False]
+
+
+def test_a_server_that_refuses_the_switch_is_asked_without_it(cli, server):
+    server.script = Script({"status": 400, "error": "Unknown argument: chat_template_kwargs"}, learner)
+    assert cli("run", "tasks.toml", "--model", "openai:mock", "--url", server.url).status == 0
+    assert sum("chat_template_kwargs" in body for _, _, body in server.seen) == 1
 
 
 def test_a_server_whose_thought_is_cut_off_is_asked_for_the_answer(run, server):

@@ -11,14 +11,16 @@ import httpx
 from reflexion_tui.backends.schemas import schema_of
 from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.errors import BadInput, PassingFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
 
 _MAX_STOPS = 4  # the API's limit; the loop cuts at the others
+_TEMPLATE_OPTIONS = "chat_template_kwargs"
 
 
 class OpenAIModel(ServerModel):
     how_to_start = "start it, or correct --url"
+    _takes_template_options = True
 
     @classmethod
     def open(cls, name: str, label: str, address: str | None, settings: EngineSettings) -> Self:
@@ -44,8 +46,9 @@ class OpenAIModel(ServerModel):
             "seed": request.seed,
             "stream": True,
             "stream_options": {"include_usage": True},
-            "chat_template_kwargs": {"enable_thinking": request.thinking},
         }
+        if self._takes_template_options:
+            body[_TEMPLATE_OPTIONS] = {"enable_thinking": request.thinking}
         if request.constraint:
             schema = {"name": "reply", "schema": schema_of(request.constraint)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -72,3 +75,9 @@ class OpenAIModel(ServerModel):
             yield Usage(
                 usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0), ending == "length", computed
             )
+
+    def _refusal(self, status: int, reason: object) -> Exception:
+        if _TEMPLATE_OPTIONS not in str(reason):
+            return super()._refusal(status, reason)
+        self._takes_template_options = False  # they are no part of the standard API
+        return PassingFault(f"the server at {self.url} cannot be told whether to think")

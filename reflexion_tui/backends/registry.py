@@ -23,7 +23,7 @@ def model_name(spec: str) -> str:
 async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Model:
     backend, _, name = spec.partition(":")
     if backend.lower() == "ollama" and name:
-        from reflexion_tui.backends.ollama import OllamaModel
+        from reflexion_tui.backends.ollama_model import OllamaModel
 
         return await OllamaModel.open(name, model_name(spec), settings.engine)
     if backend.lower() == "openai" and name:

@@ -169,9 +169,9 @@ def _learn_habit(info: ModelInfo, question: Question, answer: Answer) -> bool:
     if answer.thinking.strip():
         info.thinks = True
         return not answer.text.strip()
-    if info.thinks is None:
-        # A thought that the template opened looks like an answer until it closes.
-        if answer.cut_short and not question.thought_tokens:
-            return True
+    # A thought that the template opened looks like an answer until it closes.
+    if info.thinks is None and answer.cut_short and not question.thought_tokens:
+        return True
+    if not question.request.constraint:  # one can keep a model from reasoning
         info.thinks = False
     return False

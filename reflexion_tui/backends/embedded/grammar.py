@@ -11,6 +11,7 @@ from reflexion_tui.core.errors import Fault
 
 # The converter's own rule lets a string hold a raw line break, which JSON does not.
 _STRING_CHARACTER = r'[^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
+_LARGEST_BOUND = 200  # each repeat is a level of nesting, and llama.cpp allows 256
 
 
 def grammar_of(constraint: dict[str, Any] | None) -> str:
@@ -45,6 +46,11 @@ class _CompactJson(SchemaConverter):  # type: ignore[misc]
         root = self.visit(self.resolve_refs(schema, "schema"), "reply")
         self._rules |= {"root": root, "space": '""', "char": _STRING_CHARACTER}
         return re.sub(r'"([,:])" space', r'"\1 "', self.format_grammar())
+
+    def visit(self, schema: dict[str, Any], name: str) -> str:
+        """A bound that is too large for a grammar is left to the check of the whole reply."""
+        too_large = [key for key in ("maxLength", "maxItems") if schema.get(key, 0) > _LARGEST_BOUND]
+        return str(super().visit({key: value for key, value in schema.items() if key not in too_large}, name))
 
     def _format_literal(self, literal: str) -> str:
         """It is given JSON, whose backslashes the converter would leave for the grammar to misread."""
