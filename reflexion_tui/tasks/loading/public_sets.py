@@ -55,7 +55,7 @@ def _humaneval(record: Record) -> Record:
 
 def _mbpp(record: Record) -> Record:
     tests, text = record["test_list"], (record.get("text") or record["prompt"]).strip()
-    tree = parse(record.get("code", ""))
+    tree = parse(record.get("code", "").strip())
     defined = {node.name: node for node in (tree.body if tree else ()) if isinstance(node, Function)}
     called = called_names(tests)
     entry_point = next((name for name in called if name in defined), called[0])
