@@ -186,7 +186,7 @@ async def main(names: Sequence[str]) -> None:
     for measure, (size, unit) in _MEASURES.items():
         if names and measure.__name__ not in names:
             continue
-        await measure(size // 10)  # so that imports count in neither
+        await measure(size // 4)  # so that imports count in neither
         usual, tenfold = await measure(size), await measure(size * 10)
         for name, cost in usual.items():
             times = f"{cost * 1000:,.1f} ms | {tenfold[name] * 1000:,.1f} ms"
