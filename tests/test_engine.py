@@ -198,3 +198,13 @@ def test_a_presence_penalty_discourages_repeats(load):
         for penalty in (0, 2)
     )
     assert len(set(penalised.text)) > len(set(plain.text))
+
+
+def test_a_thought_is_free_and_the_answer_after_it_is_constrained(load):
+    run = load(template="{{ messages[-1].content }}{% if not enable_thinking %}<think></think>{% endif %}")
+    choice = OneOf(("yes", "no"))
+    assert run.facts["can_think"] and run("Which?", constraint=choice).text in choice.choices
+    thought = run("Which?", max_tokens=12, constraint=choice, thinking=True)
+    assert thought.text.startswith("<think>\n") and (thought.generated, thought.cut_short) == (12, True)
+    answer = run("Which?", constraint=choice, thought="Either will do.")
+    assert answer.text in choice.choices and answer.prompt > thought.prompt + len("Either will do.")

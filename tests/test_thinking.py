@@ -114,6 +114,14 @@ def test_a_server_is_told_whether_to_think(run, server):
     assert switches(server) == [True, False]
 
 
+def test_gpt_oss_is_given_a_level_and_room_since_it_cannot_stop_thinking(cli, server):
+    server.capabilities, server.shown = ["thinking"], {"model_info": {"general.architecture": "gptoss"}}
+    server.script = Script({"thinking": MUSING, "text": RIGHT})
+    for how in ("off", "on"):
+        assert cli("run", "tasks.toml", "--limit", 1, "--thinking", how).status == 0
+    assert switches(server) == ["low", "medium"] and server.seen[1][2]["options"]["num_predict"] > 1000
+
+
 def test_a_server_that_refuses_the_switch_is_asked_without_it(cli, server):
     server.script = Script({"status": 400, "error": "Unknown argument: chat_template_kwargs"}, learner)
     assert cli("run", "tasks.toml", "--model", "openai:mock", "--url", server.url).status == 0
