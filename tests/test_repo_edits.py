@@ -129,6 +129,8 @@ def test_one_fix_in_many_forms(reply):
             'def f(self):\n    return """x\ny"""',
             'class A:\n    def f(self):\n        return """x\ny"""\n',
         ),
+        (f"{BOX}width = 0\n", "def width(self):\n    return 7", f"{BOX.replace('n 1', 'n 7')}width = 0\n"),
+        (BOX.replace("width(self)", "width()"), "def width(self):\n    return 1", BOX),
         ("", ADD, f"{ADD}\n"),
     ],
 )
@@ -264,6 +266,11 @@ def test_each_definition_goes_to_the_file_that_has_it(reply):
     assert edited(files, reply) == {"calc.py": f"{ADD}\n", "lib/more.py": f"import math\n\n\n{MUL}\n"}
 
 
+def test_a_remark_that_names_its_own_file_does_not_cut_the_block():
+    before = f'"""\ncalc.py\n\nSums.\n"""\n{CALC}'
+    assert after(before, code(before.replace("a - b", "a + b"))) == before.replace("a - b", "a + b")
+
+
 def test_a_line_number_chooses_between_equal_places():
     before = "def a():\n    return 0\n\n\ndef b():\n    return 0\n"
     assert after(before, "@@ -7 +7 @@\n-    return 0\n+    return 1") == before[:-2] + "1\n"
@@ -302,6 +309,11 @@ def test_a_renamed_variable_is_one_piece_and_a_dropped_check_another():
         CHECKED.replace("3", "2"),
     ]
     assert len(pieces_of({"a.py": CHECKED}, {"a.py": CHECKED.replace("count", "n")})) == 1
+
+
+def test_a_number_or_keyword_that_vanishes_ties_nothing():
+    old, new = CHECKED.replace("count * 3", "0 if count else 1"), "def twice(count):\n    return count\n"
+    assert len(pieces_of({"a.py": old}, {"a.py": new})) == 2
 
 
 @st.composite

@@ -99,6 +99,16 @@ async def test_node(mend, test):
     assert run.statuses == ["fail", "pass"] and "adds did not run" in run.feedback[0]
 
 
+@needs("node")
+async def test_a_node_file_that_exits_before_its_tests_does_not_pass(mend):
+    files = {
+        "calc.js": JS.replace("a - b", "a -"),
+        "qa.js": "require('./calc');\nrequire('node:test')('a', () => {});",
+    }
+    run = await mend(files, "node --test qa.js", f"```js\n{JS}process.exit(0);\n```", f"```js\n{JS}```")
+    assert "qa.js: SyntaxError" in run.prompt and run.statuses == ["fail", "pass"]
+
+
 @needs("cargo")
 async def test_cargo(mend):
     source = (

@@ -46,7 +46,9 @@ def differences(old: Sequence[Line], new: Sequence[Line], within: Gap | None = N
 
 
 def equal_pairs(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
-    for run in Indel.opcodes(list(old), list(new)):
+    # As numbers, since RapidFuzz takes texts with the same hash for equal.
+    numbers = {text: number for number, text in enumerate([*old, *new])}
+    for run in Indel.opcodes([numbers[text] for text in old], [numbers[text] for text in new]):
         if run.tag == "equal":
             yield from zip(
                 range(run.src_start, run.src_end), range(run.dest_start, run.dest_end), strict=True

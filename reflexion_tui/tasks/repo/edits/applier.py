@@ -7,7 +7,7 @@ from reflexion_tui.tasks.repo.edits.reading import Code, edits_in, file_named
 from reflexion_tui.tasks.repo.edits.replacements import Replacement, with_replacement
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 
-MAX_REPLY_LINES = 20_000
+MAX_REPLY_LINES = 5000
 
 
 def edited(

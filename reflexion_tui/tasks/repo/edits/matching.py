@@ -80,17 +80,18 @@ def _widens(new: Imported, old: Imported) -> bool:
 
 def nested_match(new: Definition, olds: Sequence[Definition]) -> Definition | None:
     """For a method that is given without its class, or an inner function without the outer one."""
-    same = [old for old in descendants(olds) if new.name and _may_stand_for(new, old)]
     members = {part for old in descendants(olds) if old.has_members for part in old.parts}
-    same = [old for old in same if new.kind != "value" or old in members]
+    same = [old for old in descendants(olds) if new.name and _may_stand_for(new, old, old in members)]
     ranked = sorted(same, key=lambda old: likeness(new, old)[::-1], reverse=True)
     if len(ranked) > 1 and likeness(new, ranked[0]) == likeness(new, ranked[1]):
         raise Refusal(f"`{new.name}` is defined in {len(ranked)} places. Write it inside its class.")
     return ranked[0] if ranked else None
 
 
-def _may_stand_for(new: Definition, old: Definition) -> bool:
-    same_form = is_method(new) == is_method(old) and (
-        new.header.startswith("function") == old.header.startswith("function")
-    )
-    return (new.kind, new.name) == (old.kind, old.name) and same_form
+def _may_stand_for(new: Definition, old: Definition, is_member: bool) -> bool:
+    if (new.kind, new.name) != (old.kind, old.name):
+        return False
+    if is_member and (is_method(new) or new.indent or new.kind == "value"):
+        return True
+    is_keyworded_alike = new.header.startswith("function") == old.header.startswith("function")
+    return new.kind != "value" and is_method(new) == is_method(old) and is_keyworded_alike

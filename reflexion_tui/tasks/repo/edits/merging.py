@@ -22,7 +22,9 @@ class Merger:
         self._step = step_of(line.text for line in source.lines if line.code and not line.continues)
 
     def matches(self, news: Sequence[Definition]) -> Matches:
-        found = matches(news, self.outline)
+        # A method must not take the place of a function or value that only shares its name.
+        loose = [new for new in news if is_method(new) and nested_match(new, self.outline)]
+        found = matches([new for new in news if new not in loose], self.outline)
         for new in news:
             if new not in found and (old := nested_match(new, self.outline)):
                 taken = found.values()

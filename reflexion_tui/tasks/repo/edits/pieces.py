@@ -1,6 +1,7 @@
 """An edit, cut into the smallest pieces that can each be left out."""
 
 import itertools
+import keyword
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from reflexion_tui.tasks.repo.edits.outline import Definition, descendants, outl
 from reflexion_tui.tasks.repo.edits.placeholders import does_nothing
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.edits.syntax import Line, words_in
+
+_NEVER_VARIABLES = {*keyword.kwlist, "throw", "new", "null", "nil", "true", "false", "then", "fi", "end"}
 
 
 class Difference(NamedTuple):
@@ -43,7 +46,8 @@ def with_pieces(files: Mapping[str, str], pieces: Iterable[Piece]) -> dict[str, 
 
 
 def _words(lines: Iterable[Line]) -> set[str]:
-    return words_in(" ".join(line.code for line in lines))
+    words = words_in(" ".join(line.code for line in lines))
+    return {word for word in words if word.isidentifier()} - _NEVER_VARIABLES
 
 
 def _units(definitions: Sequence[Definition]) -> Iterator[Definition]:

@@ -57,17 +57,21 @@ def file_named(word: str, names: Sequence[str]) -> str:
 
 def _by_file(lines: Sequence[str], file: str, names: Sequence[str]) -> Iterator[Code]:
     """A line that is only a file's name, bare or as a comment, begins that file's part of the block."""
-    part: list[str] = []
-    for line in (*lines, None):
-        opening = _FILE_LINE.match(line or "")
-        word = (line or "")[opening.end() if opening else 0 :].rstrip(" :*/=->")
+    parts: list[tuple[str, list[str]]] = [(file, [])]
+    for line in lines:
+        word = _FILE_LINE.sub("", line, count=1).rstrip(" :*/=->")
         named = file_named(word, names) if " " not in word or word in names else ""
-        if line is not None and not named:
-            part.append(line)
-            continue
-        if filled := [place for place, text in enumerate(part) if text.strip()]:
-            yield Code(part[filled[0] : filled[-1] + 1], file)
-        part, file = [], named
+        # A file's own remarks may name it too.
+        is_another = len(names) > 1 and named != parts[-1][0]
+        if named and (is_another or not parts[-1][1]):
+            parts.append((named, []))
+        elif line.strip() or parts[-1][1]:
+            parts[-1][1].append(line)
+    for name, part in parts:
+        while part and not part[-1].strip():
+            part.pop()
+        if part:
+            yield Code(part, name)
 
 
 def _searches(lines: Sequence[str], names: Sequence[str]) -> tuple[list[Replacement], list[str]]:

@@ -18,6 +18,7 @@ _ERRORS = (
     re.compile(r"(?i)^(?!make\b|npm\b).*\b(?:fail(?:s|ed|ure)?|error|expected|want|not ok)\b"),
 )
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)(?:,? in (\S+))?|(?<![\w./-])([\w./-]+)(?::| line )(\d+)')
+_STACK_DUMP = re.compile(r"Fatal Python error: Aborted|SIGABRT: abort")
 _NOISE = re.compile(r"\s*(?:at .*(?:node:|node_modules)|note: run with|[-=_^~ ]*$|Traceback|Node\.js v|npm )")
 
 
@@ -26,16 +27,14 @@ def feedback(outcome: Outcome, files: Container[str]) -> str:
     lines = []
     for failure in outcome.failures[:_MOST_FAILURES]:
         lines.append(f"{_short_name(failure)}: {_error(failure, outcome)}")
-        places = failure.places or places_in(failure.output, files)[:1]
-        if not places and (failure.loading or failure.status == "running"):
-            places = places_in(outcome.output, files)[:1]
+        places = failure.places or _places_of(failure, outcome, files)
         lines += [line for line in map(_described, places) if line not in lines]
     if (more := len(outcome.failures) - _MOST_FAILURES) > 0:
         lines.append(f"and {counted(more, 'more test')}")
     return "\n".join(lines or _of_command(outcome, files))
 
 
-def places_in(output: str, files: Container[str]) -> list[Place]:
+def _places_in(output: str, files: Container[str]) -> list[Place]:
     """Those that a traceback or a compiler names, the innermost first."""
     places = [
         Place(file=name, line=int(found[2] or found[5]), function=found[3] or "")
@@ -44,6 +43,18 @@ def places_in(output: str, files: Container[str]) -> list[Place]:
         if (name := (found[1] or found[4]).removeprefix("./")) in files
     ]
     return places[::-1] if "most recent call last" in output else places
+
+
+def _places_of(failure: Result, outcome: Outcome, files: Container[str]) -> list[Place]:
+    """For a runner that tells only in words. What a test printed before it hung says nothing of where."""
+    if outcome.hangs and (failure.status == "running" or failure.loading):
+        return _where_stopped(outcome, files)
+    return _places_in(failure.output or (outcome.output if failure.loading else ""), files)[:1]
+
+
+def _where_stopped(outcome: Outcome, files: Container[str]) -> list[Place]:
+    dump = _STACK_DUMP.search(outcome.output)
+    return _places_in(outcome.output[dump.start() :], files)[:1] if dump else []
 
 
 def _short_name(result: Result) -> str:
@@ -100,7 +111,7 @@ def _error_in(lines: Sequence[str], or_first: bool = False) -> str:
 
 def _of_command(outcome: Outcome, files: Container[str]) -> list[str]:
     """Where no test is known to have failed, the output must tell."""
-    lines, places = _telling(outcome.output), places_in(outcome.output, files)[:1]
+    lines, places = _telling(outcome.output), _where_stopped(outcome, files)
     if outcome.hangs or outcome.limit:
         what = "hang" if outcome.hangs else outcome.limit
         return [f"The tests {what}{_inside(places)}, and were stopped", *map(_described, places)]

@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,7 +104,7 @@ class Suite:
             "PYTHONUNBUFFERED": "1",
             "PYTHONFAULTHANDLER": "1",
             # The report is for a pytest that does not load the probe.
-            "PYTEST_ADDOPTS": f"--junitxml={_REPORTS}/pytest.xml -o cache_dir={_REPORTS}/cache",
+            "PYTEST_ADDOPTS": f"--junitxml={_REPORTS}/pytest.xml",
             "NODE_OPTIONS": f"--require {json.dumps(str(probe / 'reflexion_probe' / 'preload.cjs'))}",
             "GOFLAGS": "-v",
             "RUST_TEST_THREADS": "1",  # Rust then names each test as it begins
@@ -123,27 +123,15 @@ class Suite:
     def _outcome(
         self, done: Finished, folder: Path, stamps: Mapping[str, object], seconds: float, hangs: bool
     ) -> Outcome:
-        def relative(text: str) -> str:
-            return text.replace(f"file://{folder}/", "").replace(f"{folder}/", "")
-
-        def contents(paths: Iterable[Path]) -> list[bytes]:
-            return [relative(_contents(path).decode("latin-1")).encode("latin-1") for path in sorted(paths)]
-
-        output = relative(f"{done.output}\n{done.errors}")
+        output = _relative(f"{done.output}\n{done.errors}".encode(), folder).decode()
         now = self._stamps(folder)
         written = frozenset(name for name, stamp in stamps.items() if now.get(name) != stamp)
-        probed = [data.decode(errors="replace") for data in contents(folder.glob(f"{_REPORTS}/*.jsonl"))]
+        probed = [data.decode(errors="replace") for data in _reports(folder, "jsonl")]
         results = [result for text in probed for result in reports.from_probe(text)]
-        results += [
-            each for data in contents(folder.glob(f"{_REPORTS}/*.json")) for each in reports.from_jest(data)
-        ]
-        if not results:
-            fresh = (
-                path for path in _xml_files(folder) if relative(str(path)) not in stamps.keys() - written
-            )
-            results = [result for data in contents(fresh) for result in reports.from_junit(data)]
-        if not results and not self.ran:
-            results = streams.from_output(output)
+        results += [result for data in _reports(folder, "json") for result in reports.from_jest(data)]
+        # The surest source that has any results gives them all: a test may print what it likes.
+        results = results or _junit_results(folder, stale=stamps.keys() - written)
+        results = results or self._printed_results(output)
         return Outcome(
             status=done.status,
             output=output,
@@ -158,6 +146,13 @@ class Suite:
                 name for name in written if _contents(folder / name) != _contents(self.tree.root / name)
             ),
         )
+
+    def _printed_results(self, output: str) -> list[Result]:
+        def is_hollow(result: Result) -> bool:
+            """Node passes a file that exits before any of its tests has run."""
+            return result.loading and result.status == "passed" and "node:test" in self.tree.peek(result.name)
+
+        return [] if self.ran else [each for each in streams.from_output(output) if not is_hollow(each)]
 
 
 def _with_probe(commands: str, probe: Path) -> str:
@@ -174,9 +169,22 @@ def _overwrite(path: Path, text: str) -> None:
     path.chmod(mode & 0o777)
 
 
-def _xml_files(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        yield from (Path(parent, name) for name in names if name.endswith(".xml"))
+def _relative(data: bytes, folder: Path) -> bytes:
+    """Each copy has another path, which must not get into a test's name or a prompt."""
+    prefix = os.fsencode(f"{folder}/")
+    return data.replace(b"file://" + prefix, b"").replace(prefix, b"")
+
+
+def _reports(folder: Path, suffix: str) -> list[bytes]:
+    return [_relative(_contents(path), folder) for path in sorted(folder.glob(f"{_REPORTS}/*.{suffix}"))]
+
+
+def _junit_results(folder: Path, stale: Container[str]) -> list[Result]:
+    paths = (
+        Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name.endswith(".xml")
+    )
+    fresh = sorted(path for path in paths if path.relative_to(folder).as_posix() not in stale)
+    return [result for path in fresh for result in reports.from_junit(_relative(_contents(path), folder))]
 
 
 def _contents(path: Path) -> bytes:

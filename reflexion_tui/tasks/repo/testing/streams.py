@@ -83,7 +83,8 @@ def _tap(lines: Sequence[str]) -> list[Result]:
         elif tests and line.startswith((" ", "#")) and "# Subtest:" not in line:
             tests[-1]["output"].append(line)
     for test in tests:
-        test.update(_tap_details(test["output"]))
+        # The error of a whole file stands above its result, and not under it.
+        test.update({"output": []} if "loading" in test else _tap_details(test["output"]))
     if outermost < sum(plans):
         tests.append(_script_test(f"test {outermost + 1} of {sum(plans)}", "running"))
     return _results([test for test in tests if "is_suite" not in test])
