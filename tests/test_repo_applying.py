@@ -70,6 +70,12 @@ def test_a_diff_that_fits_one_file_of_two_writes_neither(home):
     assert (home / "a.py").read_text() == CALC
 
 
+def test_the_lessons_of_a_repository_can_be_measured(cli, home, three):
+    (home / "notebook.md").write_text("## Tag: one\n\n- Add both numbers.\n")
+    done = cli("notebook", "measure", "tasks.toml", "--pairs", 1)
+    assert done.status == 0 and "Add both numbers." in done.out
+
+
 SLOW = {**BASIC, "test_calc.py": f"import time\ntime.sleep(1.5)\n{TEST}"}
 
 

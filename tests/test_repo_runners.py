@@ -50,6 +50,13 @@ async def test_a_test_that_breaks_a_limit_is_named(mend, body, said):
     assert re.search(said, run.prompt) and run.statuses == ["pass"]
 
 
+async def test_a_hang_is_not_waited_for_again_after_a_mere_remark(mend):
+    reply = code(ENDLESS.replace(":\n", ":\n    # Adds.\n", 1))
+    run = await mend({**BASIC, "calc.py": ENDLESS}, UNITTEST, reply, limits=BRIEF)
+    assert run.feedback[0].startswith("The reply changed no code, so this still fails: test_add: hangs")
+    assert sum(event.event == "working" and bool(event.text) for event in run.events) == 1
+
+
 async def test_a_script_that_hangs_is_stopped_where_it_is(mend):
     files = {"calc.py": ENDLESS, "check.py": "from calc import add\nassert add(1, 2) == 3\n"}
     run = await mend(files, f"{PYTHON} check.py", code(ADD), limits=BRIEF)

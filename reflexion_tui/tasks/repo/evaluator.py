@@ -83,7 +83,7 @@ class RepoEvaluator(Evaluator):
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
-        if examination.before.hangs or any(failure.hangs for failure in examination.before.failures):
+        if examination.before.has_a_hang:
             services.notify("A test was stopped as hanging. If it is only slow, raise sandbox.test_seconds.")
 
     def brief(self) -> Brief:
@@ -121,10 +121,10 @@ class RepoEvaluator(Evaluator):
             if verdict.passed:
                 return await self._passed(changed, outcome, services)
             verdicts.append(verdict)
-        if trajectory.answer:
+        if trajectory.answer and verdicts:
             return verdicts[0]
         return Verdict.of(
-            False, f"The reply changed nothing, so this still fails: {self._examination.failure}"
+            False, f"The reply changed no code, so this still fails: {self._examination.failure}"
         )
 
     def _readings(self, reply: str) -> list[dict[str, str]]:
@@ -136,6 +136,8 @@ class RepoEvaluator(Evaluator):
                 literal = self._edited(reply, literal=True)
                 if self._code_of(literal) != self._code_of(cautious):
                     readings.append(literal)
+        if self._examination.before.has_a_hang:  # no comment ends one, so that wait can be spared
+            return [changed for changed in readings if self._code_of(changed) != self._code_of({})]
         return [changed for changed in readings if changed]
 
     def _edited(self, reply: str, literal: bool = False) -> dict[str, str]:

@@ -7,7 +7,7 @@ from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.tasks.repo.testing.results import Outcome, Place, Result
 from reflexion_tui.tasks.repo.testing.streams import clipped
 
-_MOST_FAILURES = 3
+_MOST_EXAMINED, _MOST_FAILURES = 10, 3
 _MOST_LINES = 8
 _LONGEST_LINE = 200
 # The likeliest to hold the error come first.
@@ -24,12 +24,16 @@ _NOISE = re.compile(r"\s*(?:at .*(?:node:|node_modules)|note: run with|[-=_^~ ]*
 
 def feedback(outcome: Outcome, files: Container[str]) -> str:
     """`files` are the repository's."""
-    lines = []
-    for failure in outcome.failures[:_MOST_FAILURES]:
-        lines.append(f"{_short_name(failure)}: {_error(failure, outcome)}")
-        places = failure.places or _places_of(failure, outcome, files)
-        lines += [line for line in map(_described, places) if line not in lines]
-    if (more := len(outcome.failures) - _MOST_FAILURES) > 0:
+    lines: list[str] = []
+    errors: set[str] = set()
+    for failure in outcome.failures[:_MOST_EXAMINED]:
+        # Many tests fail in the same words, and a small model is best shown each once.
+        if (error := _error(failure, outcome)) not in errors and len(errors) < _MOST_FAILURES:
+            errors.add(error)
+            places = failure.places or _places_of(failure, outcome, files)
+            lines.append(f"{_short_name(failure)}: {error}")
+            lines += [line for line in map(_described, places) if line not in lines]
+    if more := len(outcome.failures) - len(errors):
         lines.append(f"and {counted(more, 'more test')}")
     return "\n".join(lines or _of_command(outcome, files))
 

@@ -58,6 +58,10 @@ class Outcome:
         return self.status == 0 and not (self.limit or self.hangs or self.failures)
 
     @property
+    def has_a_hang(self) -> bool:
+        return self.hangs or any(result.hangs for result in self.results.values())
+
+    @property
     def test_files(self) -> set[str]:
         return {file for result in self.results.values() for file in result.files}
 
