@@ -114,16 +114,18 @@ class Selection:
     @functools.cached_property
     def _with_evidence(self) -> dict[Scope, dict[int, Evidence]]:
         """By scope and place, but for lessons that hurt."""
-        lessons, evidence = self._catalogue.lessons, self._evidence
-        return {
-            scope: {
+        lessons, evidence, found = self._catalogue.lessons, self._evidence, {}
+        for scope in self._scopes:
+            places = self._places(scope)
+            # Either list can be long, so the shorter is searched.
+            places = self._catalogue.find(evidence, scope) if len(evidence) < len(places) else sorted(places)
+            found[scope] = {
                 place: record
-                for place in sorted(self._places(scope))
+                for place in places
                 if (record := evidence.get(lessons[place].id))
                 and (not record.pairs or record.effect != "hurts")
             }
-            for scope in self._scopes
-        }
+        return found
 
     @functools.cached_property
     def _shortlist(self) -> set[int]:
