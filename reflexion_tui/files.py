@@ -7,9 +7,9 @@ import shutil
 import tomllib
 import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from reflexion_tui.core.errors import BadInput, Fault
 
@@ -62,24 +62,42 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is nested too deeply") from None
 
 
+class _Overtaken(Exception):
+    pass
+
+
 def write_whole(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: True) -> bool:
-    """Replace a file in one step, so that a kill or a full disk leaves the old one. Links stay links."""
-    target = path.resolve()
+    """Replace a file in one step. `only_if` is asked at the last moment."""
+
+    def last_look() -> None:
+        if not only_if():
+            raise _Overtaken
+
+    try:
+        with replacement(path, last_look) as file:
+            file.write(data)
+    except _Overtaken:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def replacement(path: Path, last_look: Callable[[], None] = lambda: None) -> Iterator[IO[bytes]]:
+    """It takes the path's place once it is whole, so a kill or a full disk leaves the old file."""
+    target = path.resolve()  # a link stays a link
     draft = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:
-            file.write(data)
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        if not only_if():
-            return False
+        last_look()
         draft.replace(target)
     except OSError as error:
-        raise Fault(f"cannot write {path}: {error.strerror}; the file is unchanged") from None
+        raise Fault(f"cannot write {path}: {error.strerror or error}; the file is unchanged") from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
-    return True

@@ -162,3 +162,8 @@ async def test_humaneval_references_pass_and_empty_bodies_fail(runner, data):
                 (await evaluator.evaluate(Trajectory(answer=evaluator.extract(reply)), None)).status
             )
     assert verdicts == ["pass", "fail"] * 164
+
+
+def test_a_note_of_ones_own_beside_a_question_still_loads(home):
+    (home / "t.toml").write_text('question = "?"\nanswer = 1\nsource = "page 3"\nlevel = "hard"')
+    assert load_tasks(["t.toml"])[0].answer == ("1",)

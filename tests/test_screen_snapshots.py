@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from fakes import HANG, learner
 
-CLOCK_READERS = ("engine.caller", "engine.budget", "runner.schedule", "experiments.progress", "tui.live")
+CLOCK_READERS = ("engine.exchange", "engine.budget", "runner.schedule", "experiments.progress", "tui.live")
 # Where the cursor ends a run depends on timing, so it is put on the first task.
 SOLVED = [("r", "Solved 2 of 2"), ("1 home", "trial 2 ✓ pass")]
 # For each screen: keys, each with the words that then appear.

@@ -3,16 +3,13 @@
 import contextlib
 import gzip
 import io
-import os
-import shutil
-import uuid
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
 
-from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.files import MAX_FILE_MB, decode
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.files import MAX_FILE_MB, decode, replacement
 
 _SAMPLE_BYTES = 2**20
 _READS_ITS_MARK = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
@@ -63,23 +60,9 @@ def reading_text(path: Path, encoding: str) -> Iterator[IO[str]]:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the path's place once it is whole, so that any failure leaves the old one."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            if _is_gzipped(path):
-                with gzip.GzipFile(path.name, "wb", fileobj=file) as packed:
-                    yield cast(IO[bytes], packed)
-            else:
-                yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise Fault(f"cannot write {path}: {error.strerror or error}; the file is unchanged") from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    with replacement(path) as file:
+        if _is_gzipped(path):
+            with gzip.GzipFile(path.name, "wb", fileobj=file) as packed:
+                yield cast(IO[bytes], packed)
+        else:
+            yield file

@@ -91,8 +91,8 @@ def _load(path: Path) -> Iterator[JudgedTask]:
 
 
 def _task_record(record: Record, written_by_hand: bool) -> Record:
-    """In a file written by hand, an unknown key is a mistake. In a data set of questions, it is metadata."""
+    """Beside a question an unknown key is metadata, unless it was typed by hand and is nearly a known one."""
     record = {key: value for key, value in plain_keys(record).items() if value is not None}
     if "answer" in record and is_question(record) and str(record.get("kind", "qa")).strip().lower() == "qa":
-        return question_record(record if written_by_hand else without_metadata(record))
+        return question_record(without_metadata(record, keep_typos=written_by_hand))
     return as_task_record(record)

@@ -1,11 +1,13 @@
 """Records that hold a question and its answer, as our own."""
 
 import ast
+import difflib
 from typing import Any
 
 from reflexion_tui.tasks.qa.evaluator import QaTask
 
 Record = dict[str, Any]
+_TYPO = 0.75  # how like a known key another must be
 _OTHER_KEYS = ("question", "_id", "supporting_facts")  # which we turn into a task's own
 
 
@@ -13,9 +15,11 @@ def is_question(record: Record) -> bool:
     return "question" in record or ("answer" in record and "prompt" not in record)
 
 
-def without_metadata(record: Record) -> Record:
+def without_metadata(record: Record, keep_typos: bool) -> Record:
     """A data set's questions have fields of their own, such as `level`, which mean nothing to a task."""
     ours = {*QaTask.model_fields, *_OTHER_KEYS} - {"prompt"}
+    if keep_typos:
+        ours |= {key for key in record if difflib.get_close_matches(key, QaTask.model_fields, cutoff=_TYPO)}
     return {key: value for key, value in record.items() if key in ours}
 
 
