@@ -31,7 +31,11 @@ class Outcome:
 
 
 def chat(model: str, system: str, user: str, cap: int = REPLY_CAP) -> str:
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+    return converse(model, [("system", system), ("user", user)], cap)
+
+
+def converse(model: str, turns: Sequence[tuple[str, str]], cap: int) -> str:
+    messages = [{"role": role, "content": content} for role, content in turns]
     body = {"model": model, "messages": messages, "stream": False, "options": {"num_predict": cap, "seed": 0}}
     reply = httpx.post(f"{host()}/api/chat", json=body, timeout=None, trust_env=False).raise_for_status()
     return str(reply.json()["message"]["content"])

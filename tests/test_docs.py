@@ -28,7 +28,7 @@ def having(language):
 
 @having("sh")
 def test_commands(page, cli, server, home):
-    server.script = Script(lambda prompt: learner(prompt) if "ages" in prompt else "I do not know.")
+    server.script = Script(lambda prompt: learner(prompt) if "(ages)" in prompt else "I do not know.")
     shutil.copytree(CHECKOUT / "reflexion_tui/examples/almanac", home, dirs_exist_ok=True)
     cli("run", "tasks.toml")
     text = "".join(blocks(page, "sh")).replace("scripts/start run", "reflexion run")
@@ -55,6 +55,9 @@ def test_the_python_examples(server, cli, home, capsys):
     (home / "reflexion.toml").write_text('model = "ollama:mock"')
     exec(blocks(CHECKOUT / "docs/tasks/open.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("True PEAR")
+    with pytest.warns(match="words alone"):
+        exec(blocks(CHECKOUT / "docs/jobs.md", "python")[0], {})
+    assert capsys.readouterr().out == "building\n"
     (home / "door.py").write_text(blocks(CHECKOUT / "docs/tasks/game.md", "python")[0])
     (home / "door.toml").write_text('game = "door.Door"')
     assert cli("run", "door.toml", "--trust").status == 0

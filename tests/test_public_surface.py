@@ -13,7 +13,7 @@ from reflexion_tui.config import Settings
 
 WORKSPACE = "--notebook --trust"
 STORED = f"{WORKSPACE} --json"
-MODEL = "--model --url --reflector-model --judge-model --seed --parallel --limit --yes"
+MODEL = "--model --url --reflector-model --judge-model --thinking --seed --parallel --limit --yes"
 LOOP = (
     f"tasks {MODEL} {WORKSPACE} --strategy --max-trials --max-tokens --max-seconds --no-learn --signal "
     "--mode --repo --test --file"
@@ -24,7 +24,7 @@ COMMANDS = {
     "run": f"{LOOP} --json --apply",
     "compare": f"{LOOP} --json --models --notebooks --memory --retry-temperatures --seeds --transfer "
     "--export",
-    "notebook list": f"{STORED} --search --sort --model",
+    "notebook list": f"{STORED} --search --sort --model --examples",
     "notebook add": f"{STORED} text {SCOPE} --pin",
     "notebook edit": f"{STORED} lesson text",
     **{
@@ -38,8 +38,15 @@ COMMANDS = {
     "notebook restore": f"{STORED} --discard",
     "notebook measure": f"{STORED} tasks --lesson --pairs {MODEL}",
     "notebook tidy": f"{STORED} --model --apply --yes --mine-too",
+    "learn": f"{STORED} {MODEL} file --job --input --output --instruction --database --shape --max-seconds",
+    "ask": f"{STORED} text --job --model --from --to --overwrite --instruction --max-trials",
+    "correct": f"{STORED} text --job --model --input",
+    "jobs list": STORED,
+    **{f"jobs {name}": f"{STORED} name --job" for name in ("show", "remove")},
+    "jobs report": f"{STORED} {MODEL} name --job --from --export",
     "runs list": STORED,
-    **{f"runs {name}": f"{STORED} run" for name in ("show", "resume", "apply")},
+    **{f"runs {name}": f"{STORED} run" for name in ("show", "resume")},
+    "runs apply": f"{STORED} run tasks",
     "runs export": f"{STORED} run --format --output",
     "models list": "--json",
     "models pull": "name",
@@ -48,7 +55,7 @@ COMMANDS = {
     "doctor": f"{MODEL} {WORKSPACE}",
     "completion": "shell",
 }
-VERDICT = "task trial status score feedback checks opinion rules examples signal tokens"
+VERDICT = "task trial status score feedback checks opinion rules examples answer signal tokens"
 FINISHED = "task solved trials tokens seconds ended_by signal kept_trial kept_passed hidden_passed answer"
 SUMMARY = "tasks solved tokens seconds errors false_passes false_fails graded halted"
 RUN_EVENTS = {
@@ -67,6 +74,18 @@ COMPARE_EVENTS = {
     "arm": "arm transfer budget tasks solved interval by_trial tokens_per_solved seconds_per_solved errors "
     "baseline difference difference_interval won lost sentence",
     "summary": SUMMARY,
+}
+LEARN_EVENTS = {
+    "examples": "job shape rows unanswered added examples left_out",
+    "summary": "job rows guessed_right asked model_right ask_model_below out_of_time",
+}
+ASK_EVENTS = {
+    "answer": "job answer outputs confidence doubtful source problem trials tokens examples lessons line",
+    "summary": "job rows doubtful by_model failed errors columns",
+}
+REPORT_EVENTS = {
+    "method": "method right rows interval tokens",
+    "summary": "job right rows interval without_doubtful curve mistakes conclusions recommendation",
 }
 LISTINGS = {
     "notebook list": "id text scope pinned muted learned uses passes pairs passes_with passes_without effect "
@@ -114,6 +133,14 @@ def test_json_events_and_listings(cli, server):
         assert not missing(fields, cli(*command.split(), "--json").json[0]), command
 
 
+def test_the_json_events_of_jobs(cli, server):
+    server.script, words = Script('{"answer": "pay"}'), ("--job", "desk", *RUN[1:])
+    assert_events(cli("learn", "example:helpdesk", *words).json, LEARN_EVENTS)
+    assert_events(cli("ask", "--from", "example:inbox", "--to", "out.csv", *words).json, ASK_EVENTS)
+    assert_events(cli("correct", "pay", "--input", "Wages?", *words).json, {"corrected": "job example"})
+    assert_events(cli("jobs", "report", *words).json, REPORT_EVENTS)
+
+
 @pytest.mark.parametrize("table", SETTINGS)
 def test_settings(table):
     defaults = Settings().model_dump()
@@ -129,7 +156,7 @@ def test_strategy_names(cli, server):
 def test_the_python_api(function):
     inspect.signature(function).bind("?", bool, id="x", tags=["t"], workspace=".", max_trials=2)
     inspect.signature(function).bind(prompt="?", evaluator=bool)
-    assert not missing("ReflexionError Result solve solve_async", api.__all__)
+    assert not missing("Agent Answer Learned ReflexionError Result solve solve_async", api.__all__)
     fields = [field.name for field in dataclasses.fields(api.Result(True, "", 1, 1, ()))]
     assert fields[:5] == ["solved", "answer", "trials", "tokens", "lessons"]
 

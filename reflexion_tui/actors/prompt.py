@@ -13,6 +13,7 @@ def actor_prompt(brief: Brief, plan: Plan, templates: Templates) -> Prompt:
     def compose(parts: dict[str, Any]) -> list[Message]:
         messages = [
             Message("system", brief.instructions),
+            *(turn for pair in parts["worked examples"] for turn in pair),
             Message("user", templates.render("actor", **parts)),
         ]
         for reply_and_response in (*parts["turns"], *parts["steps"]):
@@ -21,6 +22,9 @@ def actor_prompt(brief: Brief, plan: Plan, templates: Templates) -> Prompt:
 
     parts = {
         "steps": (),
+        "worked examples": [
+            (Message("user", request), Message("assistant", reply)) for request, reply in plan.worked
+        ],
         "attempt": plan.attempt,
         "turns": tuple(zip(plan.turns[::2], plan.turns[1::2], strict=True)),
         "context": brief.context,

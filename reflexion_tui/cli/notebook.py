@@ -5,6 +5,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 
+from reflexion_tui.cli.examples import act_on_example, list_examples
 from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
@@ -13,8 +14,9 @@ from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted, one_line
 from reflexion_tui.experiments.measure import measure
 from reflexion_tui.learning import tidy
-from reflexion_tui.notebook import edits
+from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.examples import Item
 from reflexion_tui.notebook.markup import with_marks
 from reflexion_tui.notebook.references import References
 from reflexion_tui.retrieval.browsing import browse
@@ -26,9 +28,22 @@ async def main(args: argparse.Namespace) -> int:
     async with open_runner(args) as runner:
         if args.action == "measure":
             await _measure(runner, args)
+        elif example := _example_named(runner, args):
+            act_on_example(runner, example, args)
+        elif args.action == "list" and args.examples:
+            list_examples(runner, args)
         else:
             _ACTIONS.get(args.action, _change)(runner, args)
     return 0
+
+
+def _example_named(runner: Runner, args: argparse.Namespace) -> Item | None:
+    """A lesson that answers to the same id comes first."""
+    document, reference = runner.notebook.read(), getattr(args, "lesson", "")
+    found = example_edits.find(document, reference)
+    if len(found) != 1 or any(lesson_id.startswith(reference) for lesson_id in document.by_id):
+        return None
+    return found[0]
 
 
 def _print(lesson: Lesson, reference: str, evidence: Evidence, json: bool) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import os
+import re
 from importlib import metadata
 from typing import Any, NoReturn
 
@@ -11,7 +12,10 @@ import shtab
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import is_count
 
-COMMANDS = ("app", "run", "compare", "notebook", "runs", "models", "init", "doctor", "completion")
+COMMANDS = (
+    *("app", "run", "compare", "learn", "ask", "correct", "jobs"),
+    *("notebook", "runs", "models", "init", "doctor", "completion"),
+)
 _STRATEGIES = "auto (default), reflexion, paper, retry, feedback, reflect-only or self-refine"
 
 
@@ -48,7 +52,13 @@ def _command(group: Any, name: str, help: str) -> Parser:
     return parser
 
 
-def _model_flags(parser: Parser) -> None:
+def seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,7}(\.\d+)?", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds")
+    return float(text)
+
+
+def _model_flags(parser: Parser, limit: str | None = "only the first N tasks") -> None:
     parser.files("--model", "a profile, a .gguf path, ollama:NAME, or openai:NAME with --url", metavar="SPEC")
     parser.add_argument("--url", help="the address of an OpenAI-compatible server")
     parser.add_argument("--reflector-model", metavar="SPEC", help="another model to write lessons")
@@ -56,7 +66,8 @@ def _model_flags(parser: Parser) -> None:
     parser.add_argument("--thinking", metavar="HOW", help="off, on, or a budget of tokens, for every role")
     parser.add_argument("--seed", type=int, metavar="N", help="the sampling seed")
     parser.add_argument("--parallel", type=positive, metavar="N", help="sequences in flight")
-    parser.add_argument("--limit", type=positive, metavar="N", help="only the first N tasks")
+    if limit:
+        parser.add_argument("--limit", type=positive, metavar="N", help=limit)
     parser.flag("--yes", "download a model without asking")
 
 
@@ -105,6 +116,79 @@ def _compare(parser: Parser) -> None:
     parser.files("--export", "write a .csv, .jsonl, .md or .html report", action="append", metavar="PATH")
 
 
+def _job_flags(parser: Parser, limit: str | None = None) -> None:
+    parser.add_argument(
+        "--job", required=True, metavar="NAME", help="the job, which is also its tag in the notebook"
+    )
+    _model_flags(parser, limit)
+    _workspace_flags(parser)
+
+
+def _learn(parser: Parser) -> None:
+    parser.files(
+        "file", "rows with their answers: .csv, .tsv, .xlsx or .jsonl; or example:helpdesk", nargs="?"
+    )
+    _job_flags(parser, "only the first N rows")
+    parser.add_argument("--input", metavar="NAMES", help="the columns of a request, with commas between them")
+    parser.add_argument("--output", metavar="NAMES", help="the columns of its answer")
+    parser.add_argument("--instruction", metavar="TEXT", help="a sentence that tells the model the job")
+    parser.files("--database", "a SQLite file, if the answers are queries on it", metavar="PATH")
+    parser.add_argument(
+        "--shape", choices=("label", "fields", "sql", "text"), help="default: told from the rows"
+    )
+    parser.add_argument(
+        "--max-seconds",
+        dest="seconds",
+        type=seconds,
+        metavar="N",
+        help="for practice (default 600); 0 only stores the examples",
+    )
+
+
+def _ask(parser: Parser) -> None:
+    parser.add_argument("text", nargs="*", metavar="TEXT", help="the request; default: standard input")
+    _job_flags(parser)
+    parser.files("--from", "a file of requests", dest="source", metavar="PATH")
+    parser.files("--to", "where its rows go, with their answers", metavar="PATH")
+    parser.flag("--overwrite", "allow --to to be the file that --from names")
+    parser.add_argument(
+        "--instruction", metavar="TEXT", help="set the job's instruction, or start a job with it"
+    )
+    parser.add_argument(
+        "--max-trials", type=positive, metavar="N", help="while an answer fails the job's checks"
+    )
+
+
+def _correct(parser: Parser) -> None:
+    parser.add_argument("text", nargs="*", metavar="ANSWER", help="the right answer; default: standard input")
+    _job_flags(parser)
+    parser.add_argument("--input", metavar="TEXT", help="the request; default: the last one asked")
+
+
+def _jobs(parser: Parser) -> None:
+    group = parser.add_subparsers(dest="action", required=True)
+    _workspace_flags(_command(group, "list", "every job"))
+    for name, help in (
+        ("show", "a job, with its lessons and examples"),
+        ("report", "is a job good enough, and did the notebook help?"),
+        ("remove", "delete a job, with its lessons and examples"),
+    ):
+        command = _command(group, name, help)
+        which = command.add_mutually_exclusive_group(required=name == "remove")
+        which.add_argument("name", nargs="?", metavar="NAME", help="the job")
+        which.add_argument("--job", metavar="NAME", help="the same, as a flag")
+        _workspace_flags(command)
+        if name == "report":
+            _model_flags(command, "measure on N rows (default 100)")
+            command.files(
+                "--from",
+                "answered rows to measure on; default: those held out",
+                dest="source",
+                metavar="PATH",
+            )
+            command.files("--export", "also write the report as an .html page", metavar="PATH")
+
+
 def _scope_flags(parser: Parser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--tag", metavar="NAME")
@@ -120,13 +204,15 @@ def _notebook(parser: Parser) -> None:
         _workspace_flags(command)
         for argument in arguments:
             command.add_argument(
-                argument, help="the new words" if argument == "text" else "a lesson's id, or its text"
+                argument,
+                help="the new words" if argument == "text" else "a lesson's id or text, or an example's id",
             )
         return command
 
     listing = action("list", "lessons, with their evidence")
     listing.add_argument("--search", metavar="WORDS", default="")
     listing.add_argument("--sort", choices=("file", "evidence"), default="file")
+    listing.flag("--examples", "list the examples instead")
     listing.add_argument("--model", metavar="NAME", help="whose evidence to show")
     adding = action("add", "add a lesson", "text")
     _scope_flags(adding)
@@ -205,6 +291,10 @@ def build() -> Parser:
     _loop_flags(run)
     run.flag("--apply", "accept a passing diff without asking")
     _compare(_command(group, "compare", "strategies, models or notebooks side by side"))
+    _learn(_command(group, "learn", "teach a job from rows that have their answers"))
+    _ask(_command(group, "ask", "have a job answer a request, or a file of them"))
+    _correct(_command(group, "correct", "give a job the right answer"))
+    _jobs(_command(group, "jobs", "list, show, measure and remove jobs"))
     _notebook(_command(group, "notebook", "curate the notebook"))
     _runs(_command(group, "runs", "the history of runs"))
     _models(_command(group, "models", "local models"))
@@ -233,10 +323,11 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser = build()
     args, rest = parser.parse_known_args(words)
     # argparse takes positionals in one stretch only, and people put flags between them.
-    if rest and (not hasattr(args, "tasks") or any(word.startswith("-") for word in rest)):
+    positionals = args.text if args.command in ("ask", "correct") else getattr(args, "tasks", None)
+    if rest and (positionals is None or any(word.startswith("-") for word in rest)):
         raise BadInput(f"unknown argument {rest[0]}; see `reflexion {args.command} --help`")
-    if rest:
-        args.tasks += rest
+    if positionals is not None:
+        positionals += rest
     if getattr(args, "action", "") == "apply" and args.run is not None:
         # The run's number may be left out, and then the first word names a task.
         args.run, args.tasks = (

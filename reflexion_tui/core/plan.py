@@ -16,6 +16,7 @@ class Plan:
     picks: tuple[Pick, ...] = ()
     temperature: float = 0.0
     examples: tuple[str, ...] = ()
+    worked: tuple[tuple[str, str], ...] = ()  # like requests and their right replies, the nearest last
     attempt: str = ""  # the last one
     feedback: str = ""  # on that attempt
     turns: tuple[Message, ...] = ()  # a conversation that follows the task

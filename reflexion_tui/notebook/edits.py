@@ -10,8 +10,9 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.wording import lesson_id, lesson_line, normalise
 from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.examples import MARKER
 from reflexion_tui.notebook.markup import escape, split_marks, with_marks
-from reflexion_tui.notebook.parsing import ITEM, Entry
+from reflexion_tui.notebook.parsing import ITEM, Entry, Heading
 from reflexion_tui.notebook.reparsing import count_before
 
 MAX_LESSON_LENGTH = 4000
@@ -160,17 +161,30 @@ def _like(item: str, document: Document, neighbour: Entry) -> str:
 def _insertions(document: Document, scope: Scope, item: str) -> Iterator[str]:
     """The text with the item in each place that could take it, best first."""
     text, newline = document.text, document.newline
+    for heading, end in _sections(document, scope):
+        entries_before_end = count_before(document.entries, end)
+        if entries_before_end and (last := document.entries[entries_before_end - 1]).start > heading.start:
+            yield _ended(text[: last.end], newline) + _like(item, document, last) + text[last.end :]
+        if examples := MARKER.search(
+            text, heading.end, end
+        ):  # below hundreds of them, it would be overlooked
+            yield _block_between(text[: examples.start()], item, text[examples.start() :], newline)
+    yield from block_insertions(document, scope, item)
+
+
+def _sections(document: Document, scope: Scope) -> Iterator[tuple[Heading, int]]:
+    """Each heading of this scope, the last first, and where its section ends."""
     for heading in reversed([each for each in document.headings if each.scope.key == scope.key]):
         if heading.scope == scope and (scope.name or normalise(heading.title) == "everywhere"):
-            end = _section_end(document, count_before(document.headings, heading.start))
-            entries_before_end = count_before(document.entries, end)
-            if (
-                entries_before_end
-                and (last := document.entries[entries_before_end - 1]).start > heading.start
-            ):
-                yield _ended(text[: last.end], newline) + _like(item, document, last) + text[last.end :]
-            yield _block_between(text[:end], item, text[end:], newline)
-            yield _block_between(text[: heading.end], item, text[heading.end :], newline)
+            yield heading, _section_end(document, count_before(document.headings, heading.start))
+
+
+def block_insertions(document: Document, scope: Scope, item: str) -> Iterator[str]:
+    """The text with the item as a block of its own in each place that could take it, best first."""
+    text, newline = document.text, document.newline
+    for heading, end in _sections(document, scope):
+        yield _block_between(text[:end], item, text[end:], newline)
+        yield _block_between(text[: heading.end], item, text[heading.end :], newline)
     title = re.sub(r"#$", "# #", str(scope))  # a closing hash would be dropped
     section = f"## {title}{newline}{newline}{item}"
     # An unclosed fence or comment swallows whatever is appended, so earlier places are tried too.

@@ -17,7 +17,7 @@ from reflexion_tui.strategies.registry import strategy_named
 async def solve_task(run: RunContext, evaluator: Evaluator, emit: Callable[[Event], None]) -> TaskFinished:
     caller = Caller(run, TaskProgress(evaluator.task, emit, run.settings.seed))
     strategy = strategy_named(run.settings.strategy)(evaluator.brief, caller)
-    return await _loop(evaluator, caller).solve(strategy)
+    return await loop_for(evaluator, caller).solve(strategy)
 
 
 async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[Lesson], sample: int) -> bool:
@@ -26,9 +26,9 @@ async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[L
     # Only one sample of a task may be greedy: a second would be a copy, and no new evidence.
     temperature = run.settings.retry_temperature if sample else caller.first_temperature()
     plan = Plan(tuple(Pick(lesson, "") for lesson in lessons), temperature)
-    return await _loop(evaluator, caller).sample(plan, sample + 1)
+    return await loop_for(evaluator, caller).sample(plan, sample + 1)
 
 
-def _loop(evaluator: Evaluator, caller: Caller) -> Loop:
+def loop_for(evaluator: Evaluator, caller: Caller) -> Loop:
     actor = StepwiseActor(evaluator, caller) if evaluator.in_steps else OneReplyActor(evaluator, caller)
     return Loop(actor, evaluator, caller)

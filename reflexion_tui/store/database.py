@@ -38,7 +38,7 @@ COMMIT;
 
 
 class Database:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, schema: str = _SCHEMA, format: int = STORE_FORMAT) -> None:
         """With no path, nothing outlives the process."""
         self._path = path
         with self._named_faults():
@@ -48,11 +48,11 @@ class Database:
                     ignore.write_text("*\n")
             self._connection = sqlite3.connect(path or ":memory:", timeout=_PATIENCE, isolation_level=None)
             version = self.rows("PRAGMA user_version")[0][0]
-            if version > STORE_FORMAT:
+            if version > format:
                 raise BadInput(f"{path} is from a newer reflexion; upgrade to open it")
             self._use_write_ahead_log()
             if not version:
-                self._connection.executescript(_SCHEMA)
+                self._connection.executescript(schema)
 
     def rows(self, query: str, *values: object) -> list[Any]:
         # A lone surrogate, from a file name or a model, has no UTF-8 form.

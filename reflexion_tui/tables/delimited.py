@@ -155,13 +155,13 @@ def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AddedRows,
     text = codecs.getwriter("utf-8-sig" if marked else "utf-8")(file, "backslashreplace")
     lightly_quoted = csv.writer(text, delimiter=separator, lineterminator="\n")
     fully_quoted = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    lightly_quoted.writerow([*source.header, *map(_never_a_formula, added)])
+    lightly_quoted.writerow([*source.header, *map(never_a_formula, added)])
     for row, new_cells in rows:
         values = row.stored if delimited and row.stored else row.cells
-        cells = [*(str(values[column]) for column in source.columns), *map(_never_a_formula, new_cells)]
+        cells = [*(str(values[column]) for column in source.columns), *map(never_a_formula, new_cells)]
         has_line_break = any("\n" in cell or "\r" in cell for cell in cells)
         (fully_quoted if has_line_break else lightly_quoted).writerow(cells)
 
 
-def _never_a_formula(cell: str) -> str:
+def never_a_formula(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

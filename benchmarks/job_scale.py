@@ -1,0 +1,76 @@
+"""How a job's cost grows with its examples and with the file that it answers. It needs no language model."""
+
+import asyncio
+import contextlib
+import csv
+import functools
+import random
+import statistics
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.common import fresh_runner, report, seconds
+from reflexion_tui.jobs.batch import FileAnswers
+from reflexion_tui.jobs.intake import take_in
+from reflexion_tui.jobs.open_job import Jobs, OpenJob
+from reflexion_tui.jobs.rows import mapping_rows
+from reflexion_tui.jobs.teaching_files import Teaching, job_of, table_path
+from reflexion_tui.tables import open_table
+
+_RANDOM = random.Random(0)
+_SEEDS = [row.cells for row in open_table(table_path("example:helpdesk")).rows()]
+_WORDS = [word for row in _SEEDS for word in row["message"].split()]
+
+
+def _row() -> dict[str, str]:
+    seed = _RANDOM.choice(_SEEDS)
+    return {**seed, "message": " ".join([seed["message"], *_RANDOM.choices(_WORDS, k=3)])}
+
+
+def _taught(jobs: Jobs, name: str, rows: int, cap: int) -> OpenJob:
+    job, columns = job_of(jobs, Teaching(name, ["message"], ["team"]))
+    job = job.but(max_examples=cap, ask_model_below=0)
+    return take_in(jobs, job, mapping_rows((_row() for _ in range(rows)), columns)).job
+
+
+async def _memory_while_answering(job: OpenJob, rows: int) -> None:
+    source = Path(job.runner.workspace.root / "requests.csv")
+    with source.open("w", newline="") as file:
+        csv.writer(file).writerows([["message"], *([_row()["message"]] for _ in range(rows))])
+    sizes, started = [], time.perf_counter()
+
+    def progress(_: str, done: int, total: int) -> None:
+        if done in (total // 10, total):
+            sizes.append(psutil.Process().memory_info().rss / 1e6)
+
+    await FileAnswers(job, source, source.with_name("answers.csv")).run(progress, lambda *_: None)
+    rate = rows / (time.perf_counter() - started)
+    report(
+        f"Memory after {rows // 10:,} and {rows:,} rows",
+        f"{sizes[0]:.0f} and {sizes[1]:.0f} MB, at {rate:.0f} rows a second",
+    )
+
+
+async def main() -> None:
+    print("| Measure | Result |\n|---|---|")
+    async with fresh_runner() as runner:
+        with contextlib.closing(Jobs(runner)) as jobs:
+            assert jobs.embedder, "run `reflexion models pull minilm`"
+            report(
+                "Taking in 10,000 rows, to keep 400",
+                f"{seconds(lambda: _taught(jobs, 'capped', 10_000, 400)):.0f} s",
+            )
+            await _memory_while_answering(jobs.open("capped"), 100_000)
+            for size in (1000, 10_000):
+                knowledge = _taught(jobs, f"all-{size}", size, size).knowledge()
+                times = [seconds(functools.partial(knowledge.guess, (_row()["message"],))) for _ in range(50)]
+                report(
+                    f"Choosing among {len(knowledge.examples):,} examples",
+                    f"{statistics.median(times) * 1000:.0f} ms",
+                )
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,115 @@
+"""Jobs on a real model: accuracy on a suite's test rows, and speed against a plain loop."""
+
+import argparse
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from benchmarks import baseline
+from benchmarks.common import fresh_runner, report
+from reflexion_tui.jobs.batch import FileAnswers
+from reflexion_tui.jobs.findings import practice_lines
+from reflexion_tui.jobs.intake import take_in
+from reflexion_tui.jobs.knowledge import Advice
+from reflexion_tui.jobs.open_job import Jobs, OpenJob
+from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
+from reflexion_tui.jobs.rows import Columns, table_rows
+from reflexion_tui.jobs.teaching_files import Teaching, job_of
+from reflexion_tui.jobs.trials import plan_of
+from reflexion_tui.tables import open_table
+
+
+@contextlib.asynccontextmanager
+async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJob]:
+    """The first column of learn.csv is the input, and the others are the outputs."""
+    table, database = open_table(suite / "learn.csv"), next(suite.glob("*.sqlite"), None)
+    teaching = Teaching(
+        suite.name, table.columns[:1], table.columns[1:], database=str(database) if database else None
+    )
+    async with fresh_runner(model=model) as runner:
+        with contextlib.closing(Jobs(runner)) as jobs:
+            assert jobs.embedder, "run `reflexion models pull minilm`"
+            job, columns = job_of(jobs, teaching)
+            opened = take_in(jobs, job, table_rows(table, columns)).job
+            for line in practice_lines(await Practising(opened, seconds, lambda *_: None).run()):
+                report(f"{suite.name}, learning", line)
+            yield opened
+
+
+async def answer_test_rows(job: OpenJob, test: Path) -> float:
+    """Returns the seconds that `ask` took."""
+    knowledge, answers, started = job.knowledge(), [], time.perf_counter()
+    target = job.runner.workspace.root / "answers.csv"
+    tally = await FileAnswers(job, test, target).run(
+        lambda *_: None, lambda _, answer: answers.append(answer)
+    )
+    seconds = time.perf_counter() - started
+    rows = [
+        row.example
+        for row in table_rows(open_table(test), Columns(knowledge.job.inputs, knowledge.job.outputs))
+    ]
+    agree = knowledge.shape.agree
+    right = [await agree(answer.outputs, row.outputs) for answer, row in zip(answers, rows, strict=True)]
+    copied = [
+        await agree(knowledge.index.nearest(row.text, 1)[0].example.outputs, row.outputs) for row in rows
+    ]
+    guesses = [(knowledge.guess(row.inputs).outputs, row.outputs) for row in rows]
+    guessed = [bool(guess and await agree(guess, outputs)) for guess, outputs in guesses]
+    by_doubt = sorted(range(len(rows)), key=lambda place: answers[place].confidence)
+    caught = sum(not right[place] for place in by_doubt[: len(rows) // 5])
+    report(
+        f"{job.name}, right",
+        f"{sum(right)} of {len(rows)}; the guess alone {sum(guessed)}; copying {sum(copied)}",
+    )
+    report(
+        f"{job.name}, work",
+        f"{tally.by_model} rows by the model, {tally.doubtful} marked doubtful, {seconds:.0f} s",
+    )
+    report(f"{job.name}, mistakes in the most doubtful fifth", f"{caught} of {right.count(False)}")
+    return seconds
+
+
+def plain_loop(job: OpenJob, test: Path, ollama: str, every: int) -> float:
+    """Seconds for the whole file, from every so many of its rows. Choosing the examples is not timed."""
+    knowledge, times = job.knowledge(), []
+    rows = [
+        row.example
+        for row in table_rows(open_table(test), Columns(knowledge.job.inputs, knowledge.job.outputs))
+    ]
+    baseline.chat(ollama, "", "Hello.", 1)
+    for row in rows[::every]:
+        guess = knowledge.guess(row.inputs)
+        brief = knowledge.shape.brief(row.inputs, guess)
+        turns = [("system", brief.instructions)]
+        for request, reply in plan_of(knowledge.shape, Advice(guess)).worked:
+            turns += [("user", request), ("assistant", reply)]
+        started = time.perf_counter()
+        baseline.converse(ollama, [*turns, ("user", brief.statement)], brief.max_tokens)
+        times.append(time.perf_counter() - started)
+    baseline.unload(ollama)
+    return sum(times) / len(times) * len(rows)
+
+
+async def main(args: argparse.Namespace) -> None:
+    print("| Measure | Result |\n|---|---|")
+    for suite in args.suites:
+        async with taught(suite, args.model, args.seconds) as job:
+            ours = await answer_test_rows(job, suite / "test.csv")
+            if args.ollama:
+                theirs = plain_loop(job, suite / "test.csv", args.ollama, args.every)
+                report(
+                    f"{job.name}, against the plain loop",
+                    f"{theirs / ours:.1f} times faster than its {theirs:.0f} s",
+                )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("suites", nargs="+", type=Path, help="folders that hold learn.csv and test.csv")
+    parser.add_argument("--seconds", type=float, default=DEFAULT_SECONDS, help="for practice")
+    parser.add_argument("--ollama", help="the same model's name on an Ollama server, to time the plain loop")
+    parser.add_argument("--every", type=int, default=5, help="the plain loop is timed on every so many rows")
+    asyncio.run(main(parser.parse_args()))

@@ -1,0 +1,176 @@
+"""An open workspace for a Python program, with its model kept loaded."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from anyio.from_thread import start_blocking_portal
+
+from reflexion_tui.api.solving import Result, open_runner, overridden, solve_with, task_of
+from reflexion_tui.backends import embedding
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.jobs.findings import WORDS_ONLY
+from reflexion_tui.jobs.intake import take_in
+from reflexion_tui.jobs.open_job import Jobs
+from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
+from reflexion_tui.jobs.rows import mapping_rows, table_rows
+from reflexion_tui.jobs.teaching_files import Teaching, job_of, split_names, table_path, with_columns
+from reflexion_tui.jobs.values import Given, as_answer, read_values
+
+T = TypeVar("T")
+Rows = Iterable[Mapping[str, object]] | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    answer: str  # as `reflexion ask` prints it: the output alone, or JSON if there are several
+    outputs: dict[str, str]
+    confidence: float
+    doubtful: bool
+    problem: str  # the job's check that the answer still fails, if any
+    examples: tuple[dict[str, str], ...]  # that it rests on, nearest first
+    lessons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Learned:
+    shape: str
+    examples: int  # in the notebook now
+    lessons: tuple[str, ...]  # newly kept
+    contradictions: tuple[str, ...]
+
+
+class Agent:
+    """Use it in a `with` block, or call `close`. Keyword arguments are reflexion.toml's keys."""
+
+    def __init__(self, workspace: str | os.PathLike[str] = ".", **settings: object) -> None:
+        async def opened() -> Jobs:
+            return Jobs(open_runner(workspace, settings, "Agent()"))
+
+        # All work is done in one thread of its own, so the caller may have an event loop already.
+        with contextlib.ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            self._jobs = self._portal.call(opened)
+            stack.callback(self._portal.call, self._jobs.runner.aclose)
+            stack.callback(self._portal.call, self._jobs.close)
+            self._until_closed: contextlib.ExitStack | None = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        stack, self._until_closed = self._until_closed, None
+        if stack:
+            stack.close()
+
+    def learn(
+        self,
+        job: str,
+        rows: Rows = (),
+        *,
+        input: str | Sequence[str] = (),
+        output: str | Sequence[str] = (),
+        instruction: str | None = None,
+        database: str | os.PathLike[str] | None = None,
+        shape: str | None = None,
+        max_seconds: float = DEFAULT_SECONDS,
+    ) -> Learned:
+        """`rows` are dicts, or the path of a table. With none, this only starts the job."""
+        teaching = Teaching(
+            job, _names(input), _names(output), instruction, os.fspath(database) if database else None, shape
+        )
+        return self._run(lambda: self._learn(teaching, rows, max_seconds))
+
+    def ask(self, job: str, request: Given) -> Answer:
+        """A job with several inputs takes a dict."""
+        return self._run(lambda: self._ask(job, request))
+
+    def correct(self, job: str, request: Given, answer: Given) -> None:
+        """A job with several outputs takes a dict, in which a field that is left out is empty."""
+
+        async def keep() -> None:
+            opened = self._jobs.open(job)
+            names = opened.definition
+            await opened.correct(read_values(names.inputs, request), read_values(names.outputs, answer))
+
+        self._run(keep)
+
+    def solve(
+        self,
+        prompt: str,
+        evaluator: Callable[[str], object],
+        *,
+        id: str | None = None,
+        tags: Sequence[str] = (),
+        **settings: object,
+    ) -> Result:
+        """As `solve`. The settings hold for this call alone."""
+        runner = self._jobs.runner
+        if fixed := settings.keys() & {"notebook", "sandbox", "engine"}:
+            raise BadInput(f"{min(fixed)} cannot change while the agent is open; give it to Agent()")
+        variant = runner.variant(overridden(runner.settings, settings, "solve()"))
+        return self._run(lambda: solve_with(variant, task_of(prompt, id, tags), evaluator))
+
+    def _run(self, work: Callable[[], Awaitable[T]]) -> T:
+        if not self._until_closed:
+            raise BadInput("this agent is closed; open another")
+        future = self._portal.start_task_soon(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after a Ctrl-C, the work must not go on unseen
+
+    async def _learn(self, teaching: Teaching, rows: Rows, seconds: float) -> Learned:
+        jobs = self._jobs
+        if isinstance(rows, str | os.PathLike):
+            teaching, table = with_columns(jobs, teaching, table_path(os.fspath(rows)))
+            job, columns = job_of(jobs, teaching)
+            labelled = table_rows(table, columns)
+        else:
+            job, columns = job_of(jobs, teaching)
+            labelled = mapping_rows(rows, columns)
+        contradictions: list[str] = []
+        if isinstance(rows, Sequence) and not rows:
+            opened = jobs.save(job)
+        else:
+            await _get_embedder_ready()
+            intake = take_in(jobs, job, labelled)
+            opened, contradictions = intake.job, intake.contradictions
+        drafts = (await Practising(opened, seconds, lambda *_: None).run()).drafts if seconds > 0 else []
+        knowledge = opened.knowledge()
+        kept = tuple(draft.text for draft in drafts if draft.kept)
+        return Learned(str(knowledge.job.shape), len(knowledge.examples), kept, tuple(contradictions))
+
+    async def _ask(self, name: str, request: Given) -> Answer:
+        opened = self._jobs.open(name)
+        job = opened.definition
+        found = await opened.ask(read_values(job.inputs, request))
+        if found.is_error:
+            raise Fault(found.problem)
+        return Answer(
+            as_answer(job.outputs, found.outputs),
+            dict(zip(job.outputs, found.outputs, strict=True)),
+            found.confidence,
+            found.doubtful,
+            found.problem,
+            tuple(map(job.cells, found.examples)),
+            tuple(pick.lesson.text for pick in found.picks),
+        )
+
+
+def _names(given: str | Sequence[str]) -> list[str]:
+    return split_names(given) if isinstance(given, str) else list(given)
+
+
+async def _get_embedder_ready() -> None:
+    if os.environ.get("REFLEXION_DOWNLOAD") == "yes":
+        with contextlib.suppress(Fault):
+            await embedding.pull(lambda *_: None)
+    if not embedding.is_ready():
+        warnings.warn(WORDS_ONLY, stacklevel=1)

@@ -1,0 +1,119 @@
+"""`reflexion ask`."""
+
+import argparse
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Any
+
+from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs, typed_or_piped
+from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
+from reflexion_tui.core import events
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.jobs.answering import JobAnswer
+from reflexion_tui.jobs.batch import FileAnswers
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.open_job import OpenJob
+from reflexion_tui.jobs.teaching_files import table_path
+from reflexion_tui.jobs.values import as_answer, read_values
+from reflexion_tui.tables import Row
+
+_SOURCES = {
+    "example": "The notebook has this request",
+    "guess": "Guessed from",
+    "model": "The model was shown",
+}
+
+
+async def main(args: argparse.Namespace) -> int:
+    if bool(args.source) != bool(args.to) or (args.source and args.text):
+        raise BadInput("ask about one request, or about a file with both --from FILE and --to FILE")
+    async with open_jobs(args) as jobs:
+        job = (
+            jobs.define(args.job, {"instruction": args.instruction})
+            if args.instruction
+            else jobs.open(args.job)
+        )
+        if len(job.knowledge().examples) > 1:
+            await get_embedder_ready(args, asks=False)
+        return await (_answer_file(job, args) if args.source else _answer_one(job, args))
+
+
+async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
+    definition = job.definition
+    answer = await job.ask(read_values(definition.inputs, typed_or_piped(args.text, "the request")), _hear)
+    if answer.is_error:
+        raise Fault(answer.problem)
+    if args.json:
+        show_json(_as_event(definition, answer))
+    else:
+        show(as_answer(definition.outputs, answer.outputs))
+        if sys.stderr.isatty():
+            _explain(definition, answer)
+    if answer.problem:
+        note(
+            f"reflexion: after {counted(answer.trials, 'trial')} this "
+            f"answer still fails: {one_line(answer.problem)}"
+        )
+    return int(bool(answer.problem))
+
+
+def _hear(event: events.Event) -> None:
+    if isinstance(event, events.Notice):
+        note(event.text)
+
+
+def _explain(job: Job, answer: JobAnswer) -> None:
+    lines = [
+        f"  {shorten(one_line(example.text), 60)} → "
+        f"{shorten(one_line(as_answer(job.outputs, example.outputs)), 60)}"
+        for example in answer.examples
+    ]
+    lines += [f"  {pick.lesson.text}" for pick in answer.picks]
+    if lines:
+        note("\n".join([f"{_SOURCES[answer.source]}:", *lines]))
+    if answer.doubtful:
+        note("This answer is doubtful. If it is wrong, `reflexion correct` takes the right one.")
+
+
+def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
+    return {
+        "event": "answer",
+        "job": job.name,
+        "answer": as_answer(job.outputs, answer.outputs),
+        "outputs": dict(zip(job.outputs, answer.outputs, strict=True)),
+        "confidence": round(answer.confidence, 3),
+        **{key: getattr(answer, key) for key in ("doubtful", "source", "problem", "trials", "tokens")},
+        "examples": [job.cells(example) for example in answer.examples],
+        "lessons": [pick.lesson.text for pick in answer.picks],
+    }
+
+
+async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
+    source, target, definition = table_path(args.source), Path(args.to).expanduser(), job.definition
+    answers = FileAnswers(job, source, target)
+    is_the_input = target.exists() and target.samefile(source)
+    if is_the_input and not (args.overwrite or confirm(f"Write the answers into {source} itself?")):
+        raise BadInput(f"{target} is the input; choose another --to, or pass --overwrite")
+    if definition.ask_model_below:
+        await job.jobs.get_model_ready()  # any question comes before the progress bar
+
+    def report(row: Row, answer: JobAnswer) -> None:
+        if answer.is_error:
+            note(f"reflexion: line {row.line}: {one_line(answer.problem)}")
+        if args.json:
+            show_json({**_as_event(definition, answer), "line": row.line})
+
+    with progress_bar() as progress:
+        tally = await answers.run(progress, report)
+    if args.json:
+        show_json({"event": "summary", "job": job.name, **dataclasses.asdict(tally)})
+    else:
+        note(
+            f"Wrote {counted(tally.rows, 'row')} to {target}, with the answers under "
+            f"{', '.join(tally.columns[:-2])}. {tally.doubtful:,} are marked as doubtful."
+            + f" {tally.failed:,} fail the job's checks."
+            * bool(tally.failed)
+        )
+    return Fault.exit_status if tally.errors else int(bool(tally.failed))

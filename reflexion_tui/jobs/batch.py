@@ -1,0 +1,116 @@
+"""Answering every row of a file, in flat memory. An interrupted file resumes."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.example import Values, digest, request_key
+from reflexion_tui.jobs.answering import JobAnswer
+from reflexion_tui.jobs.marking import Progress, in_order
+from reflexion_tui.jobs.open_job import OpenJob
+from reflexion_tui.jobs.rows import values_of
+from reflexion_tui.tables import Row, Table, check_destination, open_table, write_table
+
+_MOST_IN_REVIEW = 5000
+_READ_AHEAD = 8  # rows for each sequence of the model, since most rows may not need it
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    doubtful: int = 0
+    by_model: int = 0
+    failed: int = 0  # answers that still fail the job's checks
+    errors: int = 0
+    columns: Sequence[str] = ()  # the added ones, as written
+
+
+class FileAnswers:
+    def __init__(self, job: OpenJob, source: Path, target: Path) -> None:
+        self._job, self._target, self._knowledge = job, target, job.knowledge()
+        self._table: Table = open_table(source, self._knowledge.job.inputs)
+        self._columns = [self._table.column(name) for name in self._knowledge.job.inputs]
+        check_destination(target)
+        self._done = job.shelf(f"answers for {target.resolve()}")
+        self._answerer = job.answerer()
+        self.tally = Tally()
+
+    async def run(self, progress: Progress, on_answer: Callable[[Row, JobAnswer], None]) -> Tally:
+        total, blank = self._survey()
+        version, settings = self._version(), self._job.runner.settings
+        if self._job.shelf("notes").get(f"version of {self._target.resolve()}") != version:
+            self._done.keep_latest(0)
+            self._job.shelf("notes").put(f"version of {self._target.resolve()}", version)
+        at_once = settings.parallel * _READ_AHEAD if settings.parallel > 1 else 1
+        async with contextlib.aclosing(in_order(self._answer, self._table.rows(), at_once)) as answers:
+            count = 0
+            async for row, answer in answers:
+                progress("answering", count := count + 1, total)
+                if answer:
+                    on_answer(row, answer)
+        added = [*self._knowledge.job.outputs, "confidence", "doubtful"]
+        self.tally.columns = write_table(self._target, self._table, added, self._answered_rows(), blank)
+        self._done.keep_latest(0)
+        self._job.shelf("review").keep_latest(_MOST_IN_REVIEW)
+        return self.tally
+
+    def _survey(self) -> tuple[int, set[str]]:
+        """The number of rows, and the columns that are empty in all. A bad row is found before any work."""
+        total, blank = 0, set(self._table.columns)
+        for row in self._table.rows():
+            self._inputs(row)
+            total += 1
+            blank = {column for column in blank if not row.cells[column].strip()}
+        return total, blank
+
+    def _version(self) -> str:
+        """Answers from before an interrupt stand only if nothing that they rest on has changed."""
+        knowledge = self._knowledge
+        lessons = [(lesson.text, lesson.pinned) for lesson in knowledge.lessons]
+        examples = [(example.id, sorted(example.marks)) for example in knowledge.examples]
+        return digest(knowledge.job.model_dump(), examples, lessons, self._job.runner.settings.model)
+
+    def _inputs(self, row: Row) -> Values:
+        try:
+            return values_of(row.cells, self._columns)
+        except BadInput as error:
+            raise BadInput(f"{self._table.path}, line {row.line}: {error}") from None
+
+    async def _answer(self, row: Row) -> JobAnswer | None:
+        """None for a row with no request."""
+        if not any(inputs := self._inputs(row)):
+            return None
+        key = digest(inputs)[:32]
+        if (stored := self._done.get(key)) and not stored["is_error"]:
+            return _restored(stored)
+        answer = await self._answerer.answer(self._knowledge, inputs)
+        self._done.put(key, {name: getattr(answer, name) for name in _STORED})
+        if answer.source != "example":
+            self._job.shelf("review").put(request_key(inputs), [answer.confidence, inputs, answer.outputs])
+        return answer
+
+    def _answered_rows(self) -> Iterator[tuple[Row, Sequence[str]]]:
+        tally = self.tally
+        for row in self._table.rows():
+            tally.rows += 1
+            if not any(inputs := self._inputs(row)):
+                yield row, [""] * (len(self._knowledge.job.outputs) + 2)
+                continue
+            if not (stored := self._done.get(digest(inputs)[:32])):
+                raise BadInput(f"{self._table.path} changed while it was being answered; run this again")
+            answer = _restored(stored)
+            tally.doubtful += answer.doubtful
+            tally.by_model += answer.trials > 0
+            tally.failed += bool(answer.problem)
+            tally.errors += answer.is_error
+            yield row, [*answer.outputs, f"{answer.confidence:.2f}", "yes" if answer.doubtful else ""]
+
+
+_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error")
+
+
+def _restored(stored: dict[str, Any]) -> JobAnswer:
+    return JobAnswer(**{**stored, "outputs": tuple(stored["outputs"])})

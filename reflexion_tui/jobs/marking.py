@@ -1,0 +1,90 @@
+"""Answering rows whose right answers are known but hidden, and marking the results."""
+
+import asyncio
+import itertools
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from reflexion_tui.core.example import Example, Values
+from reflexion_tui.jobs.answering import Answerer, JobAnswer
+from reflexion_tui.jobs.knowledge import Advice, Knowledge
+from reflexion_tui.jobs.shapes.base import Guess
+
+T = TypeVar("T")
+R = TypeVar("R")
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Marked:
+    answer: JobAnswer
+    right: bool
+
+
+@dataclass
+class Exercise:
+    """One row, with knowledge that does not include it."""
+
+    row: Example
+    knowledge: Knowledge
+    guess: Guess
+    guessed: Marked | None  # none if the examples suggest nothing that passes the job's checks
+
+    @property
+    def confidence(self) -> float:
+        return self.guessed.answer.confidence if self.guessed else -1
+
+
+class Marker:
+    def __init__(self, answerer: Answerer) -> None:
+        self.answerer = answerer
+
+    async def exercise(self, knowledge: Knowledge, row: Example) -> Exercise:
+        await asyncio.sleep(0)  # guessing takes the processor, so keys and an interrupt get their turn here
+        guess = knowledge.guess(row.inputs)
+        answer = await self.answerer.by_guess(knowledge.shape, row.inputs, guess)
+        guessed = Marked(answer, await self.is_right(knowledge, row, answer.outputs)) if answer else None
+        return Exercise(row, knowledge, guess, guessed)
+
+    async def by_model(self, exercise: Exercise, advice: Advice, falls_back: bool = True) -> Marked:
+        """As in daily use, an answer that fails the job's checks can give way to the guess."""
+        shape, row = exercise.knowledge.shape, exercise.row
+        answer = await self.answerer.by_model(shape, row.inputs, advice)
+        if falls_back:
+            answer = await self.answerer.weighed(
+                shape, exercise.guessed.answer if exercise.guessed else None, answer
+            )
+        right = await shape.agree(answer.outputs, row.outputs) if shape.checkable else not answer.problem
+        return Marked(answer, right)
+
+    async def is_right(self, knowledge: Knowledge, row: Example, outputs: Values) -> bool:
+        """Free text has many right answers, so there the job's command or rubric decides."""
+        if knowledge.shape.checkable:
+            return await knowledge.shape.agree(outputs, row.outputs)
+        return await self.answerer.passes(knowledge.shape, row.inputs, outputs, Guess())
+
+
+def can_be_marked(knowledge: Knowledge) -> bool:
+    return knowledge.shape.checkable or bool(knowledge.job.command or knowledge.job.rubric)
+
+
+async def in_order(
+    work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int
+) -> AsyncGenerator[tuple[T, R], None]:
+    """Works on a few items at once, and never reads further ahead. Closing it cancels the rest."""
+    waiting = iter(items)
+    running: deque[tuple[T, asyncio.Future[R]]] = deque()
+    try:
+        while True:
+            for item in itertools.islice(waiting, at_once - len(running)):
+                running.append((item, asyncio.ensure_future(work(item))))
+            if not running:
+                return
+            result = await running[0][1]
+            yield running.popleft()[0], result
+    finally:
+        for _, future in running:
+            future.cancel()
+        await asyncio.gather(*(future for _, future in running), return_exceptions=True)

@@ -1,0 +1,91 @@
+"""What differs between the shapes of a job's output."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.example import Example, Values
+from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.values import as_request
+from reflexion_tui.retrieval.examples import ExampleIndex
+from reflexion_tui.store.job_state import Shelf
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What the examples suggest for a request, found without the language model."""
+
+    outputs: Values | None = None
+    confidence: float = 0.0  # from 0 to 1; it ranks guesses, and is no probability
+    shown: tuple[Example, ...] = ()  # the examples for the model's prompt, nearest first
+    choices: tuple[str, ...] = ()  # the only labels worth offering the model
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a shape is made from."""
+
+    job: Job
+    index: ExampleIndex
+    folder: Path  # where the job's paths start
+    cache: Shelf
+
+
+class Shape(ABC):
+    checkable = True  # an answer can be compared with the right one
+    guesses = True  # the examples can suggest an answer without the model
+
+    def __init__(self, materials: Materials) -> None:
+        self.job, self.index = materials.job, materials.index
+
+    @abstractmethod
+    def guess(self, inputs: Values) -> Guess: ...
+
+    @abstractmethod
+    def brief(self, inputs: Values, guess: Guess) -> Brief: ...
+
+    def labels_in(self, lesson: str) -> list[str]:
+        """The job's labels that a lesson names."""
+        return []
+
+    def reply_for(self, outputs: Values) -> str:
+        """The reply that would give these outputs."""
+        return outputs[0]
+
+    def read(self, reply: str) -> Values:
+        """The outputs in a reply that keeps to its constraint."""
+        return (reply.strip(),)
+
+    async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
+        """Whether an answer is plausible, as far as can be told without the right one."""
+        return Verdict.of(all(outputs), "" if all(outputs) else "The answer is empty.")
+
+    async def agree(self, outputs: Values, others: Values) -> bool:
+        """Whether two answers are the same one."""
+        return [value.split() for value in outputs] == [value.split() for value in others]
+
+    @abstractmethod
+    def mistake(self, outputs: Values, right: Values) -> str:
+        """Names a wrong answer in words that like mistakes share."""
+
+    def pattern(self, example: Example) -> str:
+        """The same for examples that teach much the same."""
+        return ""
+
+    def request(self, inputs: Values) -> str:
+        return as_request(self.job.inputs, inputs)
+
+    def instructions(self, *defaults: str) -> str:
+        """The job's own sentence, then what the shape adds."""
+        return "\n".join(filter(None, [self.job.instruction.strip(), *defaults]))
+
+    def nearest(self, inputs: Values, count: int) -> tuple[Example, ...]:
+        return tuple(each.example for each in self.index.nearest("\n".join(inputs), count))
+
+
+def token_limit(replies: Sequence[str], least: int) -> int:
+    """Room for the longest of these replies, and more."""
+    return max([least, *(len(reply.encode()) // 2 + 16 for reply in replies)])

@@ -1,0 +1,40 @@
+"""Pieces of a request, for fields whose values are copied out of it."""
+
+import re
+from collections.abc import Sequence
+
+from reflexion_tui.core.example import Example
+
+# A run of digits, a run of letters or one other sign. Scripts without spaces go a character at a time.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"
+WORD = re.compile(rf"\d+|[^\W\d{_UNSPACED}]+|\S")
+_MOSTLY = 0.9
+
+
+def find_span(text: str, value: str) -> tuple[int, int] | None:
+    """Where the value stands in the text: as whole words, if it does so anywhere."""
+    for pattern in (
+        rf"(?<![\w:.]){re.escape(value)}(?!\w|[:.]\d)",
+        rf"\b{re.escape(value)}\b",
+        re.escape(value),
+    ):
+        if value and (found := re.search(pattern, text)):
+            return found.span()
+    return None
+
+
+def is_copied(examples: Sequence[Example], output: int) -> bool:
+    """Whether this output's values are, nearly always, pieces of the input."""
+    filled = [example for example in examples if example.outputs[output]]
+    return bool(filled) and sum(each.outputs[output] in each.text for each in filled) >= _MOSTLY * len(filled)
+
+
+def spans_of(text: str, longest: int) -> list[str]:
+    """Every piece of up to `longest` words."""
+    words = list(WORD.finditer(text))
+    pieces = (
+        text[first.start() : last.end()]
+        for place, first in enumerate(words)
+        for last in words[place : place + longest]
+    )
+    return list(dict.fromkeys(pieces))

@@ -1,0 +1,39 @@
+"""Telling a job's shape from its examples."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from reflexion_tui.core.example import Example
+from reflexion_tui.jobs.definition import Job, ShapeName
+from reflexion_tui.jobs.shapes.spans import is_copied
+
+_LONGEST_LABEL = 80  # characters
+_FEWEST_TO_TELL = 4  # examples
+
+
+def holds_labels(values: Sequence[str]) -> bool:
+    """Short values that mostly recur. Single words need to recur less, since few free texts are one word."""
+    counts = Counter(values)
+    if len(values) < _FEWEST_TO_TELL or len(counts) < 2:
+        return False
+    if any(len(value) > _LONGEST_LABEL or "\n" in value for value in counts):
+        return False
+    share_recurring = sum(count for count in counts.values() if count > 1) / len(values)
+    return share_recurring >= (0.7 if any(" " in value for value in counts) else 0.5)
+
+
+def shape_of(job: Job, examples: Sequence[Example]) -> ShapeName:
+    if job.shape:
+        return job.shape
+    if job.database:
+        return "sql"
+    if len(job.outputs) > 1:
+        return "fields"
+    if job.labels:
+        return "label"
+    values = [example.outputs[0] for example in examples]
+    # Cities that requests name recur as labels do. But if some are named just once, new ones will follow.
+    keeps_growing = 1 in Counter(values).values()
+    if len(examples) >= _FEWEST_TO_TELL and keeps_growing and is_copied(examples, 0):
+        return "fields"
+    return "label" if holds_labels(values) else "text"

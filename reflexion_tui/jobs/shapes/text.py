@@ -1,0 +1,30 @@
+"""A job whose answer is free text. Only the operator, a command or a rubric can judge it."""
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.example import Values
+from reflexion_tui.jobs.shapes.base import Guess, Shape, token_limit
+
+_SHOWN = 3
+
+
+class TextShape(Shape):
+    checkable = guesses = False
+
+    def guess(self, inputs: Values) -> Guess:
+        neighbours = self.index.nearest("\n".join(inputs), len(self.index.examples))
+        # A style holds whatever the topic, so the nearest correction is shown however far off it is.
+        corrections = [each.example for each in neighbours if each.example.corrected]
+        shown = dict.fromkeys([*corrections[:1], *(each.example for each in neighbours)])
+        return Guess(shown=tuple(shown)[:_SHOWN])
+
+    def brief(self, inputs: Values, guess: Guess) -> Brief:
+        answers = [example.outputs[0] for example in guess.shown]
+        manner = ", in the same style as before" if answers else ""
+        return Brief(
+            self.instructions(f"Reply with the {self.job.outputs[0]} alone{manner}."),
+            self.request(inputs),
+            max_tokens=token_limit(answers, 300),
+        )
+
+    def mistake(self, outputs: Values, right: Values) -> str:
+        return "the answer is refused"

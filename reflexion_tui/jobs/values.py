@@ -1,0 +1,63 @@
+"""A job's inputs and outputs as one text, and back."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.example import Values, tidy_value
+from reflexion_tui.core.schema import nearest
+from reflexion_tui.tables.table import loose_name
+
+MAX_VALUE_LENGTH = 200_000  # characters
+Given = str | Mapping[str, object]
+
+
+def as_request(names: Sequence[str], values: Values) -> str:
+    if len(names) == 1:
+        return values[0]
+    return "\n".join(f"{name}: {value}" for name, value in zip(names, values, strict=True))
+
+
+def as_json(names: Sequence[str], values: Values) -> str:
+    return json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)
+
+
+def as_answer(names: Sequence[str], values: Values) -> str:
+    return values[0] if len(names) == 1 else as_json(names, values)
+
+
+def as_text(value: object) -> str:
+    """A value from Python or JSON, as a table would show it."""
+    if value is None or value != value:  # NaN is how pandas spells an empty cell
+        return ""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else str(value)
+    if len(text) > MAX_VALUE_LENGTH:
+        raise BadInput(f"a value is over the limit of {MAX_VALUE_LENGTH:,} characters; shorten it")
+    return tidy_value(text)
+
+
+def read_values(names: Sequence[str], given: Given, defaults: Values | None = None) -> Values:
+    """Several values come as a mapping, a JSON object or lines of `name: value`."""
+    if len(names) == 1 and not isinstance(given, Mapping):
+        return (as_text(given),)
+    named = given if isinstance(given, Mapping) else _parse(names, as_text(given))
+    values = dict(zip(map(loose_name, names), defaults or [""] * len(names), strict=True))
+    for name, value in named.items():
+        if loose_name(str(name)) not in values:
+            raise BadInput(f"the job has no '{name}'; {nearest(str(name), names)}")
+        values[loose_name(str(name))] = as_text(value)
+    return tuple(values.values())
+
+
+def _parse(names: Sequence[str], text: str) -> Mapping[str, object]:
+    how = f"write a JSON object, or a line such as '{names[0]}: …' for each of {', '.join(names)}"
+    if text.lstrip().startswith("{"):
+        try:
+            return dict(json.loads(text))
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"that is not valid JSON ({error}); {how}") from None
+    before, *pairs = re.split(rf"(?im)^[ \t]*({'|'.join(map(re.escape, names))})[ \t]*[:=]", text)
+    if before.strip() or not pairs:
+        raise BadInput(f"this job takes several values; {how}")
+    return dict(zip(pairs[::2], pairs[1::2], strict=True))

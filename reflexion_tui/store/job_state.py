@@ -1,0 +1,70 @@
+"""What jobs keep outside the notebook: caches and unfinished work. Nothing learned is here."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from reflexion_tui.store.database import Database
+
+JOB_STATE_FORMAT = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS entries (
+    job TEXT, shelf TEXT, key TEXT, value BLOB, PRIMARY KEY (job, shelf, key));
+PRAGMA user_version = {JOB_STATE_FORMAT};
+COMMIT;
+"""
+
+
+class Shelf:
+    """Values of one kind for one job, by key."""
+
+    def __init__(self, database: Database, job: str, name: str) -> None:
+        self._rows, self._place = database.rows, (job, name)
+
+    def get_bytes(self, key: str) -> bytes | None:
+        rows = self._rows(
+            "SELECT value FROM entries WHERE job = ? AND shelf = ? AND key = ?", *self._place, key
+        )
+        return bytes(rows[0][0]) if rows else None
+
+    def put_bytes(self, key: str, value: bytes) -> None:
+        self._rows("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", *self._place, key, value)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        data = self.get_bytes(key)
+        return default if data is None else json.loads(data)
+
+    def put(self, key: str, value: object) -> None:
+        self.put_bytes(key, json.dumps(value).encode())
+
+    def values(self) -> list[Any]:
+        rows = self._rows(
+            "SELECT value FROM entries WHERE job = ? AND shelf = ? ORDER BY rowid", *self._place
+        )
+        return [json.loads(row[0]) for row in rows]
+
+    def remove(self, key: str) -> None:
+        self._rows("DELETE FROM entries WHERE job = ? AND shelf = ? AND key = ?", *self._place, key)
+
+    def keep_latest(self, count: int) -> None:
+        self._rows(
+            "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE job = ? AND shelf = ?"
+            " ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+            *(*self._place, count),
+        )
+
+
+class JobState:
+    def __init__(self, path: Path | None) -> None:
+        """With no path, nothing outlives the process."""
+        self._database = Database(path, _SCHEMA, JOB_STATE_FORMAT)
+
+    def shelf(self, job: str, name: str) -> Shelf:
+        return Shelf(self._database, job, name)
+
+    def forget(self, job: str) -> None:
+        self._database.rows("DELETE FROM entries WHERE job = ?", job)
+
+    def close(self) -> None:
+        self._database.close()
