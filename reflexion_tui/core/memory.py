@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from reflexion_tui.core.lesson import Lesson, Pick
+from reflexion_tui.core.example import Example
+from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trial
+
+
+class WorkedExamples(Protocol):
+    def of(self, task: Task) -> list[Example]:
+        """Those in the task's scopes that are not muted, the narrowest scope first."""
+
+    def keep(self, scope: Scope, request: str, solution: str) -> bool:
+        """False if learning is off, or if that scope has an example of this request, even a muted one."""
 
 
 class Memory(Protocol):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from reflexion_tui.config import Settings
 from reflexion_tui.core.events import Event, Notice
-from reflexion_tui.core.memory import Memory
+from reflexion_tui.core.memory import Memory, WorkedExamples
 from reflexion_tui.core.model import Model, Role
 from reflexion_tui.core.task import Task
 from reflexion_tui.engine.prompts import Templates
@@ -22,6 +22,7 @@ class RunContext:
 
     models: Mapping[Role, Model]
     memory: Memory
+    examples: WorkedExamples
     settings: Settings
     templates: Templates
     steering: Steering = field(default_factory=Steering)

@@ -11,12 +11,12 @@ from reflexion_tui.core.plan import Plan
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.engine.context import RunContext, TaskProgress
 from reflexion_tui.engine.loop import Loop
-from reflexion_tui.strategies.registry import strategy_named
+from reflexion_tui.strategies.registry import strategy_for
 
 
 async def solve_task(run: RunContext, evaluator: Evaluator, emit: Callable[[Event], None]) -> TaskFinished:
     caller = Caller(run, TaskProgress(evaluator.task, emit, run.settings.seed))
-    strategy = strategy_named(run.settings.strategy)(evaluator.brief, caller)
+    strategy = strategy_for(run.settings.strategy, evaluator.task.kind)(evaluator.brief, caller)
     return await loop_for(evaluator, caller).solve(strategy)
 
 

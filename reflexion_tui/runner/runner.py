@@ -24,6 +24,7 @@ from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.steering import Steering
 from reflexion_tui.learning.memory import NotebookMemory
 from reflexion_tui.learning.tidy import mute_idle
+from reflexion_tui.learning.worked_examples import NotebookExamples
 from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.retrieval.selection import too_long_to_send
 from reflexion_tui.runner.identity import known_tasks
@@ -151,7 +152,8 @@ class Runner:
         # Both import libraries, which would hold up the screen.
         templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
         await asyncio.to_thread(search.warm_up)
-        return RunContext(models, memory, self.settings, templates, steering or Steering())
+        examples = NotebookExamples(self.notebook, self.settings.learn)
+        return RunContext(models, memory, examples, self.settings, templates, steering or Steering())
 
 
 def _charged(event: Event, earlier: Unfinished) -> Event:

@@ -22,6 +22,14 @@ STRATEGIES: dict[str, type[BaseStrategy]] = {
 }
 
 
+# Where a kind of task has its own way of following a strategy: by the strategy's name, and the kind.
+SPECIALISED: dict[tuple[str, str], type[BaseStrategy]] = {}
+
+
+def strategy_for(name: str, kind: str) -> type[BaseStrategy]:
+    return SPECIALISED.get((name, kind)) or strategy_named(name)
+
+
 def strategy_named(name: str) -> type[BaseStrategy]:
     if name not in STRATEGIES:
         raise BadInput(f"no strategy is named '{name}'; {nearest(name, STRATEGIES)}")

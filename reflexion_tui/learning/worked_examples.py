@@ -1,0 +1,39 @@
+"""Solutions that passed, kept in the notebook as examples for the other tasks of their tag."""
+
+from reflexion_tui.core.example import Example, request_key, tidy_value
+from reflexion_tui.core.lesson import Scope, scopes_of
+from reflexion_tui.core.task import Task
+from reflexion_tui.notebook import example_edits
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.examples import Item, examples_in
+from reflexion_tui.notebook.file import Notebook
+
+_NAMES = ("task", "solution")
+
+
+class NotebookExamples:
+    def __init__(self, notebook: Notebook, learning: bool) -> None:
+        self._notebook, self._learning = notebook, learning
+
+    def of(self, task: Task) -> list[Example]:
+        document = self._notebook.read()
+        items = [item for scope in scopes_of(task) for item in _items(document, scope)]
+        return [
+            Example((item.cells[0][1],), (item.cells[1][1],), item.marks)
+            for item in items
+            if "muted" not in item.marks
+        ]
+
+    def keep(self, scope: Scope, request: str, solution: str) -> bool:
+        item = Item(scope, tuple(zip(_NAMES, map(tidy_value, (request, solution)), strict=True)))
+        known = {request_key([each.cells[0][1]]) for each in _items(self._notebook.read(), scope)}
+        if not self._learning or request_key([request]) in known:
+            return False
+        self._notebook.edit(f"keep an example under {scope}", lambda now: example_edits.add(now, [item]))
+        return True
+
+
+def _items(document: Document, scope: Scope) -> list[Item]:
+    """A job's examples under the same tag have other names, and are none of these."""
+    items = (placed.item for placed in examples_in(document).under(scope))
+    return [item for item in items if tuple(name.lower() for name, _ in item.cells) == _NAMES]
