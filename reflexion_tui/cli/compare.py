@@ -11,7 +11,7 @@ from rich.text import Text
 from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
 from reflexion_tui.cli.terminal import note, show_json
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.core.events import Judged, TaskFinished
+from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
 from reflexion_tui.experiments import compare, report
 from reflexion_tui.experiments.design import Choices, ComparisonForm, Design
@@ -35,6 +35,7 @@ async def main(args: argparse.Namespace) -> int:
             args.retry_temperatures,
             args.seeds,
             transfer,
+            args.replay,
         )
     )
     transfer_tasks = Sources(files=transfer, limit=args.limit).load()
@@ -71,7 +72,7 @@ async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int
                             "arm": leg.arm.label,
                             "seed": leg.seed,
                             "transfer": leg.transfer,
-                            **event.model_dump(),
+                            **_fields(event, design),
                         }
                     )
                 if isinstance(event, Judged) and event.status == "error":
@@ -86,8 +87,13 @@ async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int
     assert summary
     print_results(runner, run, json)
     if json:
-        show_json(summary.model_dump())
+        show_json(_fields(summary, design))
     return Fault.exit_status if summary.errors else 0
+
+
+def _fields(event: Event, design: Design) -> dict[str, object]:
+    fields = event.model_dump()
+    return fields | {"seconds": None} if design.replay and "seconds" in fields else fields
 
 
 def print_results(runner: Runner, run: int, json: bool) -> None:
@@ -96,7 +102,8 @@ def print_results(runner: Runner, run: int, json: bool) -> None:
         Console().print(report.for_terminal(phases))
     for place, phase in enumerate(phases if json else ()):
         for summary in phase.summaries:
-            show_json({"event": "arm", "transfer": bool(place), "budget": phase.budget, **summary})
+            about_phase = {"transfer": bool(place), "budget": phase.budget, "replayed": phase.replayed}
+            show_json({"event": "arm", **about_phase, **summary})
 
 
 def write_export(runner: Runner, run: int, format: str, path: str | None) -> None:

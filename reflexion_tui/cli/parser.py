@@ -114,6 +114,7 @@ def _compare(parser: Parser) -> None:
         "--transfer", "tasks to try once each, with what was learned", action="append", metavar="TASKS"
     )
     parser.files("--export", "write a .csv, .jsonl, .md or .html report", action="append", metavar="PATH")
+    parser.flag("--replay", "reuse the stored reply to a request made before; seconds are not reported")
 
 
 def _job_flags(parser: Parser, limit: str | None = None) -> None:

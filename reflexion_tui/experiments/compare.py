@@ -1,6 +1,7 @@
 """Arms on the same tasks and seeds, each with a notebook and evidence of its own."""
 
 import contextlib
+import dataclasses
 import shutil
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from reflexion_tui.core.events import Event, Judged, Summary
 from reflexion_tui.experiments.design import BASELINE, Design, Leg, legs
 from reflexion_tui.files import read_bytes, write_whole
 from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.runner.replay import open_replies, require_digest
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.database import Database
 from reflexion_tui.tasks.code.own_tests import self_tests_folder
@@ -23,7 +25,9 @@ async def begin(runner: Runner, design: Design) -> int:
     # A model that cannot open is to fail now, not at night. The first to run is opened last, and stays.
     for model in dict.fromkeys(arm.model for arm in reversed(design.arms)):
         first = runner.variant(runner.settings.but(model=model))
-        await first.load_models()
+        models = await first.models.by_role(first.settings)
+        for each in models.values() if design.replay else ():
+            require_digest(each.info)
     plan = {"design": design.model_dump(), "sources": design.sources.model_dump()}
     run = await first.record(f"compare: {design.sources.label}", plan)
     # Copied now, so that a later edit cannot give one arm a different start.
@@ -39,7 +43,10 @@ async def begin(runner: Runner, design: Design) -> int:
 
 async def carry_out(runner: Runner, run: int, design: Design) -> AsyncGenerator[tuple[Leg, Event], None]:
     """Finished work is skipped, so this also resumes."""
-    with runner.runs.claim(run):
+    with runner.runs.claim(run), contextlib.ExitStack() as stack:
+        if design.replay:
+            replies = stack.enter_context(contextlib.closing(open_replies()))
+            runner = dataclasses.replace(runner, replies=replies)
         async with contextlib.aclosing(_play_legs(runner, run, design)) as events:
             async for leg, event in events:
                 yield leg, event

@@ -40,6 +40,7 @@ class ComparisonForm:
     retry_temperatures: str = ""
     seeds: str = "1"
     transfer: tuple[str, ...] = ()  # task files
+    replay: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Choices:
     retry_temperatures: list[float]
     seeds: int
     transfer: tuple[str, ...]
+    replay: bool
 
     @classmethod
     def read(cls, form: ComparisonForm) -> Self:
@@ -71,6 +73,7 @@ class Choices:
             [_temperature(word) for word in _words(form.retry_temperatures)],
             int(form.seeds),
             form.transfer,
+            form.replay,
         )
 
 
@@ -116,15 +119,22 @@ class Design(Value):
     transfer: Sources | None = None
     arms: tuple[Arm, ...]
     seeds: int = 1
+    replay: bool = False  # stored replies are reused, so seconds measure nothing
 
     @classmethod
     def of(cls, runner: Runner, sources: Sources, choices: Choices) -> Self:
+        if choices.replay and runner.settings.max_seconds:
+            raise BadInput("a replayed reply takes no time, so --replay cannot keep to max_seconds; drop one")
         arms = {arm.label: arm for arm in _arms(runner, choices)}
         transfer = Sources(files=choices.transfer, limit=sources.limit).pinned() if choices.transfer else None
         if transfer:
             runner.evaluators(transfer.load())
         return cls(
-            sources=sources.pinned(), transfer=transfer, arms=tuple(arms.values()), seeds=choices.seeds
+            sources=sources.pinned(),
+            transfer=transfer,
+            arms=tuple(arms.values()),
+            seeds=choices.seeds,
+            replay=choices.replay,
         )
 
     def tasks(self) -> dict[bool, list[JudgedTask]]:

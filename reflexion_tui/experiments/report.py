@@ -37,7 +37,8 @@ def cells(summary: dict[str, Any]) -> list[str]:
 
 
 def caption(phase: Phase) -> str:
-    return f"{phase.title} (up to {phase.budget:,} tokens a task)"
+    replayed = "; stored replies were reused, so no seconds" if phase.replayed else ""
+    return f"{phase.title} (up to {phase.budget:,} tokens a task{replayed})"
 
 
 def remarks(summary: dict[str, Any]) -> list[str]:
@@ -75,6 +76,7 @@ def _task_rows(phases: Sequence[Phase]) -> list[dict[str, Any]]:
             "arm": arm.label,
             "seed": seed,
             **{key: getattr(task, key) for key in _TASK_FIELDS},
+            **({"seconds": None} if phase.replayed else {}),
         }
         for place, phase in enumerate(phases)
         for arm in phase.arms

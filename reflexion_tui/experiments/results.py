@@ -81,10 +81,12 @@ class Phase:
     arms: Sequence[ArmResult]
     budget: int  # tokens for each task, all roles counted
     max_trials: int
+    replayed: bool = False
 
     @property
     def summaries(self) -> list[dict[str, Any]]:
-        return [arm.summary(self.budget, self.max_trials) for arm in self.arms]
+        withheld = {"seconds_per_solved": None} if self.replayed else {}
+        return [arm.summary(self.budget, self.max_trials) | withheld for arm in self.arms]
 
     @property
     def token_curves(self) -> list[list[float]]:
@@ -119,7 +121,7 @@ def results(runs: Runs, run: Run) -> list[Phase]:
         rivals = [result for arm, result in arms.items() if arm.strategy != BASELINE and trials > 1]
         budget = budget or _most_spent(rivals or arms.values())
         _pair_with_best_retry(arms, budget)
-        phases.append(Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN)))
+        phases.append(Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN), design.replay))
     return phases
 
 

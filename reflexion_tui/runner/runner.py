@@ -29,11 +29,13 @@ from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.retrieval.selection import too_long_to_send
 from reflexion_tui.runner.identity import known_tasks
 from reflexion_tui.runner.models import LoadedModels
+from reflexion_tui.runner.replay import ReplayingModel
 from reflexion_tui.runner.schedule import run_tasks
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.store.database import Database
 from reflexion_tui.store.ledger import Ledger
+from reflexion_tui.store.replies import Replies
 from reflexion_tui.store.runs import Runs, Unfinished
 from reflexion_tui.strategies.registry import strategy_named
 from reflexion_tui.tasks.judges import JudgedTask
@@ -53,6 +55,7 @@ class Runner:
     models: LoadedModels
     _sandbox: Sandbox
     frozen_tests: Path | None = None  # see `Toolkit`
+    replies: Replies | None = None  # where given, a request that was made before is not sent again
 
     @classmethod
     def open(cls, workspace: Workspace, settings: Settings, consent: Consent | None = None) -> Self:
@@ -148,6 +151,8 @@ class Runner:
     async def context(self, run: int = 0, steering: Steering | None = None) -> RunContext:
         """What a run's tasks share. Work that is not recorded has the number 0."""
         models = await self.models.by_role(self.settings)
+        if self.replies:
+            models = {role: ReplayingModel(model, self.replies) for role, model in models.items()}
         memory = NotebookMemory(self.notebook, self.ledger(), self.settings, run)
         # Both import libraries, which would hold up the screen.
         templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
