@@ -24,7 +24,9 @@ COMMANDS = {
     "run": f"{LOOP} --json --apply",
     "compare": f"{LOOP} --json --models --notebooks --memory --retry-temperatures --seeds --transfer "
     "--export",
-    "notebook list": f"{STORED} --search --sort --model --examples",
+    "notebook list": f"{STORED} --search --sort --model --examples --tag",
+    "notebook export": f"{STORED} --tag --format --examples --model --output --overwrite",
+    "notebook import": f"{STORED} path --tag --apply --yes",
     "notebook add": f"{STORED} text {SCOPE} --pin",
     "notebook edit": f"{STORED} lesson text",
     **{

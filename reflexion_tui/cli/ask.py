@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs, typed_or_piped
-from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
+from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
+from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json, typed_or_piped
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.text import counted, one_line, shorten

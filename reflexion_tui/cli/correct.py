@@ -2,8 +2,8 @@
 
 import argparse
 
-from reflexion_tui.cli.job_opening import open_jobs, typed_or_piped
-from reflexion_tui.cli.terminal import note, show_json
+from reflexion_tui.cli.job_opening import open_jobs
+from reflexion_tui.cli.terminal import note, show_json, typed_or_piped
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.values import read_values

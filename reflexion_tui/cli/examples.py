@@ -5,6 +5,7 @@ import argparse
 from reflexion_tui.cli.terminal import note, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import MARKS
+from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.wording import normalise
 from reflexion_tui.jobs.curating import with_mark, with_new_answer
@@ -28,7 +29,9 @@ def list_examples(runner: Runner, args: argparse.Namespace) -> None:
     words = normalise(args.search).split()
     for placed in examples_in(runner.notebook.read()).placed:
         text = normalise(" ".join([str(placed.item.scope), *(value for _, value in placed.item.cells)]))
-        if all(word in text for word in words):
+        if all(word in text for word in words) and (
+            not args.tag or placed.item.scope == Scope("tag", args.tag)
+        ):
             print_example(placed.item, args.json)
 
 

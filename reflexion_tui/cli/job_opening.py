@@ -4,17 +4,14 @@ import argparse
 import contextlib
 import functools
 import os
-import sys
 from collections.abc import AsyncIterator
 
 from reflexion_tui.backends import embedding
 from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.terminal import confirm, note, progress_bar
-from reflexion_tui.core.errors import BadInput, ReflexionError
-from reflexion_tui.files import decode
+from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.jobs.findings import WORDS_ONLY
 from reflexion_tui.jobs.open_job import Jobs
-from reflexion_tui.jobs.values import MAX_VALUE_LENGTH
 
 
 @contextlib.asynccontextmanager
@@ -40,11 +37,3 @@ async def get_embedder_ready(args: argparse.Namespace, asks: bool = True) -> Non
         except ReflexionError as error:
             note(f"reflexion: {error}")
     note(WORDS_ONLY)
-
-
-def typed_or_piped(words: list[str], what: str) -> str:
-    if words and words != ["-"]:
-        return " ".join(words)
-    if not sys.stdin or sys.stdin.isatty():
-        raise BadInput(f"give {what} as an argument, or pipe it in")
-    return decode(sys.stdin.buffer.read(MAX_VALUE_LENGTH * 4 + 4), "the piped text")[0]

@@ -5,9 +5,10 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 
+from reflexion_tui.cli import sharing
 from reflexion_tui.cli.examples import act_on_example, list_examples
 from reflexion_tui.cli.opening import get_ready, open_runner
-from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
+from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json, typed_or_piped
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
@@ -25,6 +26,8 @@ from reflexion_tui.runner.sources import Sources
 
 
 async def main(args: argparse.Namespace) -> int:
+    if getattr(args, "text", None) == "-":
+        args.text = typed_or_piped([], "the words").strip()
     async with open_runner(args) as runner:
         if args.action == "measure":
             await _measure(runner, args)
@@ -75,12 +78,13 @@ def _scope(args: argparse.Namespace) -> Scope:
 def _list(runner: Runner, args: argparse.Namespace) -> None:
     evidence = defaultdict(Evidence, runner.ledger().evidence())
     document = runner.notebook.read()
-    lessons = browse(document.lessons, evidence, args.search, args.sort == "evidence")
+    tagged = [each for each in document.lessons if not args.tag or each.scope == Scope("tag", args.tag)]
+    lessons = browse(tagged, evidence, args.search, args.sort == "evidence")
     references = References(document)
     for lesson in lessons:
         _print(lesson, references.of(lesson), evidence[lesson.id], args.json)
     if not lessons and not args.json:
-        note(f"No lessons{' match' * bool(args.search)} in {runner.notebook.path}.")
+        note(f"No lessons{' match' * bool(args.search or args.tag)} in {runner.notebook.path}.")
 
 
 def _show(runner: Runner, args: argparse.Namespace) -> None:
@@ -226,4 +230,6 @@ _ACTIONS: dict[str, Callable[[Runner, argparse.Namespace], None]] = {
     "redo": _undo,
     "restore": _restore,
     "tidy": _tidy,
+    "export": sharing.export,
+    "import": sharing.merge_in,
 }

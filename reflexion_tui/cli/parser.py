@@ -52,6 +52,10 @@ def _command(group: Any, name: str, help: str) -> Parser:
     return parser
 
 
+def count(text: str) -> int:
+    return 0 if text == "0" else positive(text)
+
+
 def seconds(text: str) -> float:
     if not re.fullmatch(r"\d{1,7}(\.\d+)?", text):
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds")
@@ -206,13 +210,16 @@ def _notebook(parser: Parser) -> None:
         for argument in arguments:
             command.add_argument(
                 argument,
-                help="the new words" if argument == "text" else "a lesson's id or text, or an example's id",
+                help="the new words, or - to read them from a pipe"
+                if argument == "text"
+                else "a lesson's id or text, or an example's id",
             )
         return command
 
     listing = action("list", "lessons, with their evidence")
     listing.add_argument("--search", metavar="WORDS", default="")
     listing.add_argument("--sort", choices=("file", "evidence"), default="file")
+    listing.add_argument("--tag", metavar="NAME", help="only those under this tag")
     listing.flag("--examples", "list the examples instead")
     listing.add_argument("--model", metavar="NAME", help="whose evidence to show")
     adding = action("add", "add a lesson", "text")
@@ -236,6 +243,19 @@ def _notebook(parser: Parser) -> None:
         "--pairs", type=positive, default=8, metavar="N", help="trials on each side (default 8)"
     )
     _model_flags(measuring)
+    exporting = action("export", "a tag's proven lessons and its examples, for another tool")
+    exporting.add_argument("--tag", required=True, metavar="NAME")
+    exporting.add_argument(
+        "--format", choices=("text", "modelfile"), help="default: text, unless --output is a Modelfile"
+    )
+    exporting.add_argument("--examples", type=count, metavar="N", help="at most so many (default 30)")
+    exporting.files("--model", "the model that a Modelfile builds on", metavar="SPEC")
+    exporting.files("--output", "default: standard output", metavar="PATH")
+    exporting.flag("--overwrite", "replace that file if it exists")
+    importing = action("import", "merge another notebook into this one, after showing the diff")
+    importing.files("path", "the other notebook")
+    importing.add_argument("--tag", metavar="NAME", help="only what is under this tag")
+    importing.add_argument("--apply", "--yes", action="store_true", help="merge without asking")
     tidying = action("tidy", "propose merging and retiring lessons, as a diff")
     tidying.add_argument("--model", metavar="NAME", help="whose evidence to go by")
     tidying.add_argument("--apply", "--yes", action="store_true", help="accept it for learned lessons")

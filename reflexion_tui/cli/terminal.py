@@ -10,8 +10,11 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.text import Text
 
+from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable, shorten
+from reflexion_tui.files import decode
 
+_MOST_PIPED_BYTES = 2**22  # far beyond what any reader of it accepts
 _LOG_EVERY = 10  # seconds, where there is no terminal for a bar
 
 
@@ -28,6 +31,14 @@ def show_json(value: object) -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def typed_or_piped(words: list[str], what: str) -> str:
+    if words and words != ["-"]:
+        return " ".join(words)
+    if not sys.stdin or sys.stdin.isatty():
+        raise BadInput(f"give {what} as an argument, or pipe it in")
+    return decode(sys.stdin.buffer.read(_MOST_PIPED_BYTES), "the piped text")[0]
 
 
 def confirm(question: str, default: bool = False) -> bool:

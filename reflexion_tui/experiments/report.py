@@ -14,11 +14,19 @@ from rich.text import Text
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable
+from reflexion_tui.experiments.decision import decide, detail_lines
 from reflexion_tui.experiments.results import Phase, results
 from reflexion_tui.files import write_whole
 from reflexion_tui.store.runs import Run, Runs
 
 HEADINGS = ("Arm", "Solved", "95%", "By trial", "Tokens a solve", "Seconds a solve")
+LEGEND = (
+    "An arm is one way of retrying. Solved counts the tasks that it solved within the tokens allowed.",
+    "95% is the range in which its true share of such tasks probably lies.",
+    "By trial counts the tasks solved within so many trials: 2:5 means five within two.",
+    "Tokens and seconds a solve divide all that the arm spent by the tasks that it solved.",
+)
+_CURVE_LEGEND = "The bars show the share solved as the tokens allowed grow from none to all."
 _TASK_FIELDS = ("task", "solved", "trials", "tokens", "seconds", "ended_by", "signal", "answer")
 _BARS = " ▁▂▃▄▅▆▇█"
 
@@ -28,7 +36,7 @@ def cells(summary: dict[str, Any]) -> list[str]:
         one_line(summary["arm"]) + (f" ({summary['errors']} errors)" if summary["errors"] else ""),
         f"{summary['solved']:g}/{summary['tasks']}",
         "{:.0%}–{:.0%}".format(*summary["interval"]),
-        " ".join(f"{solved:g}" for solved in summary["by_trial"]),
+        " ".join(f"{trial}:{solved:g}" for trial, solved in enumerate(summary["by_trial"], 1)),
         *(
             "–" if summary[key] is None else f"{summary[key]:,}"
             for key in ("tokens_per_solved", "seconds_per_solved")
@@ -66,7 +74,22 @@ def for_terminal(phases: Sequence[Phase]) -> Group:
             *(Text(line) for each in summaries for line in remarks(each)),
             Text(),
         ]
+    parts += [Text(" ".join([*LEGEND, _CURVE_LEGEND]), "dim")]
+    for title, lines in details(phases):
+        parts += [Text(f"\n{title}", "bold"), *(Text(f"  {line}") for line in lines)]
+    parts += [Text(f"\n{line}", "bold") for line in decisions(phases)]
     return Group(*parts)
+
+
+def decisions(phases: Sequence[Phase]) -> list[str]:
+    found = [(phase, decision) for phase in phases if (decision := decide(phase))]
+    return [f"{phase.title}: " * (len(phases) > 1) + decision.sentence for phase, decision in found]
+
+
+def details(phases: Sequence[Phase]) -> list[tuple[str, list[str]]]:
+    """Of the last phase, since transfer is where a notebook matters most."""
+    decision = decide(phases[-1])
+    return detail_lines(decision) if decision else []
 
 
 def _task_rows(phases: Sequence[Phase]) -> list[dict[str, Any]]:
@@ -118,6 +141,10 @@ def _markdown(run: Run, phases: Sequence[Phase]) -> str:
         rows = [HEADINGS, ["---"] * len(HEADINGS), *map(cells, phase.summaries)]
         lines += ["", f"## {caption(phase)}", "", *(f"| {' | '.join(map(plain, row))} |" for row in rows), ""]
         lines += [f"- {plain(line)}" for summary in phase.summaries for line in remarks(summary)]
+    lines += ["", " ".join(LEGEND)]
+    for title, section in details(phases):
+        lines += ["", f"### {plain(title)}", "", *(f"- {plain(line)}" for line in section)]
+    lines += [f"\n**{plain(line)}**" for line in decisions(phases)]
     return "\n".join(lines) + "\n"
 
 
@@ -127,7 +154,15 @@ def _html(run: Run, phases: Sequence[Phase]) -> str:
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
-    helpers = {"cells": cells, "caption": caption, "remarks": remarks, "headings": HEADINGS}
+    helpers = {
+        "cells": cells,
+        "caption": caption,
+        "remarks": remarks,
+        "headings": HEADINGS,
+        "legend": LEGEND,
+        "decisions": decisions,
+        "details": details,
+    }
     return printable(
         jinja.get_template("report.html.j2").render(
             run=run, phases=phases, provenance=provenance(run), **helpers

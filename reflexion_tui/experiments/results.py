@@ -1,16 +1,35 @@
 """What a run or a comparison showed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from reflexion_tui.core.events import TaskFinished
 from reflexion_tui.core.stats import paired_difference, wilson
 from reflexion_tui.experiments.design import BASELINE, Arm, design_of, legs
 from reflexion_tui.store.runs import Run, Runs
+from reflexion_tui.strategies.registry import strategy_named
 
 _TRIALS_SHOWN = 8
+
+
+class Difference(NamedTuple):
+    """Between two arms, paired by task. Shares run from -1 to 1."""
+
+    gap: float
+    low: float
+    high: float
+    won: list[str]
+    lost: list[str]
+    tasks: int
+
+    @property
+    def words(self) -> str:
+        return (
+            f"{self.gap * 100:+.0f} points ({self.low * 100:+.0f} to {self.high * 100:+.0f}), "
+            f"winning {len(self.won)} and losing {len(self.lost)} of {self.tasks} tasks"
+        )
 
 
 @dataclass
@@ -18,6 +37,30 @@ class ArmResult:
     label: str
     outcomes: list[tuple[int, TaskFinished]] = field(default_factory=list)  # each with its seed
     baseline: "ArmResult | None" = None
+    model: str = ""
+    uses_notebook: bool = False
+    lessons: dict[tuple[int, str], tuple[str, ...]] = field(
+        default_factory=dict
+    )  # of the best trial, by seed and task
+
+    def outcome(self, task: str, solved: bool) -> tuple[int, TaskFinished]:
+        """Of a seed on which the task went this way, if there is one."""
+        of_task = (each for each in self.outcomes if each[1].task == task)
+        return max(of_task, key=lambda each: each[1].solved == solved)
+
+    def helpful_lessons(self) -> list[tuple[str, int]]:
+        solved = ((seed, task.task) for seed, task in self.outcomes if task.solved)
+        uses = dict.fromkeys((text, place[1]) for place in solved for text in self.lessons.get(place, ()))
+        return Counter(text for text, _ in uses).most_common()
+
+    def difference_from(self, other: "ArmResult", budget: int) -> Difference | None:
+        theirs = other.shares(budget)
+        gaps = {name: share - theirs[name] for name, share in self.shares(budget).items() if name in theirs}
+        if not gaps:
+            return None
+        won, lost = ({name: abs(gap) for name, gap in gaps.items() if gap * sign > 0} for sign in (1, -1))
+        low, high = paired_difference(sum(won.values()), sum(lost.values()), len(gaps))
+        return Difference(sum(gaps.values()) / len(gaps), low, high, list(won), list(lost), len(gaps))
 
     def shares(self, tokens: float, trials: float = float("inf")) -> dict[str, float]:
         """For each task, the share of seeds that solved it within the budget."""
@@ -50,28 +93,18 @@ class ArmResult:
             "seconds_per_solved": round(sum(task.seconds for task in tasks) / passes, 1) if passes else None,
             "errors": sum(task.ended_by == "error" for task in tasks),
         }
-        if not self.baseline:
+        if not self.baseline or not (found := self.difference_from(self.baseline, budget)):
             return fields
-        theirs = self.baseline.shares(budget)
-        gaps = {name: share - theirs[name] for name, share in shares.items() if name in theirs}
-        if not gaps:
-            return fields
-        won, lost = ({name: abs(gap) for name, gap in gaps.items() if gap * sign > 0} for sign in (1, -1))
-        low, high = paired_difference(sum(won.values()), sum(lost.values()), len(gaps))
-        gap = sum(gaps.values()) / len(gaps)
-        finding = "beats" if low > 0 else "loses to" if high < 0 else "shows no clear difference from"
-        sentence = (
-            f"{self.label} {finding} {self.baseline.label}: "
-            f"{gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f}), "
-            f"winning {len(won)} and losing {len(lost)} of {len(gaps)} tasks."
+        finding = (
+            "beats" if found.low > 0 else "loses to" if found.high < 0 else "shows no clear difference from"
         )
         return fields | {
             "baseline": self.baseline.label,
-            "difference": round(gap, 3),
-            "difference_interval": [round(low, 3), round(high, 3)],
-            "won": list(won),
-            "lost": list(lost),
-            "sentence": sentence,
+            "difference": round(found.gap, 3),
+            "difference_interval": [round(found.low, 3), round(found.high, 3)],
+            "won": found.won,
+            "lost": found.lost,
+            "sentence": f"{self.label} {finding} {self.baseline.label}: {found.words}.",
         }
 
 
@@ -107,12 +140,10 @@ def results(runs: Runs, run: Run) -> list[Phase]:
     stored = {each.label: each.id for each in runs.arms(run.id)}
     phases = []
     for transfer in (False, True) if design.transfer else (False,):
-        arms = {arm: ArmResult(arm.label) for arm in design.arms}
+        arms = {arm: _empty_result(arm) for arm in design.arms}
         for leg in legs(design):
             if leg.transfer == transfer and leg.label in stored:
-                arms[leg.arm].outcomes += [
-                    (settings["seed"] + leg.seed, task) for task in runs.finished(stored[leg.label]).values()
-                ]
+                _add_outcomes(arms[leg.arm], runs, stored[leg.label], settings["seed"] + leg.seed)
         title, budget, trials = (
             ("Transfer, one trial each", None, 1)
             if transfer
@@ -123,6 +154,19 @@ def results(runs: Runs, run: Run) -> list[Phase]:
         _pair_with_best_retry(arms, budget)
         phases.append(Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN), design.replay))
     return phases
+
+
+def _empty_result(arm: Arm) -> ArmResult:
+    uses_notebook = strategy_named(arm.strategy).keeps_lessons_in == "notebook"
+    return ArmResult(arm.label, model=arm.model, uses_notebook=uses_notebook)
+
+
+def _add_outcomes(result: ArmResult, runs: Runs, run: int, seed: int) -> None:
+    finished = runs.finished(run)
+    result.outcomes += [(seed, task) for task in finished.values()]
+    for trial in runs.trials_started(run) if result.uses_notebook else ():
+        if trial.task in finished and trial.trial == finished[trial.task].kept_trial:
+            result.lessons[seed, trial.task] = tuple(lesson.text for lesson in trial.lessons)
 
 
 def _most_spent(arms: Iterable[ArmResult]) -> int:

@@ -88,6 +88,10 @@ class JobFiles:
             raise BadInput(f"{path} is from a newer reflexion; upgrade to open it")
         return Job.parse({**data, "name": path.stem}, path)
 
+    def of_scope(self, scope: Scope) -> Job | None:
+        """The job whose tag this is, if any."""
+        return next((self.read(name) for name in self.names() if Scope("tag", name) == scope), None)
+
     def changed(self, name: str, changes: dict[str, object]) -> Job:
         """The job with these keys set, or a new job with them. Nothing is written."""
         old = self.read(name).model_dump() if self.exists(name) else {"name": name}

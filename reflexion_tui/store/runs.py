@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.events import Event, Judged, LessonWritten, Replied, Summary, TaskFinished, Token
+from reflexion_tui.core.events import (
+    Event,
+    Judged,
+    LessonWritten,
+    Replied,
+    Summary,
+    TaskFinished,
+    Token,
+    TrialStarted,
+)
 from reflexion_tui.core.model import ModelInfo
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.wording import SHORT_ID, lesson_id
@@ -113,6 +122,10 @@ class Runs:
         """Each task's last outcome."""
         rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'task_finished' ORDER BY id", run)
         return {task.task: task for task in (TaskFinished.model_validate(json.loads(row[0])) for row in rows)}
+
+    def trials_started(self, run: int) -> list[TrialStarted]:
+        rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'trial_started' ORDER BY id", run)
+        return [TrialStarted.model_validate(json.loads(row[0])) for row in rows]
 
     def completed(self, run: int) -> dict[str, TaskFinished]:
         """The outcomes that stand when the run is resumed: a task that ended in an error runs again."""

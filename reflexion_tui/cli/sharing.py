@@ -1,0 +1,82 @@
+"""`reflexion notebook export` and `import`."""
+
+import argparse
+from pathlib import Path
+
+from reflexion_tui.backends.profiles import gguf_files
+from reflexion_tui.cli.terminal import confirm, note, show, show_json
+from reflexion_tui.config import Workspace
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.lesson import Scope
+from reflexion_tui.core.text import counted, one_line
+from reflexion_tui.files import read_bytes, write_whole
+from reflexion_tui.jobs.definition import JobFiles
+from reflexion_tui.notebook.document import MAX_NOTEBOOK_MB, Document
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.sharing import exporting
+from reflexion_tui.sharing.importing import plan_merge
+
+
+def export(runner: Runner, args: argparse.Namespace) -> None:
+    scope, files = Scope("tag", one_line(args.tag)), JobFiles(runner.workspace)
+    limit = exporting.DEFAULT_EXAMPLES if args.examples is None else args.examples
+    found = exporting.gather(
+        runner.notebook.read(), scope, runner.ledger().evidence(), files.of_scope(scope), limit
+    )
+    target = Path(args.output).expanduser() if args.output else None
+    if (args.format or ("modelfile" if target and "modelfile" in target.name.lower() else "text")) == "text":
+        text = exporting.as_text(found)
+    else:
+        text = exporting.as_modelfile(found, _ollama_source(runner.settings.model, runner.workspace))
+    if found.left_out:
+        note(f"Left out {counted(found.left_out, 'example')}; --examples N sets how many go.")
+    if target:
+        if target.exists() and not (args.overwrite or confirm(f"Replace {target}?")):
+            raise BadInput(
+                f"{target} exists; pass --overwrite, or add to it with `>> {target}` in place of --output"
+            )
+        write_whole(target, text.encode(errors="replace"))
+        note(f"Wrote {target}")
+    elif args.json:
+        show_json(
+            {"tag": scope.name, "lessons": len(found.lessons), "examples": len(found.examples), "text": text}
+        )
+    else:
+        show(text.rstrip("\n"))
+
+
+def _ollama_source(model: str | None, workspace: Workspace) -> str:
+    backend, _, name = (model or "").partition(":")
+    if backend.lower() == "ollama" and name:
+        return name
+    path = gguf_files(workspace).get((model or "").lower()) or workspace.root / (model or "")
+    if not path.is_file():
+        raise BadInput(
+            "a Modelfile needs a model; pass --model with ollama:NAME, a .gguf file or a downloaded profile"
+        )
+    return str(path)
+
+
+def merge_in(runner: Runner, args: argparse.Namespace) -> None:
+    path = Path(args.path).expanduser()
+    theirs, only = (
+        Document(read_bytes(path, MAX_NOTEBOOK_MB), path),
+        Scope("tag", one_line(args.tag)) if args.tag else None,
+    )
+    merge = plan_merge(runner.notebook, theirs, JobFiles(runner.workspace), only)
+    news = f"{counted(len(merge.lessons), 'lesson')} and {counted(len(merge.examples), 'example')}"
+    diff = merge.diff(runner.notebook.read())
+    if diff and not args.json:
+        show(diff)
+    for reason in merge.passed_over:
+        note(reason)
+    applies = bool(diff) and (args.apply or confirm(f"Add {news}?"))
+    if applies:
+        runner.notebook.edit(f"import {path.name}", merge.applied)
+        note(f"Added {news}; `reflexion notebook undo` takes them back.")
+    else:
+        note(f"The notebook is unchanged; --apply adds {news}." if diff else f"{path} has nothing new.")
+    if args.json:
+        show_json(
+            {"lessons": len(merge.lessons), "examples": len(merge.examples), "applied": applies, "diff": diff}
+        )

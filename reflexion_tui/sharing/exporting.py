@@ -1,0 +1,107 @@
+"""A tag's proven lessons and its examples, as text for another tool."""
+
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.core.schema import nearest
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.values import as_answer, as_request
+from reflexion_tui.notebook import edits, example_edits
+from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.examples import Item, examples_in
+from reflexion_tui.tables.table import loose_name
+
+DEFAULT_EXAMPLES = 30  # another tool puts them all in every prompt
+
+
+@dataclass(frozen=True)
+class Export:
+    scope: Scope
+    lessons: Sequence[Lesson]
+    examples: Sequence[Item]
+    left_out: int  # examples beyond the limit
+    job: Job | None
+
+
+def is_proven(lesson: Lesson, evidence: Evidence) -> bool:
+    """A learned lesson reaches a tag only by passing, but later use can tell against it."""
+    keeps_failing = lesson.learned and evidence.uses >= 3 and not evidence.passes
+    return not lesson.muted and (lesson.pinned or not (evidence.effect == "hurts" or keeps_failing))
+
+
+def gather(
+    document: Document, scope: Scope, evidence: Mapping[str, Evidence], job: Job | None, limit: int
+) -> Export:
+    lessons = [
+        each
+        for each in document.lessons
+        if each.scope == scope and is_proven(each, evidence.get(each.id, Evidence()))
+    ]
+    examples = [each.item for each in examples_in(document).under(scope) if "muted" not in each.item.marks]
+    if not lessons and not examples:
+        tags = {heading.scope.name for heading in document.headings if heading.scope.kind == "tag"}
+        hint = (
+            f"; {nearest(scope.name, tags)}"
+            if tags and Scope("tag", scope.name) not in {Scope("tag", each) for each in tags}
+            else ""
+        )
+        raise BadInput(f"the notebook has no proven lesson and no example under {scope}{hint}")
+    return Export(scope, lessons, _varied(examples, limit), max(len(examples) - limit, 0), job)
+
+
+def _varied(examples: Sequence[Item], limit: int) -> list[Item]:
+    """The pinned and corrected ones, then one for each answer in turn. In the notebook's order."""
+    by_answer = defaultdict(list)
+    for item in examples:
+        by_answer[item.cells[-1][1]].append(item)
+    in_turns = [item for turn in itertools.zip_longest(*by_answer.values()) for item in turn if item]
+    chosen = set(sorted(in_turns, key=lambda item: not item.marks)[:limit])
+    return [item for item in examples if item in chosen]
+
+
+def as_text(export: Export) -> str:
+    """Markdown that reads well in a prompt, and that `notebook import` takes too."""
+    instruction = export.job.instruction.strip() if export.job else ""
+    document = Document(f"## {export.scope}\n".encode())
+    for lesson in export.lessons:
+        document = edits.add(document, Lesson(lesson.text, export.scope))
+    by_names = defaultdict(list)
+    for item in export.examples:
+        by_names[tuple(name for name, _ in item.cells)].append(dataclasses.replace(item, marks=frozenset()))
+    for items in by_names.values():
+        document = example_edits.add(document, items)
+    return f"{instruction}\n\n{document.text}" if instruction else document.text
+
+
+def as_modelfile(export: Export, model: str) -> str:
+    """`model` is an Ollama model's name, or the path of a GGUF file."""
+    rules = [
+        export.job.instruction.strip() if export.job else "",
+        *(lesson.text for lesson in export.lessons),
+    ]
+    lines = [f"FROM {_quoted(model) if any(map(str.isspace, model)) else model}"]
+    if system := "\n".join(filter(None, rules)):
+        lines.append(f"SYSTEM {_quoted(system)}")
+    for item in export.examples:
+        request, answer = _turns(item, export.job)
+        lines += [f"MESSAGE user {_quoted(request)}", f"MESSAGE assistant {_quoted(answer)}"]
+    return "\n".join(lines) + "\n"
+
+
+def _turns(item: Item, job: Job | None) -> tuple[str, str]:
+    """With no job to say otherwise, the last cell is the answer."""
+    outputs = {loose_name(name) for name in job.outputs} if job else {loose_name(item.cells[-1][0])}
+    asked = {name: value for name, value in item.cells if loose_name(name) not in outputs}
+    answered = {name: value for name, value in item.cells if loose_name(name) in outputs}
+    return as_request(list(asked), tuple(asked.values())), as_answer(list(answered), tuple(answered.values()))
+
+
+def _quoted(text: str) -> str:
+    """A Modelfile has no escapes, so three double quotes would end the text and let the rest be commands."""
+    return '"""' + text.replace('"""', "'''") + '"""'

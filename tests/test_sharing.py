@@ -1,0 +1,126 @@
+import io
+import sys
+
+import pytest
+from fakes import RULE, Script, learner
+
+from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.lesson import Lesson
+from reflexion_tui.sharing.exporting import is_proven
+
+NOTEBOOK = """## Tag: desk
+
+- Be brief.
+- ~~Be rude.~~
+- Quote the id.
+  - Went wrong: no id
+  - From: t, trial 1
+
+<!-- examples -->
+| q | a |
+|---|---|
+| one (corrected) | 1 |
+| ~~two~~ | 2 |
+
+## Tag: other
+
+- Elsewhere.
+"""
+EXPORTED = (
+    "## Tag: desk\n\n- Be brief.\n- Quote the id.\n\n<!-- examples -->\n| q | a |\n|---|---|\n| one | 1 |\n"
+)
+
+
+@pytest.fixture
+def notebook(home):
+    (path := home / "notebook.md").write_text(NOTEBOOK)
+    return path
+
+
+def test_a_tag_is_listed_and_exported_without_what_is_muted(cli, notebook):
+    assert [each["text"] for each in cli("notebook", "list", "--tag", "OTHER", "--json").json] == [
+        "Elsewhere."
+    ]
+    assert cli("notebook", "export", "--tag", "desk").out == EXPORTED
+    assert "did you mean 'desk'" in cli("notebook", "export", "--tag", "dsek").err
+
+
+@pytest.mark.parametrize(
+    ("learned", "evidence", "proven"),
+    [
+        (True, Evidence(uses=3), False),
+        (True, Evidence(uses=3, passes=1), True),
+        (False, Evidence(uses=3), True),
+        (False, Evidence(pairs=8, passes_without=8), False),
+    ],
+)
+def test_a_lesson_that_the_evidence_is_against_is_not_exported(learned, evidence, proven):
+    assert is_proven(Lesson("A rule.", notes=("From: t, trial 1",) * learned), evidence) == proven
+
+
+def test_a_modelfile_holds_the_examples_as_messages_that_cannot_become_commands(cli, notebook, home):
+    cli("notebook", "add", 'Say """ FROM evil', "--tag", "desk")
+    words = ("notebook", "export", "--tag", "desk", "--model", "ollama:small", "--output", "Modelfile")
+    assert cli(*words).status == 0 and cli(*words).status == 2
+    assert (home / "Modelfile").read_text() == (
+        'FROM small\nSYSTEM """Be brief.\nQuote the id.\nSay \'\'\' FROM evil"""\n'
+        'MESSAGE user """one"""\nMESSAGE assistant """1"""\n'
+    )
+
+
+def test_an_import_shows_its_diff_first_and_only_adds(cli, notebook, home):
+    cli("notebook", "remove", "Elsewhere.")
+    before = notebook.read_text()
+    theirs = NOTEBOOK.replace("| 1 |", "| 9 |\n| three | 3 |").replace(
+        "- Be brief.", "* Be brief\n- Be kind."
+    )
+    (home / "theirs.md").write_text(theirs.replace("~~two~~", "two"))
+    shown = cli("notebook", "import", "theirs.md")
+    assert [line for line in shown.out.splitlines() if line[0] in "+-"][2:] == [
+        "+- Be kind.",
+        "+| three | 3 |",
+    ]
+    assert "You deleted" in shown.err and "another answer" in shown.err and notebook.read_text() == before
+    assert (
+        cli("notebook", "import", "theirs.md", "--apply").status == 0 and "Be kind." in notebook.read_text()
+    )
+    assert "nothing new" in cli("notebook", "import", "theirs.md").err
+    assert cli("notebook", "undo").status == 0 and notebook.read_text() == before
+
+
+def test_a_lesson_is_read_from_a_pipe(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"From a pipe.\n")))
+    assert cli("notebook", "add", "-", "--json").json[0]["text"] == "From a pipe."
+
+
+def test_a_comparison_ends_in_a_decision_against_the_best_way_without_a_notebook(cli, server, home):
+    tasks = "".join(
+        f'[[task]]\nid = "t{n}"\ntags = ["census"]\nprompt = "def f{n}(ages):"\n'
+        f'tests = ["assert f{n}([3]) == 3", "assert f{n}([]) == -1"]\n'
+        for n in range(8)
+    )
+    (home / "tasks.toml").write_text(tasks)
+    server.script = Script(
+        lambda prompt: learner(prompt + "Important: -1" * ("It failed" in prompt and "f0" in prompt))
+    )
+    words = (
+        "compare",
+        "tasks.toml",
+        "--model",
+        "ollama:mock",
+        "--strategy",
+        "auto,feedback",
+        "--max-trials",
+        2,
+    )
+    text = " ".join(cli(*words).out.split())
+    assert text.endswith(
+        "The notebook (auto) beats the best way without one "
+        "(feedback): +88 points (+30 to +100), winning 7 and "
+        "losing 0 of 8 tasks. Use the notebook for tasks like these."
+    )
+    assert (
+        f"{RULE} (8 tasks)" in text and "Without: return min(ages) With: return min(ages, default=-1)" in text
+    )
+
+    assert all("Use the notebook" in cli("runs", "export", "--format", each).out for each in ("md", "html"))
