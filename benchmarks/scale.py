@@ -106,11 +106,11 @@ def _learning_costs(times: Sequence[float]) -> Costs:
 
 
 async def learning(size: int) -> Costs:
-    """Each question fails, and leaves a lesson of its own."""
+    """Each question fails once, and leaves a lesson of its own."""
     questions = [parse_task({"id": n, "prompt": f"Question {n}?", "answer": "42"}, "") for n in range(size)]
     async with fresh_runner(model="learner", strategy="reflexion", max_trials=2) as runner:
-        runner.models.loaded["learner"] = Learner("Answer: 41")
-        times = await _task_seconds(runner, runner.evaluators(questions), solved=0)
+        runner.models.loaded["learner"] = Learner("Answer: 42")
+        times = await _task_seconds(runner, runner.evaluators(questions), solved=size)
         assert len(runner.notebook.read().lessons) == size
     return _learning_costs(times)
 

@@ -33,15 +33,6 @@ async def test_every_event_but_tokens_is_stored(play, runner):
     assert list(runner.runs.events(run.id)) == [each for each in run.events if not isinstance(each, Token)]
 
 
-async def test_a_draft_that_never_passes_stays_with_its_task(play, runner):
-    model = ScriptedModel(WRONG, "The function must use a heap.", WRONG)
-    await play(model, max_trials=2, limit=1)
-    assert lessons(runner) == [("Task: oldest", "The function must use a heap.")]
-    model = ScriptedModel(learner)
-    await play(model, max_trials=1)
-    assert "heap" not in model.prompts[1]
-
-
 async def test_an_untagged_lesson_reaches_the_suite_after_a_second_task(play, runner):
     untagged = TASKS.replace('tags = ["census"]', "")
     await play(ScriptedModel(learner), untagged, limit=1)
@@ -60,7 +51,7 @@ async def test_vague_and_repeated_drafts_are_redrafted(play, runner):
     script = [WRONG, "The function must work correctly.", heap, WRONG, heap, RULE, RIGHT]
     run = await play(ScriptedModel(*script), limit=1, strategy="reflexion")
     assert [each.text for each in run.lesson] == [heap, RULE]
-    assert len(run.notice) == 2
+    assert sum("aside" in each.text for each in run.notice) == 2
 
 
 async def test_auto_falls_back_on_the_evaluators_rule(play):

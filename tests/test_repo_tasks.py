@@ -34,7 +34,7 @@ async def test_a_repository_changes_only_when_the_diff_is_accepted(play, home):
     )
     run = await play(model, task(test) + task(test, "next"))
     assert [each.status for each in run.verdict] == ["fail", "pass", "pass"]
-    assert "centuries apart" in model.prompts[-1] and snapshot(repo) == before
+    assert "centuries apart" in model.prompts[2] and snapshot(repo) == before
     apply_diff(run.task_finished[0].answer, repo)
     assert f"def is_leap(year: int) -> bool:\n{line}\n" in (repo / "almanac.py").read_text()
 
@@ -43,7 +43,9 @@ async def test_a_repository_changes_only_when_the_diff_is_accepted(play, home):
 async def test_the_notebook_keeps_the_error(play, home, test):
     write(home / "r", BASIC)
     model = ScriptedModel(
-        code("def add(a, b):\n    return a / b"), "The code must never divide by its input."
+        code("def add(a, b):\n    return a / b"),
+        "The code must never divide by its input.",
+        code("def add(a, b):\n    return a + b"),
     )
     await play(model, task(test), max_trials=2)
     assert "Went wrong: test_add: AssertionError: 0.5 != 3" in (home / "notebook.md").read_text()

@@ -42,6 +42,15 @@ def scopes_of(task: Task) -> list[Scope]:
     return list(dict.fromkeys([Scope("task", task.id), *tags, Scope()]))
 
 
+def first_tag(task: Task) -> Scope | None:
+    return Scope("tag", task.tags[0]) if task.tags else None
+
+
+def chosen_tag(task: Task) -> Scope | None:
+    """The first tag, if the operator chose it. A repository's last tag is only the name of its folder."""
+    return None if task.kind == "repo" and len(task.tags) == 1 else first_tag(task)
+
+
 @dataclass(frozen=True)
 class Lesson:
     text: str
@@ -78,6 +87,11 @@ class Lesson:
     def learned(self) -> bool:
         """The file alone says so, so that deleting the store turns no lesson into the operator's."""
         return bool(self.teacher)
+
+    @property
+    def is_draft(self) -> bool:
+        """Whether it was learned, and has not left the task that it was learned on."""
+        return self.learned and self.scope.kind == "task"
 
 
 def _is_label(words: str) -> bool:

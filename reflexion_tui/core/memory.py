@@ -27,8 +27,23 @@ class Memory(Protocol):
     def refuses(self, text: str) -> bool:
         """Whether the operator has deleted or muted these words."""
 
+    def has_failed(self, task: Task, text: str) -> bool:
+        """Whether these words were a draft for this task, in this run or an earlier one, and did not help."""
+
     def learn(self, task: Task, text: str, failure: Trial) -> str:
         """Keep a draft under its task. Returns why it is not in the notebook, if it is not."""
 
+    def hold(self, task: Task, text: str, failure: Trial) -> None:
+        """Keep a draft out of the notebook, for its task's next trial alone."""
+
+    def take_from_operator(self, task: Task, text: str) -> tuple[Lesson, str]:
+        """Keep the operator's words under the task's tag. Also returns why they are not saved, if so."""
+
     def record(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
         """Note the last trial's outcome, and return the lessons whose scope it widened."""
+
+    def drop_failed(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
+        """Drop the drafts whose first trial was the last one and gained nothing. Returns the saved ones."""
+
+    def drop_unproven(self, task: Task) -> list[Lesson]:
+        """As a task ends, drop the drafts that were tried and never passed. Returns the saved ones."""

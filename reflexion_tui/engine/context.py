@@ -1,12 +1,13 @@
 """What the parts of a run, and of one task in it, work with."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from reflexion_tui.config import Settings
 from reflexion_tui.core.events import Event, Notice
+from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.memory import Memory, WorkedExamples
 from reflexion_tui.core.model import Model, Role
 from reflexion_tui.core.task import Task
@@ -53,6 +54,10 @@ class TaskProgress:
 
     def notify(self, text: str) -> None:
         self.emit(Notice(**self.where, text=text))
+
+    def report_dropped(self, drafts: Iterable[Lesson]) -> None:
+        for draft in drafts:
+            self.notify(f"A draft did not pass, and leaves the notebook: {draft.text}")
 
     def seed(self, *purpose: object) -> int:
         """The same for a task and trial whatever else runs, so that arms can be paired."""

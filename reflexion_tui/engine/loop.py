@@ -44,6 +44,7 @@ class Loop:
         hidden = None
         try:
             ending = await self._within_budget(strategy)
+            progress.report_dropped(self._run.memory.drop_unproven(progress.task))
             if self._trials:
                 hidden = await self._evaluator.grade(strategy.best(self._trials).trajectory)
         except Exception as error:

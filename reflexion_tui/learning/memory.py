@@ -1,4 +1,4 @@
-"""The notebook as one run's long-term memory: drafts go in, and widen as they prove themselves."""
+"""The notebook as one run's long-term memory: drafts go in, widen if they pass, and leave if they fail."""
 
 import contextlib
 import dataclasses
@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, lesson_id, scopes_of
+from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, first_tag, lesson_id, scopes_of
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.learning.drafting import is_vague
+from reflexion_tui.learning.slips import has_gained
 from reflexion_tui.learning.widening import is_movable, may_widen, widening
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document
@@ -35,6 +36,8 @@ class NotebookMemory:
             if is_movable(lesson) and (record := self._evidence.get(lesson.id)) and _has_helped(record)
         }
         self._drafts: dict[str, list[Lesson]] = defaultdict(list)
+        self._on_probation: dict[str, set[str]] = defaultdict(set)  # ids, by task: tried, and not yet passed
+        self._failed: dict[str, set[str]] = defaultdict(set)  # the ids of dropped drafts, by task
         self._cures: set[str] = set()  # the ids of this run's drafts that passed
         self._suites: dict[str, str] = {}  # of this run's tasks, by id
         self._passed_on: dict[str, set[str]] = {}  # the ids of tasks, by lesson id
@@ -46,14 +49,18 @@ class NotebookMemory:
         drafts = [
             each for each in self._drafts[task.id] if each.unsaved or each in document.by_id.get(each.id, ())
         ]
-        return Selection(catalogue, self._evidence, task, trials).picks(drafts, self._limits)
+        picks = Selection(catalogue, self._evidence, task, trials).picks(drafts, self._limits)
+        failed = self._failed[task.id]
+        return [pick for pick in picks if pick.lesson.pinned or pick.lesson.id not in failed]
 
     def borrow(self, task: Task, failure: Trial) -> str:
         catalogue = self._catalogue()[1]
         # A bare "wrong" is like every other, so it would draw in all that was ever learned.
         cures = self._cures if is_vague(failure_text(failure)) else self._cures | self._earlier_cures
         own = {lesson.id for lesson in (*failure.lessons, *self._drafts[task.id])}
-        places = [place for each in cures - own for place in catalogue.by_id.get(each, ())]
+        places = [
+            place for each in cures - own - self._failed[task.id] for place in catalogue.by_id.get(each, ())
+        ]
         fits = catalogue.fit(failure, places)
         alike = [(fit, catalogue.lessons[place].text) for place, fit in fits.items() if fit >= _ALIKE]
         return max(alike)[1] if alike else ""
@@ -62,21 +69,20 @@ class NotebookMemory:
         copies = self._notebook.read().by_id.get(lesson_id(text), ())
         return any(copy.muted for copy in copies) or self._notebook.was_deleted(lesson_id(text))
 
+    def has_failed(self, task: Task, text: str) -> bool:
+        lesson = lesson_id(text)
+        uses = self._ledger.uses(lesson) if lesson in self._evidence else ()
+        passes = [use.passed for use in uses if (use.task, use.model) == (task.id, self._ledger.model)]
+        return lesson in self._failed[task.id] or (bool(passes) and not any(passes))
+
     def learn(self, task: Task, text: str, failure: Trial) -> str:
-        went_wrong = shorten(one_line(failure.verdict.feedback.partition("\n")[0]), 240) or "no feedback"
-        notes = (WENT_WRONG + went_wrong, f"{FROM}{task.id}, trial {failure.number}")
-        draft = Lesson(text, Scope("task", task.id), notes=notes)
-        obstacle = "" if self._learning else "learning is off"
-        if any(copy.scope in scopes_of(task) for copy in self._notebook.read().by_id.get(draft.id, ())):
-            obstacle = "the notebook has it already"
-        try:
-            if not obstacle:
-                document = self._notebook.edit(f"learn from {task.id}", lambda now: edits.add(now, draft))
-                draft = document.like(draft)[0]
-        except ReflexionError as error:
-            obstacle = str(error)
-        self._drafts[task.id].append(dataclasses.replace(draft, unsaved=bool(obstacle)))
-        return obstacle
+        return self._keep(task, _draft(task, text, failure))[1]
+
+    def hold(self, task: Task, text: str, failure: Trial) -> None:
+        self._drafts[task.id].append(dataclasses.replace(_draft(task, text, failure), unsaved=True))
+
+    def take_from_operator(self, task: Task, text: str) -> tuple[Lesson, str]:
+        return self._keep(task, edits.typed(text, first_tag(task) or Scope("task", task.id)))
 
     def record(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
         trial = trials[-1]
@@ -90,11 +96,51 @@ class NotebookMemory:
             self._count_use(lesson, task, trial.verdict.passed)
         moved = []
         for lesson in trial.lessons if trial.verdict.passed else ():
-            if may_widen(lesson, trials):
+            if may_widen(lesson, task, trials):
                 self._cures.add(lesson.id)
                 with contextlib.suppress(ReflexionError):  # deleted meanwhile, or a read-only notebook
                     moved += self._widen(task, lesson)
         return moved
+
+    def drop_failed(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
+        drafts = {each.id for each in self._drafts[task.id] if each.is_draft}
+        sent, on_probation = drafts & {each.id for each in trials[-1].lessons}, self._on_probation[task.id]
+        if trials[-1].verdict.passed:
+            on_probation -= sent
+        elif has_gained(trials):
+            on_probation |= sent  # it may be one of two rules that the task needs
+        else:
+            return self._drop(task, sent - on_probation)
+        return []
+
+    def drop_unproven(self, task: Task) -> list[Lesson]:
+        return self._drop(task, self._on_probation.pop(task.id, set()))
+
+    def _keep(self, task: Task, lesson: Lesson) -> tuple[Lesson, str]:
+        obstacle = "" if self._learning else "learning is off"
+        if any(copy.scope in scopes_of(task) for copy in self._notebook.read().by_id.get(lesson.id, ())):
+            obstacle = "the notebook has it already"
+        try:
+            if not obstacle:
+                document = self._notebook.edit(f"learn from {task.id}", lambda now: edits.add(now, lesson))
+                lesson = document.like(lesson)[0]
+        except ReflexionError as error:
+            obstacle = str(error)
+        self._drafts[task.id].append(dataclasses.replace(lesson, unsaved=bool(obstacle)))
+        return lesson, obstacle
+
+    def _drop(self, task: Task, ids: set[str]) -> list[Lesson]:
+        """They are retracted, and not deleted as by the operator, so another task may still learn them."""
+        self._failed[task.id] |= ids
+        saved = [each for each in self._drafts[task.id] if each.id in ids and not each.unsaved]
+        # The operator may have pinned, moved or muted one since, and so made it their own.
+        untouched = [each for each in saved if each in self._notebook.read().by_id.get(each.id, ())]
+        try:
+            if untouched:
+                self._notebook.retract(untouched)
+        except ReflexionError:  # the notebook has become read-only
+            return []
+        return untouched
 
     def _count_use(self, lesson: Lesson, task: Task, passed: bool) -> None:
         """As the ledger would count it, without going through all the lesson's uses again."""
@@ -118,7 +164,7 @@ class NotebookMemory:
             and copy.scope.name in self._passed_on[lesson.id]
             and is_movable(copy)
         ]
-        if not (found := widening(lesson, task, proven_in_file)):
+        if not (found := widening(lesson, task, proven_in_file, len(self._passed_on[lesson.id]))):
             return []
         self._notebook.edit(f"widen to {found.scope}", found.applied)
         return [dataclasses.replace(lesson, scope=found.scope)]
@@ -130,6 +176,12 @@ class NotebookMemory:
         elif self._indexed[0] is not document:
             self._indexed = document, self._indexed[1].updated(document.lessons)
         return self._indexed
+
+
+def _draft(task: Task, text: str, failure: Trial) -> Lesson:
+    went_wrong = shorten(one_line(failure.verdict.feedback.partition("\n")[0]), 240) or "no feedback"
+    notes = (WENT_WRONG + went_wrong, f"{FROM}{task.id}, trial {failure.number}")
+    return Lesson(text, Scope("task", task.id), notes=notes)
 
 
 def _has_helped(record: Evidence) -> bool:

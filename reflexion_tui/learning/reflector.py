@@ -11,6 +11,7 @@ from reflexion_tui.engine.prompts import Prompt
 from reflexion_tui.learning.drafting import as_rule, is_vague
 from reflexion_tui.learning.leaks import leaks
 from reflexion_tui.learning.repeats import is_repeat
+from reflexion_tui.learning.slips import telling_failure
 
 _INSTRUCTIONS = "You study a failed attempt and say briefly how to do better."
 _REDRAFT_TEMPERATURE = 0.8
@@ -24,9 +25,13 @@ class Reflector:
     def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
         self._task_brief, self._caller, self._progress = task_brief, caller, caller.progress
 
+    def subject(self, trials: Sequence[Trial]) -> Trial:
+        """The failure that a rule is to be about."""
+        return telling_failure(trials, self._task_brief().statement)
+
     async def rule(self, trials: Sequence[Trial], drafts: int) -> str:
-        """One sentence for the notebook about the last failure, or nothing if every draft has a flaw."""
-        failure, tried = trials[-1], lessons_tried(trials)
+        """One sentence for the notebook about a failure, or nothing if every draft has a flaw."""
+        failure, tried = self.subject(trials), lessons_tried(trials)
         opening = self._task_brief().rule_opening
         brief = Brief(_INSTRUCTIONS, "", opening=opening, closing="\n", max_tokens=60)
         for number in range(drafts):
@@ -63,7 +68,10 @@ class Reflector:
             return "a repeat"
         if leaks(draft, tried, trials):
             return "giving away the tests"
-        return "a lesson that was deleted or muted" if self._caller.run.memory.refuses(draft) else ""
+        memory = self._caller.run.memory
+        if memory.has_failed(self._progress.task, draft):
+            return "one that has failed before"
+        return "a lesson that was deleted or muted" if memory.refuses(draft) else ""
 
     def _prompt(
         self, template: str, trial: Trial, feedback: str, tried: Sequence[str] = (), opening: str = ""

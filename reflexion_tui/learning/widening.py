@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.core.lesson import Lesson, Scope, chosen_tag, first_tag
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.learning.drafting import is_vague
 from reflexion_tui.learning.leaks import memorises
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document
+from reflexion_tui.search import terms
 
 
 class Widening(NamedTuple):
@@ -24,19 +26,27 @@ class Widening(NamedTuple):
 
 def is_movable(lesson: Lesson) -> bool:
     """Whether it is a draft in the notebook that the operator has left alone."""
-    is_saved_draft = lesson.learned and lesson.scope.kind == "task" and not lesson.unsaved
-    return is_saved_draft and not lesson.pinned and not lesson.muted
+    return lesson.is_draft and not (lesson.unsaved or lesson.pinned or lesson.muted)
 
 
-def may_widen(lesson: Lesson, trials: Sequence[Trial]) -> bool:
+def may_widen(lesson: Lesson, task: Task, trials: Sequence[Trial]) -> bool:
     """`trials` are those of the task that it has just cured. Some tests show only when they fail."""
-    return is_movable(lesson) and not any(memorises(lesson.text, trial) for trial in trials)
+    # A lesson that only says the task again has mended the model's reading of it, and no more.
+    restates_task = bool(terms(lesson.text)) and is_vague(lesson.text, beyond=task.prompt)
+    return (
+        is_movable(lesson) and not restates_task and not any(memorises(lesson.text, each) for each in trials)
+    )
 
 
-def widening(lesson: Lesson, task: Task, proven_in_file: Sequence[Lesson]) -> Widening | None:
-    """One pass takes a lesson to its task's tag. With no tag, it takes passes on two tasks of one file."""
-    if task.tags:
-        return Widening(Scope("tag", task.tags[0]), [lesson])
+def widening(
+    lesson: Lesson, task: Task, proven_in_file: Sequence[Lesson], tasks_passed: int
+) -> Widening | None:
+    """One pass takes a lesson to a tag that the operator chose. Any other tag takes passes on two tasks."""
+    if chosen := chosen_tag(task):
+        return Widening(chosen, [lesson])
+    if repository := first_tag(task):
+        # A goal that is typed is a run of its own, so the other pass may be from an earlier run.
+        return Widening(repository, proven_in_file) if tasks_passed > 1 else None
     if task.suite and len({copy.scope for copy in proven_in_file}) > 1:
         return Widening(Scope("tag", task.suite), proven_in_file)
     return None

@@ -156,7 +156,7 @@ class Selection:
             yield Pick(self._catalogue.lessons[place], why)
 
     def _reason(self, lesson: Lesson, record: Evidence, relevance: float, fit: float) -> str:
-        if lesson.learned and not record.passes and record.uses >= 1 and lesson.scope.kind == "task":
+        if lesson.is_draft and record.uses and not record.passes:
             return ""  # a draft that has had its chance
         if fit >= _FITS:
             return f"fits the failure ({fit:.0%})"

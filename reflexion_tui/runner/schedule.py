@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, Summary, TaskFinished
+from reflexion_tui.core.lesson import Scope, chosen_tag
 from reflexion_tui.engine.context import RunContext
 from reflexion_tui.runner.assembly import solve_task
 from reflexion_tui.strategies.registry import strategy_named
@@ -42,13 +43,13 @@ async def _schedule(
     settings = run.settings
     learns = settings.learn and strategy_named(settings.strategy).keeps_lessons_in == "notebook"
     running: dict[asyncio.Task[TaskFinished], Evaluator] = {}
-    scouted: set[tuple[str, ...]] = {()}
+    scouted: set[Scope | None] = {None}
 
     def next_evaluator() -> Evaluator | None:
         """Siblings wait for the first task of their tag, whose lesson may spare each of them a failure."""
-        scouting = {each.task.tags[:1] for each in running.values()} - scouted if learns else set()
+        scouting = {chosen_tag(each.task) for each in running.values()} - scouted if learns else set()
         ahead = (waiting[place] for place in range(min(len(waiting), _LOOK_AHEAD)))
-        return next((each for each in ahead if each.task.tags[:1] not in scouting), None)
+        return next((each for each in ahead if chosen_tag(each.task) not in scouting), None)
 
     try:
         while running or (waiting and not run.halted):
@@ -57,7 +58,7 @@ async def _schedule(
                 waiting.remove(evaluator)
                 running[asyncio.create_task(solve_task(run, evaluator, stream.put_nowait))] = evaluator
             for ended in (await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED))[0]:
-                scouted.add(running.pop(ended).task.tags[:1])
+                scouted.add(chosen_tag(running.pop(ended).task))
                 finished.append(ended.result())
     finally:
         for task in running:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.lesson import Pick
+from reflexion_tui.core.lesson import Pick, chosen_tag
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
@@ -44,7 +44,7 @@ class Auto(Reflexion):
     async def reflect(self, trials: Sequence[Trial]) -> Plan:
         plan = await super().reflect(trials)
         if self._choice and self._choice.remedy == "show examples":
-            return plan.but(examples=trials[-1].verdict.examples)
+            return plan.but(examples=self.reflector.subject(trials).verdict.examples)
         return plan
 
     def observe(self, trial: Trial) -> None:
@@ -63,8 +63,12 @@ class Auto(Reflexion):
         return plan.but(temperature=max(min(plan.temperature + copies / 10, _HOTTEST), plan.temperature))
 
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
-        task, failure, diagnosis = self.progress.task, trials[-1], self._untried_diagnosis(trials)
-        kind = FailureKind(task.kind, task.tags[:1], bool(failure.verdict.rules))
+        task, failure, diagnosis = (
+            self.progress.task,
+            self.reflector.subject(trials),
+            self._untried_diagnosis(trials),
+        )
+        kind = FailureKind(task.kind, chosen_tag(task), bool(failure.verdict.rules))
         remedy = (
             "reflect" if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)
         )
@@ -77,10 +81,10 @@ class Auto(Reflexion):
         """Those that can be used now."""
         remedies: list[Remedy] = []
         tokens_left = (self.run.settings.max_tokens or math.inf) - self.progress.tokens
-        if tokens_left >= self._trial_cost * _REFLECTED_COST:
+        if tokens_left >= self._trial_cost * _REFLECTED_COST and not self.is_slip(failure):
             remedies.append("reflect")
         # A draft must not be proven by a pass that the examples brought.
-        tests_a_draft = any(pick.lesson.learned and pick.lesson.scope.kind == "task" for pick in picks)
+        tests_a_draft = any(pick.lesson.is_draft for pick in picks)
         if failure.verdict.examples and not tests_a_draft:
             remedies.append("show examples")
         return [*remedies, "resample"]

@@ -46,10 +46,10 @@ class BaseStrategy(ABC):
         """The bare task again, sampled so that the reply can differ. Other plans add to this one."""
         return Plan(temperature=self.run.settings.retry_temperature, likely=trials[-1].trajectory.reply)
 
-    def announce(self, lesson: str, saved: bool) -> None:
-        scope = str(Scope("task", self.progress.task.id))
+    def announce(self, lesson: str, saved: bool, scope: Scope | None = None) -> None:
+        place = str(scope or Scope("task", self.progress.task.id))
         self.progress.emit(
-            LessonWritten(**self.progress.where, id=lesson_id(lesson), text=lesson, scope=scope, saved=saved)
+            LessonWritten(**self.progress.where, id=lesson_id(lesson), text=lesson, scope=place, saved=saved)
         )
 
 

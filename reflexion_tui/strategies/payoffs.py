@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from reflexion_tui.core.lesson import Scope
+
 Remedy = Literal["reflect", "show examples", "resample"]
 
 # Passes presumed beforehand, in so many tokens that one lucky pass settles nothing. On small models a
@@ -15,7 +17,7 @@ _PRESUMED_UNDER_A_TAG: dict[Remedy, int] = {"reflect": 10, "show examples": 6, "
 
 class FailureKind(NamedTuple):
     task_kind: str
-    tag: tuple[str, ...]
+    tag: Scope | None
     diagnosed: bool
 
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.events import LessonMoved
-from reflexion_tui.core.lesson import Pick
+from reflexion_tui.core.lesson import Pick, Scope, lesson_id
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.leaks import leaks
+from reflexion_tui.learning.slips import is_slip
 from reflexion_tui.strategies.base import BaseStrategy
 
 _DRAFTS = 2  # asked for in turn, until one is worth a trial
@@ -29,7 +30,10 @@ class Reflexion(BaseStrategy):
         if not _is_untried(picks, trials):
             draft = self._borrow(trials) or await self.draft(trials, picks)
             if draft and (lesson := await self.run.steering.review(self.progress.task, draft)):
-                self._write(lesson, trials[-1])
+                if lesson_id(lesson) == lesson_id(draft):
+                    self._write(lesson, self.reflector.subject(trials))
+                else:
+                    self._take_from_operator(lesson)
                 picks = self._recall(trials)
         plan = self.resampling(trials).but(picks=picks)
         if _is_untried(picks, trials):
@@ -39,6 +43,7 @@ class Reflexion(BaseStrategy):
 
     def observe(self, trial: Trial) -> None:
         self._observed.append(trial)
+        self.progress.report_dropped(self.run.memory.drop_failed(self.progress.task, self._observed))
         for lesson in self.run.memory.record(self.progress.task, self._observed):
             self.progress.emit(
                 LessonMoved(**self.progress.where, id=lesson.id, text=lesson.text, scope=str(lesson.scope))
@@ -59,12 +64,25 @@ class Reflexion(BaseStrategy):
         )
 
     def _borrow(self, trials: Sequence[Trial]) -> str:
-        draft = self.run.memory.borrow(self.progress.task, trials[-1])
+        draft = self.run.memory.borrow(self.progress.task, self.reflector.subject(trials))
         return draft if draft and not self.reflector.flaw(draft, trials) else ""
 
-    def _write(self, lesson: str, failure: Trial) -> None:
-        obstacle = self.run.memory.learn(self.progress.task, lesson, failure)
-        self.announce(lesson, saved=not obstacle)
+    def is_slip(self, trial: Trial) -> bool:
+        return is_slip(trial, self.task_brief().statement)
+
+    def _write(self, draft: str, failure: Trial) -> None:
+        if self.is_slip(failure):
+            self.run.memory.hold(self.progress.task, draft, failure)
+            self.announce(draft, saved=False)
+        else:
+            self._announce_kept(draft, self.run.memory.learn(self.progress.task, draft, failure))
+
+    def _take_from_operator(self, text: str) -> None:
+        lesson, obstacle = self.run.memory.take_from_operator(self.progress.task, text)
+        self._announce_kept(lesson.text, obstacle, lesson.scope)
+
+    def _announce_kept(self, text: str, obstacle: str, scope: Scope | None = None) -> None:
+        self.announce(text, saved=not obstacle, scope=scope)
         if obstacle and self.run.settings.learn:
             self.progress.notify(f"The lesson is used but not saved: {obstacle}")
 

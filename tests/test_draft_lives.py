@@ -1,0 +1,124 @@
+"""What becomes of a draft: it leaves, stays with its task, or moves to a tag."""
+
+import sys
+
+import pytest
+from fakes import RULE, TASKS, ScriptedModel, code, learner
+from test_drafts import ZERO, write_repository
+from test_loop import HALF, RIGHT, WRONG, lessons
+
+from reflexion_tui.engine.steering import Steering
+
+HEAP = "The function must use a heap."
+OTHER = "The function must count from one."
+
+
+def sent(run):
+    return [[lesson.text for lesson in trial.lessons] for trial in run.trial_started]
+
+
+async def test_a_failed_draft_leaves_the_notebook_as_it_was(play, home):
+    (home / "notebook.md").write_text("# Mine\n")
+    model = ScriptedModel(WRONG, HEAP, WRONG, OTHER, WRONG)
+    run = await play(model, strategy="reflexion", max_trials=3, limit=1)
+    assert sent(run) == [[], [HEAP], [OTHER]]
+    assert (home / "notebook.md").read_text() == "# Mine\n"
+    assert f"leaves the notebook: {HEAP}" in run.notice[0].text
+
+
+async def test_a_failed_draft_is_not_sent_in_a_later_run(play):
+    await play(ScriptedModel(WRONG, HEAP, WRONG), strategy="reflexion", max_trials=2, limit=1)
+    run = await play(ScriptedModel(WRONG, HEAP, OTHER, WRONG), strategy="reflexion", max_trials=2, limit=1)
+    assert sent(run) == [[], [OTHER]] and "failed before" in run.notice[0].text
+
+
+async def test_another_task_may_learn_a_draft_that_failed(play, runner):
+    run = await play(ScriptedModel(HALF, RULE, HALF, learner), strategy="reflexion", max_trials=2)
+    assert [each.solved for each in run.task_finished] == [False, True]
+    assert lessons(runner) == [("Tag: census", RULE)] and not runner.notebook.overwritten()
+
+
+@pytest.mark.parametrize(("last_reply", "kept"), [(RIGHT, {HEAP, OTHER}), (HALF, set())])
+async def test_a_draft_that_gains_a_test_lasts_while_its_task_does(play, runner, last_reply, kept):
+    model = ScriptedModel(WRONG, HEAP, HALF, OTHER, last_reply)
+    run = await play(model, strategy="reflexion", max_trials=3, limit=1)
+    assert sent(run)[2] == [HEAP, OTHER]
+    assert {text for _, text in lessons(runner)} == kept
+
+
+async def test_a_draft_that_the_operator_pins_meanwhile_stays(play, runner, home):
+    def pin_then_fail(_):
+        path = home / "notebook.md"
+        path.write_text(path.read_text().replace(HEAP, f"{HEAP} (pinned)"))
+        return WRONG
+
+    await play(ScriptedModel(WRONG, HEAP, pin_then_fail), strategy="reflexion", max_trials=2, limit=1)
+    assert lessons(runner) == [("Task: oldest", HEAP)]
+
+
+async def test_a_rule_is_about_the_failure_that_no_draft_caused(play):
+    model = ScriptedModel(HALF, HEAP, code("def oldest(ages): return 'heap'"), RULE, RIGHT)
+    await play(model, strategy="reflexion", limit=1)
+    assert "ValueError" in model.prompts[3] and "'heap'" not in model.prompts[3]
+
+
+SLIPS = [code("def oldest(ages): return biggest(ages)"), code("def oldest(ages): return max(ages")]
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+async def test_a_lesson_about_a_slip_is_used_but_never_saved(play, runner, slip):
+    run = await play(ScriptedModel(slip, OTHER, RIGHT), strategy="reflexion", limit=1)
+    assert sent(run) == [[], [OTHER]] and run.summary.solved == 1
+    assert not lessons(runner) and not run.lesson[0].saved
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+async def test_auto_only_resamples_after_a_slip(play, slip):
+    run = await play(ScriptedModel(slip, RIGHT), limit=1)
+    assert [each.role for each in run.reply] == ["actor", "actor"]
+
+
+async def test_a_lesson_that_only_restates_its_task_stays_with_it(play, runner):
+    restated = "The function must return the highest of the ages."
+    await play(ScriptedModel(WRONG, restated, RIGHT), strategy="reflexion", limit=1)
+    assert lessons(runner) == [("Task: oldest", restated)]
+
+
+SUM = "The code must sum its arguments."
+
+
+async def repair(play, name, extra=""):
+    task = f'id = "{name}"\nprompt = "fix add"\nrepo = "r"\ntest = "{sys.executable} -m unittest"\n{extra}'
+    right = code("def add(a, b): return a + b")
+    model = ScriptedModel(lambda prompt: SUM if "A failed" in prompt else right if SUM in prompt else ZERO)
+    assert (await play(model, task, strategy="reflexion")).summary.solved == 1
+
+
+async def test_a_repositorys_own_tag_takes_only_what_a_second_task_confirms(play, runner, home):
+    write_repository(home)
+    await repair(play, "one")
+    await repair(play, "one")
+    assert lessons(runner) == [("Task: one", SUM)]
+    await repair(play, "two")
+    assert ("Tag: r", SUM) in lessons(runner)
+
+
+async def test_a_tag_that_the_operator_gave_a_repair_takes_its_lesson_at_once(play, runner, home):
+    write_repository(home)
+    await repair(play, "one", 'tags = "sums"')
+    assert lessons(runner) == [("Tag: sums", SUM)]
+
+
+class Reviewer(Steering):
+    async def review(self, task, lesson):
+        return OTHER
+
+
+@pytest.mark.parametrize(
+    ("tasks", "scope"), [(TASKS, "Tag: census"), (TASKS.replace("tags", "#"), "Task: oldest")]
+)
+async def test_a_reworded_draft_is_the_operators_even_if_it_fails(play, runner, tasks, scope):
+    model = ScriptedModel(WRONG, HEAP, WRONG)
+    run = await play(model, tasks, steering=Reviewer(), strategy="reflexion", max_trials=2, limit=1)
+    assert sent(run) == [[], [OTHER]] and run.lesson[0].scope == scope
+    assert lessons(runner) == [(scope, OTHER)] and not runner.notebook.read().lessons[0].learned
