@@ -11,6 +11,7 @@ import pytest
 from fakes import Handler, Server
 from tiny_models import write_gguf, write_safetensors
 
+from reflexion_tui.backends import embedding
 from reflexion_tui.backends.cache import cache_folder
 from reflexion_tui.backends.hub import fetch
 from reflexion_tui.backends.profiles import hub_profile
@@ -236,3 +237,18 @@ async def test_a_file_is_fetched_once_and_then_needs_no_hub(hub):
     first, second = await asyncio.gather(*(fetch("me/tiny", "onnx/model.onnx") for _ in range(2)))
     assert first == second == await fetch("me/tiny", "onnx/model.onnx")
     assert first.read_bytes() == b"weights" and len(hub.seen) == 2
+
+
+def test_the_embedding_model_is_pulled_by_name(cli, hub, monkeypatch):
+    monkeypatch.setattr(embedding, "_REPO", "me/tiny")
+    hub.files.update({"onnx/model_quantized.onnx": b"weights", "tokenizer.json": b"{}"})
+    assert cli("models", "pull", "MiniLM").status == 0
+    assert embedding.is_ready() and not ready()
+
+
+def test_a_model_brings_the_embedding_model_along_but_does_without_it(cli, hub, monkeypatch):
+    done = cli("models", "pull", TINY)
+    assert done.status == 0 and "reflexion models pull minilm" in done.err and not embedding.is_ready()
+    monkeypatch.setattr(embedding, "_REPO", "me/tiny")
+    hub.files.update({"onnx/model_quantized.onnx": b"weights", "tokenizer.json": b"{}"})
+    assert cli("models", "pull", TINY).status == 0 and embedding.is_ready()

@@ -7,8 +7,9 @@ import os
 from collections.abc import AsyncIterator
 
 from reflexion_tui.backends import embedding
+from reflexion_tui.cli.models import download_embedder
 from reflexion_tui.cli.opening import get_ready, open_runner
-from reflexion_tui.cli.terminal import confirm, note, progress_bar
+from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.jobs.findings import WORDS_ONLY
 from reflexion_tui.jobs.open_job import Jobs
@@ -31,8 +32,7 @@ async def get_embedder_ready(args: argparse.Namespace, asks: bool = True) -> Non
     )
     if may_download or (asks and confirm(question, default=True)):
         try:
-            with progress_bar() as progress:
-                await embedding.pull(progress)
+            await download_embedder()
             return
         except ReflexionError as error:
             note(f"reflexion: {error}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from reflexion_tui.backends import gguf_file, ollama
+from reflexion_tui.backends import embedding, gguf_file, ollama
 from reflexion_tui.backends.cache import Refused
 from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, usable_gpus
 from reflexion_tui.backends.importing import import_model
@@ -14,7 +14,7 @@ from reflexion_tui.backends.profiles import Profile, profile_named, profiles, re
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.config import Workspace
-from reflexion_tui.core.errors import BadInput, Fault, ModelFault
+from reflexion_tui.core.errors import BadInput, Fault, ModelFault, ReflexionError
 from reflexion_tui.core.schema import nearest
 
 
@@ -28,6 +28,9 @@ async def main(args: argparse.Namespace) -> int:
         with progress_bar() as progress:
             path = await import_model(source, name, args.quantisation, progress)
         show(f"Imported to {path}. Use it with --model {gguf_file.unnumbered(path.stem)}")
+    elif (args.name or "").lower() == embedding.NAME:
+        await download_embedder()
+        show("Ready. Jobs now find like examples by their meaning.")
     else:
         show(f"Ready. Use it with --model {await _pull(workspace, args.name)}")
     return 0
@@ -52,6 +55,9 @@ async def _list(workspace: Workspace, json: bool) -> None:
                 f"{name:22} {'ready' if name in ready else 'pull':5} {size:4.1f} GB  "
                 f"{'Recommended. ' * (name in best)}{about}"
             )
+    if not json:
+        state = "ready" if embedding.is_ready() else "pull"
+        show(f"{embedding.NAME:22} {state:5} {embedding.DOWNLOAD_MB:4} MB  Finds like examples for jobs")
 
 
 async def _pull(workspace: Workspace, name: str | None) -> str:
@@ -80,6 +86,18 @@ async def _download(profile: Profile) -> None:
     note(f"Getting {profile.name}{profile.size_note}.")
     with progress_bar() as progress:
         await download.pull(profile, progress)
+    if not embedding.is_ready():
+        # Jobs need it, and the machine may be offline by then.
+        try:
+            await download_embedder()
+        except ReflexionError:
+            note(f"It could not be had. Jobs work without it; try `reflexion models pull {embedding.NAME}`.")
+
+
+async def download_embedder() -> None:
+    note(f"Getting {embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning.")
+    with progress_bar() as progress:
+        await embedding.pull(progress)
 
 
 def _agreed(profile: Profile, may_download: bool) -> bool:
