@@ -90,6 +90,7 @@ class Settings(Schema):
     reply_tokens: Count | None = None  # caps one reply; default: by the kind of task
     thinking: Thinking | dict[Role, Thinking] = "off"  # for every role, or a table by role
     learn: bool = True
+    diagnose: bool = True  # the code evaluator says what differs, where it knows the pattern
     seed: int = 0
     parallel: Annotated[int, Field(ge=1, le=64)] = 1
     temperature: Temperature | None = None  # of a fresh attempt; default: the profile's, else 0

@@ -65,7 +65,11 @@ def seconds(text: str) -> float:
 def _model_flags(parser: Parser, limit: str | None = "only the first N tasks") -> None:
     parser.files("--model", "a profile, a .gguf path, ollama:NAME, or openai:NAME with --url", metavar="SPEC")
     parser.add_argument("--url", help="the address of an OpenAI-compatible server")
-    parser.add_argument("--reflector-model", metavar="SPEC", help="another model to write lessons")
+    parser.add_argument(
+        "--reflector-model",
+        metavar="SPEC",
+        help="a stronger model, to teach where the actor fails",
+    )
     parser.add_argument("--judge-model", metavar="SPEC", help="another model to judge by rubrics")
     parser.add_argument("--thinking", metavar="HOW", help="off, on, or a budget of tokens, for every role")
     parser.add_argument("--seed", type=int, metavar="N", help="the sampling seed")
@@ -94,6 +98,13 @@ def _loop_flags(parser: Parser, json: bool = True) -> None:
     parser.add_argument("--max-seconds", type=float, metavar="N", help="for each task")
     parser.add_argument(
         "--no-learn", dest="learn", action="store_false", default=None, help="never write the notebook"
+    )
+    parser.add_argument(
+        "--no-diagnosis",
+        dest="diagnose",
+        action="store_false",
+        default=None,
+        help="leave it to the model to see what differs in a failed test",
     )
     parser.add_argument(
         "--signal", choices=("tests", "examples", "self"), help="what drives a code task's retries"

@@ -121,6 +121,8 @@ class TaskFinished(Value):
     kept_passed: bool = False
     hidden_passed: bool | None = None
     answer: str = ""
+    teacher_tokens: int = 0  # a part of `tokens`
+    taught: bool = False  # it was solved with a lesson that the teacher drafted in this run, for any task
 
 
 class Summary(Value):
@@ -134,6 +136,9 @@ class Summary(Value):
     false_fails: int = 0
     graded: int = 0
     halted: bool = False  # a model was lost, and the remaining tasks were not run
+    teacher_tasks: int = 0  # those for which the teacher was called
+    teacher_tokens: int = 0
+    taught: int = 0
 
     @classmethod
     def of(cls, finished: list[TaskFinished], tasks: int, seconds: float) -> "Summary":
@@ -147,6 +152,9 @@ class Summary(Value):
             false_passes=sum(task.kept_passed and not task.hidden_passed for task in graded),
             false_fails=sum(bool(task.hidden_passed) and not task.kept_passed for task in graded),
             graded=len(graded),
+            teacher_tasks=sum(task.teacher_tokens > 0 for task in finished),
+            teacher_tokens=sum(task.teacher_tokens for task in finished),
+            taught=sum(task.taught for task in finished),
         )
 
 

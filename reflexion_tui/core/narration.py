@@ -39,6 +39,11 @@ def summary_line(summary: events.Summary) -> str:
     )
     if summary.errors:
         line += f" {counted(summary.errors, 'task')} ended in an error."
+    if summary.teacher_tasks:
+        line += (
+            f" The teacher was called for {counted(summary.teacher_tasks, 'task')} and used "
+            f"{summary.teacher_tokens:,} of the tokens; {summary.taught} passed with one of its lessons."
+        )
     if summary.false_passes or summary.false_fails:
         rates = (
             f"{count} ({count / summary.graded:.0%})" for count in (summary.false_passes, summary.false_fails)

@@ -11,10 +11,11 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    """Times one task. While the operator holds the run paused, it stands still."""
+    """Times one task. It stands still while the run is paused, or the task waits for a model's turn."""
 
     def __init__(self, max_seconds: float | None) -> None:
         self._max_seconds, self._started = max_seconds, time.monotonic()
+        self._timeout: asyncio.Timeout | None = None
 
     @property
     def seconds(self) -> float:
@@ -23,14 +24,20 @@ class Clock:
     @contextlib.asynccontextmanager
     async def limit(self) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(self._max_seconds) as self._timeout:
+            async with asyncio.timeout(self._max_seconds) as timeout:
+                self._timeout = timeout
                 yield
         except TimeoutError:
-            if self._timeout.expired():
+            if timeout.expired():
                 raise OutOfTime from None
             raise
+        finally:
+            self._timeout = None
 
     async def stand_still(self, pause: Awaitable[None]) -> None:
+        if not self._timeout:
+            await pause
+            return
         deadline, paused_at = self._timeout.when(), time.monotonic()
         self._timeout.reschedule(None)
         await pause

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,7 @@ from reflexion_tui.core.model import Message, ModelInfo, Request, Role, estimate
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.debug import log
+from reflexion_tui.engine.budget import Clock
 from reflexion_tui.engine.context import RunContext, TaskProgress
 from reflexion_tui.engine.exchange import Answer, Exchange, Question
 from reflexion_tui.engine.prompts import Prompt
@@ -45,6 +47,13 @@ class Caller:
     def __init__(self, run: RunContext, progress: TaskProgress) -> None:
         self.run, self.progress = run, progress
         self._models, self._settings = run.models, run.settings
+        self.clock = Clock(run.settings.max_seconds)
+
+    def reflecting_as_actor(self) -> "Caller":
+        """For the same task, but the reflector's requests go to the actor's model."""
+        other = copy.copy(self)
+        other._models = {**self._models, "reflector": self._models["actor"]}
+        return other
 
     def first_temperature(self, role: Role = "actor") -> float:
         info = self._models[role].info
@@ -82,6 +91,8 @@ class Caller:
 
     async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling) -> str:
         """The answer, without any reasoning."""
+        if self.run.turns.is_out(self._models[role]):
+            await self.clock.stand_still(self.run.turns.wait())
         pauses, share = list(RETRY_PAUSES), 1.0
         while True:
             try:

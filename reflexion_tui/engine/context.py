@@ -10,9 +10,11 @@ from reflexion_tui.core.events import Event, Notice
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.memory import Memory, WorkedExamples
 from reflexion_tui.core.model import Model, Role
+from reflexion_tui.core.scratchpad import Scratchpad
 from reflexion_tui.core.task import Task
 from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.steering import Steering
+from reflexion_tui.engine.turns import Turns
 
 T = TypeVar("T")
 
@@ -26,7 +28,9 @@ class RunContext:
     examples: WorkedExamples
     settings: Settings
     templates: Templates
+    scratchpad: Scratchpad
     steering: Steering = field(default_factory=Steering)
+    turns: Turns = field(default_factory=Turns)
     halted: bool = False  # a model is gone, so no further task can run
     _shared: dict[type, object] = field(default_factory=dict, init=False)
 
@@ -46,6 +50,8 @@ class TaskProgress:
     run_seed: int
     trial: int = 0  # the number of the latest one
     tokens: int = 0  # of prompts and replies, in all roles
+    teacher_tokens: int = 0  # those of them that were the teacher's
+    taught: bool = False  # a trial passed with a lesson that the teacher drafted in this run
 
     @property
     def where(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from reflexion_tui.core.plan import Actor, Attempt, Plan, Strategy
 from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.debug import log
-from reflexion_tui.engine.budget import Clock, OutOfTime
+from reflexion_tui.engine.budget import OutOfTime
 from reflexion_tui.engine.caller import Caller, OutOfTokens
 
 
@@ -17,7 +17,7 @@ class Loop:
     def __init__(self, actor: Actor, evaluator: Evaluator, caller: Caller) -> None:
         self._actor, self._evaluator, self._caller = actor, evaluator, caller
         self._run, self._progress = caller.run, caller.progress
-        self._clock = Clock(self._run.settings.max_seconds)
+        self._clock = caller.clock
         self._trials: list[Trial] = []
 
     async def _try_until_done(self, strategy: Strategy) -> events.Ending:
@@ -119,9 +119,10 @@ class Loop:
         self, ending: events.Ending, kept: Trial | None, hidden: Verdict | None
     ) -> events.TaskFinished:
         passed = bool(kept and kept.verdict.passed)
+        solved = self._solves(passed, hidden) and ending != "error"
         return events.TaskFinished(
             task=self._progress.task.id,
-            solved=self._solves(passed, hidden) and ending != "error",
+            solved=solved,
             trials=self._progress.trial if ending == "error" else len(self._trials),
             tokens=self._progress.tokens,
             seconds=round(self._clock.seconds, 3),
@@ -131,4 +132,6 @@ class Loop:
             kept_passed=passed,
             hidden_passed=hidden.passed if hidden else None,
             answer=(kept.verdict.answer or kept.trajectory.answer) if kept else "",
+            teacher_tokens=self._progress.teacher_tokens,
+            taught=solved and self._progress.taught,
         )

@@ -22,6 +22,7 @@ from reflexion_tui.core.text import shorten
 from reflexion_tui.engine.context import RunContext
 from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.steering import Steering
+from reflexion_tui.engine.turns import Turns
 from reflexion_tui.learning.memory import NotebookMemory
 from reflexion_tui.learning.tidy import mute_idle
 from reflexion_tui.learning.worked_examples import NotebookExamples
@@ -120,6 +121,8 @@ class Runner:
         with self.runs.claim(run):
             done, earlier = self.runs.completed(run), self._take_up(run, evaluators)
             context = await self.context(run, steering)
+            if self.models.take_turns:
+                context.turns = Turns((context.models["actor"], context.models["reflector"]))
             for text in self._look_over_notebook([evaluator.task for evaluator in evaluators]):
                 yield Notice(task="", text=text)
             waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
@@ -152,13 +155,16 @@ class Runner:
         """What a run's tasks share. Work that is not recorded has the number 0."""
         models = await self.models.by_role(self.settings)
         if self.replies:
-            models = {role: ReplayingModel(model, self.replies) for role, model in models.items()}
+            replaying = {id(model): ReplayingModel(model, self.replies) for model in models.values()}
+            models = {role: replaying[id(model)] for role, model in models.items()}
         memory = NotebookMemory(self.notebook, self.ledger(), self.settings, run)
         # Both import libraries, which would hold up the screen.
         templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
         await asyncio.to_thread(search.warm_up)
         examples = NotebookExamples(self.notebook, self.settings.learn)
-        return RunContext(models, memory, examples, self.settings, templates, steering or Steering())
+        return RunContext(
+            models, memory, examples, self.settings, templates, self._sandbox, steering or Steering()
+        )
 
 
 def _charged(event: Event, earlier: Unfinished) -> Event:

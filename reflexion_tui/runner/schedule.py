@@ -1,9 +1,10 @@
 """Many tasks' loops, as one stream of events."""
 
 import asyncio
+import itertools
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, Summary, TaskFinished
@@ -21,7 +22,7 @@ async def run_tasks(
     """Closing the generator cancels the run. `done` counts in the summary of a resumed run."""
     stream: asyncio.Queue[Event | None] = asyncio.Queue()
     started, finished = time.monotonic(), list(done)
-    work = asyncio.create_task(_schedule(run, deque(evaluators), stream, finished))
+    work = asyncio.create_task(_Schedule(run, evaluators, stream.put_nowait, finished).work())
     work.add_done_callback(lambda _: stream.put_nowait(None))
     try:
         while event := await stream.get():
@@ -34,33 +35,61 @@ async def run_tasks(
     yield Summary.of(finished, len(evaluators) + len(done), seconds).but(halted=run.halted)
 
 
-async def _schedule(
-    run: RunContext,
-    waiting: deque[Evaluator],
-    stream: asyncio.Queue[Event | None],
-    finished: list[TaskFinished],
-) -> None:
-    settings = run.settings
-    learns = settings.learn and strategy_named(settings.strategy).keeps_lessons_in == "notebook"
-    running: dict[asyncio.Task[TaskFinished], Evaluator] = {}
-    scouted: set[Scope | None] = {None}
+class _Schedule:
+    def __init__(
+        self,
+        run: RunContext,
+        evaluators: Sequence[Evaluator],
+        emit: Callable[[Event], None],
+        finished: list[TaskFinished],
+    ) -> None:
+        self._run, self._emit, self._finished = run, emit, finished
+        self._unstarted = deque(evaluators)
+        self._running: dict[asyncio.Task[TaskFinished], Evaluator] = {}  # those that wait for a turn too
+        self._scouted: set[Scope | None] = {None}
+        settings = run.settings
+        self._learns = settings.learn and strategy_named(settings.strategy).keeps_lessons_in == "notebook"
 
-    def next_evaluator() -> Evaluator | None:
+    async def work(self) -> None:
+        try:
+            while self._running or (self._unstarted and not self._run.halted):
+                await self._fill_places()
+                await self._wait_for_a_place()
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
+            await self._run.turns.end()
+
+    async def _fill_places(self) -> None:
+        """A task that waits for a model's turn takes up no place. The turn changes when every task waits."""
+        turns = self._run.turns
+        while len(self._running) - turns.waiting < self._run.settings.parallel:
+            if turns.admit():
+                continue
+            if turns.takes_new_tasks and not self._run.halted and (evaluator := self._next_evaluator()):
+                await self._run.steering.proceed()
+                self._unstarted.remove(evaluator)
+                self._running[asyncio.create_task(solve_task(self._run, evaluator, self._emit))] = evaluator
+            elif turns.waiting == len(self._running) > 0:
+                await turns.swap()
+            else:
+                break
+        turns.arrival.clear()
+
+    async def _wait_for_a_place(self) -> None:
+        arrival = asyncio.create_task(self._run.turns.arrival.wait())
+        try:
+            await asyncio.wait([arrival, *self._running], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            arrival.cancel()
+        for ended in [task for task in self._running if task.done()]:
+            self._scouted.add(chosen_tag(self._running.pop(ended).task))
+            self._finished.append(ended.result())
+
+    def _next_evaluator(self) -> Evaluator | None:
         """Siblings wait for the first task of their tag, whose lesson may spare each of them a failure."""
-        scouting = {chosen_tag(each.task) for each in running.values()} - scouted if learns else set()
-        ahead = (waiting[place] for place in range(min(len(waiting), _LOOK_AHEAD)))
+        tags = {chosen_tag(each.task) for each in self._running.values()}
+        scouting = tags - self._scouted if self._learns else set()
+        ahead = itertools.islice(self._unstarted, _LOOK_AHEAD)
         return next((each for each in ahead if chosen_tag(each.task) not in scouting), None)
-
-    try:
-        while running or (waiting and not run.halted):
-            while len(running) < settings.parallel and not run.halted and (evaluator := next_evaluator()):
-                await run.steering.proceed()
-                waiting.remove(evaluator)
-                running[asyncio.create_task(solve_task(run, evaluator, stream.put_nowait))] = evaluator
-            for ended in (await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED))[0]:
-                scouted.add(chosen_tag(running.pop(ended).task))
-                finished.append(ended.result())
-    finally:
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)

@@ -114,6 +114,10 @@ class Sandbox:
             raise Fault(f"the sandbox could not run the tests: {done.text or done.status}")
         return reports
 
+    async def passes(self, code: str, entry_point: str, assertions: Sequence[str]) -> bool:
+        reports = await self.examine(code, entry_point, "", assertions)
+        return len(reports) > len(assertions) and all(report["passed"] for report in reports)
+
     async def command(
         self,
         command: str | Sequence[str],

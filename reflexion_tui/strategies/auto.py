@@ -11,7 +11,9 @@ from reflexion_tui.core.lesson import Pick, chosen_tag
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
+from reflexion_tui.learning.drafter import Drafter
 from reflexion_tui.learning.drafting import is_vague
+from reflexion_tui.learning.teacher import Teacher
 from reflexion_tui.strategies.payoffs import FailureKind, Payoffs, Remedy
 from reflexion_tui.strategies.reflexion import Reflexion
 
@@ -35,6 +37,8 @@ class _ReflectorRecord:
 class Auto(Reflexion):
     def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
         super().__init__(task_brief, caller)
+        self._drafter = Drafter(task_brief, caller.reflecting_as_actor())
+        self.reflector, self._teacher = self._drafter.reflector, Teacher(task_brief, caller)
         self._payoffs = self.run.shared(Payoffs)
         self._reflector_record = self.run.shared(_ReflectorRecord)
         self._tried: Counter[Remedy] = Counter()
@@ -54,6 +58,7 @@ class Auto(Reflexion):
             self._payoffs.add(kind, remedy, trial.verdict.passed, self.progress.tokens - tokens_before)
             self._tried[remedy] += 1
             self._choice = None
+        self._teacher.observe(trial)
         super().observe(trial)
 
     def resampling(self, trials: Sequence[Trial]) -> Plan:
@@ -68,6 +73,8 @@ class Auto(Reflexion):
             self.reflector.subject(trials),
             self._untried_diagnosis(trials),
         )
+        if not diagnosis and self._teacher.is_due(trials) and not self.is_slip(failure):
+            return await self._teacher.draft(trials)
         kind = FailureKind(task.kind, chosen_tag(task), bool(failure.verdict.rules))
         remedy = (
             "reflect" if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)
@@ -75,7 +82,7 @@ class Auto(Reflexion):
         self._choice = _Choice(kind, remedy, self.progress.tokens)
         if diagnosis:
             return await self._draft_beside(diagnosis, trials)
-        return await super().draft(trials, picks) if remedy == "reflect" else ""
+        return await self._drafter.draft(trials) if remedy == "reflect" else ""
 
     def _remedies(self, failure: Trial, picks: Sequence[Pick]) -> list[Remedy]:
         """Those that can be used now."""

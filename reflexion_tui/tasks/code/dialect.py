@@ -30,14 +30,14 @@ class Dialect(Protocol):
         """One result for each test."""
 
 
-async def verdict_of(checks: Sequence[Check], rerun: Rerun | None = None) -> Verdict:
+async def verdict_of(checks: Sequence[Check], rerun: Rerun | None = None, diagnose: bool = True) -> Verdict:
     """With `rerun`, the diagnosis may run the code again on changed input."""
     passes = sum(check.passed for check in checks)
     details = list(
         dict.fromkeys(check.detail for check in checks if not check.passed and check.detail != NOT_RUN)
     )
     cases = failure_cases(checks)
-    found = rules(cases, await treatment_rules(cases, rerun) if rerun else ())
+    found = rules(cases, await treatment_rules(cases, rerun) if rerun else ()) if diagnose else ()
     lines = [
         *(shorten(detail, 900) for detail in details[:_FAILURES_SHOWN]),
         *(f"What differs: {rule}" for rule in found[:1]),

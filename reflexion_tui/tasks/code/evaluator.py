@@ -59,6 +59,7 @@ class CodeEvaluator(Evaluator):
             statement=f"Complete this function:\n{prompt}" if dialect.opening else prompt + named,
             opening=f"```{dialect.name}\n{dialect.opening}".rstrip(),
             closing=_END_OF_BLOCK if self._function_comes_first else "",
+            language=dialect.name,
             rule_opening="The function must",
         )
 
@@ -73,16 +74,17 @@ class CodeEvaluator(Evaluator):
         if not self._tests:
             return Verdict.of(not self.stand_in, "The model wrote no usable test." * self.stand_in)
         checks = await self._dialect.check(trajectory.answer, self._tests)
+        diagnose = self._toolkit.settings.diagnose
         if self.signal != SELF_WRITTEN:
             rerun = functools.partial(self._rerun, trajectory.answer)
-            return await verdict_of(checks, rerun if self._dialect.entry_point else None)
+            return await verdict_of(checks, rerun if self._dialect.entry_point else None, diagnose)
         self._results.append(checks)
         if doubted := own_tests.doubted(self._results):
             services.notify(
                 f"Discounted {counted(len(doubted), 'self-written test')} that the candidates agree against"
             )
             checks = [check for place, check in enumerate(checks) if place not in doubted]
-        return await verdict_of(checks)
+        return await verdict_of(checks, diagnose=diagnose)
 
     async def _rerun(self, code: str, calls: Sequence[Call]) -> list[Check]:
         dialect = self._dialect
