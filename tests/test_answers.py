@@ -9,7 +9,7 @@ from fakes import ScriptedModel
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_tui.actors.stepwise import parse_step
+from reflexion_tui.actors.step_reply import parse_step
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.tasks.loading.load import load_tasks
 from reflexion_tui.tasks.qa.final_answer import final_answer

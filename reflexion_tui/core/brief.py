@@ -19,3 +19,4 @@ class Brief:
     language: str = ""  # of the function that is asked for, if one is
     rule_opening: str = "Next time,"  # how a lesson about this kind of task begins
     constraint: Constraint | None = None
+    planned: bool = False  # the actor writes a plan before its steps

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+FEW_ACTIONS = 12  # so few can be listed, and weighed, at every step
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -14,6 +16,7 @@ class Observation:
     won: bool = False
     actions: tuple[str, ...] = ()  # every valid next action, where they can be listed
     opening: str = ""  # how the next reply should begin, if not as usual
+    refused: bool = False  # the action was not valid, and changed nothing
 
 
 class Environment(Protocol):

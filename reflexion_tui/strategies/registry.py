@@ -8,6 +8,7 @@ from reflexion_tui.strategies.feedback import Feedback
 from reflexion_tui.strategies.paper import Paper
 from reflexion_tui.strategies.reflect_only import ReflectOnly
 from reflexion_tui.strategies.reflexion import Reflexion
+from reflexion_tui.strategies.replanning import Replanning
 from reflexion_tui.strategies.retry import Retry
 from reflexion_tui.strategies.self_refine import SelfRefine
 
@@ -23,7 +24,10 @@ STRATEGIES: dict[str, type[BaseStrategy]] = {
 
 
 # Where a kind of task has its own way of following a strategy: by the strategy's name, and the kind.
-SPECIALISED: dict[tuple[str, str], type[BaseStrategy]] = {}
+SPECIALISED: dict[tuple[str, str], type[BaseStrategy]] = {
+    ("auto", "game"): Replanning,
+    ("reflexion", "game"): Replanning,
+}
 
 
 def strategy_for(name: str, kind: str) -> type[BaseStrategy]:

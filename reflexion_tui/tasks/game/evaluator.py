@@ -10,7 +10,7 @@ from pydantic import Field
 
 from reflexion_tui.config import Count
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.environment import Environment, Observation
+from reflexion_tui.core.environment import FEW_ACTIONS, Environment, Observation
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import nearest
@@ -24,10 +24,10 @@ from reflexion_tui.tasks.toolkit import Toolkit
 
 _GAMES: dict[str, Any] = {"target": Target, "farm": Farm, "alfworld": AlfWorld}
 _INSTRUCTIONS = (
-    "You play a text game. Each reply is two lines: "
-    '"Thought:" with one short sentence, then "Action:" with one action.'
+    "You play a text game. First write a plan in one line: the few actions that win, each a verb and a thing, "
+    'such as "Plan: take key; unlock door; ring bell". Leave out moving and searching. Then give one action '
+    "in each reply. Search the likeliest places first."
 )
-_FEW_ACTIONS = 12  # so few are listed at every step
 
 
 class GameTask(JudgedTask):
@@ -67,6 +67,7 @@ class GameEvaluator(Evaluator):
             opening="Thought:",
             stop=("\nObservation",),
             max_tokens=90,
+            planned=True,
         )
 
     def environment(self) -> Environment:
@@ -81,7 +82,22 @@ class GameEvaluator(Evaluator):
             else ""
         )
         feedback = trajectory.stuck or f"The game ended without a win. {shorten(ending, 400)}"
-        return Verdict.of(False, feedback, min(max(trajectory.reward, 0.0), 0.99))
+        return Verdict.of(
+            False, f"{_fate_of_plan(trajectory)}{feedback}", min(max(trajectory.reward, 0.0), 0.99)
+        )
+
+
+def _fate_of_plan(trajectory: Trajectory) -> str:
+    subgoals, reached = trajectory.subgoals, trajectory.reached
+    if not subgoals:
+        return ""
+    if reached == len(subgoals):
+        fate = "All of it was done"
+    elif trajectory.stuck:
+        fate = f"Step {reached + 1}, '{subgoals[reached]}', was never done"
+    else:
+        fate = f"It went wrong before step {reached + 1}, '{subgoals[reached]}'"
+    return f"The plan was: {'; '.join(subgoals)}. {fate}. "
 
 
 class _Referee:
@@ -98,7 +114,8 @@ class _Referee:
     async def step(self, action: str) -> Observation:
         valid = {_squeezed(each): each for each in self._seen.actions}
         if valid and _squeezed(action) not in valid:
-            return dataclasses.replace(self._seen, text=f"That is not a valid action. {self._choices()}")
+            refusal = f"That is not a valid action. {self._choices()}"
+            return dataclasses.replace(self._seen, text=refusal, refused=True)
         return await self._play(self._game.step, valid.get(_squeezed(action), action))
 
     async def _play(self, move: Callable[..., Any], *action: str) -> Observation:
@@ -106,7 +123,7 @@ class _Referee:
         seen = _as_observation(await result if inspect.isawaitable(result) else result)
         reached = self._threshold is not None and bool(action) and seen.reward >= self._threshold
         self._seen = seen = dataclasses.replace(seen, won=seen.won or reached)
-        listed = 0 < len(seen.actions) <= _FEW_ACTIONS and not (seen.done or seen.won)
+        listed = 0 < len(seen.actions) <= FEW_ACTIONS and not (seen.done or seen.won)
         return dataclasses.replace(seen, text=f"{seen.text} {self._choices()}") if listed else seen
 
     def _choices(self) -> str:

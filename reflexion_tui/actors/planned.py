@@ -1,0 +1,70 @@
+"""The conversation of a game: a worked example, a plan, and then actions, each after an account of the state."""
+
+import difflib
+
+from reflexion_tui.actors.bearings import Bearings
+from reflexion_tui.actors.react import Dialogue
+from reflexion_tui.actors.step_reply import parse_step
+from reflexion_tui.core.constraint import OneOf, ThoughtAndAction
+from reflexion_tui.core.environment import Observation
+from reflexion_tui.core.model import Message
+from reflexion_tui.core.subgoals import LABEL, read_subgoals, words, written
+from reflexion_tui.core.trajectory import Step, Trajectory
+from reflexion_tui.core.walkthrough import Walkthrough, walkthroughs
+
+_MOST_SUBGOALS = 12
+
+
+class PlannedDialogue(Dialogue):
+    """It finds its example itself, so that every strategy has the same one, blind retry too."""
+
+    async def begin(self) -> None:
+        known = walkthroughs(self._caller.run.examples.of(self._caller.progress.task))
+        self._example = max(known, key=self._likeness, default=None)
+        if self._example:
+            self.prompt.parts["worked examples"] += _as_turns(self._example)
+        subgoals = self._plan.subgoals or await self._write_plan()
+        plan_verbs = self._example.plan_verbs if self._example else ()
+        self._bearings = Bearings(subgoals, self._start, self._plan.explored, plan_verbs)
+        # Unlike the steps, the plan stays when a long trial is trimmed.
+        self._add("turns", written(subgoals), self._bearings.account() or "Begin.")
+
+    def _likeness(self, example: Walkthrough) -> float:
+        return difflib.SequenceMatcher(None, words(self._request), words(example.request)).ratio()
+
+    async def _write_plan(self) -> tuple[str, ...]:
+        reply = await self._ask("plan", opening=LABEL, stop=(*self._brief.stop, "\nAction", "\n>"))
+        return read_subgoals(reply)[:_MOST_SUBGOALS]
+
+    async def choose(self, seen: Observation, number: int) -> tuple[str, str]:
+        choices, account = self._bearings.choices(), self._bearings.account()
+        if len(self._bearings.ready()) == 1:  # the plan has chosen already
+            return account, choices[0]
+        if self._example:  # which has no thoughts
+            reply = await self._ask(number, opening="", constraint=OneOf(choices) if choices else None)
+            return account, parse_step(reply)[1]
+        return parse_step(await self._ask(number, constraint=ThoughtAndAction(choices) if choices else None))
+
+    def note(self, thought: str, action: str, seen: Observation) -> Step:
+        step = self._bearings.note(thought, action, seen)
+        said = action if self._example else f"Thought: {thought}\nAction: {action}"
+        self._add("steps", said, _response(seen.text, self._bearings))
+        return step
+
+    def complete(self, trajectory: Trajectory) -> Trajectory:
+        return trajectory.but(subgoals=self._bearings.subgoals, reached=self._bearings.reached)
+
+
+def _response(observation: str, bearings: Bearings) -> str:
+    return f"{observation}\n{bearings.account()}".strip()
+
+
+def _as_turns(example: Walkthrough) -> list[tuple[Message, Message]]:
+    """As the conversation would have gone, had the model played it."""
+    bearings = Bearings(example.subgoals, Observation(""))
+    turns, prompted = [(example.request, written(example.subgoals))], bearings.account()
+    for step in example.steps:
+        turns.append((prompted, step.action))
+        bearings.note("", step.action, Observation(step.observation))
+        prompted = _response(step.observation, bearings)
+    return [(Message("user", asked), Message("assistant", said)) for asked, said in turns]

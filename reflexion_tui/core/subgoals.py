@@ -1,0 +1,45 @@
+"""The plan of a game: a few actions, each without the details that are known only once it is possible."""
+
+import re
+from collections.abc import Sequence
+
+from reflexion_tui.core.text import one_line
+
+LABEL = "Plan:"
+_LABELLED = re.compile(r"(?i)\bplan[*_ ]{0,3}:")
+_LIST_MARK = re.compile(r"^(?:[-*•]|(?:step )?\d{1,2}[.):])\s+", re.IGNORECASE)
+_WORD = re.compile(r"\w+|[-+*/]")
+_ARTICLES = frozenset({"a", "an", "the", "some"})
+
+
+def words(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text.casefold()) if word not in _ARTICLES]
+
+
+def verb(action: str) -> str:
+    return next(iter(words(action)), "")
+
+
+def fulfils(action: str, subgoal: str) -> bool:
+    """Whether the action has the subgoal's verb, and its other words in their order."""
+    remaining = iter(words(action))
+    return verb(action) == verb(subgoal) and all(word in remaining for word in words(subgoal))
+
+
+def target(action: str, subgoal: str) -> list[str]:
+    """Which thing the action fulfils the subgoal with: its words, up to the one after the subgoal's last."""
+    said, end = words(action), 0
+    for word in words(subgoal):
+        end = said.index(word, end) + 1
+    return said[: end + 1]
+
+
+def written(subgoals: Sequence[str]) -> str:
+    return f"{LABEL} {'; '.join(subgoals)}"
+
+
+def read_subgoals(text: str) -> tuple[str, ...]:
+    """Those of a line with semicolons, or of a list."""
+    items = re.split(r"[;\n]", _LABELLED.split(text, maxsplit=1)[-1])
+    bare = (_LIST_MARK.sub("", one_line(item)).strip("`*_. ") for item in items)
+    return tuple(item for item in bare if words(item) and not item.endswith(":"))

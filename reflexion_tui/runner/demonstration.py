@@ -1,0 +1,55 @@
+"""A game that the operator plays, to show the model how one of its kind is won."""
+
+from reflexion_tui.core.environment import Observation
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.lesson import Scope
+from reflexion_tui.core.text import one_line
+from reflexion_tui.core.trajectory import Step
+from reflexion_tui.core.walkthrough import Walkthrough, example_scope, opening_request
+from reflexion_tui.learning.worked_examples import NotebookExamples
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.tasks.game.evaluator import GameTask
+from reflexion_tui.tasks.judges import JudgedTask
+
+
+class Demonstration:
+    """It needs no model, and has no limit on its actions."""
+
+    def __init__(self, runner: Runner, task: JudgedTask) -> None:
+        if not isinstance(task, GameTask):
+            raise BadInput(f"{task.id} is not a game; select one to play it")
+        self.task, self._evaluator = task, runner.evaluators([task])[0]
+        self._examples = NotebookExamples(runner.notebook, learning=True)
+        self.request, self.seen = "", Observation("")
+        self.steps: list[Step] = []
+
+    @property
+    def scope(self) -> Scope:
+        return example_scope(self.task)
+
+    async def start(self) -> None:
+        self._environment = self._evaluator.environment()
+        self.seen, self.steps = await self._environment.reset(), []
+        self.request = opening_request(self._evaluator.brief().statement, self.seen.text)
+
+    async def play(self, action: str) -> None:
+        """An action that the game refuses is no part of the example."""
+        self.seen = await self._environment.step(one_line(action))
+        if not self.seen.refused:
+            self.steps.append(Step(thought="", action=one_line(action), observation=self.seen.text))
+
+    def draft(self) -> str:
+        """The example, with the plan that the actions seem to follow."""
+        return Walkthrough.of_win(self.request, self.task.prompt, self.steps).solution
+
+    def keep(self, text: str) -> None:
+        """`text` is the draft, as the operator has left it."""
+        example = Walkthrough.read(self.request, text)
+        if not example.subgoals:
+            raise BadInput("the example has no plan; begin it with a line such as Plan: take key; open door")
+        if stray := example.unfulfilled():
+            raise BadInput(f"no action does the plan's step '{stray[0]}'; write it in the words of an action")
+        if not self._examples.keep(self.scope, example.request, example.solution):
+            raise BadInput(
+                f"{self.scope} has an example of this game already; edit or delete it in the notebook"
+            )

@@ -1,0 +1,65 @@
+"""`auto` and `reflexion` in a game: remember what was seen, and reflect on the step of the plan that failed."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.subgoals import words
+from reflexion_tui.core.trajectory import Step, Trajectory, Trial
+from reflexion_tui.core.walkthrough import Walkthrough, example_scope, opening_request, walkthroughs
+from reflexion_tui.strategies.reflexion import Reflexion
+
+_STEPS_SHOWN = 4  # to the reflector
+_FAIR_SHARE = 1 / 3  # of a trial's actions; a subgoal that had fewer may only have come too late
+
+
+class Replanning(Reflexion):
+    async def reflect(self, trials: Sequence[Trial]) -> Plan:
+        last = trials[-1].trajectory
+        explored = tuple(step for trial in trials for step in trial.trajectory.steps)
+        is_new = all(trial.trajectory.answer != last.answer for trial in trials[:-1])
+        if is_new and _was_still_searching(last, self._request(last)):
+            self.progress.notify(
+                f"The plan is kept, since '{last.subgoals[last.reached]}' may yet be possible."
+            )
+            return (await self.first()).but(subgoals=last.subgoals, explored=explored)
+        plan = await super().reflect([_abridged(trial) for trial in trials])
+        return plan.but(feedback=trials[-1].verdict.feedback, explored=explored)
+
+    def observe(self, trial: Trial) -> None:
+        super().observe(trial)
+        task, examples = self.progress.task, self.run.examples
+        # One example serves a kind of goal, and a prompt that always has the same one stays cached.
+        if trial.verdict.passed and not walkthroughs(examples.of(task)):
+            won = Walkthrough.of_win(self._request(trial.trajectory), task.prompt, trial.trajectory.steps)
+            if examples.keep(example_scope(task), won.request, won.solution):
+                self.progress.notify(f"The win is kept as an example under {example_scope(task)}.")
+
+    def _request(self, trajectory: Trajectory) -> str:
+        return opening_request(self.task_brief().statement, trajectory.opening)
+
+
+def _was_still_searching(trajectory: Trajectory, request: str) -> bool:
+    """Whether the actions ran out, and nothing that was seen speaks against the plan."""
+    done, left = trajectory.subgoals[: trajectory.reached], trajectory.subgoals[trajectory.reached :]
+    if not (trajectory.stuck and left):
+        return False
+    search = _last_steps_for(left[0], trajectory.steps)
+    if len({step.action for step in search}) < len(search):
+        return False
+    if left[0] in done or len(search) < len(trajectory.steps) * _FAIR_SHARE:
+        return True
+    thing = words(left[0])[-1]
+    return thing in words(request) and not any(thing in words(step.observation) for step in search)
+
+
+def _last_steps_for(subgoal: str, steps: Sequence[Step]) -> list[Step]:
+    return list(itertools.takewhile(lambda step: step.subgoal == subgoal, reversed(steps)))
+
+
+def _abridged(trial: Trial) -> Trial:
+    """The feedback tells of the plan, so the reflector needs only the end."""
+    return dataclasses.replace(
+        trial, trajectory=trial.trajectory.but(steps=trial.trajectory.steps[-_STEPS_SHOWN:])
+    )
