@@ -23,7 +23,8 @@ def actor_prompt(brief: Brief, plan: Plan, templates: Templates) -> Prompt:
     parts = {
         "steps": (),
         "worked examples": [
-            (Message("user", request), Message("assistant", reply)) for request, reply in plan.worked
+            (Message("user", request), Message("assistant", reply))
+            for request, reply in (*brief.worked, *plan.worked)
         ],
         "attempt": plan.attempt,
         "turns": tuple(zip(plan.turns[::2], plan.turns[1::2], strict=True)),

@@ -19,4 +19,5 @@ class Brief:
     language: str = ""  # of the function that is asked for, if one is
     rule_opening: str = "Next time,"  # how a lesson about this kind of task begins
     constraint: Constraint | None = None
+    worked: tuple[tuple[str, str], ...] = ()  # requests and replies that show the form of a reply
     planned: bool = False  # the actor writes a plan before its steps

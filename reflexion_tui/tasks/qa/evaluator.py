@@ -18,7 +18,7 @@ from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.qa.final_answer import final_answer
-from reflexion_tui.tasks.qa.library import Library, Reading, folder_library, parse_action
+from reflexion_tui.tasks.qa.library import Library, Reading, as_shown, folder_library, parse_action
 from reflexion_tui.tasks.qa.matching import Match, RightAnswer, is_number
 from reflexion_tui.tasks.toolkit import Toolkit
 
@@ -29,14 +29,24 @@ _CHAIN_OF_THOUGHT = (
 _REACT = """Answer the question in steps. Each reply is one Thought line and one Action line. The actions:
 Search[title or keywords] shows a page.
 Lookup[keyword] shows the next sentence with that keyword on that page.
-{tools}Finish[answer] ends with the answer, in as few words as possible.
-
-An example, for the question "Which river flows through the capital of Norland?":
-Thought: I need the capital of Norland.
-Action: Search[Norland]
-Observation: Norland is a country whose capital is Brevik, on the river Sel.
-Thought: The river is the Sel.
-Action: Finish[Sel]"""
+{tools}Finish[answer] ends with the answer, in as few words as possible."""
+_REACT_EXAMPLES = (
+    (
+        "Norland: Norland is a country whose capital is Brevik.\n\n"
+        "Question: Which river flows through the capital of Norland?",
+        "Thought: The capital is Brevik, but its river is not given.\nAction: Search[Brevik]",
+    ),
+    (
+        "Observation: Brevik is a port on the river Sel.",
+        "Thought: Brevik, the capital, is on the Sel.\nAction: Finish[Sel]",
+    ),
+    (
+        "Tarn Hall: Tarn Hall is a house that Ida Voss built in 1820.\n"
+        "Ida Voss: Ida Voss (born 4 May 1781) was a builder from Oster.\n\n"
+        "Question: Where did the builder of Tarn Hall come from?",
+        "Thought: Ida Voss built Tarn Hall. She was from Oster.\nAction: Finish[Oster]",
+    ),
+)
 
 
 def _as_text(answer: object) -> object:
@@ -96,22 +106,34 @@ class QaEvaluator(Evaluator):
             return Brief(
                 _REACT.format(tools=tools),
                 question,
+                self._leads,
                 opening="Thought:",
                 stop=("\nObservation", "\nThought:"),
                 max_tokens=100,
+                worked=_REACT_EXAMPLES,
             )
         context = self.task.context.strip() if self._mode == "cot" else ""
         return Brief(
             _CHAIN_OF_THOUGHT, question, context, opening="Reasoning:", stop=("\nQuestion:",), max_tokens=300
         )
 
+    @functools.cached_property
+    def _library(self) -> Library:
+        if self._folder:
+            return folder_library(self._folder)
+        return Library(self.task.pages or {"Context": self.task.context})
+
+    @functools.cached_property
+    def _leads(self) -> str:
+        """A small model searches poorly, so the first search is made for it."""
+        return "\n".join(
+            f"{title}: {as_shown(text)}" for title, text in self._library.leads(self.task.prompt)
+        )
+
     def environment(self) -> Environment:
         task = self.task
-        library = (
-            folder_library(self._folder) if self._folder else Library(task.pages or {"Context": task.context})
-        )
         tools = {name: functools.partial(self._use, tool) for name, tool in task.tools.items()}
-        return Reading(library, tools, task.max_steps, task.max_repeats)
+        return Reading(self._library, tools, task.max_steps, task.max_repeats)
 
     def extract(self, reply: str) -> str:
         if not self.in_steps:

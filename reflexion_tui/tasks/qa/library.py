@@ -15,6 +15,8 @@ from reflexion_tui.tasks.qa.markup import closing_bracket
 
 MAX_DOCUMENTS_MB = 100
 _LONGEST_OBSERVATION = 700
+_FIRST_PASSAGES = 3  # shown with the question
+_CANDIDATES = 20  # passages that are weighed for each of those
 _ACTION = re.compile(r"(\w+)[*\s]*(?::\s*(?=\[))?([\[(])|(\w+)[*\s]*:")
 Tool = Callable[[str], Awaitable[str]]
 
@@ -40,6 +42,40 @@ class Library:
         others = ", ".join(dict.fromkeys(title for title, _ in best if title != best[0][0]))
         passage = f"{best[0][0]}: {best[0][1][: _LONGEST_OBSERVATION - 150]}"
         return best[0][0], passage + (f" (Other pages: {others}.)" if others else "")
+
+    def leads(self, question: str) -> list[tuple[str, str]]:
+        """The passages to begin with, and their titles.
+
+        A page that is named in the question, or in a passage before it, comes first. It often holds the second
+        half of an answer, though it shares few words with the question.
+        """
+        scores, read = self._index.scores(question), question
+        chosen: list[int] = []
+        while len(chosen) < _FIRST_PASSAGES:
+            found = {*self._index.best(question, _CANDIDATES), *self._index.best(read, _CANDIDATES)}
+            titles = {self._passages[place][0] for place in chosen}
+            unread = {self._passages[place][0] for place in found} - titles
+            named = {title for title in unread if _is_named(title, read)}
+            ranked = [
+                (self._passages[place][0] in named, scores[place], -place)
+                for place in found.difference(chosen)
+            ]
+            is_named, score, place = max(ranked, default=(False, 0.0, 0))
+            if not (is_named or score):
+                break
+            chosen.append(-place)
+            read += f"\n{self._passages[-place][1]}"
+        return [self._passages[place] for place in chosen]
+
+
+def _is_named(title: str, text: str) -> bool:
+    """A title may be a file's path, or end in a remark that tells it from its namesakes."""
+    name = re.sub(r"(?i)^.*/(?=.*\.\w+$)|\.(txt|md|markdown|rst)$|\s*\(.*\)$", "", title)
+    return bool(re.search(rf"(?<!\w){re.escape(normalise(name))}(?!\w)", normalise(text)))
+
+
+def as_shown(passage: str) -> str:
+    return " ".join(passage.split())[:_LONGEST_OBSERVATION]
 
 
 @functools.lru_cache(maxsize=4)
@@ -113,7 +149,7 @@ class Reading:
         else:
             names = ", ".join(f"{each.title()}[…]" for each in ("search", "lookup", *self._tools, "finish"))
             text = f"That is not an action. The valid ones: {names}."
-        return " ".join(text.split())[:_LONGEST_OBSERVATION]
+        return as_shown(text)
 
     def _look_up(self, keyword: str) -> str:
         if not self._page:
