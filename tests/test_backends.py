@@ -36,10 +36,11 @@ def test_a_refused_prompt_is_trimmed_and_sent_again(run, server, home):
 def test_valid_actions_constrain_the_reply(run, server, home):
     (home / "tasks.toml").write_text('game = "farm"')
     server.script = Script(
+        "Plan: win",
         *(
             json.dumps({"thought": "a\u2028b", "action": each})
             for each in ("take lamp", "go to cellar", "take cheese")
-        )
+        ),
     )
     assert run().status == 0
     assert '"enum": ["take cheese"' in json.dumps(server.seen[-1][2])

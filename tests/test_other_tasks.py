@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from fakes import ScriptedModel, code
+from fakes import Script, ScriptedModel, code
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.tasks.loading.load import EXAMPLES
@@ -14,6 +14,12 @@ FARM = 'game = "farm"\n'
 
 def acts(*actions):
     return ScriptedModel(*(f"Thought: Hmm.\nAction: {action}" for action in actions))
+
+
+def plays(*actions):
+    """It has no plan, so that each action is its own choice."""
+    replies = Script(*(f"Thought: Hmm.\nAction: {action}" for action in actions))
+    return ScriptedModel(lambda prompt: replies.next(prompt) if "\nPlan:" in prompt else "Plan:")
 
 
 @pytest.mark.parametrize(
@@ -96,24 +102,24 @@ async def test_markers_reach_no_prompt_and_no_lesson(play, home):
 
 
 async def test_a_game_is_won_by_its_flag_alone(play):
-    assert (await play(acts("Take Lamp.", "go to cellar", "take cheese"), FARM)).summary.solved == 1
-    lost = await play(acts("go to cellar"), FARM, max_trials=1)
+    assert (await play(plays("Take Lamp.", "go to cellar", "take cheese"), FARM)).summary.solved == 1
+    lost = await play(plays("go to cellar"), FARM, max_trials=1)
     assert lost.verdict[0].status == "fail" and "pitch dark" in lost.verdict[0].feedback
 
 
 async def test_an_invalid_action_gets_the_valid_ones_and_repeats_end_the_trial(play):
-    run = await play(model := acts("dance"), FARM, max_trials=1)
-    assert "take lamp" in run.step[0].step.observation and "take lamp" in model.requests[0].constraint.actions
+    run = await play(model := plays("dance"), FARM, max_trials=1)
+    assert "take lamp" in run.step[0].step.observation and "take lamp" in model.requests[1].constraint.actions
     assert len(run.step) == 4 and "repeated 4 times" in run.verdict[0].feedback
 
 
 @pytest.mark.parametrize(("keys", "steps"), [("", 30), ("max_steps = 5", 5)])
 async def test_a_trial_runs_out_of_steps(play, keys, steps):
-    assert len((await play(acts(*"ab" * 20), FARM + keys, max_trials=1)).step) == steps
+    assert len((await play(plays(*"ab" * 20), FARM + keys, max_trials=1)).step) == steps
 
 
 async def test_the_number_puzzle_is_graded(play):
-    run = await play(acts("2 + 3", "5 + 4", "3*4", "12+2"), 'game = "target"', strategy="retry")
+    run = await play(plays("2 + 3", "5 + 4", "3*4", "12+2"), 'game = "target"', strategy="retry")
     assert [round(each.score, 2) for each in run.verdict] == [0.64, 1]
 
 
@@ -127,10 +133,10 @@ async def test_a_users_classes_need_consent(play, runner, home):
     )
     task = 'game = "door_game.Door"\nthreshold = 0.5\nevaluator = "door_game.Judge"'
     with pytest.raises(BadInput, match="--trust"):
-        await play(acts("push"), task)
+        await play(plays("push"), task)
     assert not (home / "ran").exists()
     runner.consent.trusting = True
-    assert [each.status for each in (await play(acts("pull", "push"), task, strategy="retry")).verdict] == [
+    assert [each.status for each in (await play(plays("pull", "push"), task, strategy="retry")).verdict] == [
         "fail",
         "pass",
     ]

@@ -40,6 +40,6 @@ def written(subgoals: Sequence[str]) -> str:
 
 def read_subgoals(text: str) -> tuple[str, ...]:
     """Those of a line with semicolons, or of a list."""
-    items = re.split(r"[;\n]", _LABELLED.split(text, maxsplit=1)[-1])
+    items = re.split(r"[;\r\n]", _LABELLED.split(text, maxsplit=1)[-1])
     bare = (_LIST_MARK.sub("", one_line(item)).strip("`*_. ") for item in items)
     return tuple(item for item in bare if words(item) and not item.endswith(":"))

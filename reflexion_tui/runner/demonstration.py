@@ -2,6 +2,7 @@
 
 from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.example import tidy_value
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.trajectory import Step
@@ -26,6 +27,10 @@ class Demonstration:
     @property
     def scope(self) -> Scope:
         return example_scope(self.task)
+
+    @property
+    def is_kept_already(self) -> bool:
+        return any(example.text == tidy_value(self.request) for example in self._examples.of(self.task))
 
     async def start(self) -> None:
         self._environment = self._evaluator.environment()
