@@ -142,6 +142,15 @@ def test_learning_again_adds_and_leaves_the_operators_answers(tickets, cli, home
     assert tickets("I forgot my pin number").out == "fees\n"
 
 
+@pytest.mark.parametrize(
+    ("typed", "label"), [("FEES", "fees"), ("Fees.", "fees"), ("ｆｅｅｓ", "fees"), ("fees-", "fees-")]
+)
+def test_a_label_keeps_one_spelling(tickets, cli, home, typed, label):
+    (home / "more.csv").write_text(f"text,category\nAn odd charge,{typed}\n")
+    assert cli("learn", "more.csv", "--job", "tickets", *STORE_ONLY).status == 0
+    assert f"| An odd charge | {label} |" in (home / "notebook.md").read_text()
+
+
 def test_past_the_cap_a_rare_label_is_still_kept(cli, home):
     rows = "".join(f"message number {n},{'rare' if n == 777 else 'abc'[n % 3]}\n" for n in range(3000))
     (home / "many.csv").write_text(f"text,label\n{rows}")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_answer, as_text
 from reflexion_tui.tables import Table
@@ -98,8 +99,8 @@ def with_one_spelling(examples: Sequence[Example], known: Sequence[str]) -> list
 
 
 def _label_key(label: str) -> str:
-    """A dash counts only where it is a sign, as in `-1` or `A-`."""
-    return re.sub(r"(?<=\w)-(?=[^\W\d])|[\s_]", "", label).casefold()
+    """A dash counts only where it is a sign, as in `-1` or `A-`. A full stop after a word never does."""
+    return re.sub(r"(?<=\w)-(?=[^\W\d])|[\s_]|(?<=[^\W\d])\.$", "", normalise(label))
 
 
 def _contradiction(copies: Sequence[LabelledRow], job: Job) -> str:
