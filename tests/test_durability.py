@@ -1,5 +1,6 @@
 """What users stored survives kills, full disks, company and upgrades."""
 
+import contextlib
 import shutil
 import sqlite3
 import subprocess
@@ -7,11 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from fakes import RULE, ScriptedModel, learner
+from fakes import RULE, Script, ScriptedModel, learner
 
 from reflexion_tui.core.errors import Fault
+from reflexion_tui.store.job_state import JobState
 
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
+JOBS_FORMAT_1 = FORMAT_1.with_name("jobs-1")
 # Forked from one warm process, so that the kills land in the run and not in the imports.
 KILLER = """
 import os, random, sqlite3, sys, time
@@ -70,17 +73,82 @@ async def test_a_full_disk_stops_the_run_and_loses_nothing(play, runner):
     assert runner.runs.summary(first.id).solved == 2 and len(runner.notebook.read().lessons) == 1
 
 
-def test_format_1_opens_whole(cli, home):
-    shutil.copytree(FORMAT_1, home, dirs_exist_ok=True)
+def unpack(fixture, home):
+    """A fixture keeps each database as the SQL that makes it."""
+    shutil.copytree(fixture, home, dirs_exist_ok=True)
     (home / ".reflexion").mkdir()
-    store = sqlite3.connect(home / ".reflexion/store.db")
-    store.executescript((home / "store.sql").read_text())
-    store.close()
+    for dump in home.glob("*.sql"):
+        with contextlib.closing(sqlite3.connect(home / f".reflexion/{dump.stem}.db")) as database:
+            database.executescript(dump.read_text())
+
+
+def test_format_1_opens_whole(cli, home):
+    unpack(FORMAT_1, home)
     assert [
         (each["text"], each["uses"], each["pairs"]) for each in cli("notebook", "list", "--json").json
     ] == [(RULE, 2, 2)]
     assert cli("runs", "show", "--json").json[-1]["solved"] == 2
     assert cli("notebook", "undo").status == 0 and "## Task: oldest" in (home / "notebook.md").read_text()
+
+
+def test_a_job_and_its_examples_in_format_1_open_whole(cli, home):
+    unpack(JOBS_FORMAT_1, home)
+    promised = {
+        "instruction": "Say which team handles this message.",
+        "inputs": ["message"],
+        "outputs": ["team"],
+        "shape": "label",
+        "labels": ["travel"],
+        "ask_model_below": 0.25,
+        "max_examples": 50,
+        "examples": 11,
+        "lessons": 1,
+    }
+    [job] = cli("jobs", "show", "desk", "--json").json
+    assert {key: job[key] for key in promised} == promised
+    assert [
+        (*each["example"].values(), mark)
+        for each in cli("notebook", "list", "--examples", "--json").json
+        for mark in ("muted", "pinned", "corrected")
+        if each[mark]
+    ] == [
+        ("My account is locked", "access", "muted"),
+        ("The lift is stuck", "building", "pinned"),
+        ("The sign says in | out", "building", "corrected"),
+        ("Two things:\n- the window rattles\n- the blind is torn", "building", "corrected"),
+    ]
+    assert (home / "notebook.md").read_bytes() == (JOBS_FORMAT_1 / "notebook.md").read_bytes()
+
+
+def test_a_jobs_unfinished_work_in_format_1_goes_on(cli, server, home):
+    unpack(JOBS_FORMAT_1, home)
+    server.script, notebook = Script('{"answer": "access"}'), home / "notebook.md"
+    with contextlib.closing(JobState(home / ".reflexion/jobs.db")) as state:
+        assert state.shelf("desk", "review").values()[-1] == [0.2, ["The roof leaks"], ["access"]]
+
+    [corrected] = cli("correct", "--job", "desk", "travel", "--json").json
+    assert corrected["example"] == {"message": "My laptop is very hot", "team": "travel"}
+
+    # Only the database knows that this example came from a row, and so may give way to a newer one.
+    (home / "rows.csv").write_text("message,team\nThe kitchen tap drips,devices\n")
+    assert cli("learn", "rows.csv", "--job", "desk", "--max-seconds", 0).status == 0
+    assert "| The kitchen tap drips | devices |" in notebook.read_text()
+
+    notebook.write_text(notebook.read_text().replace("| I forgot my password | access |\n", ""))
+    assert cli("jobs", "report", "desk", "--model", "ollama:mock", "--json").json[-1]["rows"] == 1
+    assert "I forgot my password" in server.script.prompts[0]
+
+
+def test_a_newer_job_or_job_database_is_left_alone(cli, home):
+    unpack(JOBS_FORMAT_1, home)
+    (job := home / "jobs/desk.toml").write_text("format = 2\n")
+    assert (
+        "desk.toml is from a newer reflexion" in cli("learn", "--job", "desk", "--instruction", "Sort.").err
+    )
+    assert job.read_text() == "format = 2\n"
+    with contextlib.closing(sqlite3.connect(home / ".reflexion/jobs.db")) as database:
+        database.execute("PRAGMA user_version = 2")
+    assert "jobs.db is from a newer reflexion" in cli("jobs", "list").err
 
 
 def test_a_newer_or_damaged_store_is_left_alone(cli, home):
