@@ -13,7 +13,7 @@ from reflexion_tui.files import read_toml
 from reflexion_tui.tasks.loading.load import load_tasks
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -31,13 +31,15 @@ def test_commands(page, cli, server, home):
     server.script = Script(lambda prompt: learner(prompt) if "(ages)" in prompt else "I do not know.")
     shutil.copytree(CHECKOUT / "reflexion_tui/examples/almanac", home, dirs_exist_ok=True)
     cli("run", "tasks.toml")
-    text = "".join(blocks(page, "sh")).replace("scripts/start run", "reflexion run")
+    text = re.sub(r"scripts/start (?=\w)", "reflexion ", "".join(blocks(page, "sh")))
     # A download needs the hub, so `.ci/run` makes that one.
     lines = [line for line in text.splitlines() if line.startswith("reflexion") and " pull " not in line]
     assert lines
     for line in lines:
         done = cli(*shlex.split(line, comments=True)[1:])
         assert done.status in (0, 1), f"{line}: {done.err}{done.out}"
+        if promised := line.partition("# prints: ")[2]:
+            assert done.out == f"{promised}\n", line
 
 
 @having("toml")
