@@ -10,12 +10,13 @@ import socket
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
-from fakes import ScriptedModel
+from fakes import Script, ScriptedModel
 from tiny_models import write_safetensors
 
 from reflexion_tui.backends.convert import convert
@@ -237,14 +238,27 @@ async def test_a_real_alfworld_game_is_won_and_lost(play, data):
     assert (lost.verdict[0].status, len(lost.step)) == ("fail", 30)
 
 
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, CHECKOUT], check=True
+    )
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_carries_every_file_of_the_package(wheel):
+    listing = subprocess.check_output(["git", "ls-files", "reflexion_tui"], cwd=CHECKOUT, text=True)
+    tracked = set(listing.splitlines())
+    assert {".cjs", ".js", ".csv", ".j2", ".tcss", ".toml"} <= {Path(name).suffix for name in tracked}
+    with zipfile.ZipFile(wheel) as archive:
+        assert not tracked - set(archive.namelist())
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_install_runs_outside_the_checkout(server, tmp_path, origin):
-    source = f"git+file://{CHECKOUT}"
-    if origin == "wheel":
-        subprocess.run(
-            [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, CHECKOUT], check=True
-        )
-        source = next(tmp_path.glob("*.whl"))
+def test_an_install_runs_outside_the_checkout(server, wheel, home, tmp_path, monkeypatch, origin):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could put the checkout before the install
+    source = wheel if origin == "wheel" else f"git+file://{CHECKOUT}"
     places = {f"PIPX_{name}": str(tmp_path / name) for name in ("HOME", "BIN_DIR", "MAN_DIR")}
     subprocess.run(
         [sys.executable, "-m", "pipx", "install", source], env={**os.environ, **places}, check=True
@@ -258,3 +272,13 @@ def test_an_install_runs_outside_the_checkout(server, tmp_path, origin):
     assert "notebook.md" in installed("init") and "smollm2" in installed("models", "list")
     assert "Solved 1 of 1" in installed("run", "example:code", "--limit", "1")
     assert installed("--version").startswith("reflexion ")
+
+    server.script, job = Script('{"answer": "pay"}'), ("--job", "helpdesk")
+    assert "60 examples" in installed("learn", "example:helpdesk", *job)
+    assert server.script.prompts, "practice never asked the model"
+    installed("correct", *job, "--input", "The projector shows no picture", "building")
+    assert installed("ask", *job, "Our projector shows no picture now") == "building\n"
+    installed("ask", *job, "--from", "example:inbox", "--to", "sorted.csv")
+    assert "shows no picture,building," in (home / "sorted.csv").read_text()
+    installed("jobs", "report", "helpdesk", "--export", "report.html")
+    assert "Copying the nearest example" in (home / "report.html").read_text()
