@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncGenerator, Callable
+from typing import cast
 
 import psutil
 
@@ -17,10 +18,15 @@ from benchmarks.common import Parrot, fresh_runner, play, report, seconds
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.events import Judged
 from reflexion_tui.core.model import Chunk, Request, Usage
+from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.teaching_files import Teaching
+from reflexion_tui.runner.last_work import JobWork, TaskWork
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tui.app import ReflexionApp
+from reflexion_tui.tui.job.screen import JobScreen
+from reflexion_tui.tui.main_screen import MainScreen
 
 _TASK = {"id": "one", "prompt": "def f():", "tests": ["assert f() == 1", "assert f() != 2"]}
 
@@ -84,7 +90,7 @@ class TimedApp(ReflexionApp):
         await asyncio.sleep(delay)
         before, shown = effect(), asyncio.Event()
         self.painted = lambda: shown.set() if effect() != before else None
-        self.post_message(Key(key, None))
+        self.post_message(Key(key, key if len(key) == 1 else None))
         await shown.wait()
         return time.perf_counter() - arrival
 
@@ -92,13 +98,38 @@ class TimedApp(ReflexionApp):
 async def keys() -> None:
     async with fresh_runner(model="parrot", strategy="retry", max_trials=999) as runner:
         runner.models.loaded["parrot"] = Chatterbox("")
-        app = TimedApp(runner, Sources(), [parse_task(_TASK, "the benchmark")], start=True)
+        app = TimedApp(runner, TaskWork(Sources(), [parse_task(_TASK, "the benchmark")], to_run=("one",)))
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("2")
-            while not app.main.board.context:  # until tokens flow
+            screen = cast(MainScreen, app.main)
+            while not screen.board.context:  # until tokens flow
                 await asyncio.sleep(0.05)
-            latency = await app.latency("z", lambda: app.main.unfolded, 300)  # it redraws the streaming pane
+            latency = await app.latency("z", lambda: screen.unfolded, 300)  # it redraws the streaming pane
             report("A key, while 500 tokens a second stream in", f"{latency:.0f} ms at p99")
+
+
+async def keys_beside_a_job() -> None:
+    """The job's thread is never idle: it reads the same 20,000 rows again and again."""
+    async with fresh_runner() as runner:
+        rows = "".join(f"request number {number},label{number % 7}\n" for number in range(20_000))
+        (file := runner.workspace.root / "rows.csv").write_text(f"text,label\n{rows}")
+        JobFiles(runner.workspace).write(Job(name="rows", inputs=("text",), outputs=("label",)))
+        app = TimedApp(runner, JobWork("rows"))
+
+        async def learn() -> None:
+            while True:
+                await app.bench.jobs.run(
+                    lambda desk: desk.take_in(str(file), Teaching("rows"), lambda *_: None)
+                )
+
+        async with app.run_test(size=(140, 40)):
+            learning = asyncio.create_task(learn())
+            screen = cast(JobScreen, app.main)
+            while not (screen.overview and screen.overview.examples):
+                await asyncio.sleep(0.05)
+            latency = await app.latency("a", lambda: screen.request.typed, 300)
+            learning.cancel()
+            report("A key in a job's prompt box, while it takes rows in", f"{latency:.0f} ms at p99")
 
 
 def first_frame() -> float:
@@ -111,7 +142,7 @@ def first_frame() -> float:
             command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=folder, env=environment
         ) as app:
             os.close(theirs)
-            while b"Verdict" not in seen:
+            while b"1 Tasks" not in seen:
                 seen += os.read(ours, 2**16)
             elapsed = time.perf_counter() - started
             app.kill()
@@ -123,6 +154,7 @@ async def main() -> None:
     await verdict()
     await growth()
     await keys()
+    await keys_beside_a_job()
     report("The app's first frame", f"{statistics.median(first_frame() for _ in range(5)):.2f} s")
 
 

@@ -22,6 +22,7 @@ from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.learning.memory import NotebookMemory
 from reflexion_tui.notebook import edits
+from reflexion_tui.runner.last_work import TaskWork
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.tasks.judges import from_function
@@ -84,7 +85,7 @@ async def notebook(size: int) -> Costs:
         index = seconds(lambda: memory.recall(task, []))
         pick = statistics.median(seconds(lambda: memory.recall(task, [failures.pop()])) for _ in range(30))
         add = seconds(lambda: runner.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))
-        app = TimedApp(runner, Sources(), [])
+        app = TimedApp(runner, TaskWork(Sources(), []))
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("3")
             scroll = await app.latency("down", lambda: app.main.notebook.key, 200)

@@ -15,6 +15,7 @@ from reflexion_tui.cli.main import main
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.engine import caller
+from reflexion_tui.runner.last_work import TaskWork
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.tui.app import ReflexionApp
@@ -80,10 +81,9 @@ def play(runner):
 @pytest.fixture
 def launch(runner):
     @contextlib.asynccontextmanager
-    async def start(*replies, size=(140, 40), running=False):
+    async def start(*replies, size=(140, 40), running=False, work=None):
         runner.models.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
-        sources = Sources(files=["tasks.toml"])
-        app = ReflexionApp(runner, sources, sources.load(), start=running)
+        app = ReflexionApp(runner, work or TaskWork.of(Sources(files=["tasks.toml"]), running))
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
 

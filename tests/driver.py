@@ -3,7 +3,11 @@
 import asyncio
 
 import pytest
-from textual.widgets import Input
+from textual.widgets import Input, TextArea
+
+from reflexion_tui.tui.dialogs import Dialog, Picker, ProgressDialog
+from reflexion_tui.tui.forms import Form
+from reflexion_tui.tui.rows import Rows
 
 
 class Driver:
@@ -22,6 +26,17 @@ class Driver:
         except TimeoutError:
             pytest.fail(f"never saw {condition!r} in\n{self.text}")
 
+    async def idle(self):
+        """Until no action is under way, except those that wait for a dialog or for a model that hangs."""
+        await self.until(lambda: not isinstance(self.app.screen, ProgressDialog))
+        await self.until(lambda: isinstance(self.app.screen, Dialog) or not self._actions())
+        if not isinstance(self.app.screen, Dialog):
+            self.app.screen.draw_bars()
+
+    def _actions(self):
+        lasting = ("watch", "run_tasks")
+        return [each for each in self.app.workers if not each.is_finished and each.group not in lasting]
+
     async def press(self, *keys, then=None):
         for key in keys:
             await self.pilot.press(key)
@@ -29,7 +44,21 @@ class Driver:
         await self.until(then or "")
 
     async def fill(self, *values, then=None):
-        await self.until(lambda: self.app.screen.query(Input))
-        for field, value in zip(self.app.screen.query(Input), values, strict=False):
-            field.value = value
+        """The first fields of the form in front."""
+        await self.until(lambda: isinstance(self.app.screen, Form) and self.app.screen.focused)
+        for field, value in zip(self.app.screen.query("Input, TextArea"), values, strict=False):
+            setattr(field, "value" if isinstance(field, Input) else "text", value)
+        await self.press("enter", then=then)
+
+    async def choose(self, label, then=None):
+        """Moves down a list until that row has the cursor, and picks it."""
+        await self.until(lambda: isinstance(self.app.screen, Picker) and label in self.text)
+        rows = self.app.screen.query_one(Rows)
+        while label not in rows._rows[rows.key].text:
+            await self.press("down")
+        await self.press("enter", then=then)
+
+    async def ask(self, request, then="y accepts"):
+        await self.until(lambda: isinstance(self.app.screen.focused, TextArea))
+        self.app.screen.focused.text = request
         await self.press("enter", then=then)

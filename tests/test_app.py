@@ -120,7 +120,7 @@ async def test_outside_edits_appear_and_a_stale_save_is_offered_back(launch, run
             (home / "buffer").replace(home / "notebook.md")
             await ui.until(word)
         await ui.press("3", "b", then="1 lesson saved over")
-        await ui.press("r", then=lambda: texts(runner) == ["Second.", RULE])
+        await ui.press("enter", then=lambda: texts(runner) == ["Second.", RULE])
 
 
 async def test_a_lesson_is_measured_and_traced(launch):
@@ -146,7 +146,8 @@ async def test_a_comparison_and_the_history(launch, home):
 
 async def test_a_typed_task_is_saved_and_judged_by_the_operator(launch, home):
     async with launch("A poem.") as ui:
-        await ui.press("n", then="A new task")
+        await ui.press("n")
+        await ui.choose("typed as TOML", then="ctrl+s save")
         ui.app.screen.query_one(TextArea).text = 'id = "verse"\npromt = "Rhyme."'
         await ui.press("ctrl+s", then="did you mean 'prompt'")
         ui.app.screen.query_one(TextArea).text = 'id = "verse"\nprompt = "Rhyme."\noperator = true'
@@ -206,8 +207,8 @@ async def test_help_palette_mouse_and_model(launch, runner, server, home):
         await ui.press("escape")
         await ui.pilot.click("#tasks", offset=(4, 2))
         await ui.until(lambda: ui.app.main.selected[0] == "youngest")
-        await ui.pilot.click("#to-notebook")
-        await ui.until("No lessons yet")
+        await ui.pilot.click("#keys", offset=(22, 0))
+        await ui.until("a add a lesson  A add an example")
         await ui.press("ctrl+p", *"switch model", then="Tasks: Switch model")
         await ui.press("enter", then="ollama:mock")
         await ui.press("enter", then=(home / "reflexion.toml").exists)

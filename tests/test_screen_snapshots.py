@@ -1,30 +1,60 @@
 """What the app shows, at a small size and a large one."""
 
+import os
 import re
+import sys
 import time
 from types import SimpleNamespace
 
 import pytest
-from fakes import HANG, learner
+from fakes import HANG, code, learner
 
-CLOCK_READERS = ("engine.exchange", "engine.budget", "runner.schedule", "experiments.progress", "tui.live")
+from reflexion_tui.runner.last_work import EXAMPLE_TASKS, TaskWork
+
+CLOCK_READERS = (
+    "engine.exchange",
+    "engine.budget",
+    "runner.schedule",
+    "experiments.progress",
+    "tui.activity",
+)
 # Where the cursor ends a run depends on timing, so it is put on the first task.
 SOLVED = [("r", "Solved 2 of 2"), ("1 home", "trial 2 ✓ pass")]
 # For each screen: keys, each with the words that then appear.
 SCREENS = {
-    "idle": [("1", "r runs the tasks")],
+    "idle": [("1", "No lessons yet")],
     "solved": SOLVED,
     "failure": [*SOLVED, ("down", "returned 0"), ("2", "New lesson")],
     "prompt": [*SOLVED, ("v", "The exact prompt")],
     "notebook": [*SOLVED, ("3", "used 2×, 2 passed")],
     "lesson": [*SOLVED, ("3", "used 2×, 2 passed"), ("enter", "The failure behind it")],
     "add-lesson": [("a", "Add a lesson")],
-    "new-task": [("n", "A new task")],
+    "new-work": [("ctrl+n", "Start your own work")],
+    "new-task": [("n", "A new task"), ("enter", "Tests, one a line")],
+    "payoff": [*SOLVED, ("P", "What each lesson has done")],
     "help": [("f1", "Run every task")],
     "compare-form": [("c", "Task files to transfer to")],
     "comparison": [("c", "Task files to transfer to"), ("enter", "Finished: 6 of 6")],
     "replay": [*SOLVED, ("h", "2/2 solved"), ("enter", "oldest · trial")],
 }
+# The walk-throughs, from the example. Each step is named for its snapshot.
+TEACHING = [
+    ("columns", "ctrl+n enter end enter", "[request]"),
+    ("naming", "enter", "A name for the job"),
+    ("download", "enter", "Download?"),
+    ("practised", "n", "Practice is over"),
+    ("answer", "w i f i enter", "y accepts"),
+    ("rejected", "x", "Which is right?"),
+    ("file", "enter ctrl+f", "Answer which file?"),
+    ("answered", "end enter enter", "ctrl+r reviews"),
+    ("review", "ctrl+r", "The nearest examples"),
+    ("report", "escape ctrl+t", "How the rows were answered"),
+]
+REPAIRING = [
+    ("form", "ctrl+n down enter end enter", "python3 -m unittest"),
+    ("solved", "enter", "Solved 1 of 1"),
+    ("diff", "ctrl+s", "Passing diff"),
+]
 
 pytestmark = pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24", "140x40"])
 
@@ -43,9 +73,11 @@ def model(prompt):
 
 
 async def settled(ui):
-    """The screen once it has stopped changing, without the date."""
+    """The screen once it has stopped changing, without the date or any passing message."""
     frames = []
     while len(frames) < 3 or len(set(frames[-3:])) > 1:
+        await ui.idle()
+        ui.app.clear_notifications()
         await ui.pilot.pause(0.1)
         frames.append(ui.text)
     text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm", frames[-1])
@@ -59,6 +91,25 @@ async def test_screen(launch, text_snapshot, screen, size):
             await ui.press(*keys.split(), then=words)
             await settled(ui)
         assert await settled(ui) == text_snapshot
+
+
+@pytest.mark.parametrize(
+    ("steps", "reply"),
+    [(TEACHING, "devices"), (REPAIRING, code("def is_leap(year):\n    return year in (2000, 2024)"))],
+    ids=["job", "repository"],
+)
+async def test_walkthrough(launch, text_snapshot, home, monkeypatch, steps, reply, size):
+    (home / "tasks.toml").unlink()
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    screens = []
+    async with launch(reply, size=size, work=TaskWork.of(EXAMPLE_TASKS)) as ui:
+        for name, keys, words in steps:
+            for key in keys.split():
+                await ui.press(key)
+                await ui.idle()
+            await ui.until(words)
+            screens.append(f"== {name} ==\n{await settled(ui)}")
+    assert "".join(screens) == text_snapshot
 
 
 async def test_waiting_for_a_retry(launch, text_snapshot, size):

@@ -2,35 +2,37 @@
 
 import argparse
 import asyncio
+import os
 import sys
 
 from reflexion_tui.cli.importing import lasting_imports
 from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
 from reflexion_tui.config import Workspace
-from reflexion_tui.files import TOML
+from reflexion_tui.runner.last_work import EXAMPLE_TASKS, TaskWork, last_work, own_tasks
 
 
 async def main(args: argparse.Namespace) -> int:
-    named, root = bool(args.tasks), Workspace.current().root
-    if not named and args.repo is None:
-        own = [*root.glob(f"tasks{TOML}"), *sorted(root.glob(f"tasks/*{TOML}"))]
-        args.tasks = [*map(str, own)] or ["example:code"]
+    is_named = bool(args.tasks) or args.repo is not None or args.test is not None
     if not sys.stdout.isatty():
         from reflexion_tui.cli import run
 
+        if not is_named:
+            args.tasks = list(own_tasks(Workspace.current()).files or EXAMPLE_TASKS.files)
         return await run.main(argparse.Namespace(**vars(args), json=False, apply=False))
-    sources = sources_of(args)
     with lasting_imports():  # the readers and their schemas
-        tasks = sources.load()
+        named = TaskWork.of(sources_of(args), running=True) if is_named else None
     async with open_runner(args) as runner:
-        ready = asyncio.create_task(get_ready(runner, tasks, args))
+        with lasting_imports():
+            work = named or last_work(runner, args.limit)
+        # A run that starts at once has its questions asked first. Any later ones are asked in the app.
+        starting = work.tasks if isinstance(work, TaskWork) and work.to_run else []
+        ready = asyncio.create_task(get_ready(runner, starting, args)) if starting else None
         await asyncio.sleep(0)  # the sandbox's process now starts while Textual is imported
         with lasting_imports():
             from reflexion_tui.tui.app import ReflexionApp
-        await ready
-        runner.consent.ask = lambda _: False  # the terminal is the app's from here on
-        # Opening a workspace to curate it must not set off a run.
-        app = ReflexionApp(runner, sources, tasks, start=named or not runner.runs.recent(1))
+        if ready:
+            await ready
+        app = ReflexionApp(runner, work, args.yes or os.environ.get("REFLEXION_DOWNLOAD") == "yes")
         await app.run_async()
     if app.crash:
         raise app.crash

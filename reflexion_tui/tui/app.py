@@ -2,75 +2,163 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
-from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
 
 from reflexion_tui.core.errors import ReflexionError
+from reflexion_tui.runner.last_work import JobWork, TaskWork, Work, is_example, note_work, own_tasks
+from reflexion_tui.runner.new_task import SavedTask
 from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
-from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tui.dialogs import Reader
-from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.live import WIDE
+from reflexion_tui.tui.bench import Bench
+from reflexion_tui.tui.dialogs import Choice, Picker, Reader
+from reflexion_tui.tui.drawing import lines, plain
+from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.main_screen import MainScreen
+from reflexion_tui.tui.page import WIDE, Page
+from reflexion_tui.tui.work_screen import WorkScreen
+
+_NEW_WORK = (
+    Choice(
+        "job",
+        "Teach a job",
+        "Sort messages, copy out fields, write queries or text: from a file, or from nothing.",
+    ),
+    Choice(
+        "repository",
+        "Fix a failing test in a repository",
+        "The model tries until the tests pass. You accept the diff.",
+    ),
+    Choice("task", "Write a task", "One function, question or text, with a way to judge it."),
+)
 
 
 class ReflexionApp(App[None]):
+    """One piece of work is open at a time. What others need is imported on use, for an early first frame."""
+
     TITLE = "reflexion"
     CSS_PATH = Path(__file__).with_name("styles.tcss")
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f1,question_mark", "help", "help", key_display="f1"),
-        Binding("ctrl+q,q", "quit", "quit", key_display="q"),
+        Binding("f1,question_mark", "help", "help"),
+        Binding("q", "quit", "quit"),
     ]
 
-    def __init__(
-        self, runner: Runner, sources: Sources, tasks: Sequence[JudgedTask], start: bool = False
-    ) -> None:
+    def __init__(self, runner: Runner, work: Work, may_download: bool = False) -> None:
         super().__init__()
-        self.main = MainScreen(runner, sources, tasks)
-        self._start = start
+        self.bench = Bench.of(self, runner, may_download)
+        self._first_work = work
         self.crash: Exception | None = None
 
-    def get_default_screen(self) -> MainScreen:
-        return self.main
-
     def on_mount(self) -> None:
-        if (saved := self.main.runner.settings.theme) in self.available_themes:
+        if (saved := self.bench.runner.settings.theme) in self.available_themes:
             self.theme = saved
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
-        if self._start:
-            self.call_after_refresh(self.main.action_run_all)
+        self.main = self._screen_for(self._first_work)
+        self.push_screen(self.main)
+
+    async def on_unmount(self) -> None:
+        await self.bench.jobs.close()
+
+    async def open(self, work: Work) -> None:
+        """Whatever the last screen was doing stops."""
+        screen = self._screen_for(work)
+        for activity in self.main.activities:
+            activity.stop()
+        while self.screen is not self.main:
+            await self.pop_screen()
+        self.main = screen
+        await self.switch_screen(screen)
+
+    def _screen_for(self, work: Work) -> WorkScreen:
+        if isinstance(work, TaskWork):
+            screen: WorkScreen = MainScreen(self.bench, work)
+        else:
+            from reflexion_tui.tui.job.screen import JobScreen
+
+            screen = JobScreen(self.bench, work)
+        note_work(self.bench.runner.workspace, work)
+        return screen
+
+    @guarded
+    async def action_new_work(self) -> None:
+        from reflexion_tui.tui import task_forms
+        from reflexion_tui.tui.job import teaching
+
+        choice = await Picker("Start your own work", _NEW_WORK).ask(self)
+        if choice == "task":
+            self.action_new_task()
+        elif choice == "repository":
+            await self._take_task(await task_forms.repository_task(self.bench, self._open_ids()))
+        elif choice == "job" and await self._may_leave():
+            job: JobWork | None = await teaching.new_job(self.bench)
+            if job:
+                await self.open(job)
+
+    @guarded
+    async def action_new_task(self) -> None:
+        from reflexion_tui.tui import task_forms
+
+        await self._take_task(await task_forms.written_task(self.bench, self._open_ids()))
+
+    @guarded
+    async def action_other_work(self) -> None:
+        from reflexion_tui.tui.other_work import choose_work
+
+        if (work := await choose_work(self.bench)) and await self._may_leave():
+            await self.open(work)
+
+    def _open_ids(self) -> list[str]:
+        return list(screen.tasks) if (screen := self._own_task_screen()) else []
+
+    def _own_task_screen(self) -> MainScreen | None:
+        main = self.main
+        return main if isinstance(main, MainScreen) and not is_example(main.sources) else None
+
+    async def _take_task(self, saved: SavedTask | None) -> None:
+        """It joins the tasks that are open. From an example or a job, the workspace's own are opened."""
+        if not saved:
+            return
+        if screen := self._own_task_screen():
+            screen.add_task(saved.task, saved.path)
+        elif await self._may_leave():
+            sources = own_tasks(self.bench.runner.workspace)
+            await self.open(TaskWork(sources, sources.load(), to_run=(saved.task.id,)))
+
+    async def _may_leave(self) -> bool:
+        main = self.main
+        if not main.busy or (isinstance(main, MainScreen) and is_example(main.sources)):
+            return True
+        text = plain("Other work stops what is running here. What it has finished is kept.")
+        return bool(await Reader("Stop this first?", text, ("Stop",)).ask(self))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
-        for topic, owner, binding in self._actions() if screen is self.main else ():
+        for topic, owner, binding in _actions(screen):
             run = functools.partial(self.run_action, binding.action, owner)
-            yield SystemCommand(f"{topic}: {binding.tooltip}", f"Key: {self.get_key_display(binding)}", run)
+            yield SystemCommand(
+                f"{topic}: {binding.description}", f"Key: {self.get_key_display(binding)}", run
+            )
         yield from super().get_system_commands(screen)
 
     def action_help(self) -> None:
-        lines, last_topic = [plain("ctrl+p lists every action. tab and the mouse change panes. q quits.")], ""
-        for topic, _, binding in self._actions():
+        parts = [plain("^ stands for ctrl. ^p searches these actions. tab and the mouse change panes.")]
+        last_topic = ""
+        for topic, _, binding in _actions(self.screen):
             if topic != last_topic:
-                lines.append(plain(f"\n{(last_topic := topic)}", "bold"))
-            lines.append(
-                plain(f"{self.get_key_display(binding):>7}  ", "$text-accent") + plain(binding.tooltip)
+                parts.append(plain(f"\n{topic}", "bold"))
+                last_topic = topic
+            parts.append(
+                plain(f"{self.get_key_display(binding):>7}  ", "$text-accent") + plain(binding.description)
             )
-        self.push_screen(Reader("Help", Content("\n").join(lines)))
-
-    def _actions(self) -> Iterator[tuple[str, Widget, Binding]]:
-        for topic, owner in (("Tasks", self.main), ("Notebook", self.main.notebook)):
-            yield from ((topic, owner, each) for each in owner.BINDINGS if isinstance(each, Binding))
+        self.push_screen(Reader("Help", lines(parts)))
 
     def _remember_theme(self) -> None:
-        runner = self.main.runner
+        runner = self.bench.runner
         if self.theme != runner.settings.theme:
             with contextlib.suppress(ReflexionError):  # a read-only workspace
                 runner.remember("theme", self.theme)
@@ -79,3 +167,8 @@ class ReflexionApp(App[None]):
         """Textual would print a traceback here. The command reports the error as it does any other."""
         self.crash = self._exception
         self._close_messages_no_wait()
+
+
+def _actions(screen: Screen[Any]) -> Iterator[tuple[str, Widget, Binding]]:
+    for topic, owner in screen.topics() if isinstance(screen, Page) else ():
+        yield from ((topic, owner, each) for each in owner.BINDINGS if isinstance(each, Binding))

@@ -46,11 +46,20 @@ class TaskView:
     def latest(self) -> int:
         return max(self.trials, default=0)
 
+    def verdict_by(self, number: int) -> events.Judged | None:
+        """The last one up to that trial, so that a failure stays in view while the next is written."""
+        verdicts = (self.trials[each].verdict for each in sorted(self.trials, reverse=True) if each <= number)
+        return next(filter(None, verdicts), None)
+
 
 class Board:
     def __init__(self) -> None:
         self.tasks: dict[str, TaskView] = {}
         self.speed = self.context = ""
+
+    def is_solved(self, name: str) -> bool:
+        finished = self.tasks[name].finished if name in self.tasks else None
+        return bool(finished and finished.solved)
 
     def add(self, event: events.Event) -> None:
         match event:

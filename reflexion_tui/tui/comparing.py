@@ -1,40 +1,41 @@
 """Asking what to compare."""
 
-from collections.abc import Sequence
-
-from textual.widget import Widget
-
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.experiments import compare
 from reflexion_tui.experiments.design import DEFAULT_STRATEGIES, Choices, ComparisonForm, Design, items
-from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
-from reflexion_tui.tui.dialogs import Form
+from reflexion_tui.tui.bench import Bench
+from reflexion_tui.tui.dialogs import with_progress
+from reflexion_tui.tui.forms import Field, fill_in
+from reflexion_tui.tui.history import CompareScreen
 
-_FIELDS = {
-    "Strategies": ", ".join(DEFAULT_STRATEGIES),
-    "Models, if not the current one": "",
-    "Notebooks, if not this one": "",
-    "Lessons in a prompt, such as 1, 3": "",
-    "Temperatures for retry, such as 0.5, 1.1": "",
-    "Seeds": "1",
-    "Task files to transfer to": "",
-}
-
-
-async def ask_design(screen: Widget, runner: Runner, sources: Sources) -> Design | None:
-    """A refused answer comes back as it was typed, under the reason."""
-    fields, problem = _FIELDS, ""
-    while answers := await screen.app.push_screen_wait(
-        Form("Compare with blind retry", fields, problem, "tab next · enter start · esc cancel")
-    ):
-        try:
-            return _design(runner, sources, answers)
-        except BadInput as error:
-            fields, problem = dict(zip(_FIELDS, answers, strict=True)), str(error)
-    return None
+_ABOUT = (
+    "Each strategy runs these tasks with its own copy of the notebook. Blind retry, which uses no notebook, "
+    "runs too. Enter starts with the usual choices."
+)
+_FIELDS = (
+    Field("Strategies (auto is ours, paper is the Reflexion paper's)", ", ".join(DEFAULT_STRATEGIES)),
+    Field("Models", placeholder="the current one"),
+    Field("Notebooks", placeholder="this one", is_path=True),
+    Field("Lessons in a prompt", placeholder="as in the settings; or several, such as 1, 3"),
+    Field("Temperatures for retry", placeholder="as in the settings; or several, such as 0.5, 1.1"),
+    Field("Seeds", "1"),
+    Field("Task files to transfer to", placeholder="none; their tasks get one try each", is_path=True),
+)
 
 
-def _design(runner: Runner, sources: Sources, answers: Sequence[str]) -> Design:
-    strategies, models, notebooks, memory, temperatures, seeds, files = answers
-    form = ComparisonForm(strategies, models, notebooks, memory, temperatures, seeds, tuple(items(files)))
-    return Design.of(runner, sources, Choices.read(form))
+async def start_comparison(bench: Bench, sources: Sources) -> None:
+    async def designed(typed: list[str]) -> Design:
+        strategies, models, notebooks, memory, temperatures, seeds, files = typed
+        form = ComparisonForm(strategies, models, notebooks, memory, temperatures, seeds, tuple(items(files)))
+        choices = Choices.read(form)
+        if not choices.models:
+            await bench.readiness.model()
+        await bench.readiness.evaluators([*sources.load(), *Sources(files=choices.transfer).load()])
+        return Design.of(bench.runner, sources, choices)
+
+    keys = "enter start · esc cancel"
+    if design := await fill_in(bench.app, "Compare with blind retry", _FIELDS, designed, _ABOUT, keys):
+        run = await with_progress(
+            bench.app, "Loading the model", lambda _: compare.begin(bench.runner, design)
+        )
+        bench.app.push_screen(CompareScreen(bench, run, start=True))

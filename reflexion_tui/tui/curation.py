@@ -1,69 +1,72 @@
-"""What the operator can do to the notebook."""
+"""What the operator can do to the notebook's lessons and examples."""
 
-import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from rapidfuzz import process
 from textual.binding import Binding, BindingType
+from textual.content import Content
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.example import Mark
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted
-from reflexion_tui.experiments.measure import measure
+from reflexion_tui.jobs.curating import with_mark
 from reflexion_tui.learning import tidy
-from reflexion_tui.notebook import edits
+from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.document import Document
+from reflexion_tui.notebook.examples import Item
 from reflexion_tui.notebook.rewriting import rewritten, shown_text
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tui import drawing, editor
-from reflexion_tui.tui.dialogs import Editor, Form, Picker, Reader
+from reflexion_tui.tui import drawing, editor, example_forms
+from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.dialogs import Choice, Picker, Reader
+from reflexion_tui.tui.forms import Editor, Field, Form, fill_in
 from reflexion_tui.tui.guard import guarded, tell
-from reflexion_tui.tui.history import ReplayScreen
-from reflexion_tui.tui.lessons import LessonList
+from reflexion_tui.tui.lessons import LessonList, what_it_did
 
-_SCOPE = "Scope: Everywhere, Tag: NAME or Task: ID"
+_LEARNED_ONLY = "Learned ones only"
 
 
 class NotebookPane(LessonList):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("e", "edit", "edit", tooltip="Reword the lesson"),
-        Binding("d,delete", "delete", "delete", tooltip="Delete the lesson", key_display="d"),
-        Binding("u", "undo(True)", "undo", tooltip="Undo the last change"),
-        Binding("w", "measure", "worth", tooltip="Measure the lesson: rerun tasks with and without it"),
-        *(
-            Binding(key, action, show=False, tooltip=tooltip)
-            for key, action, tooltip in (
-                ("U", "undo(False)", "Redo"),
-                ("p", "pin", "Pin or unpin"),
-                ("x", "mute", "Mute or unmute"),
-                ("o", "rescope", "Move to another scope"),
-                ("g", "merge", "Merge with another lesson"),
-                ("slash", "search", "Search"),
-                ("s", "sort", "Sort by evidence, or as in the file"),
-                ("enter", "trace", "Go to the failure behind it, or a trial that used it"),
-                ("t", "tidy", "Tidy: merge repeats and retire what hurts"),
-                ("b", "restore", "Bring back lessons that an editor saved over"),
-                ("E", "edit_file", "Edit the whole file here"),
-                ("f4", "edit_outside", "Edit the file in $EDITOR"),
-            )
-        ),
+        Binding("e", "edit", "Reword the lesson, or edit the example"),
+        Binding("d,delete", "delete", "Delete it", key_display="d"),
+        Binding("p", "pin", "Pin it, so that it is always sent; or unpin it"),
+        Binding("x", "mute", "Mute it, so that it is never sent; or unmute it"),
+        Binding("u", "undo(True)", "Undo the last change"),
+        Binding("U", "undo(False)", "Redo"),
+        Binding("enter", "trace", "Go to a lesson's failure and the trials that used it; read an example"),
+        Binding("w", "screen.measure", "Measure the lesson's worth: rerun tasks with and without it"),
+        Binding("o", "rescope", "Move the lesson to another scope"),
+        Binding("g", "merge", "Merge the lesson with another"),
+        Binding("slash", "search", "Search"),
+        Binding("s", "sort", "Sort by evidence, or as in the file"),
+        Binding("t", "tidy", "Tidy: merge repeats and retire what hurts"),
+        Binding("b", "restore", "Bring back lessons that an editor saved over"),
+        Binding("E", "edit_file", "Edit the whole file here"),
+        Binding("f4", "edit_outside", "Edit the file in $EDITOR"),
     ]
 
-    def __init__(
-        self, runner: Runner, tasks: Callable[[], Sequence[JudgedTask]], claim_model: Callable[[], None]
-    ) -> None:
-        super().__init__(runner)
-        self._tasks, self._claim_model = tasks, claim_model
+    @property
+    def chosen(self) -> Lesson | Item:
+        if not isinstance(self.key, Lesson | Item):
+            raise BadInput("no lesson is selected; press a to add one")
+        return self.key
 
     @property
     def lesson(self) -> Lesson:
-        if not isinstance(self.key, Lesson):
-            raise BadInput("no lesson is selected; press a to add one")
-        return self.key
+        if not isinstance(chosen := self.chosen, Lesson):
+            raise BadInput("that is an example, and this key is for lessons")
+        return chosen
+
+    def keys(self) -> list[Key]:
+        keys = [Key("b", "restore")] if self.overwritten else []
+        if not self.key:
+            return [*keys, Key("a", "add a lesson"), Key("A", "add an example"), Key("u", "undo")]
+        adding = Key("a", "add") if isinstance(self.key, Lesson) else Key("A", "add")
+        changing = [Key("e", "edit"), Key("d", "delete"), Key("p", "pin"), Key("x", "mute")]
+        return [*keys, adding, *changing, Key("u", "undo")]
 
     def _apply(
         self, label: str, change: Callable[[Document], Document], cursor: Lesson | None = None
@@ -71,70 +74,96 @@ class NotebookPane(LessonList):
         self.runner.notebook.edit(label, change)
         self.reload(cursor)
 
+    def _scope_field(self, scope: Scope) -> Field:
+        others = [*self.part, Scope(), *(lesson.scope for lesson in self.runner.notebook.read().lessons)]
+        return Field(
+            "Where it applies (↑↓ for others, or type Tag: NAME, Task: ID or Everywhere)",
+            str(scope),
+            choices=[str(each) for each in dict.fromkeys([scope, *others])],
+        )
+
     async def add(self, scope: Scope, above: str = "") -> bool:
-        fields = {"Lesson": "", _SCOPE: str(scope)}
-        while answer := await self.app.push_screen_wait(Form("Add a lesson", fields, above)):
-            try:
-                lesson = edits.typed(answer[0], edits.typed_scope(answer[1]))
-            except BadInput as error:
-                fields, above = dict(zip(fields, answer, strict=True)), str(error)
-                continue
-            self._apply("add", lambda now, lesson=lesson: edits.add(now, lesson), lesson)  # type: ignore[misc]
+        async def save(typed: list[str]) -> bool:
+            lesson = edits.typed(typed[0], edits.typed_scope(typed[1]))
+            self._apply("add", lambda now: edits.add(now, lesson), lesson)
+            tell(self, f"Added under {lesson.scope}.")
             return True
-        return False
+
+        fields = [Field("The lesson, in one sentence", required=True), self._scope_field(scope)]
+        return bool(await fill_in(self.app, "Add a lesson", fields, save, above))
+
+    async def add_example(self, scope: Scope) -> None:
+        self.reload(await example_forms.add_example(self.app, self.runner, scope))
 
     @guarded
     async def action_edit(self) -> None:
-        lesson = self.lesson
-        if answer := await self.app.push_screen_wait(
-            Form("Reword", {"Its evidence starts afresh": lesson.words}, lesson.text)
-        ):
-            self._apply("edit", lambda now: edits.reword(now, lesson, answer[0]))
+        chosen = self.chosen
+        if isinstance(chosen, Item):
+            self.reload(await example_forms.edit_example(self.app, self.runner, chosen))
+            return
+
+        async def save(typed: list[str]) -> None:
+            self._apply("edit", lambda now: edits.reword(now, chosen, typed[0]))
+
+        field = Field("Its evidence starts afresh", chosen.words)
+        await fill_in(self.app, "Reword", [field], save, chosen.text)
 
     @guarded
     async def action_delete(self) -> None:
-        self._apply("delete", lambda now: edits.remove(now, self.lesson))
+        if isinstance(chosen := self.chosen, Item):
+            self._apply("delete an example", lambda now: example_edits.remove(now, [chosen]))
+        else:
+            self._apply("delete", lambda now: edits.remove(now, chosen))
         tell(self, "Deleted. u takes it back.")
 
     @guarded
     async def action_pin(self) -> None:
-        self._apply("pin", lambda now: edits.change(now, self.lesson, pinned=not self.lesson.pinned))
+        if isinstance(chosen := self.chosen, Item):
+            self._toggle(chosen, "pinned", "pin an example")
+        else:
+            self._apply("pin", lambda now: edits.change(now, chosen, pinned=not chosen.pinned))
 
     @guarded
     async def action_mute(self) -> None:
-        self._apply("mute", lambda now: edits.change(now, self.lesson, muted=not self.lesson.muted))
+        if isinstance(chosen := self.chosen, Item):
+            self._toggle(chosen, "muted", "mute an example")
+        else:
+            self._apply("mute", lambda now: edits.change(now, chosen, muted=not chosen.muted))
+
+    def _toggle(self, item: Item, mark: Mark, label: str) -> None:
+        self._apply(label, lambda now: with_mark(now, item, mark, mark not in item.marks))
 
     @guarded
     async def action_rescope(self) -> None:
         lesson = self.lesson
-        if answer := await self.app.push_screen_wait(Form("Move", {_SCOPE: str(lesson.scope)}, lesson.text)):
-            scope = edits.typed_scope(answer[0])
-            self._apply(
-                "move",
-                lambda now: edits.move(now, lesson, scope),
-                dataclasses.replace(lesson, scope=scope, twin=0),
-            )
+
+        async def move(typed: list[str]) -> None:
+            scope = edits.typed_scope(typed[0])
+            moved = dataclasses.replace(lesson, scope=scope, twin=0)
+            self._apply("move", lambda now: edits.move(now, lesson, scope), moved)
+
+        await fill_in(self.app, "Move", [self._scope_field(lesson.scope)], move, lesson.text)
 
     @guarded
     async def action_merge(self) -> None:
         lesson = self.lesson
         others = [each for each in self.runner.notebook.read().lessons if each != lesson]
-        alike = [
-            others[place]
-            for *_, place in process.extract(lesson.text, [each.text for each in others], limit=50)
-        ]
-        picker = Picker("Merge with", [(each, f"{each.text} [{each.scope}]") for each in alike], lesson.text)
-        if other := await self.app.push_screen_wait(picker):
-            form = Form("Merge", {"The merged lesson": lesson.words}, f"{lesson.text}\n{other.text}")
-            if answer := await self.app.push_screen_wait(form):
-                self._apply("merge", lambda now: edits.merge(now, lesson, other, answer[0]))
+        matches = process.extract(lesson.text, [each.text for each in others], limit=50)
+        alike = [Choice(others[place], f"{text} [{others[place].scope}]") for text, _, place in matches]
+        other = await Picker("Merge with", alike, lesson.text, "There is no other lesson.").ask(self.app)
+        if not other:
+            return
+
+        async def merge(typed: list[str]) -> None:
+            self._apply("merge", lambda now: edits.merge(now, lesson, other, typed[0]))
+
+        field = Field("The merged lesson", lesson.words)
+        await fill_in(self.app, "Merge", [field], merge, f"{lesson.text}\n{other.text}")
 
     @guarded
     async def action_search(self) -> None:
-        answer = await self.app.push_screen_wait(
-            Form("Search", {"Words": self.search}, hint="enter search · esc show all")
-        )
-        self.search = answer[0] if answer else ""
+        form = Form("Search", [Field("Words", self.search)], keys="enter search · esc show all")
+        self.search = (await form.ask(self.app) or [""])[0]
         self.reload()
 
     def action_sort(self) -> None:
@@ -148,48 +177,29 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_trace(self) -> None:
-        lesson, ledger = self.lesson, self.runner.ledger()
-        places = [
-            (
-                (use.run, use.task, use.trial),
-                f"{'✓' if use.passed else '✗'} used in run {use.run}: {use.task}, trial {use.trial}",
-            )
-            for use in ledger.uses(lesson.id)
-        ]
-        if origin := self.runner.runs.origin(lesson.id):
-            run, written = origin
-            places.insert(
-                0,
-                (
-                    (run, written.task, written.trial),
-                    f"The failure behind it: {written.task}, trial {written.trial}",
-                ),
-            )
-        record = ledger.evidence(lesson.id).get(lesson.id, Evidence())
-        about = "\n".join(
-            [lesson.text, *lesson.notes, f"{ledger.model or 'No model'}: {record.measured}; {record.used}"]
-        )
-        if place := await self.app.push_screen_wait(Picker(str(lesson.scope), places, about)):
+        from reflexion_tui.tui.history import ReplayScreen  # not before the first frame
+
+        if isinstance(chosen := self.chosen, Item):
+            await Reader(f"An example under {chosen.scope}", _whole(chosen.cells)).ask(self.app)
+            return
+        ledger = self.runner.ledger()
+        record = what_it_did(ledger.evidence(chosen.id).get(chosen.id)) or "never used"
+        about = "\n".join([chosen.text, *chosen.notes, f"{ledger.model or 'No model'}: {record}"])
+        picker = Picker(str(chosen.scope), self._trials_of(chosen), about, "No stored trial has used it.")
+        if place := await picker.ask(self.app):
             self.app.push_screen(ReplayScreen(self.runner.runs, place[0], place[1:]))
 
-    @guarded
-    async def action_measure(self) -> None:
-        lesson = self.lesson
-        self._claim_model()
-
-        def progress(_: str, done: int, total: int) -> None:
-            self.activity = f"measuring {done}/{total}"
-            self.reload()
-
-        try:
-            async with contextlib.aclosing(
-                measure(self.runner, [lesson], self._tasks(), progress=progress)
-            ) as results:
-                async for _, evidence in results:
-                    tell(self, f"{lesson.text}\n{evidence.measured}")
-        finally:
-            self.activity = ""
-            self.call_later(self.reload)
+    def _trials_of(self, lesson: Lesson) -> list[Choice[tuple[int, str, int]]]:
+        """Each by its run, task and number."""
+        trials = []
+        if origin := self.runner.runs.origin(lesson.id):
+            run, written = origin
+            label = f"The failure behind it: {written.task}, trial {written.trial}"
+            trials.append(Choice((run, written.task, written.trial), label))
+        for use in self.runner.ledger().uses(lesson.id):
+            label = f"{'✓' if use.passed else '✗'} used in run {use.run}: {use.task}, trial {use.trial}"
+            trials.append(Choice((use.run, use.task, use.trial), label))
+        return trials
 
     @guarded
     async def action_tidy(self) -> None:
@@ -199,21 +209,15 @@ class NotebookPane(LessonList):
             tell(self, "Nothing to tidy.")
             return
         reasons = "".join(
-            f"{each.lesson.text}{' (your own)' * each.operators_own}\n    {each.reason}\n"
+            f"{each.lesson.text}{' (your own)' if each.operators_own else ''}\n    {each.reason}\n"
             for each in proposals
         )
-        choices = (
-            ["Learned ones only", "All, mine too"]
-            if any(each.operators_own for each in proposals)
-            else ["Apply"]
-        )
+        learned = [each for each in proposals if not each.operators_own]
+        choices = ["Apply"] if learned == proposals else [_LEARNED_ONLY, "All, mine too"]
         text = drawing.plain(reasons + "\n") + drawing.diff(tidy.diff(document, proposals))
-        if choice := await self.app.push_screen_wait(Reader("Tidy", text, choices)):
+        if choice := await Reader("Tidy", text, choices).ask(self.app):
             self._apply(
-                "tidy",
-                lambda now: tidy.apply(
-                    now, [each for each in proposals if choice[0] == "A" or not each.operators_own]
-                ),
+                "tidy", lambda now: tidy.apply(now, learned if choice == _LEARNED_ONLY else proposals)
             )
 
     @guarded
@@ -222,9 +226,8 @@ class NotebookPane(LessonList):
         if not (lost := notebook.overwritten()):
             raise BadInput("no lesson has been saved over")
         text = drawing.plain("\n".join(f"[{each.scope}] {each.text}" for each in lost))
-        if choice := await self.app.push_screen_wait(
-            Reader(f"{counted(len(lost), 'lesson')} saved over", text, ("Restore", "Let go"))
-        ):
+        question = Reader(f"{counted(len(lost), 'lesson')} saved over", text, ("Restore", "Let go"))
+        if choice := await question.ask(self.app):
             (notebook.restore if choice == "Restore" else notebook.let_go)(lost)
             self.reload()
 
@@ -232,10 +235,10 @@ class NotebookPane(LessonList):
     async def action_edit_file(self) -> None:
         opened = self.runner.notebook.read()
 
-        def save(text: str) -> None:
+        async def save(text: str) -> None:
             self._apply("edit the file", lambda now: rewritten(opened, text, now))
 
-        await self.app.push_screen_wait(Editor(self.runner.notebook.path.name, shown_text(opened), save))
+        await Editor(self.runner.notebook.path.name, shown_text(opened), save).ask(self.app)
 
     @guarded
     async def action_edit_outside(self) -> None:
@@ -244,3 +247,8 @@ class NotebookPane(LessonList):
             editor.launch_editor(self.app, self.runner.notebook.path)
         finally:
             self.reload()
+
+
+def _whole(cells: Sequence[tuple[str, str]]) -> Content:
+    parts = (drawing.plain(f"{name}\n", "bold") + drawing.plain(value) for name, value in cells)
+    return Content("\n\n").join(parts)

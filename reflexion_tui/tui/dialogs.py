@@ -1,19 +1,22 @@
 """Small modal screens. Escape always answers None."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, TypeVar
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from textual import events, on
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button, Input, Static, TextArea
+from textual.widgets import Button, Static
 
-from reflexion_tui.core.errors import ReflexionError
-from reflexion_tui.core.text import one_line, printable
+from reflexion_tui.core.text import one_line
+from reflexion_tui.tui.activity import Activity
+from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.rows import Row, Rows
+from reflexion_tui.tui.stream import Stream
 
 T = TypeVar("T")
 
@@ -26,97 +29,118 @@ class Dialog(ModalScreen[T | None]):
         self._title, self._hint = title, hint
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog") as box:
-            box.border_title, box.border_subtitle = Content(one_line(self._title)), self._hint
+        with VerticalScroll(classes="dialog", can_focus=False) as box:
+            box.border_title, box.border_subtitle = Content(one_line(self._title)), Content(self._hint)
             yield from self.body()
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
+    async def ask(self, app: App[Any]) -> T | None:
+        """Call it from a worker. If that is cancelled, the dialog closes."""
+        try:
+            return await app.push_screen_wait(self)
+        except asyncio.CancelledError:
+            if self.is_active:
+                self.dismiss(None)
+            raise
+
 
 class Reader(Dialog[str]):
     """Text to read. With choices, it answers the one picked, by its first letter or its button."""
 
-    def __init__(self, title: str, text: Content, choices: Sequence[str] = ()) -> None:
-        super().__init__(
-            title, " · ".join([*(f"{each[0].lower()} {each.lower()}" for each in choices), "esc close"])
-        )
+    def __init__(
+        self, title: str, text: Content, choices: Sequence[str] = (), enter_picks: bool = True
+    ) -> None:
+        """Enter picks the first choice, unless a stray key must not decide the matter."""
         self._text, self._choices = text, choices
+        self._default = choices[0] if choices and enter_picks else None
+        hints = [
+            f"{each[0].lower()}{' or enter' if each == self._default else ''} {each.lower()}"
+            for each in choices
+        ]
+        super().__init__(title, " · ".join([*hints, "esc close"]))
 
     def body(self) -> ComposeResult:
-        yield VerticalScroll(Static(self._text), classes="reading")
+        yield (pane := Stream("reading"))
+        pane.show(self._text)
         if self._choices:
             yield Horizontal(
                 *(Button(each, name=each, compact=True) for each in self._choices), classes="choices"
             )
 
     def on_key(self, event: events.Key) -> None:
-        if picked := next((each for each in self._choices if each[0].lower() == event.key), None):
+        by_key: dict[str, str | None] = {each[0].lower(): each for each in self._choices}
+        if not isinstance(self.focused, Button) and (self._default or not self._choices):
+            by_key["enter"] = self._default
+        if event.key in by_key:
             event.stop()
-            self.dismiss(picked)
+            self.dismiss(by_key[event.key])
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.name)
 
 
-class Form(Dialog[list[str]]):
-    """One line for each label. Enter in any of them answers."""
-
-    def __init__(
-        self, title: str, fields: Mapping[str, str], above: str = "", hint: str = "enter save · esc cancel"
-    ) -> None:
-        super().__init__(title, hint)
-        self._fields, self._above = fields, above
-        self.set_class(len(fields) > 4, "dense")  # to fit 24 lines
-
-    def body(self) -> ComposeResult:
-        if self._above:
-            yield VerticalScroll(Static(Content(printable(self._above))), classes="reading", can_focus=False)
-        for label, value in self._fields.items():
-            yield Static(Content(label), classes="label")
-            yield Input(one_line(value), compact=True, select_on_focus=False)
-
-    @on(Input.Submitted)
-    def _submit(self) -> None:
-        self.dismiss([field.value.strip() for field in self.query(Input)])
-
-
-class Editor(Dialog[bool]):
-    """Stays open, with the text, for as long as `save` refuses it."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", "Save")]
-
-    def __init__(self, title: str, text: str, save: Callable[[str], object]) -> None:
-        super().__init__(title, "ctrl+s save · esc discard")
-        self._text, self._save = text, save
-
-    def body(self) -> ComposeResult:
-        yield TextArea(printable(self._text), compact=True, show_line_numbers=True)
-
-    def action_save(self) -> None:
-        try:
-            self._save(self.query_one(TextArea).text)
-        except ReflexionError as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
-        else:
-            self.dismiss(True)
+class Choice(NamedTuple, Generic[T]):
+    value: T
+    label: str
+    detail: str = ""
 
 
 class Picker(Dialog[T]):
-    def __init__(self, title: str, choices: Sequence[tuple[T, str]], above: str = "") -> None:
-        super().__init__(title, "enter choose · esc close")
-        self._choices, self._above = choices, above
+    def __init__(self, title: str, choices: Sequence[Choice[T]], above: str = "", empty: str = "") -> None:
+        super().__init__(title, "↑↓ move · enter choose · esc close" if choices else "esc close")
+        self._choices, self._above, self._empty = choices, above, empty
 
     def body(self) -> ComposeResult:
         if self._above:
-            yield Static(Content(printable(self._above) + "\n"))
-        yield Rows("choices", "Nothing yet.")
-
-    def on_mount(self) -> None:
-        self.query_one(Rows).show(
-            [Row(place, label, wraps=True) for place, (_, label) in enumerate(self._choices)]
+            yield Static(plain(self._above + "\n"))
+        yield (rows := Rows("choices", self._empty))
+        rows.show(
+            [
+                Row(
+                    place,
+                    choice.label,
+                    "bold" if choice.detail else "",
+                    " ",
+                    detail=choice.detail,
+                    most_lines=3,
+                )
+                for place, choice in enumerate(self._choices)
+            ]
         )
 
     @on(Rows.Chosen)
     def _choose(self, event: Rows.Chosen) -> None:
-        self.dismiss(self._choices[event.rows.key][0])
+        self.dismiss(self._choices[event.rows.key].value)
+
+
+class ProgressDialog(Dialog[None]):
+    def __init__(self, title: str, activity: Activity) -> None:
+        super().__init__(title, "esc stop")
+        self._activity = activity
+
+    def body(self) -> ComposeResult:
+        yield Static(plain(self._activity.line))
+
+    def on_mount(self) -> None:
+        self.set_interval(
+            0.1, lambda: self.query_one(Static).update(plain(self._activity.line), layout=False)
+        )
+
+
+async def with_progress(app: App[Any], title: str, work: Callable[[Activity], Awaitable[T]]) -> T:
+    """Shows how far the work has come. Escape cancels it, and the task that awaits it."""
+    activity, is_done = Activity("starting"), False
+
+    def closed(_: None) -> None:
+        if not is_done:
+            activity.stop()
+
+    await app.push_screen(dialog := ProgressDialog(title, activity), closed)
+    try:
+        return await work(activity)
+    finally:
+        is_done = True
+        if dialog.is_active:
+            dialog.dismiss(None)

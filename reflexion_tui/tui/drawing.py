@@ -1,6 +1,7 @@
 """Trials as styled text. Words from users and models are only ever appended, never parsed as markup."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 
 from textual.content import Content
@@ -17,37 +18,67 @@ _OPEN_STEPS = 8
 
 
 def plain(text: str, style: str = "") -> Content:
-    return (
-        Content.styled(printable(text).expandtabs(4), style)
-        if style
-        else Content(printable(text).expandtabs(4))
-    )
+    shown = printable(text).expandtabs(4)
+    return Content.styled(shown, style) if style else Content(shown)
 
 
-def _lines(parts: Iterable[Content]) -> Content:
+def lines(parts: Iterable[Content]) -> Content:
     return Content("\n").join(parts)
 
 
 def diff(text: str) -> Content:
     styles = {"+": "$text-success", "-": "$text-error", "@": "dim"}
-    return _lines(plain(line, styles.get(line[:1], "")) for line in text.split("\n"))
+    return lines(plain(line, styles.get(line[:1], "")) for line in text.split("\n"))
 
 
-def trajectory(prompt: str, task: TaskView, number: int, unfolded: bool) -> Content:
-    return _lines(_trajectory(prompt, task, number, unfolded))
-
-
-def _trajectory(prompt: str, task: TaskView, number: int, unfolded: bool) -> Iterator[Content]:
-    trial = task.trials.get(number, TrialView())
-    yield plain(
-        shorten(prompt.strip(), 400 if number and not unfolded else _LONGEST) + "\n", "dim" if number else ""
+def repository_diff(text: str) -> Content:
+    """With its size first and each file under its name."""
+    shown, files, added, removed = [], 0, 0, 0
+    patch = text.rstrip("\n").split("\n")
+    for before, line, after in zip(["", *patch], patch, [*patch[1:], ""], strict=False):
+        if line.startswith("--- ") and after.startswith("+++ "):
+            continue
+        if line.startswith("+++ ") and before.startswith("--- "):
+            shown.append(plain(f"\n{line[4:].removeprefix('b/')}", "bold"))
+            files += 1
+        elif hunk := re.match(r"@@ -(\d+)", line):
+            shown.append(plain(f"from line {hunk[1]}", "dim"))
+        else:
+            shown.append(diff(line))
+            added += line.startswith("+")
+            removed += line.startswith("-")
+    return lines(
+        [plain(f"{counted(files, 'file')}: {counted(added, 'line')} added, {removed} removed"), *shown]
     )
+
+
+def task_prompt(prompt: str, is_cut: bool) -> Content:
+    return plain(shorten(prompt.strip(), 400 if is_cut else _LONGEST) + "\n", "dim" if is_cut else "")
+
+
+def earlier_trial(task: TaskView, number: int) -> Content:
+    """With its verdict, so that a task's trials read as one story."""
+    found = task.trials[number].verdict
+    title = verdict_title(found) if found else plain(f"Trial {number}", "bold")
+    failures = _checks(found)[:2] if found and not found.passed else []
+    return lines(
+        [title, *_attempted(task, number, False), *failures, *_learned(task.trials[number]), plain("")]
+    )
+
+
+def trajectory(task: TaskView, number: int, unfolded: bool) -> Content:
+    parts = [*_attempted(task, number, unfolded), *_learned(task.trials.get(number, TrialView()))]
+    if task.working and number == task.latest:
+        parts.append(plain(f"… {task.working}", "dim italic"))
+    return lines(parts)
+
+
+def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]:
+    trial = task.trials.get(number, TrialView())
     for lesson in trial.lessons:
         yield plain(f"Using: {lesson.text}", "$text-accent") + plain(f"  ({lesson.why})", "dim")
     for example in trial.examples:
         yield plain(f"Shown: {example}", "$text-accent")
-    if trial.lessons or trial.examples:
-        yield plain("")
     if trial.thinking:
         folded = f"▸ Reasoning, {counted(len(trial.thinking.split()), 'word')} (z unfolds)"
         yield plain(
@@ -56,34 +87,38 @@ def _trajectory(prompt: str, task: TaskView, number: int, unfolded: bool) -> Ite
     if hidden := 0 if unfolded else max(len(trial.steps) - _OPEN_STEPS, 0):
         yield plain(f"▸ {counted(hidden, 'earlier step')} (z unfolds)", "dim italic")
     for step in trial.steps[hidden:]:
-        yield _lines([plain(step.thought, "dim"), plain(f"> {step.action}", "bold"), plain(step.observation)])
-    yield _attempt(trial, task.trials.get(number - 1), task.running)
+        yield lines([plain(step.thought, "dim"), plain(f"> {step.action}", "bold"), plain(step.observation)])
+    if attempt := _attempt(trial, task.trials.get(number - 1), task.running):
+        yield attempt
+
+
+def _learned(trial: TrialView) -> Iterator[Content]:
+    written = {news.text for news in trial.news if isinstance(news, events.LessonWritten)}
     for role, title in (("tester", "Writing tests"), ("judge", "The judge"), ("reflector", "Reflection")):
-        if said := trial.said.get(role):
-            yield plain(f"\n{title}\n", "bold") + plain(said.strip())
+        if (said := trial.said.get(role, "").strip()) and said not in written:
+            yield plain(f"{title}: ", "bold") + plain(said)
     for news in trial.news:
         match news:
             case events.LessonWritten():
                 yield plain(
-                    f"\n{'New lesson' if news.saved else 'For this task only'}: {news.text}", "$text-accent"
+                    f"{'New lesson' if news.saved else 'For this task only'}: {news.text}", "$text-accent"
                 )
             case events.LessonMoved():
-                yield plain(f"\nThe lesson passed, and moves to {news.scope}.", "$text-accent")
+                yield plain(f"The lesson passed, and moves to {news.scope}.", "$text-accent")
             case events.Notice():
-                yield plain(f"\n{news.text}", "$text-warning")
-    if task.working and number == task.latest:
-        yield plain(f"\n… {task.working}", "dim italic")
+                yield plain(news.text, "$text-warning")
 
 
 def _attempt(trial: TrialView, previous: TrialView | None, running: bool) -> Content:
     said = shorten(trial.said.get("actor", ""), _LONGEST)
     if trial.kept_answer is None:
-        return plain(said + "▌" * (running and bool(trial.prompts) and not trial.verdict))
+        is_writing = running and trial.prompts and not trial.verdict
+        return plain(f"{said}▌" if is_writing else said)
     if trial.steps:
         return plain("")
     answer = shorten(trial.kept_answer.rstrip(), _LONGEST)
     if answer.startswith("--- "):
-        return diff(answer)
+        return repository_diff(answer)
     if "\n" not in answer:
         return plain(said.strip() or answer)
     if not previous or not previous.answer:
@@ -97,25 +132,28 @@ def _attempt(trial: TrialView, previous: TrialView | None, running: bool) -> Con
     )
 
 
-def verdict(task: TaskView, number: int) -> Content:
-    """The last one so far, so that a failure stays in view while the next trial is written."""
-    judged = (task.trials[each].verdict for each in sorted(task.trials, reverse=True) if each <= number)
-    found = next(filter(None, judged), None)
-    if not found:
-        return plain("No verdict yet.", "dim")
-    lines = [plain(f"Trial {found.trial}: {verdict_line(found)}", f"bold {_STATUS_STYLES[found.status]}")]
-    if task.finished and number == task.latest:
-        lines[0] += plain(f" · {outcome_line(task.finished)}", "dim")
+def verdict_title(found: events.Judged) -> Content:
+    return plain(f"Trial {found.trial}: {verdict_line(found)}", f"bold {_STATUS_STYLES[found.status]}")
+
+
+def verdict(task: TaskView, found: events.Judged) -> Content:
+    """The reasons for it. Those of a failure come first, since a small screen shows only a few lines."""
+    is_last = task.finished and found.trial == task.latest
+    outcome = [plain(outcome_line(task.finished), "dim")] if task.finished and is_last else []
+    return lines([*outcome, *_checks(found)] if found.passed else [*_checks(found), *outcome])
+
+
+def _checks(found: events.Judged) -> list[Content]:
+    shown = []
     for check in sorted(found.checks, key=lambda check: check.passed)[:100]:
         status: Status = "pass" if check.passed else "fail"
-        words = (
-            check.detail if check.name.partition("(")[0] in check.detail else f"{check.name} {check.detail}"
-        )
-        lines.append(plain(f"{SYMBOLS[status]} ", _STATUS_STYLES[status]) + plain(words))
-    remarks = [
-        line for line in found.feedback.split("\n") if not any(line in check.detail for check in found.checks)
+        is_named = check.name.partition("(")[0] in check.detail
+        words = check.detail if is_named else f"{check.name} {check.detail}"
+        shown.append(plain(f"{SYMBOLS[status]} ", _STATUS_STYLES[status]) + plain(words))
+    remarks = [line for line in found.feedback.split("\n") if line]
+    return shown + [
+        plain(line) for line in remarks if not any(line in check.detail for check in found.checks)
     ]
-    return _lines([*lines, *(plain(line) for line in remarks if line)])
 
 
 def prompts(trial: TrialView) -> Content:
@@ -126,4 +164,4 @@ def prompts(trial: TrialView) -> Content:
         parts += [
             plain(f"{one_line(turn.role)}\n", "bold") + plain(turn.content + "\n") for turn in prompt.messages
         ]
-    return _lines(parts) if parts else plain("No prompt has been sent in this trial.")
+    return lines(parts) if parts else plain("No prompt has been sent in this trial.")

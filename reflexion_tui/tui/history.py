@@ -1,46 +1,62 @@
 """Stored runs: replayed in the same panes as live ones, or, for a comparison, as its results."""
 
 import contextlib
-import functools
 from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, VerticalScroll
-from textual.screen import Screen
+from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Footer, Static
 
 from reflexion_tui.core.events import TaskFinished
 from reflexion_tui.experiments import compare, report
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
-from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.runs import Runs
+from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.board import Board
-from reflexion_tui.tui.dialogs import Form, Picker
+from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
+from reflexion_tui.tui.page import Page
+from reflexion_tui.tui.report_pane import ReportPane
 from reflexion_tui.tui.trials import TrialsScreen
 
-_BACK, _EXPORT = Binding("escape", "app.pop_screen", "back"), Binding("ctrl+s", "export", "export")
+_BACK = Binding("escape", "app.pop_screen", "Go back")
+_EXPORT = Binding("ctrl+s", "export", "Export the results")
+
+
+async def open_earlier_run(bench: Bench) -> None:
+    runs = bench.runner.runs
+    choices = [Choice(each, runs.describe(each)) for each in runs.recent(500)]
+    if run := await Picker("Runs", choices, empty="No run yet. Close this, and r starts one.").ask(bench.app):
+        is_comparison = design_of(run.plan) is not None
+        bench.app.push_screen(
+            CompareScreen(bench, run.id, start=False) if is_comparison else ReplayScreen(runs, run.id)
+        )
 
 
 async def _export(screen: Widget, runs: Runs, run: int) -> None:
-    form = Form("Export", {"A .html, .md, .csv or .jsonl file": f"run-{run}.html"})
-    if answer := await screen.app.push_screen_wait(form):
-        path = Path(answer[0]).expanduser().absolute()
-        report.write_export(runs, run, path)
-        tell(screen, f"Wrote {path}")
+    async def write(typed: list[str]) -> None:
+        path = Path(typed[0]).expanduser().absolute()
+        if await may_write(screen.app, path):
+            report.write_export(runs, run, path)
+            tell(screen, f"Wrote {near(path)}")
+
+    field = Field("A .html, .md, .csv or .jsonl file", f"run-{run}.html", required=True)
+    await fill_in(screen.app, "Export", [field], write)
 
 
 class ReplayScreen(TrialsScreen):
+    TOPIC = "Replay"
     BINDINGS: ClassVar[list[BindingType]] = [
         _BACK,
-        Binding("v", "prompt", "prompt"),
-        Binding("z", "unfold", "unfold"),
+        Binding("v", "prompt", "View the exact prompt"),
+        Binding("z", "unfold", "Unfold reasoning and earlier steps"),
         _EXPORT,
     ]
 
@@ -50,78 +66,102 @@ class ReplayScreen(TrialsScreen):
             board.add(event)
         board.stop()
         super().__init__(board, dict.fromkeys(board.tasks, ""))
-        self._runs, self._run, self._place = runs, run, place
+        self._runs, self._run, self._place = runs, runs.get(run), place
+        self._description = runs.describe(self._run)
 
-    def compose(self) -> ComposeResult:
-        yield Container(*self.panes(), self.verdict_pane, id="replay")
-        yield Static(plain(self._runs.describe(self._runs.get(self._run))), id="status")
-        yield Footer()
+    def body(self) -> ComposeResult:
+        yield self.panes()
 
     def on_mount(self) -> None:
         self.draw_tasks(self._place)
 
+    def heading(self) -> tuple[Content, Content]:
+        return plain("An earlier run", "bold"), plain("")
+
+    def status(self) -> str:
+        return self._description
+
+    def keys(self) -> list[Key]:
+        return [Key("escape", "back"), Key("v", "prompt"), Key("z", "unfold"), Key("ctrl+s", "export")]
+
     @guarded
     async def action_export(self) -> None:
-        await _export(self, self._runs, self._runs.get(self._run).parent or self._run)
+        await _export(self, self._runs, self._run.parent or self._run.id)
 
 
-class CompareScreen(Screen[None]):
+class CompareScreen(Page):
     """Leaving it stops the comparison, which keeps its finished work."""
 
+    TOPIC = "Comparison"
     BINDINGS: ClassVar[list[BindingType]] = [
         _BACK,
-        Binding("r", "go_on", "resume"),
-        Binding("enter", "arm", "replay an arm"),
+        Binding("r", "go_on", "Resume the comparison"),
+        Binding("enter", "arm", "Replay one arm"),
         _EXPORT,
     ]
 
-    def __init__(self, runner: Runner, run: int, start: bool) -> None:
+    def __init__(self, bench: Bench, run: int, start: bool) -> None:
         super().__init__()
-        self._runner, self._run, self._start = runner, runner.runs.get(run), start
-        self._busy = False
+        self._bench, self._runs, self._start = bench, bench.runner.runs, start
+        self._run = self._runs.get(run)
+        self._results = ReportPane()
+        self._state = self._runs.describe(self._run)
+        self._is_finished = self._runs.summary(run) is not None
 
-    def compose(self) -> ComposeResult:
-        with VerticalScroll(id="comparison") as pane:
-            pane.border_title = plain(self._run.label)
-            yield Static(id="results")
-        yield Static(id="status")
-        yield Footer()
+    def body(self) -> ComposeResult:
+        yield self._results
 
     def on_mount(self) -> None:
-        self._draw(self._runner.runs.describe(self._run))
+        self._draw_results()
         if self._start:
             self.action_go_on()
+
+    def heading(self) -> tuple[Content, Content]:
+        return plain(self._run.label, "bold"), plain("so far" if self.busy else "")
+
+    def status(self) -> str:
+        return self._state
+
+    def in_use(self) -> str:
+        return self._bench.model_in_use
+
+    def keys(self) -> list[Key]:
+        if self.busy:
+            return [Key("escape", "stop; h finds it again"), Key("enter", "replay an arm")]
+        keys = [Key("escape", "back"), Key("enter", "replay an arm"), Key("ctrl+s", "export")]
+        return keys if self._is_finished else [*keys, Key("r", "resume")]
 
     @guarded
     async def action_go_on(self) -> None:
         design = design_of(self._run.plan)
-        if self._busy or not design:
+        if self.busy or not design:
             return
-        progress = Progress(self._runner.runs, self._run.id, design)
-        self._busy = True
-        self._draw(progress.line)
-        try:
-            async with contextlib.aclosing(compare.carry_out(self._runner, self._run.id, design)) as events:
+        progress = Progress(self._runs, self._run.id, design)
+        with self.working("comparing"):
+            self._state = progress.line
+            await self._bench.readiness.evaluators(
+                [task for tasks in design.tasks().values() for task in tasks]
+            )
+            async with contextlib.aclosing(
+                compare.carry_out(self._bench.runner, self._run.id, design)
+            ) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):
                         progress.advance()
-                        progress.draw_if_due(functools.partial(self._draw, f"{progress.line} · {leg.label}"))
-            self._draw(f"Finished: {progress.line}")
-        finally:
-            self._busy = False
+                        progress.draw_if_due(self._draw_results)
+                    self._state = f"{progress.line} · {leg.label}"
+        self._state, self._is_finished = f"Finished: {progress.line}", True
+        self._draw_results()
 
     @guarded
     async def action_arm(self) -> None:
-        runs = self._runner.runs
-        if arm := await self.app.push_screen_wait(
-            Picker("Arms", [(each.id, runs.describe(each)) for each in runs.arms(self._run.id)])
-        ):
-            self.app.push_screen(ReplayScreen(runs, arm))
+        arms = [Choice(each.id, self._runs.describe(each)) for each in self._runs.arms(self._run.id)]
+        if arm := await Picker("Arms", arms, empty="No arm has begun yet.").ask(self.app):
+            self.app.push_screen(ReplayScreen(self._runs, arm))
 
     @guarded
     async def action_export(self) -> None:
-        await _export(self, self._runner.runs, self._run.id)
+        await _export(self, self._runs, self._run.id)
 
-    def _draw(self, status: str) -> None:
-        self.query_one("#results", Static).update(report.for_terminal(results(self._runner.runs, self._run)))
-        self.query_one("#status", Static).update(plain(status))
+    def _draw_results(self) -> None:
+        self._results.show(report.for_terminal(results(self._runs, self._run)))

@@ -1,35 +1,35 @@
-"""The main screen's layout, and the run that it shows."""
+"""The layout of the screen for tasks, and the run that it shows."""
 
+import asyncio
 import contextlib
 import functools
 import gc
-import time
 from collections.abc import Sequence
 
-from textual import events as ui
 from textual import on
 from textual.app import ComposeResult
-from textual.containers import Container
-from textual.widgets import Footer, Static, Tab, Tabs
+from textual.containers import Horizontal
 
 from reflexion_tui.core import events
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.lesson import Scope, scopes_of
 from reflexion_tui.core.narration import summary_line
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
-from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.runner.last_work import TaskWork
+from reflexion_tui.runner.past_runs import runs_of
+from reflexion_tui.store.first_tries import FirstTry, first_tries
+from reflexion_tui.tui import payoff
+from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
-from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.operator import Operator
+from reflexion_tui.tui.page import FRAME
+from reflexion_tui.tui.rows import Rows
+from reflexion_tui.tui.stream import Stream
 from reflexion_tui.tui.trials import TrialsScreen
+from reflexion_tui.tui.work_screen import WorkScreen
 
-WIDE = 120  # columns from which the panes stand side by side
-_PANES = ("tasks", "trial", "notebook")
-_MODEL_USERS = ("run_tasks", "action_measure")
-_FRAME = 1 / 12  # tokens are drawn in batches, so that keys never queue behind them
 _QUIET = (events.Token, events.Prompted, events.Replied, events.Stepped)
+_NO_LESSONS = "No lessons yet for this task. A failure writes one, and a adds your own."
 
 
 @functools.cache
@@ -38,124 +38,160 @@ def _settle() -> None:
     gc.freeze()
 
 
-class LiveScreen(TrialsScreen):
-    def __init__(self, runner: Runner, sources: Sources, tasks: Sequence[JudgedTask]) -> None:
-        super().__init__(Board(), {task.id: task.prompt for task in tasks})
-        self.runner, self.sources, self.tasks = runner, sources, {task.id: task for task in tasks}
-        self.notebook = NotebookPane(runner, lambda: list(self.tasks.values()), self.claim_model)
-        self.state = ""
-        self._started = 0.0
+class LiveScreen(TrialsScreen, WorkScreen):
+    def __init__(self, bench: Bench, work: TaskWork) -> None:
+        super().__init__(Board(), {task.id: task.prompt for task in work.tasks})
+        self.bench, self.runner, self.sources = bench, bench.runner, work.sources
+        self.tasks = {task.id: task for task in work.tasks}
+        self.operator = Operator(bench.app, self.runner.settings.lessons.review)
+        self.notebook = NotebookPane(self.runner, f"3 {self.runner.notebook.path.name}", _NO_LESSONS)
+        self.payoff_pane = Stream("payoff")
+        self.first_tries: list[FirstTry] = []
+        self.ending = ""  # how the last run here ended
+        self._to_run = work.to_run
+        self._begun = set(work.to_run)  # tasks whose earlier results no longer count
         self._pending: list[events.Event] = []
 
-    def compose(self) -> ComposeResult:
-        self.operator = Operator(self.app, self.runner.settings.lessons.review)
-        tabs = Tabs(
-            *(Tab(f"{number} {name.title()}", id=f"to-{name}") for number, name in enumerate(_PANES, 1))
-        )
-        tabs.can_focus = False
-        yield tabs
-        yield Container(*self.panes(), self.notebook, self.verdict_pane, id="panes")
-        yield Static(id="status")
-        yield Footer(compact=True, show_command_palette=False)
+    def body(self) -> ComposeResult:
+        self.payoff_pane.border_title, self.payoff_pane.border_subtitle = "Passes at the first try", "P more"
+        self.payoff_pane.can_focus = False
+        yield self.panes()
+        yield Horizontal(self.notebook, self.payoff_pane, id="learned")
 
     def on_mount(self) -> None:
         self.draw_tasks()
-        self.draw_status()
-        self.set_interval(_FRAME, self._draw_pending)
-        self.set_interval(1, self._draw_times)
+        self._draw_notebook()
+        self.set_interval(FRAME, self._draw_pending)
+        self.set_interval(1, self._draw_slow_step)
+        self.call_after_refresh(self._take_up)
 
-    @on(Tabs.TabActivated)
-    def _tab_chosen(self, event: Tabs.TabActivated) -> None:
-        if event.tab.id == event.tabs.active:
-            self.action_pane(str(event.tab.id).removeprefix("to-"))
+    def on_resize(self) -> None:
+        self.draw_trial()
+        self._draw_notebook()
 
-    def on_descendant_focus(self, event: ui.DescendantFocus) -> None:
-        if event.widget.id in _PANES and event.widget.has_focus:
-            self.action_pane(event.widget.id)
+    def _take_up(self) -> None:
+        self._recall_earlier_runs()
+        if self._to_run:
+            self.run_tasks(self._to_run)
 
     def action_pane(self, name: str) -> None:
-        for each in _PANES:
-            self.query_one(f"#{each}").set_class(each == name, "front")
-        self.query_one(Tabs).active = f"to-{name}"
         self.set_focus(self.query_one(f"#{name}"))
-
-    @property
-    def busy(self) -> bool:
-        return self._model_users() > 0
-
-    def claim_model(self) -> None:
-        """Called from the worker that wants it."""
-        if self._model_users() > 1:
-            raise BadInput("the model is busy; esc cancels what it is doing")
-
-    def action_cancel(self) -> None:
-        for worker in self.workers:
-            if worker.group in _MODEL_USERS:
-                worker.cancel()
 
     def action_pause(self) -> None:
         going = self.operator.going
-        going.clear() if going.is_set() else going.set()
-        self.draw_status()
+        if going.is_set() and self.busy:
+            going.clear()
+        else:
+            going.set()
+        self.draw_bars()
+
+    def status(self) -> str:
+        if not self.busy:
+            return self.ending
+        if not self.operator.going.is_set():
+            if self.operator.owes_verdict:
+                return "waiting for your verdict: space asks again"
+            return "paused after this trial: space goes on"
+        return self.selected[1].working or super().status()
+
+    def in_use(self) -> str:
+        settings = self.runner.settings
+        parts = [super().in_use(), self.board.speed if self.busy or self.is_wide else ""]
+        parts += [self.board.context] if self.is_wide else []
+        parts += [settings.strategy] if self.is_wide or settings.strategy != "auto" else []
+        parts += ["review"] if self.operator.reviews else []
+        parts += [] if settings.learn else ["not learning"]
+        return " · ".join(filter(None, parts))
 
     @guarded
     async def run_tasks(self, names: Sequence[str]) -> None:
-        self.claim_model()
-        runner = self.runner.variant(self.runner.settings)  # a later switch of model is for the next run
-        tasks = [self.tasks[name] for name in names]
-        self.following, self.state, self._started = True, "loading the model", time.monotonic()
+        self.refuse_if_busy()
+        self.following, self.ending = True, "stopped"
         self.operator.going.set()
-        self.draw_status()
-        if self.app.size.width < WIDE and self.focused is not self.notebook:
-            self.action_pane("trial")
-        try:
-            evaluators = runner.evaluators(tasks)
-            sources = self.sources.but(only=tuple(names) if len(names) < len(self.tasks) else ())
-            run = await runner.start(sources)
-            self.state = "running"
-            async with contextlib.aclosing(runner.play(run, evaluators, self.operator)) as stream:
-                async for event in stream:
-                    self.show_event(event)
-        finally:
-            self.board.stop()
-            self.state, self._started = "stopped" if self._started else self.state, 0
-            self._pending.append(events.Notice(task="", text=""))
+        with self.working("loading the model") as activity:
+            try:
+                await self.bench.readiness.model()
+                evaluators = await self.bench.readiness.evaluators([self.tasks[name] for name in names])
+                runner = self.runner.variant(
+                    self.runner.settings
+                )  # a later switch of model is for the next run
+                run = await runner.start(
+                    self.sources.but(only=tuple(names) if len(names) < len(self.tasks) else ())
+                )
+                self._begun.update(names)
+                for name in names:
+                    self.board.tasks.pop(name, None)
+                finished = 0
+                async with contextlib.aclosing(runner.play(run, evaluators, self.operator)) as stream:
+                    async for event in stream:
+                        finished += isinstance(event, events.TaskFinished)
+                        activity.report("running", finished, len(names))
+                        self._note(event)
+            finally:
+                self.board.stop()
+                self._pending.append(events.Notice(task="", text=""))
 
-    def show_event(self, event: events.Event) -> None:
+    def _note(self, event: events.Event) -> None:
         self.board.add(event)
         self._pending.append(event)
-        if isinstance(event, events.TaskStarted):
-            _settle()
-        elif isinstance(event, events.Summary):
-            self.state, self._started = summary_line(event), 0
-        elif isinstance(event, events.Judged) and event.status == "error":
-            tell(self, event.feedback, "error")
-        elif isinstance(event, events.Notice) and not event.task:
-            tell(self, event.text)
+        match event:
+            case events.TaskStarted():
+                _settle()
+            case events.Summary():
+                self.ending = summary_line(event)
+            case events.Judged(status="error"):
+                tell(self, event.feedback, "error")
+            case events.Judged(trial=1):
+                trial = self.board.tasks[event.task].trials[1]
+                self.first_tries.append(
+                    FirstTry(event.task, event.passed, bool(trial.lessons or trial.examples))
+                )
+            case events.Notice(task=""):
+                tell(self, event.text)
 
-    def draw_status(self) -> None:
-        settings, state = self.runner.settings, self.state
-        if self._started:
-            state = self.selected[1].working or f"{state} {time.monotonic() - self._started:.0f} s"
-        if not self.operator.going.is_set():
-            state = "paused after this trial: space goes on, l adds your lesson"
-        modes = (settings.strategy, "review" * self.operator.reviews, "not learning" * (not settings.learn))
-        parts = [
-            state or "r runs the tasks",
-            (settings.model or "no model").rpartition("/")[2],
-            self.board.speed,
-            self.board.context,
-            *modes,
-        ]
-        self.query_one("#status", Static).update(plain(" · ".join(filter(None, parts))), layout=False)
+    @guarded
+    async def _recall_earlier_runs(self) -> None:
+        """Each task's last trials, and the chosen model's first tries. Keys get their turn in between."""
+        runner, recalled = self.runner, set[str]()
+        model, latest_task = runner.ledger().model, ""
+        for run, names in list(runs_of(runner.runs, list(self.tasks.values()))):
+            if run.model == model:
+                tries = first_tries(runner.notebook.database, run.id)
+                self.first_tries[:0] = [each for each in tries if each.task in names]
+            board, wanted = Board(), names - recalled - self._begun
+            for event in runner.runs.events(run.id) if wanted else ():
+                board.add(event)
+                await asyncio.sleep(0)
+            board.stop()
+            for name, task in board.tasks.items():
+                if name in wanted - self._begun:
+                    self.board.tasks[name] = task
+                    recalled.add(name)
+                    latest_task = latest_task or name
+            await asyncio.sleep(0)
+        is_untouched = self.following and not self._begun
+        self.draw_tasks((latest_task, 0) if latest_task and is_untouched else None)
+        self._draw_notebook()
 
-    def _draw_times(self) -> None:
-        self.draw_status()
+    @on(Rows.Moved, "#tasks")
+    def _draw_notebook(self) -> None:
+        name, view, number = self.selected
+        task, notebook = self.tasks.get(name), self.notebook
+        scopes = [Scope("task", name), *payoff.tags_of(task), *scopes_of(task)] if task else []
+        notebook.part = list(dict.fromkeys(scopes))
+        notebook.in_use = {lesson.id for lesson in view.trials[number].lessons} if view.running else set()
+        tries = payoff.by_tag(self.first_tries, self.tasks)
+        self.payoff_pane.show(payoff.first_tries(tries))
+        notebook.remarks = {
+            tag: f"first tries {payoff.over_time([each.passed for each in own])}"
+            for tag, own in tries.items()
+            if tag.name and not self.is_wide
+        }
+        notebook.reload()
+
+    def _draw_slow_step(self) -> None:
         if self.selected[1].working:
             self.draw_trajectory()
-
-    def _model_users(self) -> int:
-        return sum(worker.group in _MODEL_USERS and not worker.is_finished for worker in self.workers)
 
     def _draw_pending(self) -> None:
         pending, self._pending = self._pending, []
@@ -166,9 +202,5 @@ class LiveScreen(TrialsScreen):
         name, task, _ = self.selected
         running = (other for other, view in self.board.tasks.items() if view.running)
         self.draw_tasks((name if task.running else next(running, name), 0) if self.following else None)
-        _, task, number = self.selected
-        self.notebook.in_use = (
-            {lesson.id for lesson in task.trials[number].lessons} if task.running else set()
-        )
-        self.notebook.reload()
-        self.draw_status()
+        self._draw_notebook()
+        self.draw_bars()

@@ -1,69 +1,66 @@
-"""What the operator can do with tasks, models and runs."""
+"""What the operator can do with tasks and runs."""
 
+import contextlib
 from pathlib import Path
 from typing import ClassVar
 
 from textual import on
 from textual.binding import Binding, BindingType
+from textual.content import Content
 
-from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.core.text import file_name
-from reflexion_tui.experiments import compare
-from reflexion_tui.experiments.design import design_of
+from reflexion_tui.core.text import counted, file_name, shorten
 from reflexion_tui.files import read_text, write_whole
-from reflexion_tui.runner.new_task import save_task
+from reflexion_tui.runner.last_work import TaskWork, is_example
 from reflexion_tui.strategies.registry import STRATEGIES
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import apply_diff, is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
-from reflexion_tui.tui import drawing
-from reflexion_tui.tui.comparing import ask_design
-from reflexion_tui.tui.dialogs import Editor, Form, Picker, Reader
+from reflexion_tui.tui import drawing, payoff
+from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.bench import Bench
+from reflexion_tui.tui.dialogs import Choice, Picker, Reader
+from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.forms import Editor, Field, Form, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
-from reflexion_tui.tui.history import CompareScreen, ReplayScreen
 from reflexion_tui.tui.live import LiveScreen
 from reflexion_tui.tui.rows import Rows
+from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
-_NEW_TASK = """id = "{id}"
-prompt = "Write halve(n), which returns half of n."
-# With no tests, the model writes its own. For a question, put answer = "…" here instead.
-tests = ["assert halve(6) == 3"]
-tags = []
-"""
+_LONGEST_LABEL = 24
 _ENDINGS = {"python": "py", "rust": "rs", "javascript": "js"}
 
 
 class MainScreen(LiveScreen):
+    TOPIC = "Tasks"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("r", "run_all", "run", tooltip="Run every task that is not yet solved"),
-        Binding("space", "pause", "pause", tooltip="Pause after this trial, or go on"),
-        Binding("escape", "cancel", "cancel", tooltip="Cancel at once"),
-        Binding("a", "add_lesson", "add", tooltip="Add a lesson"),
-        *(
-            Binding(key, action, show=False, tooltip=tooltip)
-            for key, action, tooltip in (
-                ("R", "rerun", "Run the selected task again"),
-                ("l", "teach", "Type the lesson for this failure, and retry"),
-                ("v", "prompt", "View the exact prompt"),
-                ("z", "unfold", "Unfold reasoning and earlier steps"),
-                ("ctrl+s", "save", "Save the solution, or accept the diff"),
-                ("n", "new_task", "Type a new task"),
-                ("T", "self_tests", "Edit the tests that the model wrote"),
-                ("m", "model", "Switch model"),
-                ("S", "strategy", "Switch strategy"),
-                ("V", "review", "Review each new lesson, or stop reviewing"),
-                ("c", "compare", "Compare strategies on these tasks"),
-                ("h", "history", "Replay or export an earlier run"),
-                ("1", "pane('tasks')", "Show the tasks"),
-                ("2", "pane('trial')", "Show the trial"),
-                ("3", "pane('notebook')", "Show the notebook"),
-            )
-        ),
+        Binding("r", "run_all", "Run every task that is not yet solved"),
+        Binding("R", "rerun", "Run the selected task again"),
+        Binding("space", "pause", "Pause after this trial, or go on"),
+        Binding("escape", "cancel", "Cancel at once"),
+        Binding("l", "teach", "Type the lesson for this failure, and retry"),
+        Binding("ctrl+s", "save", "Save the solution, or accept the diff"),
+        Binding("n", "app.new_task", "Write a new task"),
+        *COMMON_BINDINGS,
+        Binding("P", "payoff", "See whether the notebook is paying"),
+        Binding("c", "compare", "Compare strategies on these tasks"),
+        Binding("h", "history", "Replay or export an earlier run"),
+        Binding("v", "prompt", "View the exact prompt"),
+        Binding("z", "unfold", "Unfold reasoning and earlier steps"),
+        Binding("T", "self_tests", "Edit the tests that the model wrote"),
+        Binding("S", "strategy", "Switch strategy"),
+        Binding("V", "review", "Review each new lesson, or stop reviewing"),
+        Binding("1", "pane('tasks')", "Go to the tasks"),
+        Binding("2", "pane('trial')", "Go to the trial"),
+        Binding("3", "pane('notebook')", "Go to the notebook"),
     ]
+
+    def __init__(self, bench: Bench, work: TaskWork) -> None:
+        super().__init__(bench, work)
+        self._applied: set[str] = set()  # diffs
 
     @property
     def chosen_task(self) -> JudgedTask:
@@ -71,10 +68,62 @@ class MainScreen(LiveScreen):
             raise BadInput("no task is selected; press n to type one")
         return task
 
+    def usual_scope(self) -> Scope:
+        task = self.tasks.get(self.selected[0])
+        return [*payoff.tags_of(task), Scope("task", task.id)][0] if task else Scope()
+
+    def heading(self) -> tuple[Content, Content]:
+        if is_example(self.sources):
+            offer = "ctrl+n: teach a job, fix a repository or write a task."
+            return plain("This is an example. ", "bold") + plain(offer), plain("")
+        solved = sum(map(self.board.is_solved, self.tasks))
+        size = f" · {counted(len(self.tasks), 'task')}" + (f", {solved} solved" if solved else "")
+        return plain(shorten(self.sources.label, _LONGEST_LABEL), "bold") + plain(size), plain(OTHER_WORK)
+
+    def next_step(self) -> str:
+        name, view, _ = self.selected
+        if view.running or name not in self.tasks or (self.busy and not view.finished):
+            return ""
+        if not view.finished:
+            return "r runs the tasks · R runs this one"
+        if not view.finished.solved:
+            return "l teaches it a lesson · R tries again"
+        if not isinstance(self.tasks[name], RepoTask):
+            return "ctrl+s saves the answer"
+        if view.finished.answer in self._applied:
+            return "applied · ctrl+n starts the next"
+        return "ctrl+s shows the diff, to accept it"
+
+    def keys(self) -> list[Key]:
+        if self.notebook.in_front:
+            return [*self.notebook.keys(), Key("n", "new task"), Key("w", "worth")]
+        always = [Key("n", "new task"), Key("3", "notebook")]
+        if self.busy:
+            pausing = Key("space", "pause" if self.operator.going.is_set() else "go on")
+            return [pausing, Key("escape", "cancel"), Key("l", "teach"), *always, Key("v", "prompt")]
+        after_a_run = [Key("P", "payoff")] if self.first_tries else []
+        rest = [Key("a", "add a lesson"), Key("h", "history"), Key("m", "model")]
+        return [Key("r", "run"), *always, Key("c", "compare"), *after_a_run, *rest]
+
+    def add_task(self, task: JudgedTask, path: Path) -> None:
+        self.tasks[task.id], self.prompts[task.id] = task, task.prompt
+        # A limit counts across files, so it would hide a task that comes after them.
+        if self.sources.limit:
+            self.sources = self.sources.but(typed=(*self.sources.typed, task.model_dump(mode="json")))
+        else:
+            self.sources = self.sources.but(files=(*self.sources.files, str(path)))
+        self.following = False
+        self.draw_tasks((task.id, 0))
+        if self.busy:
+            tell(self, "Saved. R runs it once this run has ended.")
+        else:
+            self.run_tasks([task.id])
+
     def action_run_all(self) -> None:
-        solved = {name for name, task in self.board.tasks.items() if task.finished and task.finished.solved}
         if self.tasks:
-            self.run_tasks([name for name in self.tasks if name not in solved] or list(self.tasks))
+            self.run_tasks(
+                [name for name in self.tasks if not self.board.is_solved(name)] or list(self.tasks)
+            )
 
     @on(Rows.Chosen, "#tasks")
     def _open_trial(self) -> None:
@@ -85,26 +134,19 @@ class MainScreen(LiveScreen):
         self.run_tasks([self.chosen_task.id])
 
     @guarded
-    async def action_add_lesson(self) -> None:
-        task = self.tasks.get(self.selected[0])
-        scope = (
-            Scope("tag", task.tags[0]) if task and task.tags else Scope("task", task.id) if task else Scope()
-        )
-        await self.notebook.add(
-            self.notebook.key.scope if self.notebook.has_focus and self.notebook.key else scope
-        )
-
-    @guarded
     async def action_teach(self) -> None:
         task, (_, view, number) = self.chosen_task, self.selected
+        verdict = view.verdict_by(number)
         self.operator.going.clear()
         try:
-            added = await self.notebook.add(Scope("task", task.id), drawing.verdict(view, number).plain)
+            added = await self.notebook.add(
+                self.usual_scope(), drawing.verdict(view, verdict).plain if verdict else ""
+            )
         finally:
             self.operator.going.set()
         if added and not view.running:
             if self.busy:
-                tell(self, "Saved. R retries the task once this run has ended.")
+                tell(self, "R retries the task once this run has ended.")
             else:
                 self.run_tasks([task.id])
 
@@ -112,107 +154,92 @@ class MainScreen(LiveScreen):
     async def action_save(self) -> None:
         task, (_, view, number) = self.chosen_task, self.selected
         kept = view.finished.kept_trial if view.finished and not self.task_rows.key[1] else number
-        if not (answer := view.trials[kept].kept_answer if kept in view.trials else None):
+        if kept not in view.trials or not (answer := view.trials[kept].kept_answer):
             raise BadInput("there is no attempt to save yet")
         if isinstance(task, RepoTask):
-            if is_applied(answer, task.root):
-                tell(self, f"Already applied to {task.root}")
-                return
-            passed = (verdict := view.trials[kept].verdict) and verdict.passed
-            title = f"{'Passing' if passed else 'Failing'} diff for {task.root}"
-            if await self.app.push_screen_wait(Reader(title, drawing.diff(answer), ("Accept",))):
-                apply_diff(answer, task.root)
-                tell(self, f"Applied to {task.root}")
+            verdict = view.trials[kept].verdict
+            await self._offer_diff(task.root, answer, passed=bool(verdict and verdict.passed))
             return
         ending = _ENDINGS.get(task.language, task.language) if isinstance(task, CodeTask) else "txt"
-        if name := await self.app.push_screen_wait(
-            Form("Save the solution", {"File": f"{file_name(task.id)}.{ending}"})
-        ):
+        field = Field("File", f"{file_name(task.id)}.{ending}", required=True)
+        if name := await Form("Save the solution", [field]).ask(self.app):
             path = self.runner.workspace.root / Path(name[0]).expanduser()
-            question = Reader("It exists", drawing.plain(str(path)), ("Replace",))
-            if path.exists() and not await self.app.push_screen_wait(question):
+            if await may_write(self.app, path):
+                write_whole(path, answer.encode(errors="replace"))
+                tell(self, f"Wrote {near(path)}")
+
+    async def _offer_diff(self, root: Path, diff: str, passed: bool) -> None:
+        if is_applied(diff, root):
+            tell(self, f"Already applied to {root.name}.")
+        else:
+            title = f"{'Passing' if passed else 'Failing'} diff for {root.name}"
+            if not await Reader(title, drawing.repository_diff(diff), ("Accept",), enter_picks=passed).ask(
+                self.app
+            ):
                 return
-            write_whole(path, answer.encode(errors="replace"))
-            tell(self, f"Wrote {path}")
-
-    @guarded
-    async def action_new_task(self) -> None:
-        def keep(text: str) -> None:
-            task, record, path = save_task(self.runner, text, self.tasks)
-            self.tasks[task.id], self.prompts[task.id] = task, task.prompt
-            self.sources = self.sources.but(typed=(*self.sources.typed, record))
-            self.draw_tasks((task.id, 0))
-            tell(self, f"Saved as {path}")
-
-        template = _NEW_TASK.format(id=f"task-{len(self.tasks) + 1}")
-        if await self.app.push_screen_wait(Editor("A new task", template, keep)) and not self.busy:
-            self.run_tasks([self.chosen_task.id])
+            apply_diff(diff, root)
+            tell(self, f"Applied to the files of {root.name}. Nothing is committed.")
+        self._applied.add(diff)
+        self.draw_trial()
 
     @guarded
     async def action_self_tests(self) -> None:
         if not (file := self_tests_file(self.runner.workspace, self.chosen_task)).exists():
             raise BadInput("the model has written no tests for this task")
-        editor = Editor(
-            "Self-written tests, one a line",
-            read_text(file),
-            lambda text: write_whole(file, text.encode(errors="replace")),
-        )
-        if await self.app.push_screen_wait(editor):
+
+        async def save(text: str) -> None:
+            write_whole(file, text.encode(errors="replace"))
+
+        if await Editor("Self-written tests, one a line", read_text(file), save).ask(self.app):
             tell(self, "Saved. R runs the task with them.")
 
     @guarded
-    async def action_model(self) -> None:
-        choices = [
-            (name, f"{name} ({size / 1e9:.1f} GB)")
-            for name, size in (await ready_models(self.runner.workspace)).items()
-        ]
-        spec = await self.app.push_screen_wait(
-            Picker("Model for the next run", [*choices, ("?", "Another…")])
-        )
-        if spec == "?":
-            spec = (
-                await self.app.push_screen_wait(
-                    Form("Model", {"A .gguf path, ollama:NAME or openai:NAME": ""})
-                )
-                or [""]
-            )[0]
-        if spec:
-            if not self.busy:  # a name that does not work is never saved
-                await self.runner.variant(self.runner.settings.but(model=spec)).load_models()
-            self.runner.remember("model", spec)
-            self.notebook.reload()
-
-    @guarded
     async def action_strategy(self) -> None:
-        if name := await self.app.push_screen_wait(
-            Picker("Strategy for the next run", [(each, each) for each in STRATEGIES])
-        ):
+        picker = Picker("Strategy for the next run", [Choice(each, each) for each in STRATEGIES])
+        if name := await picker.ask(self.app):
             self.runner.settings = self.runner.settings.but(strategy=name)
 
     def action_review(self) -> None:
-        self.operator.reviews = not self.operator.reviews
-        tell(
-            self,
-            "Each new lesson now waits for you." if self.operator.reviews else "New lessons no longer wait.",
-        )
+        self.operator.reviews = reviews = not self.operator.reviews
+        tell(self, "Each new lesson now waits for you." if reviews else "New lessons no longer wait.")
+
+    @guarded
+    async def action_payoff(self) -> None:
+        lessons, evidence = self.runner.notebook.read().lessons, self.runner.ledger().evidence()
+        text = payoff.in_full(payoff.by_tag(self.first_tries, self.tasks), lessons, evidence)
+        await Reader("Is the notebook paying?", text).ask(self.app)
+
+    # Experiments and the history are imported on use, to keep the first frame early.
+
+    @guarded
+    async def action_measure(self) -> None:
+        from reflexion_tui.experiments.measure import measure
+
+        lesson, tasks = self.notebook.lesson, list(self.tasks.values())
+        self.refuse_if_busy()
+        with self.working("loading the model") as activity:
+            await self.bench.readiness.model()
+            await self.bench.readiness.evaluators(tasks)
+            measuring = measure(
+                self.runner,
+                [lesson],
+                tasks,
+                progress=lambda _, done, total: activity.report("measuring", done, total),
+            )
+            async with contextlib.aclosing(measuring) as results:
+                async for _, evidence in results:
+                    tell(self, f"{lesson.text}\n{evidence.measured}")
+        self.notebook.reload()
 
     @guarded
     async def action_compare(self) -> None:
-        if self.busy:
-            raise BadInput("the model is busy; esc cancels what it is doing")
-        if design := await ask_design(self, self.runner, self.sources):
-            self.app.push_screen(
-                CompareScreen(self.runner, await compare.begin(self.runner, design), start=True)
-            )
+        from reflexion_tui.tui.comparing import start_comparison
+
+        self.refuse_if_busy()
+        await start_comparison(self.bench, self.sources)
 
     @guarded
     async def action_history(self) -> None:
-        runs = self.runner.runs
-        if run := await self.app.push_screen_wait(
-            Picker("Runs", [(each, runs.describe(each)) for each in runs.recent(500)])
-        ):
-            self.app.push_screen(
-                CompareScreen(self.runner, run.id, start=False)
-                if design_of(run.plan)
-                else ReplayScreen(runs, run.id)
-            )
+        from reflexion_tui.tui.history import open_earlier_run
+
+        await open_earlier_run(self.bench)

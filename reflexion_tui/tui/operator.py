@@ -5,13 +5,13 @@ from typing import Any
 
 from textual.app import App
 
-from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.engine.steering import Steering
-from reflexion_tui.tui.dialogs import Dialog, Form, Reader
+from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.forms import Field, Form
 
 
 class Operator(Steering):
@@ -19,6 +19,7 @@ class Operator(Steering):
         self._app, self.reviews = app, reviews
         self.going = asyncio.Event()
         self.going.set()
+        self.owes_verdict = False
         self._turn = asyncio.Lock()  # parallel tasks ask one at a time
 
     async def proceed(self) -> None:
@@ -27,31 +28,31 @@ class Operator(Steering):
     async def review(self, task: Task, lesson: str) -> str:
         if not self.reviews:
             return lesson
-        form = Form(
-            f"A new lesson for {task.id}",
-            {"Reword it if you like": lesson},
-            lesson,
-            "enter accept · esc reject",
-        )
-        return str((await self._ask(form) or [""])[0])
+        fields = [Field("Reword it if you like", lesson)]
+        async with self._turn:
+            form = Form(f"A new lesson for {task.id}", fields, lesson, "enter accept · esc reject")
+            return (await form.ask(self._app) or [""])[0]
 
     async def judge(self, task: Task, trajectory: Trajectory) -> Verdict:
-        text = plain(f"{task.prompt.strip()}\n\n", "dim") + plain(trajectory.transcript)
-        choice = await self._ask(Reader(f"Judge {task.id}", text, ("Pass", "Fail")))
-        if not choice:
-            raise Fault("the operator gave no verdict")
-        reasons = (
-            await self._ask(Form("Why it fails", {"Feedback for the model": ""}))
-            if choice == "Fail"
-            else None
-        )
-        return Verdict.of(choice == "Pass", reasons[0] if reasons else "")
-
-    async def _ask(self, dialog: Dialog[Any]) -> Any:
+        """Escape puts the question off: the run pauses, and asks again when it goes on."""
         async with self._turn:
+            self.owes_verdict = True
             try:
-                return await self._app.push_screen_wait(dialog)
-            except asyncio.CancelledError:
-                if dialog.is_active:
-                    dialog.dismiss(None)
-                raise
+                while not (verdict := await self._ask_verdict(task, trajectory)):
+                    self.going.clear()
+                    await self.going.wait()
+            finally:
+                self.owes_verdict = False
+        return verdict
+
+    async def _ask_verdict(self, task: Task, trajectory: Trajectory) -> Verdict | None:
+        text = plain(f"{task.prompt.strip()}\n\n", "dim") + plain(trajectory.transcript)
+        while choice := await Reader(f"Judge {task.id}", text, ("Pass", "Fail"), enter_picks=False).ask(
+            self._app
+        ):
+            if choice == "Pass":
+                return Verdict.of(True)
+            form = Form("Why it fails", [Field("Feedback for the model")], keys="enter send · esc back")
+            if reasons := await form.ask(self._app):
+                return Verdict.of(False, reasons[0])
+        return None

@@ -1,7 +1,9 @@
 """A list that draws only the lines in view, so that ten thousand rows scroll like ten."""
 
 import bisect
+import functools
 import itertools
+import textwrap
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -9,18 +11,18 @@ from typing import Any, ClassVar
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
-from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from reflexion_tui.core.text import one_line
+from reflexion_tui.tui.pane import Pane
 
-_MOST_LINES = 4
+_DETAIL_LINES = 2
+_NARROWEST = 8
 
 
 @dataclass(slots=True)
@@ -30,19 +32,38 @@ class Row:
     style: str = ""
     mark: str = ""
     detail: str = ""
-    wraps: bool = False
+    most_lines: int = 1  # of its text
 
 
-class Rows(ScrollView, can_focus=True):
+def remark(text: str) -> Row:
+    """Stands where rows would, and says what to do."""
+    return Row(None, text, "dim", most_lines=4)
+
+
+@functools.lru_cache(2**15)
+def _wrapped(text: str, width: int, most_lines: int) -> list[str]:
+    text = one_line(text[: width * (most_lines + 1) * 2])
+    if cell_len(text) <= width:
+        return [text] if text else []
+    # textwrap is much the faster, but it counts characters and not cells.
+    is_plain = cell_len(text) == len(text)
+    lines = textwrap.wrap(text, width) if is_plain else [line.plain for line in Content(text).wrap(width)]
+    if len(lines) > most_lines:
+        rest = Content(" ".join(lines[most_lines - 1 :]))
+        lines[most_lines - 1 :] = [rest.truncate(width, ellipsis=True).plain]
+    return lines
+
+
+class Rows(Pane):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", show=False),
-        Binding("up,k", "move(-1)", show=False),
-        Binding("pagedown", "move(10)", show=False),
-        Binding("pageup", "move(-10)", show=False),
-        Binding("end", f"move({2**30})", show=False),
-        Binding("home", f"move({-(2**30)})", show=False),
-        Binding("enter", "choose", show=False),
+        Binding("down,j", "move(1)"),
+        Binding("up,k", "move(-1)"),
+        Binding("pagedown", "move(10)"),
+        Binding("pageup", "move(-10)"),
+        Binding("end", f"move({2**30})"),
+        Binding("home", f"move({-(2**30)})"),
+        Binding("enter", "choose"),
     ]
 
     @dataclass
@@ -59,12 +80,11 @@ class Rows(ScrollView, can_focus=True):
         pass
 
     def __init__(self, id: str, empty: str = "") -> None:
-        super().__init__(id=id)
-        self._empty = Row(None, empty, "dim", wraps=True)
+        super().__init__(id)
+        self._empty = remark(empty)
         self._rows: Sequence[Row] = [self._empty]
         self._places: list[int] = []  # of the rows that the cursor can rest on
-        self._tops, self._cursor, self._width = [0, 1], 0, 30
-        self._titles = Content(), Content()
+        self._tops, self._cursor, self._width = [0, 1], 0, 0
 
     @property
     def key(self) -> Any:
@@ -82,15 +102,11 @@ class Rows(ScrollView, can_focus=True):
         if key:
             self._reveal()
 
-    def frame(self, title: Content, subtitle: Content) -> None:
-        if (title, subtitle) != self._titles:  # setting either repaints the pane
-            self.border_title, self.border_subtitle = self._titles = title, subtitle
-
     def on_resize(self) -> None:
         if self.size.width and self.size.width - 1 != self._width:
-            self._width = max(self.size.width - 1, 8)
+            self._width = self.size.width - 1
             self._lay_out()
-            self._reveal()
+        self._reveal()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -118,33 +134,24 @@ class Rows(ScrollView, can_focus=True):
         row, line = self._rows[place], y - self._tops[place]
         chosen = bool(self._places) and place == self._places[self._cursor]
         base = self.rich_style + (self.get_component_rich_style("rows--cursor") if chosen else Style())
-        text, room, height = Text(one_line(row.text)), self._width - len(row.mark), self._text_lines(row)
-        style = row.style
-        if line >= height:
-            text, style = Text(row.detail), "dim"
-        elif height > 1:
-            lines = list(text.wrap(self.app.console, room))
-            text = Text(" ").join(lines[line : line + 1 if line < height - 1 else None])
-        text.truncate(room, overflow="ellipsis")
+        text, detail = self._lines(row)
+        words, style = (text[line], row.style) if line < len(text) else (detail[line - len(text)], "dim")
         mark = " " * len(row.mark) if line else row.mark
-        strip = Strip([Segment(mark, base), Segment(text.plain, base + Style.parse(style or "none"))])
+        strip = Strip([Segment(mark, base), Segment(words, base + Style.parse(style or "none"))])
         return strip.adjust_cell_length(self.size.width, base)
 
-    def _text_lines(self, row: Row) -> int:
-        """Estimated, since wrapping every row would cost what this list saves."""
-        if not row.wraps:
-            return 1
-        length, room = (
-            len(row.text) if row.text.isascii() else cell_len(row.text),
-            self._width - len(row.mark),
-        )
-        return 1 if length <= room else min(length // max(room - 4, 1) + 1, _MOST_LINES)
+    def _lines(self, row: Row) -> tuple[list[str], list[str]]:
+        """Those of its text, and those of its detail. Until the width is known, each has one."""
+        if not self._width:
+            return [""], [""] if row.detail else []
+        room = max(self._width - len(row.mark), _NARROWEST)
+        return _wrapped(row.text, room, row.most_lines) or [""], _wrapped(row.detail, room, _DETAIL_LINES)
+
+    def _height(self, row: Row) -> int:
+        return sum(map(len, self._lines(row))) if row.most_lines > 1 or row.detail else 1
 
     def _lay_out(self) -> None:
-        self._tops = [
-            0,
-            *itertools.accumulate(self._text_lines(row) + bool(row.detail) for row in self._rows),
-        ]
+        self._tops = [0, *itertools.accumulate(map(self._height, self._rows))]
         self.virtual_size = Size(self._width, self._tops[-1])
         self.refresh()
 

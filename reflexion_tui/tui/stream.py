@@ -6,10 +6,11 @@ from typing import ClassVar, NamedTuple
 from textual.binding import Binding, BindingType
 from textual.content import Content, Span
 from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 from textual.visual import Visual
+
+from reflexion_tui.tui.pane import Pane
 
 _CACHED_LINES = 2048
 
@@ -22,6 +23,12 @@ class _Piece(NamedTuple):
     start: int = 0  # within its line
 
 
+class _Block(NamedTuple):
+    text: Content
+    lines: int  # up to its end
+    rows: int
+
+
 @functools.lru_cache(_CACHED_LINES)
 def _wrapped(line: _Piece, width: int) -> list[_Piece]:
     pieces, end = [], 0
@@ -32,40 +39,74 @@ def _wrapped(line: _Piece, width: int) -> list[_Piece]:
     return pieces
 
 
-class Stream(ScrollView, can_focus=True):
+class Stream(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", show=False),
-        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)"),
+        Binding("up,k", "move(-1)"),
     ]
 
     def __init__(self, id: str) -> None:
-        super().__init__(id=id)
-        self._text = Content()
+        super().__init__(id)
+        self._blocks: list[_Block] = []
         self._rows: list[tuple[int, _Piece]] = []  # each with the number of its line
+        self._width = 0
+        self._is_following = True
+        self.grows = False
         self._strip = functools.lru_cache(_CACHED_LINES)(self._draw)
 
-    def show(self, text: Content) -> None:
-        self._text, width = text, max(self.size.width - 1, 8)
-        self._rows = [
-            (number, piece)
-            for number, line in enumerate(text.split(allow_blank=True))
-            for piece in _wrapped(_Piece(line.plain, tuple(line.spans)), width)
-        ]
-        self.virtual_size = Size(width, len(self._rows))
+    def show(self, *texts: Content) -> None:
+        """One under another. Those at the start that are the very ones shown last are not wrapped again."""
+        kept = 0
+        while kept < min(len(texts), len(self._blocks)) and texts[kept] is self._blocks[kept].text:
+            kept += 1
+        del self._blocks[kept:]
+        lines, rows = self._blocks[-1][1:] if self._blocks else (0, 0)
+        del self._rows[rows:]
+        for text in texts[kept:]:
+            for line in text.split(allow_blank=True) if self._width else ():
+                pieces = _wrapped(_Piece(line.plain, tuple(line.spans)), self._width)
+                self._rows += ((lines, piece) for piece in pieces)
+                lines += 1
+            self._blocks.append(_Block(text, lines, len(self._rows)))
+        self.virtual_size = Size(self._width, max(len(self._rows), 1))
+        self._follow()
         self.refresh()
+
+    def show_anew(self, *texts: Content) -> None:
+        """Another subject, so it is followed again wherever the operator had scrolled."""
+        self._is_following = True
+        self.show(*texts)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._is_following = round(new_value) == self._resting_place() or self.is_vertical_scroll_end
+
+    def _resting_place(self) -> int:
+        """The start of the last text, or its end while it `grows`."""
+        end = max(len(self._rows) - self.size.height, 0)
+        last_start = self._blocks[-2].rows if len(self._blocks) > 1 else 0
+        return end if self.grows else min(last_start, end)
+
+    def _follow(self) -> None:
+        if self._is_following:
+            self.scroll_to(y=self._resting_place(), animate=False, immediate=True, force=True)
 
     def action_move(self, lines: int) -> None:
         self.scroll_relative(y=lines, animate=False, immediate=True)
 
     def on_resize(self) -> None:
-        self.show(self._text)
+        if self.size.width and (width := max(self.size.width - 1, 8)) != self._width:
+            texts = [block.text for block in self._blocks]
+            self._width, self._blocks = width, []
+            self.show(*texts)
+        self._follow()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._strip.cache_clear()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        return selection.extract(self._text.plain), "\n"
+        return selection.extract("\n".join(block.text.plain for block in self._blocks)), "\n"
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y

@@ -3,41 +3,46 @@
 from collections.abc import Iterator, Mapping
 
 from textual import on
-from textual.app import ComposeResult
-from textual.containers import VerticalScroll
-from textual.screen import Screen
-from textual.widgets import Static
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
 
-from reflexion_tui.core.text import one_line
 from reflexion_tui.core.verdict import SYMBOLS
 from reflexion_tui.tui import drawing
 from reflexion_tui.tui.board import Board, TaskView, TrialView
 from reflexion_tui.tui.dialogs import Reader
+from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.page import Page
 from reflexion_tui.tui.rows import Row, Rows
 from reflexion_tui.tui.stream import Stream
 
+_EARLIER_TRIALS = 3  # shown above the latest, where there is room
 
-class TrialsScreen(Screen[None]):
+
+class TrialsScreen(Page):
     def __init__(self, board: Board, prompts: Mapping[str, str]) -> None:
         super().__init__()
         self.board, self.prompts = board, dict(prompts)
         self.following = True  # the cursor keeps to the running task until the operator moves it
         self.unfolded = False
         self._shown: tuple[str, int] = ("", 0)
+        self._above: list[Content] = []  # in the trial pane; it stands still while tokens stream
         self.task_rows = Rows("tasks", "No tasks. Press n to type one.")
-        self.trial_pane = Stream("trial")
-        self.verdict_pane = VerticalScroll(Static(id="checks"), id="verdict")
+        self.trial_pane, self.verdict_pane = Stream("trial"), Stream("verdict")
 
-    def panes(self) -> ComposeResult:
-        self.task_rows.border_title, self.verdict_pane.border_title = "1 Tasks", "Verdict"
-        yield self.task_rows
-        yield self.trial_pane
+    def panes(self) -> Horizontal:
+        self.task_rows.border_title = "1 Tasks"
+        self.verdict_pane.display = False
+        return Horizontal(self.task_rows, Vertical(self.trial_pane, self.verdict_pane), id="run")
 
     @property
     def selected(self) -> tuple[str, TaskView, int]:
         name, number = self.task_rows.key or ("", 0)
         task = self.board.tasks.get(name, TaskView())
         return name, task, number or task.latest
+
+    def next_step(self) -> str:
+        """What can be done with the selected task."""
+        return ""
 
     def draw_tasks(self, key: tuple[str, int] | None = None) -> None:
         opened = (key or self.task_rows.key or ("",))[0]
@@ -46,22 +51,38 @@ class TrialsScreen(Screen[None]):
 
     def draw_trial(self) -> None:
         name, task, number = self.selected
-        title = f"2 {one_line(name)}" + (f" · trial {number} of {task.max_trials}" if number else "")
-        self.trial_pane.border_title = drawing.plain(title)
-        checks, verdict = self.query_one("#checks", Static), drawing.verdict(task, number)
-        if verdict != checks.content:  # an update lays out the whole screen
-            checks.update(verdict)
+        title = f"2 {name} · trial {number} of {task.max_trials}" if number else f"2 {name}"
+        verdict = task.verdict_by(number)
+        self.trial_pane.frame(plain(title), plain("" if verdict else self.next_step()))
+        self.verdict_pane.display = bool(verdict)
+        if verdict:
+            self.verdict_pane.frame(
+                plain("Verdict · ") + drawing.verdict_title(verdict), plain(self.next_step())
+            )
+            self.verdict_pane.show(drawing.verdict(task, verdict))
+        self._above = self._story_so_far()
         self.draw_trajectory()
 
     def draw_trajectory(self) -> None:
         name, task, number = self.selected
-        at_end = self.trial_pane.is_vertical_scroll_end
-        self.trial_pane.show(drawing.trajectory(self.prompts.get(name, ""), task, number, self.unfolded))
+        texts = [*self._above, drawing.trajectory(task, number, self.unfolded)]
+        self.trial_pane.grows = task.running and number == task.latest
         if (name, number) != self._shown:
             self._shown = name, number
-            self.trial_pane.scroll_home(animate=False, immediate=True, force=True)
-        elif task.running and at_end:
-            self.trial_pane.scroll_end(animate=False, immediate=True, force=True)
+            self.trial_pane.show_anew(*texts)
+        else:
+            self.trial_pane.show(*texts)
+
+    def _story_so_far(self) -> list[Content]:
+        name, task, number = self.selected
+        prompt = self.prompts.get(name, "")
+        story = [drawing.task_prompt(prompt, bool(number) and not self.unfolded)] if prompt else []
+        is_whole_task = self.task_rows.key == (name, 0)
+        if self.is_wide and is_whole_task and number > 1:
+            earlier = range(max(number - _EARLIER_TRIALS, 1), number)
+            story += [drawing.earlier_trial(task, each) for each in earlier]
+            story.append(plain(f"Trial {number}", "bold"))
+        return story
 
     @on(Rows.Moved, "#tasks")
     def _cursor_moved(self) -> None:
@@ -86,12 +107,17 @@ class TrialsScreen(Screen[None]):
             return
         verdicts = {number: trial.verdict for number, trial in task.trials.items() if number}
         symbols = {number: SYMBOLS[each.status] if each else "…" for number, each in verdicts.items()}
-        mark = "▶" if task.running else "·" if not task.finished else "✓" if task.finished.solved else "✗"
-        yield Row((name, 0), f"{name} {''.join(symbols.values())}", "bold" * task.running, f"{mark} ")
+        style = "bold" if task.running else ""
+        yield Row((name, 0), f"{name} {''.join(symbols.values())}", style, f"{_mark(task)} ")
         for number, each in verdicts.items() if opened else ():
             yield Row(
-                (name, number),
-                f"trial {number} {symbols[number]} {each.status if each else ''}",
-                "dim",
-                "   ",
+                (name, number), f"trial {number} {symbols[number]} {each.status if each else ''}", "dim", "  "
             )
+
+
+def _mark(task: TaskView) -> str:
+    if task.running:
+        return "▶"
+    if not task.finished:
+        return "·"
+    return "✓" if task.finished.solved else "✗"

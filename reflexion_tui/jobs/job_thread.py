@@ -1,0 +1,81 @@
+"""A thread for the app's jobs, since reading rows and guessing take the processor for seconds at a time.
+
+It opens the workspace for itself, as a second process would, so it shares no notebook and no SQLite
+connection with the screen. Only the loaded models are shared.
+"""
+
+import asyncio
+import contextlib
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from reflexion_tui.runner.lent_models import LentModels, on_loop
+from reflexion_tui.runner.runner import Runner
+
+if TYPE_CHECKING:
+    from reflexion_tui.jobs.desk import Desk
+
+T = TypeVar("T")
+_SWITCH_SECONDS = 0.0005  # at Python's default, the screen waits ten times as long after each system call
+_PATIENCE = 5  # seconds, for the work to stop
+
+
+class JobThread:
+    def __init__(self, runner: Runner, get_model_ready: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Nothing is started or imported until there is work. `get_model_ready` runs on the caller's loop."""
+        self._runner, self._get_model_ready = runner, get_model_ready
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._desk: Desk | None = None
+
+    async def run(self, work: "Callable[[Desk], Awaitable[T]]") -> T:
+        """Any callback that the work is given is called on the other thread."""
+        callers_loop = asyncio.get_running_loop()
+
+        async def at_the_desk() -> T:
+            self._desk = self._desk or self._open(callers_loop)
+            self._desk.jobs.runner.settings = self._runner.settings
+            return await work(self._desk)
+
+        return await on_loop(self._started(), at_the_desk())
+
+    async def close(self) -> None:
+        if loop := self._loop:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(on_loop(loop, self._wind_up()), _PATIENCE)
+            loop.call_soon_threadsafe(loop.stop)
+
+    def _started(self) -> asyncio.AbstractEventLoop:
+        if not self._loop:
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            self._loop = asyncio.new_event_loop()
+            threading.Thread(target=_serve, args=[self._loop], name="jobs", daemon=True).start()
+        return self._loop
+
+    def _open(self, callers_loop: asyncio.AbstractEventLoop) -> "Desk":
+        from reflexion_tui.jobs.desk import Desk  # it loads numpy, which would hold up the screen
+
+        theirs = self._runner
+        ours = Runner.open(theirs.workspace, theirs.settings, theirs.consent)
+        ours.models = LentModels(theirs.models, callers_loop)
+
+        async def get_model_ready() -> None:
+            await on_loop(callers_loop, self._get_model_ready())
+            ours.settings = theirs.settings
+
+        return Desk(ours, get_model_ready)
+
+    async def _wind_up(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        if self._desk:
+            self._desk.jobs.close()
+            await self._desk.jobs.runner.aclose()
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    with contextlib.closing(loop):
+        loop.run_forever()

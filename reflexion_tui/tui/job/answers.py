@@ -1,0 +1,86 @@
+"""The pane of a job's answers: the one that awaits the operator, under what came before."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from reflexion_tui.core.example import Values
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.tui.board import Board, TrialView
+from reflexion_tui.tui.drawing import lines, plain
+from reflexion_tui.tui.job import drawing, judging
+from reflexion_tui.tui.stream import Stream
+
+if TYPE_CHECKING:
+    from reflexion_tui.jobs.answering import JobAnswer
+
+_MOST_KEPT = 200
+
+
+@dataclass
+class Exchange:
+    job: Job
+    inputs: Values
+    answer: "JobAnswer | None" = None
+    rejected: list[Values] = field(default_factory=list)
+    board: Board = field(default_factory=Board)  # the model's work on it
+    is_being_saved: bool = False
+
+    @property
+    def trial(self) -> TrialView:
+        task = self.board.tasks.get(self.job.name)
+        return task.trials[task.latest] if task else TrialView()
+
+
+class AnswersPane(Stream):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *judging.BINDINGS,
+        Binding("enter", "screen.ask_another", "Leave the answer, and ask another"),
+        Binding("v", "screen.prompt", "View the exact prompt"),
+        Binding("z", "unfold", "Unfold a long request"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__("answers")
+        self.exchange: Exchange | None = None
+        self._past: list[Content] = []
+        self._unfolded = False
+
+    def note(self, *paragraphs: Content) -> None:
+        self._past = [*self._past[-_MOST_KEPT:], lines([*paragraphs, plain("")])]
+        self.draw(anew=True)
+
+    def begin(self, exchange: Exchange) -> None:
+        if self.exchange:
+            self.end(self.exchange, "")
+        self.exchange, self._unfolded = exchange, False
+        self.draw(anew=True)
+
+    def end(self, exchange: Exchange, outcome: str, right: Values | None = None) -> None:
+        if exchange is self.exchange:
+            self.exchange = None
+        parts = [drawing.request(exchange.job, exchange.inputs)]
+        if shown := right or (exchange.answer and exchange.answer.outputs):
+            parts.append(drawing.outputs(exchange.job, shown))
+        self.note(
+            lines(parts) + plain(f"   {outcome}", "$text-success" if outcome.startswith("✓") else "dim")
+        )
+
+    def draw(self, anew: bool = False) -> None:
+        exchange = self.exchange
+        texts = [*self._past, self._open(exchange)] if exchange else self._past
+        self.grows = bool(exchange and not exchange.answer)
+        self.frame(plain("Answers"), plain(judging.HINT if exchange and exchange.answer else ""))
+        (self.show_anew if anew else self.show)(*texts)
+
+    def action_unfold(self) -> None:
+        self._unfolded = not self._unfolded
+        self.draw()
+
+    def _open(self, exchange: Exchange) -> Content:
+        request = drawing.request(exchange.job, exchange.inputs, self._unfolded)
+        if exchange.answer:
+            return lines([request, drawing.answer(exchange.job, exchange.answer)])
+        return lines([request, plain("→ ", "dim") + plain(f"{exchange.trial.said.get('actor', '')}▌")])

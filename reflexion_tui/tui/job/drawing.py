@@ -1,0 +1,73 @@
+"""A job's requests and answers as styled text."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+
+from reflexion_tui.core.example import Example, Values
+from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.values import as_request
+from reflexion_tui.tui.drawing import lines, plain
+
+if TYPE_CHECKING:
+    from reflexion_tui.jobs.answering import JobAnswer
+
+_SOURCES = {
+    "example": "The notebook has this very request.",
+    "guess": "Guessed, with no model, from:",
+    "model": "The model was shown:",
+}
+_REQUEST_LINES, _REQUEST_LENGTH = 3, 240  # while it is folded
+_LONGEST = 20_000
+_LONGEST_IN_A_LINE = 90
+
+
+def request(job: Job, inputs: Values, unfolded: bool = False) -> Content:
+    text = as_request(job.inputs, inputs)
+    start = "\n".join(text[:_REQUEST_LENGTH].split("\n")[:_REQUEST_LINES])
+    shown = plain("› ", "dim") + plain((shorten(text, _LONGEST) if unfolded else start).replace("\n", "\n  "))
+    if unfolded or start == text:
+        return shown
+    return shown + plain(f" … {counted(len(text) - len(start), 'more character')}", "dim")
+
+
+def outputs(job: Job, values: Values) -> Content:
+    text = shorten(as_request(job.outputs, values), _LONGEST) or "(no answer)"
+    return plain("→ ", "dim") + plain(text.replace("\n", "\n  "), "bold")
+
+
+def confidence(value: float, doubtful: bool) -> Content:
+    return (
+        plain(f"doubtful ({value:.2f})", "$text-warning")
+        if doubtful
+        else plain(f"confidence {value:.2f}", "dim")
+    )
+
+
+def examples(job: Job, shown: Sequence[Example]) -> list[Content]:
+    def brief(names: Sequence[str], values: Values) -> str:
+        return shorten(one_line(as_request(names, values)), _LONGEST_IN_A_LINE)
+
+    return [
+        plain(f"  {brief(job.inputs, example.inputs)} → ", "dim")
+        + plain(brief(job.outputs, example.outputs) + (" (corrected)" if example.corrected else ""))
+        for example in shown
+    ]
+
+
+def answer(job: Job, given: "JobAnswer") -> Content:
+    """With the lessons and examples that it rests on."""
+    parts = [outputs(job, given.outputs)]
+    if given.confidence != 0.5 or given.source != "model":  # a model alone has no measure of its own doubt
+        parts[0] += plain("   ") + confidence(given.confidence, given.doubtful)
+    if given.problem:
+        parts.append(
+            plain(f"After {counted(given.trials, 'trial')} it still fails: {given.problem}", "$text-error")
+        )
+    if not given.examples and not given.picks:
+        return lines([*parts, plain("The model had the instruction alone: there is no example yet.", "dim")])
+    parts.append(plain(_SOURCES[given.source], "dim"))
+    parts += [plain(f"  Lesson: {pick.lesson.text}", "$text-accent") for pick in given.picks]
+    return lines([*parts, *examples(job, given.examples if given.source != "example" else ())])

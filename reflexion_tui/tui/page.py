@@ -1,0 +1,97 @@
+"""What every full screen has: a heading, a status line, the keys that apply, and work that esc stops."""
+
+import contextlib
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+
+from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.text import one_line
+from reflexion_tui.tui.activity import Activity
+from reflexion_tui.tui.bars import Bar, Key, KeyBar
+from reflexion_tui.tui.drawing import plain
+
+WIDE = 120  # columns from which there is room for more panes
+FRAME = 1 / 12  # tokens are drawn in batches, so that keys never queue behind them
+_BARS_EVERY = 0.2  # seconds
+
+
+class Page(Screen[None]):
+    TOPIC = ""  # heads its keys in the help and the palette
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.activities: list[Activity] = []
+        self._heading_bar, self._status_bar, self._key_bar = Bar("heading"), Bar("status"), KeyBar()
+
+    def compose(self) -> ComposeResult:
+        yield self._heading_bar
+        yield from self.body()
+        yield self._status_bar
+        yield self._key_bar
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def heading(self) -> tuple[Content, Content]:
+        """Its left end and its right."""
+        raise NotImplementedError
+
+    def status(self) -> str:
+        return self.activities[-1].line if self.activities else ""
+
+    def in_use(self) -> str:
+        """The right end of the status line."""
+        return ""
+
+    def keys(self) -> list[Key]:
+        """The most useful first."""
+        raise NotImplementedError
+
+    def topics(self) -> list[tuple[str, Widget]]:
+        """The widgets whose bindings the help and the palette list."""
+        return [(self.TOPIC, self)]
+
+    def on_mount(self) -> None:
+        self.call_later(self.draw_bars)  # once a subclass has filled its panes
+        self.set_interval(_BARS_EVERY, self.draw_bars)
+
+    def on_descendant_focus(self) -> None:
+        self.draw_bars()
+
+    def on_unmount(self) -> None:
+        for activity in self.activities:
+            activity.stop()
+
+    def draw_bars(self) -> None:
+        self._heading_bar.show(*self.heading())
+        self._status_bar.show(plain(one_line(self.status())), plain(one_line(self.in_use())))
+        self._key_bar.show(self.keys())
+
+    @property
+    def is_wide(self) -> bool:
+        return self.app.size.width >= WIDE
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.activities)
+
+    def refuse_if_busy(self) -> None:
+        if self.busy:
+            raise BadInput("the model is busy; esc cancels what it is doing")
+
+    @contextlib.contextmanager
+    def working(self, label: str) -> Iterator[Activity]:
+        self.activities.append(activity := Activity(label))
+        self.draw_bars()
+        try:
+            yield activity
+        finally:
+            self.activities.remove(activity)
+
+    def action_cancel(self) -> None:
+        if self.activities:
+            self.activities[-1].stop()

@@ -1,0 +1,151 @@
+"""The questions that come before work: which model, whether to download, and consent."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textual.app import App
+
+from reflexion_tui.backends import embedding
+from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, usable_gpus
+from reflexion_tui.backends.profiles import Profile, file_of, profile_named, recommended
+from reflexion_tui.backends.registry import ready_models
+from reflexion_tui.core.errors import BadInput, ReflexionError
+from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tui.dialogs import Choice, Picker, Reader, with_progress
+from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.forms import Field, Form
+from reflexion_tui.tui.guard import tell
+
+if TYPE_CHECKING:
+    from reflexion_tui.jobs.definition import Job
+
+T = TypeVar("T")
+_ANOTHER = "?"
+_DOWNLOADS_OFFERED = 3
+
+
+class _Unanswered(BadInput):
+    def __init__(self, deed: str) -> None:
+        super().__init__(f"this would {deed}; start reflexion with --trust to allow it")
+        self.deed = deed
+
+
+class Readiness:
+    def __init__(self, app: App[Any], runner: Runner, may_download: bool) -> None:
+        self._app, self._runner, self._may_download = app, runner, may_download
+        self._allowed: set[str] = set()
+        self._choosing = asyncio.Lock()
+        runner.consent.ask = self._consents
+
+    async def with_consent(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Consent is asked for in code that cannot wait for a dialog, so the work begins again after one."""
+        while True:
+            try:
+                return await work()
+            except _Unanswered as question:
+                text = plain(f"May reflexion {question.deed}?\n\nA yes is remembered.")
+                if not await Reader("Outside the sandbox", text, ("Allow",), enter_picks=False).ask(
+                    self._app
+                ):
+                    raise BadInput(f"nothing was run, since it would {question.deed}") from None
+                self._allowed.add(question.deed)
+
+    async def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
+        async def checked() -> list[Evaluator]:
+            if not await self._runner.check_sandbox(tasks):
+                tell(
+                    self._app,
+                    "There is no sandbox here: model-written code runs with your rights.",
+                    "warning",
+                )
+            return self._runner.evaluators(tasks)
+
+        return await self.with_consent(checked)
+
+    async def for_job(self, job: "Job") -> None:
+        """A job's command runs as a task's does."""
+        if job.command:
+            await self.evaluators([JudgedTask(id=job.name, prompt=job.name, command=job.command)])
+
+    async def model(self) -> None:
+        """Afterwards one is chosen, and downloaded if it has to be."""
+        async with self._choosing:
+            if not self._runner.settings.model:
+                if not await self.switch_model():
+                    raise BadInput("no model is chosen, and this needs one; try again to choose")
+            elif profile := self._absent(self._runner.settings.model):
+                if not await self._agrees(f"{profile.name}{profile.size_note}", profile.about):
+                    raise BadInput(f"{profile.name} is not downloaded; m chooses another model")
+                await self._download(profile)
+
+    async def switch_model(self, checks: bool = True) -> bool:
+        """False if none was chosen. With `checks`, a name that does not work is never saved."""
+        runner = self._runner
+        above = "" if is_installed() else f"To download one, {INSTALL_HINT}."
+        spec = await Picker("Choose a model", await self._models(), above).ask(self._app)
+        if spec == _ANOTHER:
+            field = Field("A .gguf path, hf:OWNER/REPO, ollama:NAME or openai:NAME", is_path=True)
+            spec = (await Form("Another model", [field]).ask(self._app) or [""])[0]
+        if not spec:
+            return False
+        if profile := self._absent(spec):
+            await self._download(profile)
+        if checks:
+            chosen = runner.variant(runner.settings.but(model=spec))
+            await with_progress(self._app, f"Loading {spec}", lambda _: chosen.load_models())
+        runner.remember("model", spec)
+        return True
+
+    async def offer_embedder(self) -> None:
+        """Work goes on without it, so a failed download is only remarked on."""
+        about = (
+            "With it, a job finds like examples by their meaning, and is more often right. "
+            "Without it, a job matches them by their words alone."
+        )
+        if await self._agrees(f"the embedding model {embedding.NAME} ({embedding.DOWNLOAD_MB} MB)", about):
+            try:
+                await with_progress(
+                    self._app, f"Downloading {embedding.NAME}", lambda shown: embedding.pull(shown.report)
+                )
+            except ReflexionError as error:
+                tell(self._app, str(error), "error")
+
+    def _consents(self, deed: str) -> bool:
+        if deed not in self._allowed:
+            raise _Unanswered(deed)
+        self._allowed.remove(deed)  # the record of a yes lapses when the code changes, and so must this
+        return True
+
+    async def _models(self) -> list[Choice[str]]:
+        workspace = self._runner.workspace
+        ready = await ready_models(workspace)
+        choices = [Choice(name, f"{name} ({size / 1e9:.1f} GB)") for name, size in ready.items()]
+        if is_installed():
+            video_bytes = 0 if ready else sum(free for _, free in await usable_gpus())  # asking takes a while
+            absent = [each for each in recommended(workspace, video_bytes) if not file_of(each, workspace)]
+            choices += [
+                Choice(each.name, f"Download {each.name}{each.size_note}", each.about)
+                for each in absent[:_DOWNLOADS_OFFERED]
+            ]
+        return [*choices, Choice(_ANOTHER, "Another…")]
+
+    def _absent(self, spec: str) -> Profile | None:
+        profile = profile_named(spec, self._runner.workspace)
+        return (
+            profile if profile and is_installed() and not file_of(profile, self._runner.workspace) else None
+        )
+
+    async def _agrees(self, what: str, about: str) -> bool:
+        question = Reader("Download?", plain(f"Download {what}?\n\n{about}".strip()), ("Yes", "No"))
+        return self._may_download or await question.ask(self._app) == "Yes"
+
+    async def _download(self, profile: Profile) -> None:
+        # The hub's client is slow to import.
+        download = await asyncio.to_thread(importlib.import_module, "reflexion_tui.backends.download")
+        await with_progress(
+            self._app, f"Downloading {profile.name}", lambda shown: download.pull(profile, shown.report)
+        )

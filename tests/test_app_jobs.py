@@ -1,0 +1,326 @@
+"""Jobs in the app. With no embedding model here, examples match by their words."""
+
+import asyncio
+import csv
+import json
+import sqlite3
+import threading
+
+import pytest
+from fakes import HANG, ScriptedModel
+from textual import events
+
+from reflexion_tui.backends import embedding
+from reflexion_tui.core.errors import ModelFault
+from reflexion_tui.core.model import Chunk
+from reflexion_tui.jobs import desk
+from reflexion_tui.jobs.preview import Preview
+from reflexion_tui.notebook.examples import examples_in
+from reflexion_tui.runner.last_work import JobWork
+
+SMALL = (80, 24)
+HOSTILE = "[/INST] xs[i] == ['a=b'] \x1b[2J"
+ROWS = {
+    "My card has not arrived": "arrival",
+    "When will my new card arrive": "arrival",
+    "I was charged a fee twice": "fees",
+    "What is this extra fee": "fees",
+    "I forgot my pin number": "pin",
+    "How do I change my pin": "pin",
+}
+TABLE = "".join(f"| {text} | {label} |\n" for text, label in ROWS.items())
+
+
+def examples(runner):
+    """Each one's values, and then its marks."""
+    items = (placed.item for placed in examples_in(runner.notebook.read()).placed)
+    return [(*dict(item.cells).values(), *sorted(item.marks)) for item in items]
+
+
+@pytest.fixture
+def job(home):
+    def define(name, keys):
+        (home / "jobs").mkdir(exist_ok=True)
+        (home / f"jobs/{name}.toml").write_text(keys)
+        return JobWork(name)
+
+    return define
+
+
+@pytest.fixture
+def tickets(job, home):
+    (home / "notebook.md").write_text(
+        f"## Tag: tickets\n\n<!-- examples -->\n| text | kind |\n|---|---|\n{TABLE}"
+    )
+    return job("tickets", 'inputs = "text"\noutputs = "kind"\nask_model_below = 0')
+
+
+@pytest.fixture
+def commits(job):
+    return job("commits", 'instruction = "Write a commit message."')
+
+
+async def test_a_job_from_a_file_is_asked_reviewed_and_reported_on(launch, runner, home):
+    async with launch("devices", size=SMALL) as ui:
+        await ui.press("ctrl+n")
+        await ui.choose("Teach a job")
+        await ui.choose("An example", then="[request] message")
+        assert "[answer ] team" in ui.text and "My laptop will not turn on" in ui.text
+        await ui.press("enter")
+        await ui.fill(then="embedding model minilm (24 MB)")
+        await ui.press("n", then="Practice is over")
+        await ui.until("by words alone")
+        await ui.ask("The wifi drops in my room")
+        assert "→ network" in ui.text and "The wifi drops every few minutes" in ui.text
+        await ui.press("y", then="accepted as given ✓ 1 of 1")
+        await ui.press("ctrl+f")
+        await ui.choose("An example")
+        await ui.fill(then="Wrote 10 rows to inbox-answered.csv")
+        await ui.press("ctrl+r", then="10 to go")
+        await ui.press("y", "y", then="2 accepted")
+        await ui.press("escape", then="63 examples")
+        await ui.press("ctrl+t", then="How the rows were answered")
+        await ui.press("ctrl+s")
+        await ui.fill("report.txt", then="must end in .html")
+        await ui.fill("report.html", then=(home / "report.html").exists)
+    assert ("The wifi drops in my room", "network") in examples(runner)
+    assert len(list(csv.DictReader((home / "inbox-answered.csv").open()))) == 10
+    assert "Copying the nearest example" in (home / "report.html").read_text()
+
+
+async def test_a_job_from_a_sentence_learns_from_an_edit_at_once(launch, runner):
+    async with launch("Added a header.", "export: add a footer", size=SMALL) as ui:
+        await ui.press("ctrl+n")
+        await ui.choose("Teach a job")
+        await ui.choose("No file")
+        await ui.fill("no/good", "Write a commit message.", then="cannot name a job")
+        await ui.fill("commits", then="Ask commits")
+        ui.app.post_message(events.Paste("+ header()\n+ rows()"))
+        await ui.until("+ rows()")
+        await ui.press("ctrl+j", *"+end", "enter", then="Added a header.")
+        await ui.press("e")
+        await ui.fill("export: add a header", then="✓ corrected")
+        assert examples(runner) == [("+ header()\n+ rows()\n+end", "export: add a header", "corrected")]
+        await ui.ask("+ footer()", then="The model was shown")
+        assert "export: add a header (corrected)" in ui.text
+        await ui.press("v", then="To the actor")
+    assert "export: add a header" in runner.models.loaded["scripted"].prompts[-1]
+
+
+async def test_rejecting_a_label_offers_the_others(launch, runner, tickets):
+    async with launch(work=tickets, size=SMALL) as ui:
+        await ui.ask("A fee for my pin number")
+        await ui.press("x", then="Not pin. Which is right?")
+        await ui.choose("fees", then="✓ corrected")
+        await ui.ask("Close my account")
+        await ui.press("x")
+        await ui.choose("A new label")
+        await ui.fill("closing", then="accepted as given ✗✗ 0 of 2")
+    assert examples(runner)[-2:] == [
+        ("A fee for my pin number", "fees", "corrected"),
+        ("Close my account", "closing", "corrected"),
+    ]
+    assert not runner.models.loaded["scripted"].prompts
+
+
+async def test_rejecting_text_brings_another_try_and_never_the_same(launch, runner, commits):
+    async with launch("One.", "One.", "Two.", work=commits) as ui:
+        await ui.ask("+ x")
+        await ui.press("x")
+        await ui.choose("try again", then="→ Two.")
+        await ui.until("y accepts")
+        await ui.press("x")
+        await ui.choose("try again", then="only repeats")
+        await ui.press("x")
+        await ui.choose("Leave it", then="✗ rejected")
+    first, *later = runner.models.loaded["scripted"].requests
+    assert not first.temperature and all(request.temperature for request in later)
+    assert len({request.seed for request in later}) == len(later) and not examples(runner)
+
+
+async def test_a_request_comes_back_when_it_is_stopped_or_fails(launch, runner, commits):
+    class Unending(ScriptedModel):
+        is_closed = False
+
+        async def stream(self, request):
+            try:
+                yield Chunk("So far so good ")
+                await asyncio.Event().wait()
+            finally:
+                self.is_closed = True
+
+    async with launch(ModelFault("the server is gone"), work=commits) as ui:
+        await ui.ask("+ my long diff", then="the server is gone")
+        assert ui.app.main.request.boxes[0].text == "+ my long diff"
+        runner.models.loaded["scripted"] = model = Unending()
+        await ui.press("enter", then="So far so good")
+        await ui.press(
+            "escape", then=lambda: model.is_closed and ui.app.main.request.boxes[0].text == "+ my long diff"
+        )
+
+
+async def test_typing_ahead_is_never_taken_for_a_verdict(launch, runner, commits):
+    def type_ahead(_):
+        ui.app.main.request.boxes[0].text = "m"
+        return "Done."
+
+    async with launch(type_ahead, work=commits) as ui:
+        await ui.ask("+ x")
+        await ui.press("y", then=lambda: "y" in ui.app.main.request.boxes[0].text)
+    assert not examples(runner)
+
+
+async def test_several_inputs_and_a_faulty_query(launch, runner, job, home):
+    with sqlite3.connect(home / "shop.db") as shop:
+        shop.executescript("CREATE TABLE items (name); INSERT INTO items VALUES ('pen');")
+    shop.close()
+    reports = job("reports", 'inputs = ["who", "question"]\ndatabase = "shop.db"')
+    async with launch("SELECT name FROM items", work=reports) as ui:
+        await ui.until("Ask reports: question")
+        await ui.press(*"Kim", "enter", *"All?", "enter", then="y accepts")
+        await ui.press("e")
+        await ui.fill("SELECT price FROM items", then="no such column: price")
+        await ui.fill("SELECT * FROM items", then="✓ corrected")
+    assert examples(runner) == [("Kim", "All?", "SELECT * FROM items", "corrected")]
+
+
+async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, runner, tickets, home):
+    (home / "new.csv").write_text("text\nI forgot my pin number again\nSomething else\nAn extra fee\n")
+    (home / "wrong.csv").write_text("subject\nHello\n")
+    async with launch(work=tickets, size=SMALL) as ui:
+        await ui.press("ctrl+r", then="Nothing to review")
+        await ui.press("escape", "ctrl+f")
+        await ui.choose("wrong.csv", then="no column 'text'")
+        await ui.press("ctrl+f")
+        await ui.choose("new.csv")
+        await ui.fill("new.csv", then="Replace new.csv?")
+        await ui.press("enter", "escape", "ctrl+f")
+        await ui.choose("new.csv")
+        await ui.fill(then="3 rows")
+        await ui.press("ctrl+r", then="The nearest examples")
+        assert "› Something else" in ui.text
+        await ui.press("e")
+        await ui.fill("other", then="2 to go")
+        await ui.press("escape", "ctrl+r", then="2 to go")
+        await ui.press("y", "y", then="2 accepted")
+        assert "All reviewed" in ui.text
+    assert ("Something else", "other", "corrected") in examples(runner) and len(examples(runner)) == 9
+    assert (home / "new.csv").read_text().startswith("text\n")
+
+
+async def test_columns_are_picked_from_the_preview(launch, runner, commits, home):
+    (home / "log.csv").write_text("message,diff,author\nAdd x,+ x,kim\nDrop y,- y,lee\n")
+    async with launch(work=commits, size=SMALL) as ui:
+        await ui.press("ctrl+l")
+        await ui.choose("log.csv", then="[request] message")
+        await ui.press("space", "down", "down", "space", "enter", then="Mark a column as the request")
+        await ui.press("up", "space", "enter", then="Download?")
+        await ui.press("escape", then="diff → message")
+    assert examples(runner) == [("+ x", "Add x"), ("- y", "Drop y")]
+
+
+@pytest.mark.parametrize(
+    ("samples", "columns"),
+    [
+        ({"id": ["1"], "text": ["A long one"], "label": ["x"], "notes": []}, (["text"], ["label"])),
+        ({"question": ["Who?"], "sql": ["SELECT name FROM people"]}, (["question"], ["sql"])),
+        ({"text": ["Hello"], "label": []}, (["text"], [])),
+    ],
+)
+def test_the_likely_columns(samples, columns):
+    preview = Preview(samples)
+    assert preview.likely_columns(None) == columns
+    assert preview.holds_queries(columns[1]) == ("sql" in samples)
+
+
+async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
+    launch, runner, commits, home, monkeypatch
+):
+    (home / "log.csv").write_text("diff,message\n" + "".join(f"+ {n},Add {n}\n" for n in range(50)))
+    go_on, read, table_rows = threading.Event(), [], desk.table_rows
+
+    def slowly(*arguments):
+        for row in table_rows(*arguments):
+            if len(read) == 7:
+                go_on.wait(30)  # as work that never awaits would, it blocks its thread
+            read.append(row)
+            yield row
+
+    monkeypatch.setattr(desk, "table_rows", slowly)
+    async with launch(work=commits) as ui:
+        await ui.press("ctrl+l")
+        await ui.choose("log.csv", then="[request] diff")
+        await ui.press("enter", then="Download?")
+        await ui.press("n", then="reading rows 7")
+        await ui.press("escape", *"typed", then="typed")
+        go_on.set()
+    assert len(read) == 8 and not examples(runner)
+
+
+async def test_practice_is_stopped_and_the_job_answers_meanwhile(launch, runner, home):
+    async with launch(HANG, size=SMALL) as ui:
+        await ui.press("ctrl+n", "enter")
+        await ui.choose("An example", then="[request]")
+        await ui.press("enter")
+        await ui.fill(then="Download?")
+        await ui.press("n", then=lambda: runner.models.loaded["scripted"].prompts)
+        await ui.ask("The second monitor keeps flickering")
+        await ui.press("enter", "ctrl+t", then="the model is busy")
+        await ui.press("escape", then="Practice has stopped")
+    assert len(examples(runner)) == 60
+
+
+async def test_the_embedding_model_is_offered_and_a_failure_is_only_told(launch, tickets, monkeypatch):
+    async def pull(progress):
+        progress("weights", 1, 2)
+        await failing.wait()
+        raise ModelFault("the hub is away")
+
+    failing = asyncio.Event()
+    monkeypatch.setattr(embedding, "pull", pull)
+    async with launch(work=tickets, size=SMALL) as ui:
+        await ui.until("by words alone")
+        await ui.press("ctrl+g", then="Download?")
+        await ui.press("enter", then="1/2 weights")
+        failing.set()
+        await ui.until("the hub is away")
+        await ui.ask("A fee")
+
+
+async def test_examples_are_curated_as_lessons_are(launch, runner, tickets, home):
+    async with launch(work=tickets, size=SMALL) as ui:
+        await ui.until("6 examples")
+        await ui.press("tab", "p", "down", "x", then="(muted)")
+        assert examples(runner)[-2:] == [
+            ("I forgot my pin number", "pin", "muted"),
+            ("How do I change my pin", "pin", "pinned"),
+        ]
+        await ui.press("down", "e")
+        await ui.fill("What is this fee", "costs", then="What is this fee → costs (corrected)")
+        await ui.press("d", then=lambda: len(examples(runner)) == 5)
+        await ui.press("u", "A")
+        await ui.fill("Two\nlines", "fees", then="Two lines → fees")
+        await ui.press("enter", then="An example under Tag: tickets")
+        await ui.press("escape", "w", then="measured together")
+        await ui.press("slash")
+        await ui.fill("arrive", then="/arrive")
+        assert "card arrive" in ui.text and "my pin" not in ui.text
+        notebook = home / "notebook.md"
+        notebook.write_text(notebook.read_text().replace("has not arrived", "never arrived"))
+        await ui.until("My card never arrived")
+        await ui.press("escape")
+        await ui.ask("my card never arrived", then="this very request")
+    assert ("What is this fee", "costs", "corrected") in examples(runner)
+
+
+async def test_a_faulty_example_is_named_and_a_jobs_text_stays_text(launch, commits, home):
+    async with launch(HOSTILE, work=commits, size=(200, 50)) as ui:
+        await ui.ask(json.dumps(HOSTILE))
+        for keys in ((), ("x",), ("escape", "e"), ("enter",), ("tab", "enter")):
+            await ui.press(*keys, then="[/INST] xs[i] == ['a=b']")
+            assert "\x1b" not in ui.text
+        await ui.press("escape")
+        (home / "notebook.md").write_text(
+            "## Tag: commits\n<!-- examples -->\n| a | b |\n|-|-|\n| 1 | 2 | 3 |\n"
+        )
+        await ui.until("more cells")
