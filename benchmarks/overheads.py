@@ -118,8 +118,8 @@ async def keys_beside_a_job() -> None:
 
         async def learn() -> None:
             while True:
-                await app.bench.jobs.run(
-                    lambda desk: desk.take_in(str(file), Teaching("rows"), lambda *_: None)
+                await app.services.jobs.run(
+                    lambda actions: actions.take_in(str(file), Teaching("rows"), lambda *_: None)
                 )
 
         async with app.run_test(size=(140, 40)):

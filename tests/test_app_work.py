@@ -1,8 +1,10 @@
 """Opening on the operator's work, starting more from forms, and seeing whether the notebook pays."""
 
 import os
+import shutil
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from fakes import HANG, RULE, TASKS, ScriptedModel, code, learner
@@ -48,6 +50,26 @@ async def test_the_last_tasks_or_job_are_reopened(runner, home, play, tmp_path):
     assert names(last_work(runner)) == ["oldest", "youngest"]
 
 
+@pytest.mark.parametrize("damage", [b"", b"\xff\xfe\0", b"\0\x80" * 999, b"../jobs/desk", None])
+async def test_a_damaged_note_of_the_last_job_does_not_stop_the_app(launch, runner, home, damage):
+    (home / "jobs").mkdir()
+    (home / "jobs/desk.toml").touch()
+    os.utime(home / "jobs/desk.toml", (0, 0))
+    note = runner.workspace.state / "last-job"
+    note.parent.mkdir(exist_ok=True)
+    note.mkdir() if damage is None else note.write_bytes(damage)
+    async with launch(work=last_work(runner), size=SMALL) as ui:
+        await ui.until("f1 help")
+
+
+def test_the_stored_note_of_the_last_job_opens(runner, home):
+    shutil.copytree(Path(__file__).parent / "formats/last-job-1", home, dirs_exist_ok=True)
+    runner.workspace.state.mkdir(exist_ok=True)
+    (note := runner.workspace.state / "last-job").write_bytes((home / "last-job").read_bytes())
+    os.utime(note, (2**31, 2**31))
+    assert last_work(runner) == JobWork("commits")
+
+
 async def test_reopened_tasks_have_their_results_unless_they_have_changed(launch, runner, play, home):
     await play(ScriptedModel(learner))
     (home / "tasks.toml").write_text(TASKS.replace("lowest", "least"))
@@ -87,6 +109,11 @@ async def test_the_status_line_names_the_device_of_the_loaded_model(launch, runn
         await ui.until("scripted, device not known")
         runner.models.loaded["scripted"].info.device = "RTX 9 (20 of 24 layers)"
         await ui.until("scripted on RTX 9 (20 of 24 layers)")
+        info = runner.models.loaded["scripted"].info
+        info.device, info.idle_gpu = "CPU", "update the driver"
+        await ui.until("scripted on CPU · GPU idle: f2")
+        await ui.press("f2", then="update the driver")
+        await ui.press("escape")
         runner.models.loaded.clear()
         await ui.until("scripted, not loaded")
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -155,6 +156,12 @@ def test_a_comparison_is_paired_at_equal_tokens_and_leaves_the_notebook_alone(cl
     assert [each["solved"] for each in arms.values()] == [2, 0, 0, 2, 0, 0]
     assert arms["auto", False]["won"] == ["oldest", "youngest"]
     assert "no clear difference" in arms["auto", False]["sentence"], "two tasks prove nothing"
+    decisions = [each for each in done.json if each["event"] == "decision"]
+    assert [(each["arm"], each["outcome"], each["transfer"]) for each in decisions] == [
+        ("auto", "unclear", False),
+        ("auto", "unclear", True),
+    ]
+    assert all(f"without one ({each['rival']})" in each["sentence"] for each in decisions)
     retries = [
         each
         for each in done.json
@@ -162,6 +169,15 @@ def test_a_comparison_is_paired_at_equal_tokens_and_leaves_the_notebook_alone(cl
     ]
     assert {(each["trials"], each["tokens"]) for each in retries} == {(3, arms["auto", False]["budget"])}
     assert done.json[-1]["event"] == "summary" and not (home / "notebook.md").exists()
+
+
+def test_a_comparisons_tables_fit_80_columns_with_no_number_cut(cli, server, home, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    (home / (name := f"{'a-long-name-' * 5}.md")).touch()
+    said = cli("compare", *RUN[1:], "--notebooks", name, "--max-trials", 8).out
+    assert max(map(len, said.split("\n"))) <= 80 and "…" not in said
+    assert re.search(r"2/2 +34%–100% +\d+ +[\d.]+ +[·▁-█]{11}", said)
+    assert re.search(r"trial 1 +2 +3 +4 +5 +6 +7 +8 *\n.* 1( +2){7}", said)
 
 
 def test_a_comparison_resumes_after_its_server_is_lost(cli, server):

@@ -282,9 +282,7 @@ def test_doctor_names_the_device_and_how_to_get_an_idle_gpu(cli, home, tools, mo
     assert "device: CPU;" in cli("doctor", "--model", "t.gguf").out
     tools(NVIDIA)
     said = cli("doctor", "--model", "t.gguf").out
-    assert (
-        "cannot use the NVIDIA GPU" in said and "install_engine" in said and "device: CPU (GPU idle" in said
-    )
+    assert "llama.cpp cannot use the NVIDIA GPU" in said and "install_engine" in said
 
 
 @pytest.mark.parametrize(

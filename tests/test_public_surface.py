@@ -75,6 +75,7 @@ COMPARE_EVENTS = {
     "task_finished": f"arm seed transfer {FINISHED}",
     "arm": "arm transfer budget tasks solved interval by_trial tokens_per_solved seconds_per_solved errors "
     "baseline difference difference_interval won lost sentence",
+    "decision": "arm rival outcome sentence transfer",
     "summary": SUMMARY,
 }
 LEARN_EVENTS = {

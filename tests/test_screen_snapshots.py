@@ -55,6 +55,13 @@ REPAIRING = [
     ("solved", "enter", "Solved 1 of 1"),
     ("diff", "ctrl+s", "Passing diff"),
 ]
+EXPERIMENTING = [
+    ("form", "c", "Task files to transfer to"),
+    ("decision", "enter", "Finished: 24 of 24"),
+    ("arms", "enter", "Arms"),
+    ("replay", "enter", "An earlier run"),
+    ("export", "escape ctrl+s", "run-1.html"),
+]
 
 pytestmark = pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24", "140x40"])
 
@@ -95,8 +102,12 @@ async def test_screen(launch, text_snapshot, screen, size):
 
 @pytest.mark.parametrize(
     ("steps", "reply"),
-    [(TEACHING, "devices"), (REPAIRING, code("def is_leap(year):\n    return year in (2000, 2024)"))],
-    ids=["job", "repository"],
+    [
+        (TEACHING, "devices"),
+        (REPAIRING, code("def is_leap(year):\n    return year in (2000, 2024)")),
+        (EXPERIMENTING, model),
+    ],
+    ids=["job", "repository", "experiment"],
 )
 async def test_walkthrough(launch, text_snapshot, home, monkeypatch, steps, reply, size):
     (home / "tasks.toml").unlink()

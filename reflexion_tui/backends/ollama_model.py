@@ -1,5 +1,6 @@
 """A model on a local Ollama server."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import httpx
 
+from reflexion_tui.backends import hardware
 from reflexion_tui.backends.ollama import HOW_TO_START, describe, entry_for, host, missing
 from reflexion_tui.backends.schemas import schema_of
 from reflexion_tui.backends.server import CONNECT_SECONDS, ServerModel
@@ -94,12 +96,18 @@ class OllamaModel(ServerModel):
                 yield Chunk(message.get("thinking") or "", thinking=True)
                 yield Chunk(message.get("content") or "")
                 if part.get("done"):
-                    self.info.device = self.info.device or await self._device()
+                    await self._note_device()
                     cut_short = part.get("done_reason") == "length"
                     yield Usage(part.get("prompt_eval_count", 0), part.get("eval_count", 0), cut_short)
         if len(recent) == _REPEAT_LIMIT and len(set(recent)) == 1:
             # The server is well, so the other tasks go on; and the same request would end the same way.
             raise Fault(f"{self.info.name} repeated one token until Ollama broke off its reply")
+
+    async def _note_device(self) -> None:
+        if not self.info.device:
+            self.info.device = await self._device()
+            if self.info.device == "CPU" and await asyncio.to_thread(hardware.gpu_builds):
+                self.info.idle_gpu = "Ollama leaves the GPU idle: update its driver, and see Ollama's log"
 
     async def _device(self) -> str:
         """Known only once the model is loaded."""

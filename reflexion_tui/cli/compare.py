@@ -14,6 +14,7 @@ from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
 from reflexion_tui.experiments import compare, report
+from reflexion_tui.experiments.decision import decide
 from reflexion_tui.experiments.design import Choices, ComparisonForm, Design
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
@@ -60,7 +61,7 @@ async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int
     progress = Progress(runner.runs, run, design)
 
     def draw() -> None:
-        live.update(Group(report.for_terminal(results(runner.runs, stored)), Text(progress.line)))
+        live.update(Group(report.for_terminal(results(runner.runs, stored), "none"), Text(progress.line)))
 
     with Live(Text(progress.line), console=console, transient=True, redirect_stdout=False) as live:
         async with contextlib.aclosing(compare.carry_out(runner, run, design)) as events:
@@ -104,6 +105,17 @@ def print_results(runner: Runner, run: int, json: bool) -> None:
         for summary in phase.summaries:
             about_phase = {"transfer": bool(place), "budget": phase.budget, "replayed": phase.replayed}
             show_json({"event": "arm", **about_phase, **summary})
+        if decision := decide(phase):
+            show_json(
+                {
+                    "event": "decision",
+                    "arm": decision.notebook.label,
+                    "rival": decision.rival.label,
+                    "outcome": decision.outcome,
+                    "sentence": decision.sentence,
+                    "transfer": bool(place),
+                }
+            )
 
 
 def write_export(runner: Runner, run: int, format: str, path: str | None) -> None:

@@ -100,6 +100,6 @@ async def _model(runner: Runner) -> str:
         f"context {info.context}",
         info.details,
     ]
-    if info.device == "CPU" and info.name.startswith("ollama:") and hardware.gpu_builds():
-        findings.append("Ollama leaves the GPU idle: update its driver, and see Ollama's log")
+    if info.idle_gpu:
+        findings.append(info.idle_gpu)
     return "; ".join(findings)

@@ -59,6 +59,7 @@ class ModelInfo:
     can_think: bool = False  # it reasons when asked to
     markers: Markers | None = None  # around its reasoning, where its template shows them
     device: str = ""  # what it really runs on, in a few words; empty where that is not known
+    idle_gpu: str = ""  # where the machine has a GPU that goes unused: why, and how to get it
 
 
 class Model(Protocol):

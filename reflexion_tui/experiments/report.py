@@ -3,44 +3,61 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from rich.console import Group
-from rich.table import Table
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
 from rich.text import Text
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable
 from reflexion_tui.experiments.decision import decide, detail_lines
-from reflexion_tui.experiments.results import Phase, results
+from reflexion_tui.experiments.results import ArmResult, Phase, results
 from reflexion_tui.files import write_whole
 from reflexion_tui.store.runs import Run, Runs
 
-HEADINGS = ("Arm", "Solved", "95%", "By trial", "Tokens a solve", "Seconds a solve")
+_HEADINGS = ("Arm", "Solved", "95% range", "Tokens a solve", "Seconds a solve")
+_CURVE_HEADING = "Solved as tokens grow"
 LEGEND = (
-    "An arm is one way of retrying. Solved counts the tasks that it solved within the tokens allowed.",
-    "95% is the range in which its true share of such tasks probably lies.",
-    "By trial counts the tasks solved within so many trials: 2:5 means five within two.",
-    "Tokens and seconds a solve divide all that the arm spent by the tasks that it solved.",
+    "Arm: one way of retrying.",
+    "Solved: the tasks that it solved within the tokens allowed.",
+    "95% range: where its true share of such tasks probably lies.",
+    "Tokens, seconds a solve: all that it spent, divided by the tasks solved.",
 )
-_CURVE_LEGEND = "The bars show the share solved as the tokens allowed grow from none to all."
+_CURVE_LEGEND = "Bars: the share solved, as the tokens allowed grow from none to all."
 _TASK_FIELDS = ("task", "solved", "trials", "tokens", "seconds", "ended_by", "signal", "answer")
-_BARS = " ▁▂▃▄▅▆▇█"
+_BARS = "·▁▂▃▄▅▆▇█"
+_CURVE_POINTS = 11
+
+Grid = list[Sequence[str]]  # headings, then a row for each arm
 
 
-def cells(summary: dict[str, Any]) -> list[str]:
+def totals(summaries: Sequence[dict[str, Any]]) -> Grid:
+    def cells(summary: dict[str, Any]) -> list[str]:
+        costs = summary["tokens_per_solved"], summary["seconds_per_solved"]
+        return [
+            one_line(summary["arm"]) + (f" ({summary['errors']} errors)" if summary["errors"] else ""),
+            f"{summary['solved']:g}/{summary['tasks']}",
+            "{:.0%}–{:.0%}".format(*summary["interval"]),
+            *("–" if cost is None else f"{cost:,}" for cost in costs),
+        ]
+
+    return [_HEADINGS, *map(cells, summaries)]
+
+
+def by_trial(summaries: Sequence[dict[str, Any]]) -> Grid:
+    """Empty where each task had only one trial."""
+    trials = len(summaries[0]["by_trial"])
+    if trials < 2:
+        return []
     return [
-        one_line(summary["arm"]) + (f" ({summary['errors']} errors)" if summary["errors"] else ""),
-        f"{summary['solved']:g}/{summary['tasks']}",
-        "{:.0%}–{:.0%}".format(*summary["interval"]),
-        " ".join(f"{trial}:{solved:g}" for trial, solved in enumerate(summary["by_trial"], 1)),
-        *(
-            "–" if summary[key] is None else f"{summary[key]:,}"
-            for key in ("tokens_per_solved", "seconds_per_solved")
-        ),
+        ["Solved by the end of", "trial 1", *map(str, range(2, trials + 1))],
+        *([one_line(each["arm"]), *(f"{solved:g}" for solved in each["by_trial"])] for each in summaries),
     ]
 
 
@@ -58,27 +75,55 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     return [one_line(" ".join([summary["sentence"], *lists]))] if "sentence" in summary else []
 
 
-def for_terminal(phases: Sequence[Phase]) -> Group:
-    parts: list[Table | Text] = []
+def for_terminal(phases: Sequence[Phase], decision: Literal["first", "last", "none"] = "last") -> Group:
+    """A terminal shows the end of what is printed, and a pane its start. Half a run decides nothing."""
+    parts: list[RenderableType] = []
     for phase in phases:
-        table, summaries = (
-            Table(*HEADINGS, "Solved as tokens grow", box=None, padding=(0, 1, 0, 0)),
-            phase.summaries,
-        )
-        for arm, summary in zip(phase.arms, summaries, strict=True):
-            curve = "".join(_BARS[round(share * (len(_BARS) - 1))] for share in arm.curve(phase.budget, 14))
-            table.add_row(*map(Text, cells(summary)), Text(curve, "cyan", no_wrap=True))
-        parts += [
-            Text(caption(phase), "bold"),
-            table,
-            *(Text(line) for each in summaries for line in remarks(each)),
-            Text(),
-        ]
-    parts += [Text(" ".join([*LEGEND, _CURVE_LEGEND]), "dim")]
+        summaries = phase.summaries
+        parts += [Text(caption(phase), "bold"), _totals_table(phase, summaries), Text()]
+        if grid := by_trial(summaries):
+            parts += [_table(grid), Text()]
+        if findings := [Text(line) for each in summaries for line in remarks(each)]:
+            parts += [*findings, Text()]
+    parts += [Text(line, "dim") for line in (*LEGEND, _CURVE_LEGEND)]
     for title, lines in details(phases):
-        parts += [Text(f"\n{title}", "bold"), *(Text(f"  {line}") for line in lines)]
-    parts += [Text(f"\n{line}", "bold") for line in decisions(phases)]
-    return Group(*parts)
+        parts += [Text(f"\n{title}", "bold"), *(Padding.indent(Text(line), 2) for line in lines)]
+    sentences = decisions(phases) if decision != "none" else []
+    if decision == "first":
+        return Group(*(Text(f"{line}\n", "bold") for line in sentences), *parts)
+    return Group(*parts, *(Text(f"\n{line}", "bold") for line in sentences))
+
+
+def _totals_table(phase: Phase, summaries: Sequence[dict[str, Any]]) -> Table:
+    def bars(arm: ArmResult) -> str:
+        shares = arm.curve(phase.budget, _CURVE_POINTS)
+        return "".join(_BARS[math.ceil(share * (len(_BARS) - 1))] for share in shares)
+
+    headings, *rows = totals(summaries)
+    # On two lines, the headings leave room for the arms' names at 80 columns.
+    stacked = [heading.replace(" ", "\n", 1) for heading in headings]
+    table = _table(
+        [
+            [*stacked, _CURVE_HEADING.replace(" tokens", "\ntokens")],
+            *([*row, bars(arm)] for row, arm in zip(rows, phase.arms, strict=True)),
+        ]
+    )
+    table.columns[-1].style, table.columns[-1].justify = "cyan", "left"
+    return table
+
+
+def _table(grid: Grid) -> Table:
+    """Where room is short, an arm's name wraps and no number is cut."""
+    (first, *others), *rows = grid
+    table = Table(
+        Column(first, overflow="fold"),
+        *(Column(heading, justify="right", no_wrap=True) for heading in others),
+        box=None,
+        pad_edge=False,
+    )
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
 
 
 def decisions(phases: Sequence[Phase]) -> list[str]:
@@ -138,9 +183,12 @@ def _markdown(run: Run, phases: Sequence[Phase]) -> str:
 
     lines = [f"# {plain(run.label)}", "", plain(provenance(run))]
     for phase in phases:
-        rows = [HEADINGS, ["---"] * len(HEADINGS), *map(cells, phase.summaries)]
-        lines += ["", f"## {caption(phase)}", "", *(f"| {' | '.join(map(plain, row))} |" for row in rows), ""]
-        lines += [f"- {plain(line)}" for summary in phase.summaries for line in remarks(summary)]
+        summaries = phase.summaries
+        lines += ["", f"## {caption(phase)}", ""]
+        for headings, *rows in filter(None, [totals(summaries), by_trial(summaries)]):
+            table = [headings, ["---"] * len(headings), *rows]
+            lines += [*(f"| {' | '.join(map(plain, row))} |" for row in table), ""]
+        lines += [f"- {plain(line)}" for summary in summaries for line in remarks(summary)]
     lines += ["", " ".join(LEGEND)]
     for title, section in details(phases):
         lines += ["", f"### {plain(title)}", "", *(f"- {plain(line)}" for line in section)]
@@ -155,10 +203,10 @@ def _html(run: Run, phases: Sequence[Phase]) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
     helpers = {
-        "cells": cells,
+        "totals": totals,
+        "by_trial": by_trial,
         "caption": caption,
         "remarks": remarks,
-        "headings": HEADINGS,
         "legend": LEGEND,
         "decisions": decisions,
         "details": details,

@@ -15,7 +15,7 @@ from reflexion_tui.runner.lent_models import LentModels, on_loop
 from reflexion_tui.runner.runner import Runner
 
 if TYPE_CHECKING:
-    from reflexion_tui.jobs.desk import Desk
+    from reflexion_tui.jobs.actions import JobActions
 
 T = TypeVar("T")
 _SWITCH_SECONDS = 0.0005  # at Python's default, the screen waits ten times as long after each system call
@@ -27,18 +27,18 @@ class JobThread:
         """Nothing is started or imported until there is work. `get_model_ready` runs on the caller's loop."""
         self._runner, self._get_model_ready = runner, get_model_ready
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._desk: Desk | None = None
+        self._actions: JobActions | None = None
 
-    async def run(self, work: "Callable[[Desk], Awaitable[T]]") -> T:
+    async def run(self, work: "Callable[[JobActions], Awaitable[T]]") -> T:
         """Any callback that the work is given is called on the other thread."""
         callers_loop = asyncio.get_running_loop()
 
-        async def at_the_desk() -> T:
-            self._desk = self._desk or self._open(callers_loop)
-            self._desk.jobs.runner.settings = self._runner.settings
-            return await work(self._desk)
+        async def on_the_thread() -> T:
+            self._actions = self._actions or self._open(callers_loop)
+            self._actions.jobs.runner.settings = self._runner.settings
+            return await work(self._actions)
 
-        return await on_loop(self._started(), at_the_desk())
+        return await on_loop(self._started(), on_the_thread())
 
     async def close(self) -> None:
         if loop := self._loop:
@@ -53,8 +53,8 @@ class JobThread:
             threading.Thread(target=_serve, args=[self._loop], name="jobs", daemon=True).start()
         return self._loop
 
-    def _open(self, callers_loop: asyncio.AbstractEventLoop) -> "Desk":
-        from reflexion_tui.jobs.desk import Desk  # it loads numpy, which would hold up the screen
+    def _open(self, callers_loop: asyncio.AbstractEventLoop) -> "JobActions":
+        from reflexion_tui.jobs.actions import JobActions  # it loads numpy, which would hold up the screen
 
         theirs = self._runner
         ours = Runner.open(theirs.workspace, theirs.settings, theirs.consent)
@@ -64,16 +64,16 @@ class JobThread:
             await on_loop(callers_loop, self._get_model_ready())
             ours.settings = theirs.settings
 
-        return Desk(ours, get_model_ready)
+        return JobActions(ours, get_model_ready)
 
     async def _wind_up(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
-        if self._desk:
-            self._desk.jobs.close()
-            await self._desk.jobs.runner.aclose()
+        if self._actions:
+            self._actions.jobs.close()
+            await self._actions.jobs.runner.aclose()
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

@@ -100,10 +100,12 @@ def _run_before(runner: Runner) -> Iterator[Sources]:
 def _last_job(runner: Runner) -> str:
     """Empty if tasks were used since. `learn` writes a job's file, so its time counts as a use."""
     workspace = runner.workspace
-    jobs = {path.stem: path.stat().st_mtime for path in workspace.root.glob(f"jobs/*{TOML}")}
+    jobs = {
+        path.stem: path.stat().st_mtime for path in workspace.root.glob(f"jobs/*{TOML}") if path.is_file()
+    }
     uses = [(time, name) for name, time in jobs.items()]
     uses += [(datetime.fromisoformat(run.started).timestamp(), "") for run in runner.runs.recent(1)]
-    if (note := _note(workspace)).exists():
-        uses.append((note.stat().st_mtime, read_text(note)))
+    with contextlib.suppress(OSError, ReflexionError):  # absent or damaged, it is only written anew
+        uses.append((_note(workspace).stat().st_mtime, read_text(_note(workspace))))
     _, name = max(uses, default=(0, ""))
     return name if name in jobs else ""

@@ -15,12 +15,12 @@ from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.runner.last_work import JobWork, TaskWork, Work, is_example, note_work, own_tasks
 from reflexion_tui.runner.new_task import SavedTask
 from reflexion_tui.runner.runner import Runner
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.drawing import lines, plain
 from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.main_screen import MainScreen
 from reflexion_tui.tui.page import WIDE, Page
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import WorkScreen
 
 _NEW_WORK = (
@@ -46,24 +46,25 @@ class ReflexionApp(App[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f1,question_mark", "help", "help"),
+        Binding("f2", "about_the_model", "model"),
         Binding("q", "quit", "quit"),
     ]
 
     def __init__(self, runner: Runner, work: Work, may_download: bool = False) -> None:
         super().__init__()
-        self.bench = Bench.of(self, runner, may_download)
+        self.services = Services.of(self, runner, may_download)
         self._first_work = work
         self.crash: Exception | None = None
 
     def on_mount(self) -> None:
-        if (saved := self.bench.runner.settings.theme) in self.available_themes:
+        if (saved := self.services.runner.settings.theme) in self.available_themes:
             self.theme = saved
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
         self.main = self._screen_for(self._first_work)
         self.push_screen(self.main)
 
     async def on_unmount(self) -> None:
-        await self.bench.jobs.close()
+        await self.services.jobs.close()
 
     async def open(self, work: Work) -> None:
         """Whatever the last screen was doing stops."""
@@ -77,12 +78,12 @@ class ReflexionApp(App[None]):
 
     def _screen_for(self, work: Work) -> WorkScreen:
         if isinstance(work, TaskWork):
-            screen: WorkScreen = MainScreen(self.bench, work)
+            screen: WorkScreen = MainScreen(self.services, work)
         else:
             from reflexion_tui.tui.job.screen import JobScreen
 
-            screen = JobScreen(self.bench, work)
-        note_work(self.bench.runner.workspace, work)
+            screen = JobScreen(self.services, work)
+        note_work(self.services.runner.workspace, work)
         return screen
 
     @guarded
@@ -94,9 +95,9 @@ class ReflexionApp(App[None]):
         if choice == "task":
             self.action_new_task()
         elif choice == "repository":
-            await self._take_task(await task_forms.repository_task(self.bench, self._open_ids()))
+            await self._take_task(await task_forms.repository_task(self.services, self._open_ids()))
         elif choice == "job" and await self._may_leave():
-            job: JobWork | None = await teaching.new_job(self.bench)
+            job: JobWork | None = await teaching.new_job(self.services)
             if job:
                 await self.open(job)
 
@@ -104,13 +105,13 @@ class ReflexionApp(App[None]):
     async def action_new_task(self) -> None:
         from reflexion_tui.tui import task_forms
 
-        await self._take_task(await task_forms.written_task(self.bench, self._open_ids()))
+        await self._take_task(await task_forms.written_task(self.services, self._open_ids()))
 
     @guarded
     async def action_other_work(self) -> None:
         from reflexion_tui.tui.other_work import choose_work
 
-        if (work := await choose_work(self.bench)) and await self._may_leave():
+        if (work := await choose_work(self.services)) and await self._may_leave():
             await self.open(work)
 
     def _open_ids(self) -> list[str]:
@@ -127,7 +128,7 @@ class ReflexionApp(App[None]):
         if screen := self._own_task_screen():
             screen.add_task(saved.task, saved.path)
         elif await self._may_leave():
-            sources = own_tasks(self.bench.runner.workspace)
+            sources = own_tasks(self.services.runner.workspace)
             await self.open(TaskWork(sources, sources.load(), to_run=(saved.task.id,)))
 
     async def _may_leave(self) -> bool:
@@ -157,8 +158,12 @@ class ReflexionApp(App[None]):
             )
         self.push_screen(Reader("Help", lines(parts)))
 
+    def action_about_the_model(self) -> None:
+        if isinstance(self.screen, Page):
+            self.push_screen(Reader("The model in use", plain(self.services.about_the_model)))
+
     def _remember_theme(self) -> None:
-        runner = self.bench.runner
+        runner = self.services.runner
         if self.theme != runner.settings.theme:
             with contextlib.suppress(ReflexionError):  # a read-only workspace
                 runner.remember("theme", self.theme)

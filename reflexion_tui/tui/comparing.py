@@ -3,10 +3,10 @@
 from reflexion_tui.experiments import compare
 from reflexion_tui.experiments.design import DEFAULT_STRATEGIES, Choices, ComparisonForm, Design, items
 from reflexion_tui.runner.sources import Sources
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import with_progress
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.history import CompareScreen
+from reflexion_tui.tui.services import Services
 
 _ABOUT = (
     "Each strategy runs these tasks with its own copy of the notebook. Blind retry, which uses no notebook, "
@@ -23,19 +23,19 @@ _FIELDS = (
 )
 
 
-async def start_comparison(bench: Bench, sources: Sources) -> None:
+async def start_comparison(services: Services, sources: Sources) -> None:
     async def designed(typed: list[str]) -> Design:
         strategies, models, notebooks, memory, temperatures, seeds, files = typed
         form = ComparisonForm(strategies, models, notebooks, memory, temperatures, seeds, tuple(items(files)))
         choices = Choices.read(form)
         if not choices.models:
-            await bench.readiness.model()
-        await bench.readiness.evaluators([*sources.load(), *Sources(files=choices.transfer).load()])
-        return Design.of(bench.runner, sources, choices)
+            await services.readiness.model()
+        await services.readiness.evaluators([*sources.load(), *Sources(files=choices.transfer).load()])
+        return Design.of(services.runner, sources, choices)
 
     keys = "enter start · esc cancel"
-    if design := await fill_in(bench.app, "Compare with blind retry", _FIELDS, designed, _ABOUT, keys):
+    if design := await fill_in(services.app, "Compare with blind retry", _FIELDS, designed, _ABOUT, keys):
         run = await with_progress(
-            bench.app, "Loading the model", lambda _: compare.begin(bench.runner, design)
+            services.app, "Loading the model", lambda _: compare.begin(services.runner, design)
         )
-        bench.app.push_screen(CompareScreen(bench, run, start=True))
+        services.app.push_screen(CompareScreen(services, run, start=True))

@@ -8,7 +8,7 @@ from textual.app import App
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import as_item, with_answer
 from reflexion_tui.jobs.values import as_text
 from reflexion_tui.notebook import example_edits
@@ -21,7 +21,7 @@ _OF_A_TASK = ("task", "solution")
 
 async def add_example(app: App[Any], runner: Runner, scope: Scope) -> Item | None:
     """A job's takes the place of any with the same request, as a correction does."""
-    job = _job_of(runner, scope)
+    job = JobFiles(runner.workspace).of_scope(scope)
     siblings = [each.item for each in examples_in(runner.notebook.read()).under(scope)]
     if job:
         names: Sequence[str] = (*job.inputs, *job.outputs)
@@ -53,11 +53,6 @@ async def edit_example(app: App[Any], runner: Runner, item: Item) -> Item | None
         return changed
 
     return await fill_in(app, f"Edit an example under {item.scope}", _fields(item.cells), save)
-
-
-def _job_of(runner: Runner, scope: Scope) -> Job | None:
-    files = JobFiles(runner.workspace)
-    return next((files.read(name) for name in files.names() if Scope("tag", name) == scope), None)
 
 
 def _fields(cells: Sequence[tuple[str, str]]) -> list[Field]:

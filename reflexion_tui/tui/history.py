@@ -16,7 +16,6 @@ from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
 from reflexion_tui.store.runs import Runs
 from reflexion_tui.tui.bars import Key
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.drawing import plain
@@ -24,19 +23,22 @@ from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.page import Page
 from reflexion_tui.tui.report_pane import ReportPane
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.trials import TrialsScreen
 
 _BACK = Binding("escape", "app.pop_screen", "Go back")
 _EXPORT = Binding("ctrl+s", "export", "Export the results")
 
 
-async def open_earlier_run(bench: Bench) -> None:
-    runs = bench.runner.runs
+async def open_earlier_run(services: Services) -> None:
+    runs = services.runner.runs
     choices = [Choice(each, runs.describe(each)) for each in runs.recent(500)]
-    if run := await Picker("Runs", choices, empty="No run yet. Close this, and r starts one.").ask(bench.app):
+    if run := await Picker("Runs", choices, empty="No run yet. Close this, and r starts one.").ask(
+        services.app
+    ):
         is_comparison = design_of(run.plan) is not None
-        bench.app.push_screen(
-            CompareScreen(bench, run.id, start=False) if is_comparison else ReplayScreen(runs, run.id)
+        services.app.push_screen(
+            CompareScreen(services, run.id, start=False) if is_comparison else ReplayScreen(runs, run.id)
         )
 
 
@@ -100,9 +102,9 @@ class CompareScreen(Page):
         _EXPORT,
     ]
 
-    def __init__(self, bench: Bench, run: int, start: bool) -> None:
+    def __init__(self, services: Services, run: int, start: bool) -> None:
         super().__init__()
-        self._bench, self._runs, self._start = bench, bench.runner.runs, start
+        self._services, self._runs, self._start = services, services.runner.runs, start
         self._run = self._runs.get(run)
         self._results = ReportPane()
         self._state = self._runs.describe(self._run)
@@ -123,7 +125,7 @@ class CompareScreen(Page):
         return self._state
 
     def in_use(self) -> str:
-        return self._bench.model_in_use
+        return self._services.model_in_use
 
     def keys(self) -> list[Key]:
         if self.busy:
@@ -139,11 +141,11 @@ class CompareScreen(Page):
         progress = Progress(self._runs, self._run.id, design)
         with self.working("comparing"):
             self._state = progress.line
-            await self._bench.readiness.evaluators(
+            await self._services.readiness.evaluators(
                 [task for tasks in design.tasks().values() for task in tasks]
             )
             async with contextlib.aclosing(
-                compare.carry_out(self._bench.runner, self._run.id, design)
+                compare.carry_out(self._services.runner, self._run.id, design)
             ) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):
@@ -164,4 +166,5 @@ class CompareScreen(Page):
         await _export(self, self._runs, self._run.id)
 
     def _draw_results(self) -> None:
-        self._results.show(report.for_terminal(results(self._runs, self._run)))
+        phases = results(self._runs, self._run)
+        self._results.show(report.for_terminal(phases, "first" if self._is_finished else "none"))

@@ -17,13 +17,13 @@ from reflexion_tui.runner.last_work import TaskWork
 from reflexion_tui.runner.past_runs import runs_of
 from reflexion_tui.store.first_tries import FirstTry, first_tries
 from reflexion_tui.tui import payoff
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.operator import Operator
 from reflexion_tui.tui.page import FRAME
 from reflexion_tui.tui.rows import Rows
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
 from reflexion_tui.tui.trials import TrialsScreen
 from reflexion_tui.tui.work_screen import WorkScreen
@@ -39,11 +39,11 @@ def _settle() -> None:
 
 
 class LiveScreen(TrialsScreen, WorkScreen):
-    def __init__(self, bench: Bench, work: TaskWork) -> None:
+    def __init__(self, services: Services, work: TaskWork) -> None:
         super().__init__(Board(), {task.id: task.prompt for task in work.tasks})
-        self.bench, self.runner, self.sources = bench, bench.runner, work.sources
+        self.services, self.runner, self.sources = services, services.runner, work.sources
         self.tasks = {task.id: task for task in work.tasks}
-        self.operator = Operator(bench.app, self.runner.settings.lessons.review)
+        self.operator = Operator(services.app, self.runner.settings.lessons.review)
         self.notebook = NotebookPane(self.runner, f"3 {self.runner.notebook.path.name}", _NO_LESSONS)
         self.payoff_pane = Stream("payoff")
         self.first_tries: list[FirstTry] = []
@@ -110,8 +110,8 @@ class LiveScreen(TrialsScreen, WorkScreen):
         self.operator.going.set()
         with self.working("loading the model") as activity:
             try:
-                await self.bench.readiness.model()
-                evaluators = await self.bench.readiness.evaluators([self.tasks[name] for name in names])
+                await self.services.readiness.model()
+                evaluators = await self.services.readiness.evaluators([self.tasks[name] for name in names])
                 runner = self.runner.variant(
                     self.runner.settings
                 )  # a later switch of model is for the next run

@@ -21,13 +21,13 @@ from reflexion_tui.tasks.repo.diffs import apply_diff, is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
 from reflexion_tui.tui import drawing, payoff
 from reflexion_tui.tui.bars import Key
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Editor, Field, Form, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.live import LiveScreen
 from reflexion_tui.tui.rows import Rows
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
 _LONGEST_LABEL = 24
@@ -58,8 +58,8 @@ class MainScreen(LiveScreen):
         Binding("3", "pane('notebook')", "Go to the notebook"),
     ]
 
-    def __init__(self, bench: Bench, work: TaskWork) -> None:
-        super().__init__(bench, work)
+    def __init__(self, services: Services, work: TaskWork) -> None:
+        super().__init__(services, work)
         self._applied: set[str] = set()  # diffs
 
     @property
@@ -218,8 +218,8 @@ class MainScreen(LiveScreen):
         lesson, tasks = self.notebook.lesson, list(self.tasks.values())
         self.refuse_if_busy()
         with self.working("loading the model") as activity:
-            await self.bench.readiness.model()
-            await self.bench.readiness.evaluators(tasks)
+            await self.services.readiness.model()
+            await self.services.readiness.evaluators(tasks)
             measuring = measure(
                 self.runner,
                 [lesson],
@@ -236,10 +236,10 @@ class MainScreen(LiveScreen):
         from reflexion_tui.tui.comparing import start_comparison
 
         self.refuse_if_busy()
-        await start_comparison(self.bench, self.sources)
+        await start_comparison(self.services, self.sources)
 
     @guarded
     async def action_history(self) -> None:
         from reflexion_tui.tui.history import open_earlier_run
 
-        await open_earlier_run(self.bench)
+        await open_earlier_run(self.services)

@@ -4,16 +4,19 @@ from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.runner.last_work import JobWork, TaskWork, Work, is_example, own_tasks, recent_tasks
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.tasks.loading.load import EXAMPLE, EXAMPLES
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in
+from reflexion_tui.tui.services import Services
 
 _MOST_RECENT = 8
 
 
-async def choose_work(bench: Bench) -> Work | None:
-    workspace = bench.runner.workspace
-    own, recent = own_tasks(workspace), [each for each in recent_tasks(bench.runner) if not is_example(each)]
+async def choose_work(services: Services) -> Work | None:
+    workspace = services.runner.workspace
+    own, recent = (
+        own_tasks(workspace),
+        [each for each in recent_tasks(services.runner) if not is_example(each)],
+    )
     choices: list[Choice[JobWork | Sources]] = [
         Choice(JobWork(name), f"Job: {name}") for name in JobFiles(workspace).names()
     ]
@@ -22,7 +25,7 @@ async def choose_work(bench: Bench) -> Work | None:
     choices.append(Choice(Sources(), "A task file…"))
     for file in sorted(EXAMPLES.glob("*.toml")):
         choices.append(Choice(Sources(files=(f"{EXAMPLE}{file.stem}",)), f"Example: {file.stem}"))
-    chosen = await Picker("Open", choices).ask(bench.app)
+    chosen = await Picker("Open", choices).ask(services.app)
     if not isinstance(chosen, Sources):
         return chosen
     if chosen != Sources():
@@ -32,4 +35,4 @@ async def choose_work(bench: Bench) -> Work | None:
         return TaskWork.of(Sources(files=(typed[0],)))
 
     field = Field("A file or a folder of tasks (→ completes)", required=True, is_path=True)
-    return await fill_in(bench.app, "Open tasks", [field], load, keys="enter open · esc cancel")
+    return await fill_in(services.app, "Open tasks", [field], load, keys="enter open · esc cancel")

@@ -17,10 +17,10 @@ from reflexion_tui.runner.last_work import own_tasks
 from reflexion_tui.runner.new_task import SavedTask, save_task
 from reflexion_tui.runner.repositories import likely_test_command, repositories_near
 from reflexion_tui.tasks.loading.load import EXAMPLES
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Editor, Field, fill_in, near
 from reflexion_tui.tui.guard import tell
+from reflexion_tui.tui.services import Services
 
 _RUNS = "enter run · esc cancel"
 _WORDS_IN_A_NAME = 4
@@ -84,20 +84,22 @@ _KINDS = (
 )
 
 
-async def written_task(bench: Bench, open_ids: Collection[str]) -> SavedTask | None:
-    taken = _taken_ids(bench, open_ids)
+async def written_task(services: Services, open_ids: Collection[str]) -> SavedTask | None:
+    taken = _taken_ids(services, open_ids)
     choices: list[Choice[_Kind | str]] = [Choice(kind, kind.label) for kind in _KINDS]
     kind = await Picker("A new task", [*choices, Choice("toml", "Anything else, typed as TOML")]).ask(
-        bench.app
+        services.app
     )
     if not isinstance(kind, _Kind):
-        return await _typed_as_toml(bench, taken) if kind else None
+        return await _typed_as_toml(services, taken) if kind else None
 
     async def save(typed: list[str]) -> SavedTask:
         prompt, *judge, tags = typed
         keys = kind.keys("".join(judge))
         return await _save(
-            bench, {"id": _name(bench, prompt, taken), "prompt": prompt, "tags": items(tags), **keys}, taken
+            services,
+            {"id": _name(services, prompt, taken), "prompt": prompt, "tags": items(tags), **keys},
+            taken,
         )
 
     fields = [
@@ -105,27 +107,27 @@ async def written_task(bench: Bench, open_ids: Collection[str]) -> SavedTask | N
         *([kind.judge] if kind.judge else []),
         Field("A tag. Tasks with the same one share their lessons", placeholder="none"),
     ]
-    return await fill_in(bench.app, kind.label, fields, save, keys=_RUNS)
+    return await fill_in(services.app, kind.label, fields, save, keys=_RUNS)
 
 
-async def repository_task(bench: Bench, open_ids: Collection[str]) -> SavedTask | None:
-    if not (root := await _choose_repository(bench)):
+async def repository_task(services: Services, open_ids: Collection[str]) -> SavedTask | None:
+    if not (root := await _choose_repository(services)):
         return None
-    taken, workspace = _taken_ids(bench, open_ids), bench.runner.workspace.root.resolve()
+    taken, workspace = _taken_ids(services, open_ids), services.runner.workspace.root.resolve()
 
     async def save(typed: list[str]) -> SavedTask:
         test, goal, files = typed
         # A task's paths start at its file, which lies in `tasks/`.
         repo = Path("..") / root.relative_to(workspace) if root.is_relative_to(workspace) else root
         record = {
-            "id": _name(bench, goal or f"fix {root.name}", taken),
+            "id": _name(services, goal or f"fix {root.name}", taken),
             "kind": "repo",
             "prompt": goal or "Make the failing tests pass.",
             "repo": str(repo),
             "test": test,
             "files": items(files),
         }
-        return await _save(bench, record, taken)
+        return await _save(services, record, taken)
 
     fields = [
         Field("The command that runs its tests", likely_test_command(root), required=True),
@@ -135,11 +137,11 @@ async def repository_task(bench: Bench, open_ids: Collection[str]) -> SavedTask 
         ),
     ]
     about = "The model works on a copy. Your files change only when you accept its diff."
-    return await fill_in(bench.app, f"Fix {root.name}", fields, save, about, _RUNS)
+    return await fill_in(services.app, f"Fix {root.name}", fields, save, about, _RUNS)
 
 
-async def _choose_repository(bench: Bench) -> Path | None:
-    workspace = bench.runner.workspace.root
+async def _choose_repository(services: Services) -> Path | None:
+    workspace = services.runner.workspace.root
     choices: list[Choice[Path | str]] = [
         Choice(root, f"{root.name} (this folder)" if root == workspace else root.name)
         for root in repositories_near(workspace)
@@ -148,7 +150,7 @@ async def _choose_repository(bench: Bench) -> Path | None:
     copy = workspace / _EXAMPLE_REPOSITORY.name
     if not copy.exists():
         choices.append(Choice(copy, f"An example with one bug, copied here as {copy.name}"))
-    chosen = await Picker("Which repository?", choices).ask(bench.app)
+    chosen = await Picker("Which repository?", choices).ask(services.app)
     if chosen == copy and not copy.exists():
         shutil.copytree(_EXAMPLE_REPOSITORY, copy, ignore=shutil.ignore_patterns("__pycache__"))
     if isinstance(chosen, Path):
@@ -161,45 +163,45 @@ async def _choose_repository(bench: Bench) -> Path | None:
 
     field = Field("Its folder (→ completes)", required=True, is_path=True)
     return (
-        await fill_in(bench.app, "Which repository?", [field], found, keys="enter go on · esc cancel")
+        await fill_in(services.app, "Which repository?", [field], found, keys="enter go on · esc cancel")
         if chosen
         else None
     )
 
 
-async def _typed_as_toml(bench: Bench, taken: Collection[str]) -> SavedTask | None:
+async def _typed_as_toml(services: Services, taken: Collection[str]) -> SavedTask | None:
     saved: list[SavedTask] = []
 
     async def keep(text: str) -> None:
-        saved.append(await _save_text(bench, text, taken))
+        saved.append(await _save_text(services, text, taken))
 
-    await Editor("A new task", _TOML.format(id=_name(bench, "halve", taken)), keep).ask(bench.app)
+    await Editor("A new task", _TOML.format(id=_name(services, "halve", taken)), keep).ask(services.app)
     return saved[0] if saved else None
 
 
-async def _save(bench: Bench, record: dict[str, Any], taken: Collection[str]) -> SavedTask:
+async def _save(services: Services, record: dict[str, Any], taken: Collection[str]) -> SavedTask:
     filled = {key: value for key, value in record.items() if value}
-    return await _save_text(bench, tomli_w.dumps(filled, multiline_strings=True), taken)
+    return await _save_text(services, tomli_w.dumps(filled, multiline_strings=True), taken)
 
 
-async def _save_text(bench: Bench, text: str, taken: Collection[str]) -> SavedTask:
+async def _save_text(services: Services, text: str, taken: Collection[str]) -> SavedTask:
     async def save() -> SavedTask:
-        return save_task(bench.runner, text, taken)
+        return save_task(services.runner, text, taken)
 
-    saved = await bench.readiness.with_consent(save)
-    tell(bench.app, f"Saved as {near(saved.path)}")
+    saved = await services.readiness.with_consent(save)
+    tell(services.app, f"Saved as {near(saved.path)}")
     return saved
 
 
-def _taken_ids(bench: Bench, open_ids: Collection[str]) -> set[str]:
-    return {*open_ids, *(task.id for task in own_tasks(bench.runner.workspace).load())}
+def _taken_ids(services: Services, open_ids: Collection[str]) -> set[str]:
+    return {*open_ids, *(task.id for task in own_tasks(services.runner.workspace).load())}
 
 
-def _name(bench: Bench, prompt: str, taken: Collection[str]) -> str:
+def _name(services: Services, prompt: str, taken: Collection[str]) -> str:
     """A function's name, or else the first few words; with a number if that is taken."""
     function = re.search(r"(\w+)\(", prompt)
     words = [function[1]] if function else re.findall(r"\w+", prompt.lower())[:_WORDS_IN_A_NAME]
-    stem, folder = "-".join(words)[:40] or "task", bench.runner.workspace.root / "tasks"
+    stem, folder = "-".join(words)[:40] or "task", services.runner.workspace.root / "tasks"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     used = set(map(normalise, taken))
     return next(

@@ -4,23 +4,24 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.curation import NotebookPane
 from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.page import Page
+from reflexion_tui.tui.services import Services
 
 OTHER_WORK = "ctrl+n new work · ctrl+o open"
 COMMON_BINDINGS = [
     Binding("a", "add_lesson", "Add a lesson"),
     Binding("A", "add_example", "Add an example"),
     Binding("m", "model", "Switch model"),
+    Binding("f2", "app.about_the_model", "See the model's device, and how to get an idle GPU"),
     Binding("ctrl+n", "app.new_work", "New work: teach a job, fix a repository, write a task"),
     Binding("ctrl+o", "app.other_work", "Open another job, or other tasks"),
 ]
 
 
 class WorkScreen(Page):
-    bench: Bench
+    services: Services
     notebook: NotebookPane
 
     def usual_scope(self) -> Scope:
@@ -31,7 +32,7 @@ class WorkScreen(Page):
         return [*super().topics(), ("Notebook", self.notebook)]
 
     def in_use(self) -> str:
-        return self.bench.model_in_use
+        return self.services.model_in_use
 
     def on_descendant_focus(self) -> None:
         if self.focused and self.notebook.in_front != (self.focused is self.notebook):
@@ -54,7 +55,7 @@ class WorkScreen(Page):
     @guarded
     async def action_model(self) -> None:
         # Loading another would unload the one at work.
-        if await self.bench.readiness.switch_model(checks=not self.busy):
+        if await self.services.readiness.switch_model(checks=not self.busy):
             self.notebook.reload()
 
     def _scope_in_hand(self) -> Scope:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from reflexion_tui.backends import gguf_file, hardware
-from reflexion_tui.backends.embedded.process import ChildProcess
+from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, ChildProcess
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import Fault, Overflow
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
@@ -57,9 +57,9 @@ class EmbeddedModel:
             if (
                 loaded["device"] == "CPU"
                 and self._order["gpu_layers"] != 0
-                and await asyncio.to_thread(hardware.gpu_builds)
+                and (builds := await asyncio.to_thread(hardware.gpu_builds))
             ):
-                self.info.device = "CPU (GPU idle: see `reflexion doctor`)"
+                self.info.idle_gpu = f"llama.cpp cannot use {builds[0].device}: run `{INSTALL_COMMAND}`"
             self._child = child
             return child
 

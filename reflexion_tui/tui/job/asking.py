@@ -13,7 +13,6 @@ from reflexion_tui.core.example import Values
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.values import as_text
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
 from reflexion_tui.tui.dialogs import Reader
@@ -24,10 +23,11 @@ from reflexion_tui.tui.job.judging import Judging
 from reflexion_tui.tui.job.request import RequestBoxes
 from reflexion_tui.tui.page import FRAME
 from reflexion_tui.tui.payoff import over_time
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import WorkScreen
 
 if TYPE_CHECKING:
-    from reflexion_tui.jobs.desk import Overview
+    from reflexion_tui.jobs.actions import Overview
 
 _NO_EXAMPLES = "No examples yet. Each answer that you accept or edit becomes one."
 _CORRECTED = "✓ corrected, now an example"
@@ -36,10 +36,12 @@ _CORRECTED = "✓ corrected, now an example"
 class AskingScreen(WorkScreen):
     AUTO_FOCUS = "TextBox"
 
-    def __init__(self, bench: Bench, name: str) -> None:
+    def __init__(self, services: Services, name: str) -> None:
         super().__init__()
-        self.bench, self.job_name = bench, name
-        self.notebook = NotebookPane(bench.runner, f"{bench.runner.notebook.path.name} (tab)", _NO_EXAMPLES)
+        self.services, self.job_name = services, name
+        self.notebook = NotebookPane(
+            services.runner, f"{services.runner.notebook.path.name} (tab)", _NO_EXAMPLES
+        )
         self.notebook.part = [self.usual_scope()]
         self.answers, self.request = AnswersPane(), RequestBoxes(name)
         self.overview: Overview | None = None
@@ -47,7 +49,7 @@ class AskingScreen(WorkScreen):
     @property
     def job(self) -> Job:
         """As its file is now."""
-        return JobFiles(self.bench.runner.workspace).read(self.job_name)
+        return JobFiles(self.services.runner.workspace).read(self.job_name)
 
     @property
     def is_judging(self) -> bool:
@@ -77,7 +79,7 @@ class AskingScreen(WorkScreen):
 
     @guarded
     async def look_over(self) -> None:
-        self.overview = await self.bench.jobs.run(lambda desk: desk.overview(self.job_name))
+        self.overview = await self.services.jobs.run(lambda actions: actions.overview(self.job_name))
         if tries := self.overview.first_tries:
             self.notebook.remarks = {self.usual_scope(): f"accepted as given {over_time(tries)}"}
         self.notebook.reload()
@@ -109,17 +111,17 @@ class AskingScreen(WorkScreen):
 
     async def _answer(self, exchange: Exchange) -> None:
         name, inputs, rejected = exchange.job.name, exchange.inputs, exchange.rejected
-        jobs, loop = self.bench.jobs, asyncio.get_running_loop()
+        jobs, loop = self.services.jobs, asyncio.get_running_loop()
 
         def listener(event: Event) -> None:
             loop.call_soon_threadsafe(exchange.board.add, event)
 
         with self.working("answering"):
-            await self.bench.readiness.for_job(exchange.job)
+            await self.services.readiness.for_job(exchange.job)
             if rejected:
-                answer = await jobs.run(lambda desk: desk.ask_again(name, inputs, rejected, listener))
+                answer = await jobs.run(lambda actions: actions.ask_again(name, inputs, rejected, listener))
             else:
-                answer = await jobs.run(lambda desk: desk.ask(name, inputs, listener))
+                answer = await jobs.run(lambda actions: actions.ask(name, inputs, listener))
         exchange.answer = answer
         self.answers.draw(anew=True)
         self.notebook.in_use = {pick.lesson.id for pick in answer.picks}
@@ -137,7 +139,7 @@ class AskingScreen(WorkScreen):
         exchange = self.answers.exchange
         if not exchange or not exchange.answer or exchange.is_being_saved:
             raise BadInput("there is no answer to judge; enter goes to the prompt box")
-        return exchange, Judging(self.bench, exchange.job, exchange.inputs), exchange.answer.outputs
+        return exchange, Judging(self.services, exchange.job, exchange.inputs), exchange.answer.outputs
 
     @guarded
     async def action_accept(self) -> None:
@@ -186,7 +188,7 @@ class AskingScreen(WorkScreen):
         # An answer that was looked up says nothing of how well the job does.
         if (answer := exchange.answer) and answer.source != "example":
             was_right = right == answer.outputs and not exchange.rejected
-            await self.bench.jobs.run(lambda desk: desk.note_first_try(self.job_name, was_right))
+            await self.services.jobs.run(lambda actions: actions.note_first_try(self.job_name, was_right))
         self.look_over()
 
     def action_ask_another(self) -> None:

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tables import check_destination
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in, may_write, near
+from reflexion_tui.tui.services import Services
 
 T = TypeVar("T")
 _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
@@ -17,9 +17,9 @@ _MOST_OFFERED = 8
 _ANOTHER = "\0"  # no file has this name
 
 
-def tables_at_hand(bench: Bench) -> list[Choice[str]]:
+def tables_at_hand(services: Services) -> list[Choice[str]]:
     """Those in the current folder and the workspace, or one level down; the latest first."""
-    folders = {Path.cwd(), bench.runner.workspace.root}
+    folders = {Path.cwd(), services.runner.workspace.root}
     found = {
         path
         for folder in folders
@@ -32,39 +32,39 @@ def tables_at_hand(bench: Bench) -> list[Choice[str]]:
     return [*(Choice(near(path), near(path)) for path in latest), another]
 
 
-async def use_file(bench: Bench, chosen: str, use: Callable[[str], Awaitable[T]]) -> T | None:
+async def use_file(services: Services, chosen: str, use: Callable[[str], Awaitable[T]]) -> T | None:
     """One of `tables_at_hand`. For another, its name is asked until `use` takes it."""
     if chosen != _ANOTHER:
         return await use(chosen)
     field = Field("A .csv, .tsv, .xlsx, .json or .jsonl file (→ completes)", required=True, is_path=True)
     return await fill_in(
-        bench.app, "Which file?", [field], lambda typed: use(typed[0]), keys="enter go on · esc cancel"
+        services.app, "Which file?", [field], lambda typed: use(typed[0]), keys="enter go on · esc cancel"
     )
 
 
-async def ask_paths(bench: Bench, job: Job) -> tuple[Path, Path] | None:
+async def ask_paths(services: Services, job: Job) -> tuple[Path, Path] | None:
     """The file to answer, and the one to write."""
-    choices = tables_at_hand(bench)
+    choices = tables_at_hand(services)
     if job.inputs == ("message",):
         choices.append(Choice("example:inbox", "An example: ten new messages for a help desk"))
     about = f"It needs the {'column' if len(job.inputs) == 1 else 'columns'} {', '.join(job.inputs)}."
-    chosen = await Picker("Answer which file?", choices, about).ask(bench.app)
+    chosen = await Picker("Answer which file?", choices, about).ask(services.app)
 
     async def checked(name: str) -> Path:
-        return await bench.jobs.run(lambda desk: desk.file_to_answer(job.name, name))
+        return await services.jobs.run(lambda actions: actions.file_to_answer(job.name, name))
 
-    source = await use_file(bench, chosen, checked) if chosen else None
+    source = await use_file(services, chosen, checked) if chosen else None
     if not source:
         return None
 
     async def destination(typed: Sequence[str]) -> tuple[Path, Path] | None:
         check_destination(target := Path(typed[0]).expanduser().absolute())
-        return (source, target) if await may_write(bench.app, target) else None
+        return (source, target) if await may_write(services.app, target) else None
 
     stem, _, ending = source.name.removesuffix(".gz").rpartition(".")
     folder = Path.cwd() if chosen == "example:inbox" else source.absolute().parent
     field = Field("Write to", near(folder / f"{stem}-answered.{ending}"), required=True)
     about = "Every row and column is kept. The answers are added, with a mark on the doubtful ones."
     return await fill_in(
-        bench.app, f"Answer {source.name}", [field], destination, about, "enter start · esc cancel"
+        services.app, f"Answer {source.name}", [field], destination, about, "enter start · esc cancel"
     )

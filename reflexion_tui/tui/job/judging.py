@@ -11,9 +11,9 @@ from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request, as_text
 from reflexion_tui.tui.bars import Key
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in
+from reflexion_tui.tui.services import Services
 
 BINDINGS = [
     Binding("y", "screen.accept", "Accept the answer, which becomes an example"),
@@ -28,13 +28,15 @@ _LONGEST_ABOVE = 300
 
 @dataclass(frozen=True)
 class Judging:
-    bench: Bench
+    services: Services
     job: Job
     inputs: Values
 
     async def accept(self, outputs: Values) -> bool:
         """Whether it is now an example."""
-        return await self.bench.jobs.run(lambda desk: desk.accept(self.job.name, self.inputs, outputs))
+        return await self.services.jobs.run(
+            lambda actions: actions.accept(self.job.name, self.inputs, outputs)
+        )
 
     async def edit(self, outputs: Values) -> Values | None:
         """The right answer, as it was saved."""
@@ -45,7 +47,7 @@ class Judging:
             else Field(name, value, many_lines=True)
             for name, value in zip(self.job.outputs, outputs, strict=True)
         ]
-        return await fill_in(self.bench.app, "The right answer", fields, self._correct, self._request)
+        return await fill_in(self.services.app, "The right answer", fields, self._correct, self._request)
 
     async def reject(self, outputs: Values) -> Values | Rejection | None:
         """The right answer, as it was saved, or else what is to happen."""
@@ -60,7 +62,7 @@ class Judging:
             Choice("drop", "Leave it"),
         ]
         title = f"Not {outputs[0]}. Which is right?" if labels else "That is wrong"
-        chosen = await Picker(title, choices, self._request).ask(self.bench.app)
+        chosen = await Picker(title, choices, self._request).ask(self.services.app)
         if chosen == "type":
             return await self.edit(("",) if labels else outputs)
         return await self._correct(chosen) if isinstance(chosen, tuple) else chosen
@@ -70,9 +72,11 @@ class Judging:
         return shorten(one_line(as_request(self.job.inputs, self.inputs)), _LONGEST_ABOVE)
 
     async def _labels(self) -> list[str]:
-        return await self.bench.jobs.run(lambda desk: desk.labels(self.job.name, self.inputs))
+        return await self.services.jobs.run(lambda actions: actions.labels(self.job.name, self.inputs))
 
     async def _correct(self, typed: Sequence[str]) -> Values:
         outputs = tuple(map(as_text, typed))
-        example = await self.bench.jobs.run(lambda desk: desk.correct(self.job.name, self.inputs, outputs))
+        example = await self.services.jobs.run(
+            lambda actions: actions.correct(self.job.name, self.inputs, outputs)
+        )
         return example.outputs

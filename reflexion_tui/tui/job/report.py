@@ -11,12 +11,12 @@ from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.files import write_whole
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tui.bars import Key
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.page import Page
 from reflexion_tui.tui.report_pane import ReportPane
+from reflexion_tui.tui.services import Services
 
 _MEASURING = (
     "A fifth of the rows were kept out of practice. Each is now answered in several ways, with the notebook "
@@ -31,9 +31,9 @@ class ReportScreen(Page):
         Binding("ctrl+s", "export", "Export the report as HTML"),
     ]
 
-    def __init__(self, bench: Bench, job: Job) -> None:
+    def __init__(self, services: Services, job: Job) -> None:
         super().__init__()
-        self._bench, self._job = bench, job
+        self._services, self._job = services, job
         self._pane, self._html = ReportPane(), ""
 
     def body(self) -> ComposeResult:
@@ -46,7 +46,7 @@ class ReportScreen(Page):
         return plain(f"Is {self._job.name} good enough, and did the notebook help?", "bold"), plain("")
 
     def in_use(self) -> str:
-        return self._bench.model_in_use
+        return self._services.model_in_use
 
     def keys(self) -> list[Key]:
         return [Key("escape", "back"), *([Key("ctrl+s", "export")] if self._html else [])]
@@ -56,9 +56,9 @@ class ReportScreen(Page):
         self._pane.show(plain(_MEASURING))
         try:
             with self.working("measuring") as activity:
-                await self._bench.readiness.for_job(self._job)
-                report, self._html = await self._bench.jobs.run(
-                    lambda desk: desk.report(self._job.name, activity.report)
+                await self._services.readiness.for_job(self._job)
+                report, self._html = await self._services.jobs.run(
+                    lambda actions: actions.report(self._job.name, activity.report)
                 )
         except ReflexionError as error:
             self._pane.show(plain(f"There is no report: {error}."))

@@ -13,17 +13,17 @@ from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request
 from reflexion_tui.tui.bars import Key
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.drawing import lines, plain
 from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.job.judging import Judging
 from reflexion_tui.tui.page import Page
 from reflexion_tui.tui.rows import Row, Rows, remark
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
 
 if TYPE_CHECKING:
-    from reflexion_tui.jobs.desk import Waiting
+    from reflexion_tui.jobs.actions import Waiting
 
 _NONE_YET = "Nothing to review. esc goes back, and there ctrl+f answers a file."
 _ALL_DONE = "All reviewed. esc goes back, and there ctrl+f answers the file again with your corrections."
@@ -33,9 +33,9 @@ class ReviewScreen(Page):
     TOPIC = "Review"
     BINDINGS: ClassVar[list[BindingType]] = [*judging.BINDINGS, Binding("escape", "back", "Go back")]
 
-    def __init__(self, bench: Bench, job: Job, rows: "list[Waiting]") -> None:
+    def __init__(self, services: Services, job: Job, rows: "list[Waiting]") -> None:
         super().__init__()
-        self._bench, self._job = bench, job
+        self._services, self._job = services, job
         self._rows = [self._row(waiting) for waiting in rows]
         self._accepted = self._corrected = 0
         self._rejected: dict[Values, list[Values]] = {}  # by request
@@ -60,7 +60,7 @@ class ReviewScreen(Page):
         )
 
     def in_use(self) -> str:
-        return self._bench.model_in_use
+        return self._services.model_in_use
 
     def keys(self) -> list[Key]:
         return [*(judging.KEYS if self._rows else []), Key("escape", "stop" if self.busy else "back")]
@@ -108,9 +108,9 @@ class ReviewScreen(Page):
         rejected = self._rejected.setdefault(waiting.inputs, [])
         rejected.append(waiting.outputs)
         with self.working("trying again"):
-            await self._bench.readiness.for_job(self._job)
-            answer = await self._bench.jobs.run(
-                lambda desk: desk.ask_again(self._job.name, waiting.inputs, rejected, lambda _: None)
+            await self._services.readiness.for_job(self._job)
+            answer = await self._services.jobs.run(
+                lambda actions: actions.ask_again(self._job.name, waiting.inputs, rejected, lambda _: None)
             )
         other = waiting._replace(outputs=answer.outputs)
         self._rows.insert(self._remove(waiting), self._row(other))
@@ -120,7 +120,7 @@ class ReviewScreen(Page):
         self.refuse_if_busy()
         if not (waiting := self._queue.key):
             raise BadInput("there is no row to review; esc goes back")
-        return waiting, Judging(self._bench, self._job, waiting.inputs)
+        return waiting, Judging(self._services, self._job, waiting.inputs)
 
     def _remove(self, waiting: "Waiting") -> int:
         place = [row.key for row in self._rows].index(waiting)
@@ -152,7 +152,9 @@ class ReviewScreen(Page):
 
     @guarded
     async def _find_examples(self, waiting: "Waiting") -> None:
-        nearest = await self._bench.jobs.run(lambda desk: desk.nearest(self._job.name, waiting.inputs))
+        nearest = await self._services.jobs.run(
+            lambda actions: actions.nearest(self._job.name, waiting.inputs)
+        )
         if waiting == self._queue.key:
             self._draw_grounds(waiting, nearest)
 

@@ -12,7 +12,6 @@ from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.text import counted
 from reflexion_tui.runner.last_work import JobWork
 from reflexion_tui.tui.bars import Key
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import near
 from reflexion_tui.tui.guard import guarded, tell
@@ -20,6 +19,7 @@ from reflexion_tui.tui.job import files, judging, teaching
 from reflexion_tui.tui.job.asking import AskingScreen
 from reflexion_tui.tui.job.report import ReportScreen
 from reflexion_tui.tui.job.review import ReviewScreen
+from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
 _HOW_TO_ASK = "Type a request below. Accept, edit or reject its answer, and the job learns."
@@ -37,8 +37,8 @@ class JobScreen(AskingScreen):
         *COMMON_BINDINGS,
     ]
 
-    def __init__(self, bench: Bench, work: JobWork) -> None:
-        super().__init__(bench, work.name)
+    def __init__(self, services: Services, work: JobWork) -> None:
+        super().__init__(services, work.name)
         self._news = work.news
 
     def on_mount(self) -> None:
@@ -90,21 +90,23 @@ class JobScreen(AskingScreen):
     async def action_learn(self) -> None:
         self.refuse_if_busy()
         can_practise = bool(self.overview and self.overview.can_practise)
-        if (news := await teaching.more_rows(self.bench, self.job, can_practise)) is not None:
+        if (news := await teaching.more_rows(self.services, self.job, can_practise)) is not None:
             await self._go_on_learning(news)
 
     async def _go_on_learning(self, news: Sequence[str]) -> None:
         """Its rows have been taken in, and practice follows."""
-        name, jobs = self.job_name, self.bench.jobs
+        name, jobs = self.job_name, self.services.jobs
         self.request.fit(self.job.inputs)  # a first file names the job's inputs
-        if not (await jobs.run(lambda desk: desk.overview(name))).can_practise:
+        if not (await jobs.run(lambda actions: actions.overview(name))).can_practise:
             self._note(news, _HOW_TO_ASK)
             return
         self._note(news, "It now practises, for ten minutes at most. Ask meanwhile; esc stops it.")
         try:
             with self.working("practising") as activity:
-                await self.bench.readiness.for_job(self.job)
-                findings, is_cut_short = await jobs.run(lambda desk: desk.practise(name, activity.report))
+                await self.services.readiness.for_job(self.job)
+                findings, is_cut_short = await jobs.run(
+                    lambda actions: actions.practise(name, activity.report)
+                )
         except (asyncio.CancelledError, ReflexionError):
             self._note(["Practice has stopped. The examples stay."], "Ask below, or go on with ctrl+l.")
             raise
@@ -117,14 +119,14 @@ class JobScreen(AskingScreen):
     async def action_answer_file(self) -> None:
         self.refuse_if_busy()
         job = self.job
-        if not (paths := await files.ask_paths(self.bench, job)):
+        if not (paths := await files.ask_paths(self.services, job)):
             return
         source, target = paths
         try:
             with self.working("answering") as activity:
-                await self.bench.readiness.for_job(job)
-                tally = await self.bench.jobs.run(
-                    lambda desk: desk.answer_file(job.name, source, target, activity.report)
+                await self.services.readiness.for_job(job)
+                tally = await self.services.jobs.run(
+                    lambda actions: actions.answer_file(job.name, source, target, activity.report)
                 )
         except asyncio.CancelledError:
             self._note([f"Stopped before {near(target)} was written."], "ctrl+f with the same files goes on.")
@@ -136,27 +138,27 @@ class JobScreen(AskingScreen):
 
     @guarded
     async def action_review(self) -> None:
-        rows = await self.bench.jobs.run(lambda desk: desk.review_queue(self.job_name))
+        rows = await self.services.jobs.run(lambda actions: actions.review_queue(self.job_name))
         if self.is_active:  # and not the review that an impatient second key has opened
-            self.app.push_screen(ReviewScreen(self.bench, self.job, rows))
+            self.app.push_screen(ReviewScreen(self.services, self.job, rows))
 
     @guarded
     async def action_report(self) -> None:
         self.refuse_if_busy()
-        self.app.push_screen(ReportScreen(self.bench, self.job))
+        self.app.push_screen(ReportScreen(self.services, self.job))
 
     @guarded
     async def action_embedder(self) -> None:
-        if await self.bench.jobs.run(lambda desk: desk.has_embedder()):
+        if await self.services.jobs.run(lambda actions: actions.has_embedder()):
             tell(self, "Examples are matched by their meaning already.")
             return
-        await self.bench.readiness.offer_embedder()
+        await self.services.readiness.offer_embedder()
         self.look_over()
 
     @guarded
     async def action_model(self) -> None:
         self.refuse_if_busy()  # a job's work would take up the new model at once
-        await self.bench.readiness.switch_model()
+        await self.services.readiness.switch_model()
 
     @guarded
     async def action_measure(self) -> None:

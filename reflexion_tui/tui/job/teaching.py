@@ -8,11 +8,11 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.runner.last_work import JobWork
-from reflexion_tui.tui.bench import Bench
 from reflexion_tui.tui.dialogs import Choice, Picker, with_progress
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.job.columns import ColumnPicker, Columns
 from reflexion_tui.tui.job.files import tables_at_hand, use_file
+from reflexion_tui.tui.services import Services
 
 if TYPE_CHECKING:
     from reflexion_tui.jobs.preview import Preview
@@ -23,23 +23,23 @@ _NAME = "A name for the job"
 _DATABASE = Field("The SQLite file that the queries run on (→ completes)", required=True, is_path=True)
 
 
-async def new_job(bench: Bench) -> JobWork | None:
+async def new_job(services: Services) -> JobWork | None:
     choices = [
-        *tables_at_hand(bench),
+        *tables_at_hand(services),
         Choice(_NO_FILE, "No file: start from a sentence, and correct it as you go"),
         Choice(_EXAMPLE, "An example: help desk messages, each with its team"),
     ]
     about = "A job learns from a file whose rows hold requests and their right answers."
-    chosen = await Picker("Teach a job from which file?", choices, about).ask(bench.app)
+    chosen = await Picker("Teach a job from which file?", choices, about).ask(services.app)
     if chosen == _NO_FILE:
-        return await _from_a_sentence(bench)
-    if not chosen or not (picked := await _pick_columns(bench, chosen, None)):
+        return await _from_a_sentence(services)
+    if not chosen or not (picked := await _pick_columns(services, chosen, None)):
         return None
     source, preview, columns = picked
 
     async def learn(typed: list[str]) -> JobWork:
-        _refuse_if_taken(bench, typed[0])
-        job, news = await _take_in(bench, source, columns, *typed)
+        _refuse_if_taken(services, typed[0])
+        job, news = await _take_in(services, source, columns, *typed)
         return JobWork(job.name, news)
 
     stem = re.sub(r"\W+", "-", Path(source.removeprefix("example:")).stem).strip("-")
@@ -49,26 +49,28 @@ async def new_job(bench: Bench) -> JobWork | None:
         *([_DATABASE] if preview.holds_queries(columns[1]) else []),
     ]
     about = f"{', '.join(columns[0])} → {', '.join(columns[1])}"
-    return await fill_in(bench.app, "Teach a job", fields, learn, about, "enter learn · esc cancel")
+    return await fill_in(services.app, "Teach a job", fields, learn, about, "enter learn · esc cancel")
 
 
-async def more_rows(bench: Bench, job: Job, can_practise: bool) -> tuple[str, ...] | None:
+async def more_rows(services: Services, job: Job, can_practise: bool) -> tuple[str, ...] | None:
     """What is to be said of the new rows, if any. None if the operator thought better of it."""
     practising = [Choice(_NO_FILE, "No file: practise on the examples that it has")] if can_practise else []
-    chosen = await Picker("Learn from which file?", [*practising, *tables_at_hand(bench)]).ask(bench.app)
+    chosen = await Picker("Learn from which file?", [*practising, *tables_at_hand(services)]).ask(
+        services.app
+    )
     if chosen == _NO_FILE:
         return ()
-    if not chosen or not (picked := await _pick_columns(bench, chosen, job)):
+    if not chosen or not (picked := await _pick_columns(services, chosen, job)):
         return None
     source, _, columns = picked
-    return (await _take_in(bench, source, columns, job.name))[1]
+    return (await _take_in(services, source, columns, job.name))[1]
 
 
-async def _from_a_sentence(bench: Bench) -> JobWork | None:
+async def _from_a_sentence(services: Services) -> JobWork | None:
     async def start(typed: list[str]) -> JobWork:
         name, instruction = typed
-        _refuse_if_taken(bench, name)
-        job = await bench.jobs.run(lambda desk: desk.start(name, instruction))
+        _refuse_if_taken(services, name)
+        job = await services.jobs.run(lambda actions: actions.start(name, instruction))
         return JobWork(job.name)
 
     fields = [
@@ -81,42 +83,46 @@ async def _from_a_sentence(bench: Bench) -> JobWork | None:
             many_lines=True,
         ),
     ]
-    return await fill_in(bench.app, "Teach a job", fields, start, keys="enter start · esc cancel")
+    return await fill_in(services.app, "Teach a job", fields, start, keys="enter start · esc cancel")
 
 
-def _refuse_if_taken(bench: Bench, name: str) -> None:
+def _refuse_if_taken(services: Services, name: str) -> None:
     """A job with no examples may be begun again, as after a start that was stopped."""
-    files = JobFiles(bench.runner.workspace)
-    if files.exists(name) and stored_examples(bench.runner.notebook.read(), files.read(name)):
+    files = JobFiles(services.runner.workspace)
+    if files.exists(name) and stored_examples(services.runner.notebook.read(), files.read(name)):
         raise BadInput(
             f"the job {name} exists. Choose another name; or open it with ctrl+o, where ctrl+l adds rows"
         )
 
 
-async def _pick_columns(bench: Bench, chosen: str, job: Job | None) -> "tuple[str, Preview, Columns] | None":
+async def _pick_columns(
+    services: Services, chosen: str, job: Job | None
+) -> "tuple[str, Preview, Columns] | None":
     async def look_at(source: str) -> "tuple[str, Preview]":
         return source, await with_progress(
-            bench.app, f"Reading {source}", lambda _: bench.jobs.run(lambda desk: desk.preview(source))
+            services.app,
+            f"Reading {source}",
+            lambda _: services.jobs.run(lambda actions: actions.preview(source)),
         )
 
-    if not (seen := await use_file(bench, chosen, look_at)):
+    if not (seen := await use_file(services, chosen, look_at)):
         return None
-    columns = await ColumnPicker(*seen, job).ask(bench.app)
+    columns = await ColumnPicker(*seen, job).ask(services.app)
     return (*seen, columns) if columns else None
 
 
 async def _take_in(
-    bench: Bench, source: str, columns: Columns, name: str, instruction: str = "", database: str = ""
+    services: Services, source: str, columns: Columns, name: str, instruction: str = "", database: str = ""
 ) -> tuple[Job, tuple[str, ...]]:
-    if not await bench.jobs.run(lambda desk: desk.has_embedder()):
-        await bench.readiness.offer_embedder()
+    if not await services.jobs.run(lambda actions: actions.has_embedder()):
+        await services.readiness.offer_embedder()
 
     from reflexion_tui.jobs.teaching_files import Teaching  # slow, had the jobs' thread not imported it
 
     teaching = Teaching(name, *columns, instruction or None, database or None)
     job, news = await with_progress(
-        bench.app,
+        services.app,
         f"Learning from {source}",
-        lambda shown: bench.jobs.run(lambda desk: desk.take_in(source, teaching, shown.report)),
+        lambda shown: services.jobs.run(lambda actions: actions.take_in(source, teaching, shown.report)),
     )
     return job, tuple(news)

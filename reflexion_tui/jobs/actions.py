@@ -56,7 +56,7 @@ class Overview:
     first_tries: list[bool]  # whether the operator accepted each answer as it came, oldest first
 
 
-class Desk:
+class JobActions:
     def __init__(self, runner: Runner, get_model_ready: Callable[[], Awaitable[None]]) -> None:
         self.jobs = _WatchedJobs(runner, get_model_ready)
 

@@ -1,0 +1,52 @@
+"""What the app's screens share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from textual.app import App
+
+from reflexion_tui.core.model import ModelInfo
+from reflexion_tui.core.text import shorten
+from reflexion_tui.jobs.job_thread import JobThread
+from reflexion_tui.runner.runner import Runner
+from reflexion_tui.tui.readiness import Readiness
+
+_LONGEST_NAME = 22  # so that the device stays in view at 80 columns
+
+
+@dataclass(frozen=True)
+class Services:
+    app: App[Any]
+    runner: Runner
+    readiness: Readiness
+    jobs: JobThread
+
+    @classmethod
+    def of(cls, app: App[Any], runner: Runner, may_download: bool) -> "Services":
+        readiness = Readiness(app, runner, may_download)
+        return cls(app, runner, readiness, JobThread(runner, readiness.model))
+
+    @property
+    def model_in_use(self) -> str:
+        """For the status line. Only a loaded model knows its device."""
+        if not (spec := self.runner.settings.model):
+            return "no model yet"
+        name = shorten(spec.rpartition("/")[2], _LONGEST_NAME)
+        if not (info := self._info):
+            return f"{name}, not loaded"
+        if not info.device:
+            return f"{name}, device not known"
+        return f"{name} on {info.device}" + (" · GPU idle: f2" if info.idle_gpu else "")
+
+    @property
+    def about_the_model(self) -> str:
+        if not (info := self._info):
+            return "No model is loaded yet. The first work that needs one loads it."
+        facts = [info.name, f"Device: {info.device or 'not known'}", f"Context: {info.context:,} tokens"]
+        advice = f"\n{info.idle_gpu}\nThen start reflexion again." if info.idle_gpu else ""
+        return "\n".join(filter(None, [*facts, info.details, advice]))
+
+    @property
+    def _info(self) -> ModelInfo | None:
+        model = self.runner.models.loaded.get(self.runner.settings.model or "")
+        return model.info if model else None
