@@ -3,14 +3,10 @@
 import contextlib
 
 import pytest
-from driver import Driver
 from fakes import ScriptedModel
-from textual.widgets import TextArea
+from textual.widgets import Input, TextArea
 
-from reflexion_tui.runner.sources import Sources
-from reflexion_tui.tui.app import ReflexionApp
-from reflexion_tui.tui.guard import guarded
-from reflexion_tui.tui.playing import demonstrate
+from reflexion_tui.tui.main_screen import MainScreen
 
 FARM = 'game = "farm"\ntags = ["farm"]\n'
 ECHO = """
@@ -26,23 +22,26 @@ class Echo:
 
 
 @pytest.fixture
-def playing(runner, home):
+def playing(launch, home):
     @contextlib.asynccontextmanager
     async def start(task=FARM, size=(80, 24), first="You are in the yard"):
         (home / "tasks.toml").write_text(task)
-        sources = Sources(files=["tasks.toml"])
-        app = ReflexionApp(runner, sources, tasks := sources.load())
-        async with app.run_test(size=size, notifications=True) as pilot:
-            guarded(demonstrate)(app.main, runner, tasks[0])
-            await (ui := Driver(app, pilot)).until(first)
+        async with launch(size=size) as ui:
+            await ui.press("G", then=first)
             yield ui
 
     return start
 
 
+async def act(ui, action, then):
+    ui.app.screen.query_one(Input).value = action
+    await ui.pilot.pause()
+    await ui.press("enter", then=then)
+
+
 async def win(ui):
-    await ui.fill("lamp", then="You take the lamp")
-    await ui.fill("go cel", then="You are in the cellar")
+    await act(ui, "lamp", then="You take the lamp")
+    await act(ui, "go cel", then="You are in the cellar")
     await ui.press("enter", then="Plan: take lamp; go to cellar; take cheese")
 
 
@@ -61,10 +60,10 @@ async def test_arrows_choose_and_a_lost_game_starts_again(playing, home):
     async with playing() as ui:
         await ui.press("down", "down", "down", "enter", then="The game is lost")
         await ui.press("ctrl+r", then=lambda: "lost" not in ui.text and "take lamp" in ui.text)
-        await ui.fill("dance", then="That is not a valid action")
+        await act(ui, "dance", then="That is not a valid action")
         await win(ui)
         assert "dance" not in ui.text and "pitch dark" not in ui.text
-        await ui.press("escape", then=lambda: ui.app.screen is ui.app.main)
+        await ui.press("escape", then=lambda: isinstance(ui.app.screen, MainScreen))
     assert not (home / "notebook.md").exists()
 
 
@@ -88,12 +87,12 @@ async def test_a_game_that_lists_no_actions_takes_what_is_typed(playing, runner,
     runner.consent.trusting = True
     async with playing('game = "echo_game.Echo"', first="Say [/INST] xs[i]") as ui:
         assert "\x1b" not in ui.text
-        await ui.fill("[b]hum", then="You said [b]hum.")
-        await ui.fill("break", then="the game broke")
-        await ui.fill("say hello", then="> say hello")
+        await act(ui, "[b]hum", then="You said [b]hum.")
+        await act(ui, "break", then="the game broke")
+        await act(ui, "say hello", then="> say hello")
         await ui.until("Check the plan")
 
 
 async def test_only_a_game_can_be_played(playing):
     async with playing('prompt = "?"\nanswer = "x"', first="is not a game") as ui:
-        assert ui.app.screen is ui.app.main
+        assert isinstance(ui.app.screen, MainScreen)

@@ -99,7 +99,8 @@ LISTINGS = {
 }
 SETTINGS = {
     "": "format model reflector_model judge_model url notebook strategy max_trials max_tokens max_seconds "
-    "reply_tokens learn seed parallel temperature retry_temperature signal mode theme languages",
+    "reply_tokens learn seed parallel temperature retry_temperature signal mode theme languages thinking "
+    "diagnose",
     "engine": "context threads gpu_layers speculate timeout",
     "lessons": "max_count max_tokens review scope_cap stale_after_runs mute_after_runs window",
     "sandbox": "python test_seconds command_seconds memory_mb processes output_kb",

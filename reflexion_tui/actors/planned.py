@@ -1,4 +1,4 @@
-"""The conversation of a game: a worked example, a plan, and then actions, each after an account of the state."""
+"""A game's conversation: a worked example, a plan, and then actions, each after an account of the state."""
 
 import difflib
 

@@ -106,7 +106,8 @@ class OllamaModel(ServerModel):
     async def _note_device(self) -> None:
         if not self.info.device:
             self.info.device = await self._device()
-            if self.info.device == "CPU" and await asyncio.to_thread(hardware.gpu_builds):
+            gpu_builds = await asyncio.to_thread(hardware.gpu_builds) if self.info.device == "CPU" else []
+            if gpu_builds:
                 self.info.idle_gpu = "Ollama leaves the GPU idle: update its driver, and see Ollama's log"
 
     async def _device(self) -> str:

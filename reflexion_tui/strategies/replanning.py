@@ -1,4 +1,4 @@
-"""`auto` and `reflexion` in a game: remember what was seen, and reflect on the step of the plan that failed."""
+"""`auto` and `reflexion` in a game: remember what was seen, and reflect on the plan's step that failed."""
 
 import dataclasses
 import itertools

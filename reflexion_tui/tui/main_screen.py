@@ -16,6 +16,7 @@ from reflexion_tui.runner.last_work import TaskWork, is_example
 from reflexion_tui.strategies.registry import STRATEGIES
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
+from reflexion_tui.tasks.game.evaluator import GameTask
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import apply_diff, is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
@@ -51,6 +52,7 @@ class MainScreen(LiveScreen):
         Binding("v", "prompt", "View the exact prompt"),
         Binding("z", "unfold", "Unfold reasoning and earlier steps"),
         Binding("T", "self_tests", "Edit the tests that the model wrote"),
+        Binding("G", "demonstrate", "Play the selected game, to show the model how"),
         Binding("S", "strategy", "Switch strategy"),
         Binding("V", "review", "Review each new lesson, or stop reviewing"),
         Binding("1", "pane('tasks')", "Go to the tasks"),
@@ -84,10 +86,11 @@ class MainScreen(LiveScreen):
         name, view, _ = self.selected
         if view.running or name not in self.tasks or (self.busy and not view.finished):
             return ""
+        playing = " · G plays it" if isinstance(self.tasks[name], GameTask) else ""
         if not view.finished:
-            return "r runs the tasks · R runs this one"
+            return f"r runs the tasks · R runs this one{playing}"
         if not view.finished.solved:
-            return "l teaches it a lesson · R tries again"
+            return f"l teaches it a lesson · R tries again{playing}"
         if not isinstance(self.tasks[name], RepoTask):
             return "ctrl+s saves the answer"
         if view.finished.answer in self._applied:
@@ -209,7 +212,15 @@ class MainScreen(LiveScreen):
         text = payoff.in_full(payoff.by_tag(self.first_tries, self.tasks), lessons, evidence)
         await Reader("Is the notebook paying?", text).ask(self.app)
 
-    # Experiments and the history are imported on use, to keep the first frame early.
+    # Games, experiments and the history are imported on use, to keep the first frame early.
+
+    @guarded
+    async def action_demonstrate(self) -> None:
+        from reflexion_tui.tui.playing import demonstrate
+
+        await self.services.readiness.evaluators([task := self.chosen_task])
+        await demonstrate(self, self.runner, task)
+        self.notebook.reload()
 
     @guarded
     async def action_measure(self) -> None:

@@ -13,8 +13,9 @@ from reflexion_tui.core.subgoals import words
 from reflexion_tui.runner.demonstration import Demonstration
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tui.dialogs import Dialog, Editor
+from reflexion_tui.tui.dialogs import Dialog
 from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.forms import Editor
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.rows import Row, Rows
 from reflexion_tui.tui.stream import Stream
@@ -23,9 +24,13 @@ from reflexion_tui.tui.stream import Stream
 async def demonstrate(screen: Widget, runner: Runner, task: JudgedTask) -> None:
     """Call it from a `guarded` action."""
     game = Demonstration(runner, task)
-    if not await screen.app.push_screen_wait(_Playing(game)):
+
+    async def keep(text: str) -> None:
+        game.keep(text)
+
+    if not await _Playing(game).ask(screen.app):
         return
-    if await screen.app.push_screen_wait(Editor("Won. Check the plan in line 1", game.draft(), game.keep)):
+    if await Editor("Won. Check the plan in line 1", game.draft(), keep).ask(screen.app):
         tell(screen, f"Kept as an example under {game.scope}.")
 
 

@@ -24,9 +24,9 @@ from reflexion_tui.tasks.toolkit import Toolkit
 
 _GAMES: dict[str, Any] = {"target": Target, "farm": Farm, "alfworld": AlfWorld}
 _INSTRUCTIONS = (
-    "You play a text game. First write a plan in one line: the few actions that win, each a verb and a thing, "
-    'such as "Plan: take key; unlock door; ring bell". Leave out moving and searching. Then give one action '
-    "in each reply. Search the likeliest places first."
+    "You play a text game. First write a plan in one line: the few actions that win, each a verb and a "
+    'thing, such as "Plan: take key; unlock door; ring bell". Leave out moving and searching. Then give one '
+    "action in each reply. Search the likeliest places first."
 )
 
 

@@ -46,8 +46,8 @@ class Library:
     def leads(self, question: str) -> list[tuple[str, str]]:
         """The passages to begin with, and their titles.
 
-        A page that is named in the question, or in a passage before it, comes first. It often holds the second
-        half of an answer, though it shares few words with the question.
+        A page that is named in the question, or in a passage before it, comes first. It often holds the
+        second half of an answer, though it shares few words with the question.
         """
         scores, read = self._index.scores(question), question
         chosen: list[int] = []
