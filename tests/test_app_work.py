@@ -85,7 +85,7 @@ async def test_a_small_screen_shows_the_trial_the_verdict_and_the_tasks_lessons(
     async with launch(learner, learner, HANG, size=SMALL) as ui:
         assert "Verdict" not in ui.text
         await ui.press("r", then=f"▶ {RULE}")
-        assert "Using: The function must" in ui.text and "raised ValueError" in ui.text
+        await ui.until(lambda: "Using: The function must" in ui.text and "raised ValueError" in ui.text)
         assert "Round to one place" not in ui.text and "space pause" in ui.text
         await ui.press("3", then="Round to one place")
         assert "p pin  x mute" in ui.text and "n new task" in ui.text
