@@ -3,6 +3,8 @@
 import argparse
 import asyncio
 import contextlib
+import csv
+import itertools
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -36,6 +38,12 @@ async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJ
             for line in practice_lines(await Practising(opened, seconds, lambda *_: None).run()):
                 report(f"{suite.name}, learning", line)
             yield opened
+
+
+def first_rows(test: Path, count: int, folder: Path) -> Path:
+    with test.open(newline="") as whole, (folder / test.name).open("w", newline="") as part:
+        csv.writer(part).writerows(itertools.islice(csv.reader(whole), count + 1))
+    return folder / test.name
 
 
 async def answer_test_rows(job: OpenJob, test: Path) -> float:
@@ -96,9 +104,10 @@ async def main(args: argparse.Namespace) -> None:
     print("| Measure | Result |\n|---|---|")
     for suite in args.suites:
         async with taught(suite, args.model, args.seconds) as job:
-            ours = await answer_test_rows(job, suite / "test.csv")
+            test = first_rows(suite / "test.csv", args.rows, job.runner.workspace.root)
+            ours = await answer_test_rows(job, test)
             if args.ollama:
-                theirs = plain_loop(job, suite / "test.csv", args.ollama, args.every)
+                theirs = plain_loop(job, test, args.ollama, args.every)
                 report(
                     f"{job.name}, against the plain loop",
                     f"{theirs / ours:.1f} times faster than its {theirs:.0f} s",
@@ -110,6 +119,7 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("suites", nargs="+", type=Path, help="folders that hold learn.csv and test.csv")
     parser.add_argument("--seconds", type=float, default=DEFAULT_SECONDS, help="for practice")
+    parser.add_argument("--rows", type=int, default=200, help="how many of the test rows are answered")
     parser.add_argument("--ollama", help="the same model's name on an Ollama server, to time the plain loop")
     parser.add_argument("--every", type=int, default=5, help="the plain loop is timed on every so many rows")
     asyncio.run(main(parser.parse_args()))
