@@ -60,6 +60,16 @@ async def test_a_table_of_the_tests_is_no_conversion(play, lookup):
     assert not run.lesson and not run.summary.solved
 
 
+async def test_a_model_that_continues_the_opening_finds_the_conversion_too(play):
+    whole = model("oct(result)")
+    continuing = ScriptedModel(
+        lambda prompt: " oct(result)" if "def convert" in prompt else whole.next(prompt)
+    )
+    continuing.info.prefills = True
+    run = await play(continuing, tasks(2))
+    assert [each.text for each in run.lesson] == [OCTAL] and run.summary.solved == 1
+
+
 async def test_a_candidate_cannot_touch_the_workspace(play, home):
     run = await play(model(f"open({str(home / 'x')!r}, 'w') and oct(result)"), tasks(2), max_trials=2)
     assert not (home / "x").exists() and not run.lesson

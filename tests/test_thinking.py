@@ -185,6 +185,20 @@ def test_an_answer_that_only_resembles_a_thought_is_whole(text):
     assert (reply.thinking, reply.text) == ("", text)
 
 
+@pytest.mark.parametrize(
+    ("prefill", "stop", "written", "text"),
+    [
+        ("def f():\n    return", "\n", " 1\nprint(f())", "def f():\n    return 1"),
+        ("```python\n", "\n```", "```\nmore", "```python"),
+    ],
+)
+def test_a_stop_within_the_prefill_ends_nothing(prefill, stop, written, text):
+    reply = Reply(prefill, [stop])
+    reply.add(Chunk(written))
+    reply.end()
+    assert reply.text == text
+
+
 def test_the_text_that_is_scanned_grows_in_proportion_to_the_reply(monkeypatch):
     scanned, split = [], Reply._split
     monkeypatch.setattr(Reply, "_split", lambda self: scanned.append(len(self._raw)) or split(self))

@@ -36,10 +36,12 @@ class Reply:
         self._unsorted, self._unsorted_length = [], 0
         inline_thinking, text = self._split()
         thinking = self._marked_thinking + inline_thinking
-        if text and not (thinking or self._starts_afresh(text)):
-            text = self._prefill + text
+        prefill = self._prefill if text and not (thinking or self._starts_afresh(text)) else ""
+        text = prefill + text
         first_word = len(text) - len(text.lstrip())
-        cuts = [place for stop in self._stop if (place := text.find(stop, first_word)) > 0]
+        # A stop that lies wholly within the prefill is ours, and ends nothing.
+        places = (text.find(stop, max(first_word, len(prefill) - len(stop) + 1)) for stop in self._stop)
+        cuts = [place for place in places if place > 0]
         self.stopped = bool(cuts)
         text = text[: min(cuts, default=len(text))]
         news = [Chunk(thinking[len(self.thinking) :], thinking=True), Chunk(text[len(self.text) :])]
