@@ -223,18 +223,15 @@ def test_a_truncated_gguf_is_named(cli, home):
 async def test_a_real_alfworld_game_is_won_and_lost(play, data):
     def explorer(prompt):
         """The first game asks for an alarm clock to be looked at under a desk lamp."""
-        valid, holding = model.requests[-1].constraint.actions, "You pick up" in prompt
-        wanted = [each for each in valid if re.match("use desklamp" if holding else "take alarmclock", each)]
-        since = prompt.rpartition("You pick up")[2]
-        return (
-            wanted
-            or [each for each in valid if re.match("go to (desk|shelf)", each) and f"{each}\n" not in since]
-        )[0]
+        if not (constraint := model.requests[-1].constraint):
+            return "Plan: take alarmclock; use desklamp"
+        return next(each for each in constraint.actions if re.match("go to (desk|shelf)", each))
 
     games = data / "alfworld/alfworld_valid_unseen.tar.gz"
     won = await play(model := ScriptedModel(explorer), file=games, limit=1, max_trials=1)
     assert won.summary.solved == 1
-    lost = await play(ScriptedModel(*["look", "inventory"] * 20), file=games, limit=1, max_trials=1)
+    idler = ScriptedModel("Plan: take banana", *["look", "inventory"] * 20)
+    lost = await play(idler, file=games, limit=1, max_trials=1, learn=False)
     assert (lost.verdict[0].status, len(lost.step)) == ("fail", 30)
 
 

@@ -16,7 +16,7 @@ def test_a_job_finds_examples_by_meaning_and_holds_the_model_to_its_labels(cli, 
     (home / "rows.csv").write_text(
         "text,kind\nMy puppy barks,pets\nPayment overdue,bills\nHeavy rain,weather\n"
     )
-    assert cli("learn", "rows.csv", "--job", "sort", "--max-seconds", "0").status == 0
+    assert cli("learn", "rows.csv", "--job", "sort", "--shape", "label", "--max-seconds", "0").status == 0
     definition = home / "jobs/sort.toml"
     learned = definition.read_text()
 
