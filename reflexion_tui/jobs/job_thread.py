@@ -44,7 +44,7 @@ class JobThread:
         if loop := self._loop:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(on_loop(loop, self._wind_up()), _PATIENCE)
-            loop.call_soon_threadsafe(loop.stop)
+                loop.call_soon_threadsafe(loop.stop)  # a thread that is still busy ends with the process
 
     def _started(self) -> asyncio.AbstractEventLoop:
         if not self._loop:

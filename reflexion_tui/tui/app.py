@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -57,6 +58,8 @@ class ReflexionApp(App[None]):
         self.crash: Exception | None = None
 
     def on_mount(self) -> None:
+        # A full search for garbage takes longer than a frame, and by default comes every second.
+        gc.set_threshold(*gc.get_threshold()[:2], 500)
         if (saved := self.services.runner.settings.theme) in self.available_themes:
             self.theme = saved
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())

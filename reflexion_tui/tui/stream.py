@@ -25,8 +25,8 @@ class _Piece(NamedTuple):
 
 class _Block(NamedTuple):
     text: Content
-    lines: int  # up to its end
-    rows: int
+    lines: list[list[_Piece]]
+    rows: int  # of the pane, up to this block's end
 
 
 @functools.lru_cache(_CACHED_LINES)
@@ -55,22 +55,31 @@ class Stream(Pane):
         self._strip = functools.lru_cache(_CACHED_LINES)(self._draw)
 
     def show(self, *texts: Content) -> None:
-        """One under another. Those at the start that are the very ones shown last are not wrapped again."""
-        kept = 0
-        while kept < min(len(texts), len(self._blocks)) and texts[kept] is self._blocks[kept].text:
-            kept += 1
-        del self._blocks[kept:]
-        lines, rows = self._blocks[-1][1:] if self._blocks else (0, 0)
-        del self._rows[rows:]
-        for text in texts[kept:]:
-            for line in text.split(allow_blank=True) if self._width else ():
-                pieces = _wrapped(_Piece(line.plain, tuple(line.spans)), self._width)
-                self._rows += ((lines, piece) for piece in pieces)
-                lines += 1
-            self._blocks.append(_Block(text, lines, len(self._rows)))
-        self.virtual_size = Size(self._width, max(len(self._rows), 1))
+        """One under another. A text that stood in the same place before is not wrapped again."""
+        blocks_before, rows_before = dict(enumerate(self._blocks)), self._rows
+        self._blocks, self._rows, lines = [], [], 0
+        for place, text in enumerate(texts):
+            block = blocks_before.get(place)
+            wrapped = block.lines if block and block.text.is_same(text) else self._wrap(text)
+            self._rows += ((number, piece) for number, line in enumerate(wrapped, lines) for piece in line)
+            lines += len(wrapped)
+            self._blocks.append(_Block(text, wrapped, len(self._rows)))
+        self._resize_content(Size(self._width, max(len(self._rows), 1)))
         self._follow()
-        self.refresh()
+        if self._rows != rows_before:
+            self.refresh()
+
+    def _wrap(self, text: Content) -> list[list[_Piece]]:
+        lines = text.split(allow_blank=True) if self._width else ()
+        return [_wrapped(_Piece(line.plain, tuple(line.spans)), self._width) for line in lines]
+
+    def _resize_content(self, size: Size) -> None:
+        """Setting `virtual_size` lays out the whole screen, which only a pane that fits its text needs."""
+        if self.styles.is_auto_height:
+            self.virtual_size = size
+        elif size != self.virtual_size:
+            self.set_reactive(Stream.virtual_size, size)
+            self._scroll_update(size)
 
     def show_anew(self, *texts: Content) -> None:
         """Another subject, so it is followed again wherever the operator had scrolled."""
