@@ -21,3 +21,6 @@ class Brief:
     constraint: Constraint | None = None
     worked: tuple[tuple[str, str], ...] = ()  # requests and replies that show the form of a reply
     planned: bool = False  # the actor writes a plan before its steps
+    may_be_cut: bool = False  # the start of a reply is of use without its end
+    takes_line_edits: bool = False  # the evaluator has a workbench
+    likely: str = ""  # text that the reply may repeat, which makes it quicker to write

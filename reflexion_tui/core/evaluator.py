@@ -10,6 +10,7 @@ from reflexion_tui.core.model import Role
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.workbench import Workbench
 
 
 class Services(Protocol):
@@ -43,6 +44,10 @@ class Evaluator(ABC):
     def environment(self) -> Environment:
         """A fresh one for each trial. Only an evaluator that sets `in_steps` is asked."""
         raise NotImplementedError
+
+    def workbench(self) -> Workbench | None:
+        """Where small edits can be tried, for an evaluator whose brief takes them."""
+        return None
 
     def extract(self, reply: str) -> str:
         """The answer within a reply."""

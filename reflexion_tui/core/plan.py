@@ -23,6 +23,7 @@ class Plan:
     likely: str = ""  # text that the reply may repeat, which makes it quicker to write
     subgoals: tuple[str, ...] = ()  # a game's plan, where the actor is to keep it and not write another
     explored: tuple[Step, ...] = ()  # what earlier trials of a game did and saw
+    line_edits: bool = False  # try a batch of small edits, in place of one reply
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)

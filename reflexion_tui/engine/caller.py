@@ -64,6 +64,10 @@ class Caller:
         )
         return next(choice for choice in choices if choice is not None)
 
+    def opens_replies(self, role: Role) -> bool:
+        """Whether the model writes on from a brief's opening."""
+        return self._models[role].info.prefills and not self._thinking_budget(role)
+
     def notify(self, text: str) -> None:
         self.progress.notify(text)
 
@@ -166,7 +170,7 @@ class Caller:
                 f"{self._models[role].info.name} reasoned but gave no answer; "
                 "raise `thinking` and engine.context, or choose another model"
             )
-        if answer.cut_short and role == "actor":
+        if answer.cut_short and role == "actor" and not brief.may_be_cut:
             self.notify(f"The reply was cut off at its limit of {question.request.max_tokens} tokens.")
         if answer.cut_short and role == "reflector" and brief.opening:
             return ""  # half a rule is no rule, and may be reasoning whose end never came

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from reflexion_tui.actors.one_reply import OneReplyActor
+from reflexion_tui.actors.line_edits import LineEditActor
 from reflexion_tui.actors.stepwise import StepwiseActor
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, TaskFinished
@@ -30,5 +30,5 @@ async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[L
 
 
 def loop_for(evaluator: Evaluator, caller: Caller) -> Loop:
-    actor = StepwiseActor(evaluator, caller) if evaluator.in_steps else OneReplyActor(evaluator, caller)
+    actor = StepwiseActor(evaluator, caller) if evaluator.in_steps else LineEditActor(evaluator, caller)
     return Loop(actor, evaluator, caller)

@@ -49,7 +49,7 @@ class Auto(Reflexion):
         plan = await super().reflect(trials)
         if self._choice and self._choice.remedy == "show examples":
             return plan.but(examples=self.reflector.subject(trials).verdict.examples)
-        return plan
+        return plan.but(line_edits=bool(self._choice and self._choice.remedy == "edit lines"))
 
     def observe(self, trial: Trial) -> None:
         self._trial_cost = self._trial_cost or self.progress.tokens
@@ -90,10 +90,12 @@ class Auto(Reflexion):
         tokens_left = (self.run.settings.max_tokens or math.inf) - self.progress.tokens
         if tokens_left >= self._trial_cost * _REFLECTED_COST and not self.is_slip(failure):
             remedies.append("reflect")
-        # A draft must not be proven by a pass that the examples brought.
+        # A draft must not be proven by a pass that examples or a search brought.
         tests_a_draft = any(pick.lesson.is_draft for pick in picks)
         if failure.verdict.examples and not tests_a_draft:
             remedies.append("show examples")
+        if self.task_brief().takes_line_edits and not tests_a_draft:
+            remedies.append("edit lines")
         return [*remedies, "resample"]
 
     def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 from reflexion_tui.core.lesson import Scope
 
-Remedy = Literal["reflect", "show examples", "resample"]
+Remedy = Literal["reflect", "show examples", "edit lines", "resample"]
 
 # Passes presumed beforehand, in so many tokens that one lucky pass settles nothing. On small models a
 # reflection tends to be the dearest. A tag hints at a rule that no prompt states, which no resampling finds.
 _PRESUMED_TOKENS = 10_000
-_PRESUMED: dict[Remedy, int] = {"reflect": 1, "show examples": 3, "resample": 3}
-_PRESUMED_UNDER_A_TAG: dict[Remedy, int] = {"reflect": 10, "show examples": 6, "resample": 3}
+_PRESUMED: dict[Remedy, int] = {"reflect": 1, "show examples": 3, "edit lines": 10, "resample": 3}
+_PRESUMED_UNDER_A_TAG: dict[Remedy, int] = {**_PRESUMED, "reflect": 10, "show examples": 6}
 
 
 class FailureKind(NamedTuple):

@@ -1,7 +1,7 @@
 """A repository's tests as the judge of edits: one run before any change, and one for each edit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
@@ -47,6 +47,13 @@ class Examination:
         after = await self._suite.run(changed, min(patience, self._patience))
         keeps_all = not shortfall(passing, after, has_known_runner=False)
         return keeps_all and self._verdict(after, changed).passed
+
+    async def glance(self, changed: Mapping[str, str], traced: Sequence[str] = ()) -> Outcome:
+        """A run with little patience, for edits of which many will hang. It gives no verdict."""
+        return await self._suite.run(changed, _MARGIN * self.before.slowest + _LEAST_PATIENCE, traced)
+
+    def is_a_pass(self, after: Outcome, changed: Mapping[str, str]) -> bool:
+        return self._verdict(after, changed).passed
 
     async def _run(self, changed: Mapping[str, str]) -> Outcome:
         after = await self._suite.run(changed, self._patience)

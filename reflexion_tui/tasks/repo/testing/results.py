@@ -14,6 +14,14 @@ class Place(Value):
     code: str = ""
 
 
+class Visit(Value):
+    """A line that a test ran."""
+
+    file: str
+    line: int
+    values: str = ""  # of its variables, when it was first reached
+
+
 class Result(Value):
     """How one test ended. One that is still `running` never did."""
 
@@ -28,6 +36,7 @@ class Result(Value):
     loading: bool = False  # it stands for a file or class, whose tests could not begin
     forced: bool = False  # the code under test made it skip
     hangs: bool = False
+    visits: tuple[Visit, ...] = ()  # only in a traced run
 
     @property
     def went_wrong(self) -> bool:

@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,8 +36,12 @@ class Suite:
     command: Command
     ran: re.Pattern[str] | None
 
-    async def run(self, changed: Mapping[str, str], patience: float) -> Outcome:
-        """With these files in place of the repository's. What hangs is stopped after `patience` seconds."""
+    async def run(self, changed: Mapping[str, str], patience: float, traced: Sequence[str] = ()) -> Outcome:
+        """With these files in place of the repository's. What hangs is stopped after `patience` seconds.
+
+        Python tests also report which lines of the `traced` files they ran.
+        """
+        probing = {"patience": patience, "notes_reads": not changed, "traced": list(traced)}
         with scratch() as parent:
             folder, probe = parent / "copy" / (self.tree.root.name or "repo"), parent / "probe"
             await asyncio.to_thread(self._lay_out, folder, probe, changed)
@@ -50,7 +54,7 @@ class Suite:
                     folder,
                     builds=True,
                     read=[*self.tree.environments, probe],
-                    environment=self._environment(folder, probe, patience, notes_reads=not changed),
+                    environment=self._environment(folder, probe, probing),
                 )
             finally:
                 watching.cancel()
@@ -88,13 +92,12 @@ class Suite:
             f"status=$?; exit $((status == 127 ? {NOT_FOUND} : status)) # {programs}"
         )
 
-    def _environment(self, folder: Path, probe: Path, patience: float, notes_reads: bool) -> dict[str, str]:
+    def _environment(self, folder: Path, probe: Path, probing: Mapping[str, object]) -> dict[str, str]:
         settings = {
             "root": str(folder),
             "reports": str(folder / _REPORTS),
             "test_pattern": TEST_NAME.pattern,
-            "patience": patience,
-            "notes_reads": notes_reads,
+            **probing,
         }
         return {
             "PATH": self._path(),

@@ -12,6 +12,7 @@ import time
 from typing import Any
 
 from .places import Places
+from .tracer import Tracer
 from .watch import Watch
 
 _IN_TEST = "REFLEXION_PROBE_IN_TEST"
@@ -24,6 +25,7 @@ class Recorder:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.places = Places(settings["root"], settings["test_pattern"])
         self.watch = Watch(self.places, settings["patience"], self._seen)
+        self._tracer = Tracer(self.places, settings["traced"]) if settings["traced"] else None
         self.test: Any = None  # the runner's object for the test that is running
         self._result: dict[str, Any] = {}
         self._started = 0.0
@@ -42,6 +44,8 @@ class Recorder:
         self._say(self._result)
         os.environ[_IN_TEST] = "1"
         self.watch.start()
+        if self._tracer:
+            self._tracer.start()
 
     def fail(self, cause: BaseException | None, **more: Any) -> None:
         if self._result["status"] != "failed":
@@ -55,6 +59,8 @@ class Recorder:
     def finish(self, completed: bool) -> None:
         """A test that the runner did not see to its end stays `running`."""
         self.watch.stop()
+        if self._tracer:
+            self._result["visits"] = self._tracer.stop()
         os.environ.pop(_IN_TEST, None)
         if completed and self._result["status"] == "running":
             self._result.update(status="passed", places=[])

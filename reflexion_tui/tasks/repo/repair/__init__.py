@@ -1,0 +1,1 @@
+"""Repair with evidence: small edits to the statements that the failing tests run."""

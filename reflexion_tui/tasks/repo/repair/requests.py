@@ -1,0 +1,129 @@
+"""Two ways to ask a model about a suspect statement, and the edits that its reply offers.
+
+A small model that is shown faulty code mostly copies it. So one way hides the statement.
+"""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.tasks.repo.edits.alignment import differences
+from reflexion_tui.tasks.repo.edits.source import Change, bare_lines
+from reflexion_tui.tasks.repo.edits.syntax import scan
+from reflexion_tui.tasks.repo.repair.suspects import Suspect, parsed
+
+_LINES_BEFORE = 30
+_LINES_AFTER = 15  # a rewrite replaces no more than this
+_MOST_PIECES = 3  # of one rewrite, which are tried singly
+_LONGEST_PURPOSE, _LONGEST_FAILURE, _LONGEST_VALUES = 400, 160, 120  # characters
+
+
+class Rewrite(NamedTuple):
+    """The reply is opened with the function up to the statement, and the model writes on from there."""
+
+    suspect: Suspect
+
+    def brief(self, goal: str, failure: str) -> Brief:
+        suspect = self.suspect
+        margin = _margin(suspect.source.texts[suspect.function.start])
+        return Brief(
+            "You write Python.",
+            f"{goal}\nWrite the correct function.",
+            context=_purpose(suspect),
+            opening=self._opening(),
+            stop=(f"\n{margin}def ", f"\n{margin}#", "\nprint("),
+            closing="\n```",
+            max_tokens=110,
+            may_be_cut=True,
+            likely="\n".join(_texts(suspect, self._rest())),
+        )
+
+    def edits(self, reply: str) -> Iterator[Change]:
+        """The smallest first."""
+        suspect, rest = self.suspect, self._rest()
+        written = self._written(reply)
+        if not written:
+            return
+        yield Change(suspect.statement.start, suspect.statement.stop, written[:1])
+        gaps = differences(suspect.source.lines[rest.start : rest.stop], scan("python", written))
+        for old, new in [gap for gap in gaps if gap.new][:_MOST_PIECES]:
+            yield Change(rest.start + old.start, rest.start + old.stop, written[new.start : new.stop])
+        if rest.stop == suspect.function.stop:
+            yield Change(rest.start, rest.stop, written)
+
+    def _opening(self) -> str:
+        return "\n".join(["```python", *_texts(self.suspect, _before(self.suspect))]).rstrip()
+
+    def _rest(self) -> range:
+        return range(self.suspect.statement.start, _end(self.suspect))
+
+    def _written(self, reply: str) -> list[str]:
+        """The lines that follow the opening, as far as they belong to the function."""
+        if not reply.startswith(self._opening()):
+            return []
+        depth = len(_margin(self.suspect.source.texts[self.suspect.function.start]))
+        written = []
+        for line in filter(str.strip, bare_lines(reply.removeprefix(self._opening()))[1:]):
+            if len(_margin(line)) <= depth:
+                break
+            written.append(line)
+        return written
+
+
+class Alternatives(NamedTuple):
+    """The model sees the function, the failure and the values, and lists lines to replace the statement."""
+
+    suspect: Suspect
+
+    def brief(self, goal: str, failure: str) -> Brief:
+        suspect = self.suspect
+        places = [*_before(suspect), *range(suspect.statement.start, _end(suspect))]
+        code = textwrap.dedent("\n".join(_texts(suspect, places)))
+        values = f" It ran with {shorten(suspect.values, _LONGEST_VALUES)}." if suspect.values else ""
+        return Brief(
+            "You fix code.",
+            f"{goal}\nA test fails: {shorten(failure, _LONGEST_FAILURE)}\n"
+            f"The line `{suspect.code}` has a bug.{values} List three different lines that could replace it.",
+            context=f"{_purpose(suspect)}\n```python\n{code}\n```".strip(),
+            opening="1. `",
+            closing="\n4.",
+            max_tokens=80,
+            may_be_cut=True,
+        )
+
+    def edits(self, reply: str) -> Iterator[Change]:
+        statement = self.suspect.statement
+        margin = _margin(self.suspect.source.texts[statement.start])
+        for block, span in re.findall(r"```\w*\n(.*?)\n\s*```|`([^`\n]+)`", reply, re.DOTALL):
+            lines = bare_lines(textwrap.dedent(block or span))
+            yield Change(statement.start, statement.stop, [margin + line for line in lines])
+
+
+def _purpose(suspect: Suspect) -> str:
+    """What the file says of itself. A function's own docstring is among its lines."""
+    module = parsed(suspect.source.text)
+    values = (node.value for node in (module.body if module else ()) if isinstance(node, ast.Expr))
+    texts = (node.value for node in values if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    return one_line(" ".join(texts))[:_LONGEST_PURPOSE]
+
+
+def _before(suspect: Suspect) -> list[int]:
+    """The function's first line, and those that lead up to the statement."""
+    first, statement = suspect.function.start, suspect.statement.start
+    return [first, *range(max(first + 1, statement - _LINES_BEFORE), statement)]
+
+
+def _end(suspect: Suspect) -> int:
+    return min(suspect.function.stop, suspect.statement.stop + _LINES_AFTER)
+
+
+def _texts(suspect: Suspect, places: Sequence[int]) -> list[str]:
+    return [suspect.source.texts[place] for place in places]
+
+
+def _margin(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]

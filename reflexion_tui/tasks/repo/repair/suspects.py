@@ -1,0 +1,90 @@
+"""Which statements of a Python file are likeliest to hold the fault, by the tests that run them."""
+
+import ast
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reflexion_tui.tasks.repo.edits.source import Source
+from reflexion_tui.tasks.repo.testing.results import Outcome, Result
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Suspect(NamedTuple):
+    source: Source
+    function: range  # the places of its lines in the file, counted from 0
+    statement: range  # of a compound statement, only the header
+    values: str  # of its variables, in a test that failed
+
+    @property
+    def code(self) -> str:
+        return " ".join(self.source.texts[place].strip() for place in self.statement)
+
+
+def suspects(sources: Sequence[Source], traced: Outcome) -> list[Suspect]:
+    """The likeliest first. Among equals, a longer statement has more room for a fault."""
+    failed = traced.failures
+    passed = [result for result in traced.results.values() if result.status == "passed"]
+    ranked = []
+    for source in sources:
+        for function, statement in _statements(source):
+            failing = _values_at(source, statement, failed)
+            if not failing:
+                continue
+            # Ochiai's measure: high where all the failing tests come by, and few others.
+            visitors = len(failing) + len(_values_at(source, statement, passed))
+            suspicion = len(failing) / math.sqrt(len(failed) * visitors)
+            ranked.append((suspicion, Suspect(source, function, statement, min(failing, key=len))))
+    ranked.sort(key=lambda pair: (-pair[0], -len(pair[1].code)))
+    return [suspect for _, suspect in ranked]
+
+
+def parsed(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _values_at(source: Source, statement: range, results: Sequence[Result]) -> list[str]:
+    """One entry for each test that ran the statement."""
+    found = []
+    for result in results:
+        visits = [each for each in result.visits if each.file == source.name and each.line - 1 in statement]
+        if visits:
+            found.append(max((visit.values for visit in visits), key=len))
+    return found
+
+
+def _statements(source: Source) -> Iterator[tuple[range, range]]:
+    """Those within functions, each with its outermost function."""
+    module = parsed("\n".join(source.texts))
+    for function in _functions(module) if module else ():
+        headers = (
+            _header(node)
+            for node in ast.walk(function)
+            if isinstance(node, ast.stmt) and not isinstance(node, Function)
+        )
+        for header in dict.fromkeys(headers):
+            yield _lines(function), header
+
+
+def _functions(owner: ast.AST) -> Iterator[Function]:
+    for node in ast.iter_child_nodes(owner):
+        if isinstance(node, Function):
+            yield node
+        elif isinstance(node, ast.stmt):
+            yield from _functions(node)
+
+
+def _header(statement: ast.stmt) -> range:
+    lines = _lines(statement)
+    inner = [node.lineno - 1 for node in ast.walk(statement) if isinstance(node, ast.stmt)][1:]
+    return range(lines.start, max(min(inner, default=lines.stop), lines.start + 1))
+
+
+def _lines(node: ast.stmt) -> range:
+    return range(node.lineno - 1, node.end_lineno or node.lineno)

@@ -1,0 +1,65 @@
+"""Noting which lines of some files a test runs, and the values that each line first met."""
+
+from __future__ import annotations
+
+import linecache
+import re
+import reprlib
+import sys
+from types import FrameType
+from typing import Any
+
+from .places import Places
+
+_MOST_STEPS = 20_000  # of one test; it then goes on at full speed
+_PLAIN = (int, float, bool, type(None), str, list, tuple, set, dict)
+
+
+class _Brief(reprlib.Repr):
+    def repr_instance(self, value: object, level: int) -> str:
+        """An object's own `repr` could change it."""
+        return repr(value) if type(value) in _PLAIN else f"<{type(value).__name__}>"
+
+
+_brief = _Brief().repr
+
+
+class Tracer:
+    def __init__(self, places: Places, files: list[str]) -> None:
+        self._places, self._files = places, files
+        self._names: dict[str, str] = {}  # by path
+        self._values: dict[tuple[str, int], str] = {}  # by file and line
+        self._steps = 0
+        self._tracer_before: Any = None
+
+    def start(self) -> None:
+        self._values, self._steps, self._tracer_before = {}, 0, sys.gettrace()
+        sys.settrace(self._follow)
+
+    def stop(self) -> list[dict[str, Any]]:
+        sys.settrace(self._tracer_before)
+        return [{"file": file, "line": line, "values": text} for (file, line), text in self._values.items()]
+
+    def _follow(self, frame: FrameType, event: str, argument: object) -> Any:
+        path = frame.f_code.co_filename
+        if path not in self._names:
+            self._names[path] = self._places.name_of(path)
+        if self._names[path] not in self._files:
+            return None
+        place = self._names[path], frame.f_lineno
+        if event == "line" and place not in self._values:
+            self._values[place] = _values_on(linecache.getline(path, frame.f_lineno), frame.f_locals)
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            sys.settrace(None)
+        return self._follow
+
+
+def _values_on(line: str, variables: dict[str, Any]) -> str:
+    names = [name for name in dict.fromkeys(re.findall(r"(?<![\w.])\w+", line)) if name in variables]
+    try:
+        return ", ".join(
+            f"{each} = {_brief(variables[each])}" for each in names if type(variables[each]) in _PLAIN
+        )
+    except Exception:  # such as a number that is too long to write
+        return ""

@@ -1,0 +1,133 @@
+"""Repair with evidence: suspects by the lines that tests run, and small edits that the tests choose among."""
+
+import pytest
+from fakes import ScriptedModel, code
+from repositories import PYTEST, UNITTEST, task, write
+
+from reflexion_tui.tasks.repo.diffs import apply_diff
+from reflexion_tui.tasks.repo.edits.source import Source
+from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
+from reflexion_tui.tasks.repo.repair.suspects import Suspect
+
+SHIPPING = '''"""Postage in cents."""
+
+
+def postage(grams, express):
+    price = 100 + grams // 10
+    if express:
+        price = price + 2  # twice the price
+    if grams > 1000:
+        price -= 50
+    return price
+
+
+def unused(text):
+    return text.strip().lower().replace(" ", "-").replace("_", "-")
+'''
+TESTS = """import unittest
+from shipping import postage
+
+class Postage(unittest.TestCase):
+    def test_plain(self):
+        self.assertEqual(postage(100, False), 110)
+    def test_express(self):
+        self.assertEqual(postage(200, True), 240)
+"""
+HEAVY = "    def test_heavy(self):\n        self.assertEqual(postage(2000, False), 350)\n"
+USELESS = code("def postage(grams, express):\n    return 0")
+
+
+def answering(alternatives):
+    """A model that fails at the whole task, and lists these lines when it is asked about a statement."""
+
+    def reply(prompt):
+        if "could replace it" not in prompt:
+            return "The code must mind the weight." if "A failed attempt" in prompt else USELESS
+        lines = next((lines for old, lines in alternatives.items() if f"The line `{old}" in prompt), ["?"])
+        return "\n".join(f"{number}. `{line}`" for number, line in enumerate(lines, 1))
+
+    return ScriptedModel(reply)
+
+
+def asked(model):
+    return [prompt.partition("The line `")[2] for prompt in model.prompts if "could replace it" in prompt]
+
+
+@pytest.mark.parametrize("test", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
+async def test_the_line_that_only_failing_tests_run_is_asked_about_first(play, home, test):
+    source = SHIPPING.replace("\n", "\r\n")
+    write(home / "r", {"shipping.py": source, "test_shipping.py": TESTS})
+    model = answering({"price = price + 2": ["while True: pass", "price = price * 2"]})
+    run = await play(model, task(test), max_trials=3)
+    assert run.task_finished[0].solved
+    [request] = asked(model)
+    assert request.startswith("price = price + 2") and "It ran with price = 120." in request
+    apply_diff(run.task_finished[0].answer, home / "r")
+    mended = source.replace("price + 2  # twice the price", "price * 2")
+    assert (home / "r" / "shipping.py").read_bytes().decode() == mended
+
+
+async def test_progress_is_kept_only_if_no_test_is_lost(play, home):
+    write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS + HEAVY})
+    model = answering({"price = 100": ["price = 400 if grams > 1000 else 238"]})
+    run = await play(model, task(PYTEST), max_trials=3)
+    assert any("Tried 1 small edit" in each.text and "none helps" in each.text for each in run.notice)
+    assert not any("unused" in request or "text.strip" in request for request in asked(model))
+
+
+async def test_two_edits_that_each_help_are_joined(play, home):
+    write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS + HEAVY})
+    model = answering({"price = price + 2": ["price *= 2"], "price -= 50": ["price += 50"]})
+    run = await play(model, task(PYTEST), max_trials=4)
+    assert "+        price *= 2" in run.task_finished[0].answer
+    assert "+        price += 50" in run.task_finished[0].answer
+
+
+async def test_the_next_batch_builds_on_the_progress_of_the_last(play, home):
+    write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS + HEAVY})
+    model = answering(
+        {"price = price + 2": ["price *= 2"], "return price": ["return price + 100 * (grams > 1000)"]}
+    )
+    run = await play(model, task(PYTEST), max_trials=4)
+    assert any("mends 1 test and breaks none" in each.text for each in run.notice)
+    assert run.task_finished[0].solved
+    assert "+        price *= 2" in run.task_finished[0].answer
+
+
+async def test_every_request_of_a_batch_is_paid_for(play, home):
+    write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS})
+    run = await play(answering({}), task(PYTEST), max_trials=20, max_tokens=600)
+    finished = run.task_finished[0]
+    assert finished.ended_by == "tokens"
+    assert finished.tokens == sum(each.prompt_tokens + each.reply_tokens for each in run.reply)
+    assert any("small edit" in each.text for each in run.notice)
+
+
+def edited_lines(request, reply):
+    source = request.suspect.source
+    return [source.changed([change]).texts[4:10] for change in request.edits(reply)]
+
+
+SUSPECT = Suspect(Source("shipping.py", SHIPPING), range(3, 10), range(6, 7), "price = 120")
+
+
+def test_a_rewrite_hides_the_statement_and_offers_its_pieces_singly():
+    brief = Rewrite(SUSPECT).brief("Mend the postage.", "test_express: 122 != 240")
+    assert brief.opening.endswith("    if express:") and brief.context == "Postage in cents."
+    assert "price + 2" not in brief.opening + brief.statement
+    reply = f"{brief.opening}\n        price *= 2\n    return int(price)\n\nprint(postage(1, True))\n```"
+    first, *_, whole = edited_lines(Rewrite(SUSPECT), reply)
+    assert first[2:] == [
+        "        price *= 2",
+        "    if grams > 1000:",
+        "        price -= 50",
+        "    return price",
+    ]
+    assert whole[2:] == ["        price *= 2", "    return int(price)", "", ""]
+    assert edited_lines(Rewrite(SUSPECT), "I cannot say.") == []
+
+
+def test_alternatives_are_read_from_spans_and_from_blocks():
+    reply = "1. `price *= 2`\n2. Or:\n   ```python\n   price += price\n   ```"
+    offered = [lines[2] for lines in edited_lines(Alternatives(SUSPECT), reply)]
+    assert offered == ["        price *= 2", "        price += price"]
