@@ -96,11 +96,29 @@ async def test_the_next_batch_builds_on_the_progress_of_the_last(play, home):
 
 async def test_every_request_of_a_batch_is_paid_for(play, home):
     write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS})
-    run = await play(answering({}), task(PYTEST), max_trials=20, max_tokens=600)
+    run = await play(answering({}), task(PYTEST), max_trials=20, max_tokens=900)
     finished = run.task_finished[0]
     assert finished.ended_by == "tokens"
     assert finished.tokens == sum(each.prompt_tokens + each.reply_tokens for each in run.reply)
     assert any("small edit" in each.text for each in run.notice)
+
+
+async def test_a_rewrite_costs_no_code_that_the_tests_leave_alone(play, home):
+    def reply(_):
+        opening = model.requests[-1].prefill
+        is_rewrite = opening.endswith("    if express:")
+        return (
+            "\n        doubled = price * 2\n        price = doubled\n    return price" if is_rewrite else "\n"
+        )
+
+    write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS})
+    model = ScriptedModel(reply)
+    model.info.prefills = True
+    run = await play(model, task(PYTEST), max_trials=2)
+    assert run.task_finished[0].solved
+    apply_diff(run.task_finished[0].answer, home / "r")
+    mended = (home / "r" / "shipping.py").read_text()
+    assert "price = doubled\n    if grams > 1000:\n        price -= 50\n    return price\n" in mended
 
 
 def edited_lines(request, reply):
