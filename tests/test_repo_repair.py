@@ -103,22 +103,16 @@ async def test_every_request_of_a_batch_is_paid_for(play, home):
     assert any("small edit" in each.text for each in run.notice)
 
 
-async def test_a_rewrite_costs_no_code_that_the_tests_leave_alone(play, home):
-    def reply(_):
-        opening = model.requests[-1].prefill
-        is_rewrite = opening.endswith("    if express:")
-        return (
-            "\n        doubled = price * 2\n        price = doubled\n    return price" if is_rewrite else "\n"
-        )
-
+@pytest.mark.parametrize("keeps_the_rest", [True, False])
+async def test_a_rewrite_may_not_drop_code_that_no_test_runs(play, home, keeps_the_rest):
+    rest = "    if grams > 1000:\n        price -= 50\n" * keeps_the_rest
+    rewrite = f"\n        doubled = price * 2\n        price = doubled\n{rest}    return price"
     write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS})
-    model = ScriptedModel(reply)
+    model = ScriptedModel(lambda _: rewrite if model.requests[-1].prefill.endswith("if express:") else "\n")
     model.info.prefills = True
     run = await play(model, task(PYTEST), max_trials=2)
-    assert run.task_finished[0].solved
-    apply_diff(run.task_finished[0].answer, home / "r")
-    mended = (home / "r" / "shipping.py").read_text()
-    assert "price = doubled\n    if grams > 1000:\n        price -= 50\n    return price\n" in mended
+    assert run.task_finished[0].solved == keeps_the_rest
+    assert "-        price -= 50" not in run.task_finished[0].answer
 
 
 def edited_lines(request, reply):

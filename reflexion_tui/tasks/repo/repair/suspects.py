@@ -41,6 +41,13 @@ def suspects(sources: Sequence[Source], traced: Outcome) -> list[Suspect]:
     return [suspect for _, suspect in ranked]
 
 
+def untested(source: Source, traced: Outcome) -> set[int]:
+    """The places of the statements that no test ran."""
+    results = list(traced.results.values())
+    statements = (statement for _, statement in _statements(source))
+    return {place for each in statements if not _values_at(source, each, results) for place in each}
+
+
 def parsed(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):

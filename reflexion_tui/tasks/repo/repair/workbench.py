@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.text import counted
+from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
-from reflexion_tui.tasks.repo.repair.suspects import Suspect, parsed, suspects
+from reflexion_tui.tasks.repo.repair.suspects import Suspect, parsed, suspects, untested
 from reflexion_tui.tasks.repo.testing.feedback import feedback
 from reflexion_tui.tasks.repo.testing.results import Outcome
 
@@ -36,6 +37,7 @@ class RepoWorkbench:
         self._requests: dict[Brief, Rewrite | Alternatives] = {}
         self._asked: set[tuple[str, str, str]] = set()
         self._seen: set[tuple[str, str]] = set()
+        self._untested: dict[str, set[int]] = {}  # places in the base, by file
         self._tried = 0  # edits, in this batch
         self._has_passed = False
 
@@ -45,6 +47,7 @@ class RepoWorkbench:
         sources = [Source(name, text) for name, text in {**self._files, **self._base.changed}.items()]
         self._seen |= {_meaning(source) for source in sources}
         traced = await self._examination.glance(self._base.changed, traced=list(self._files))
+        self._untested = {source.name: untested(source, traced) for source in sources}
         new = [suspect for suspect in suspects(sources, traced) if _identity(suspect) not in self._asked]
         chosen = new[:_SUSPECTS_IN_A_BATCH]
         self._asked.update(map(_identity, chosen))
@@ -80,6 +83,10 @@ class RepoWorkbench:
         if not parsed(candidate.text) or meaning in self._seen:
             return False
         self._seen.add(meaning)
+        # The model may not have seen such a line, and no test would miss it.
+        replaced = {place for gap in unequal(source.texts, candidate.texts) for place in gap.old}
+        if replaced & self._untested[source.name]:
+            return False
         return not self._examination.roles.altered_test(source, candidate)
 
     async def _try_change(self, source: Source, change: Change) -> None:
