@@ -13,8 +13,8 @@ from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.repo.edits.alignment import differences
 from reflexion_tui.tasks.repo.edits.source import Change, bare_lines
-from reflexion_tui.tasks.repo.edits.syntax import scan
-from reflexion_tui.tasks.repo.repair.suspects import Suspect, parsed
+from reflexion_tui.tasks.repo.edits.syntax import indent_of, scan
+from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of
 
 _LINES_BEFORE = 30
 _LINES_AFTER = 15  # a rewrite replaces no more than this
@@ -29,7 +29,7 @@ class Rewrite(NamedTuple):
 
     def brief(self, goal: str, failure: str) -> Brief:
         suspect = self.suspect
-        margin = _margin(suspect.source.texts[suspect.function.start])
+        margin = indent_of(suspect.source.texts[suspect.function.start])
         return Brief(
             "You write Python.",
             f"{goal}\nWrite the correct function.",
@@ -65,10 +65,10 @@ class Rewrite(NamedTuple):
         """The lines that follow the opening, as far as they belong to the function."""
         if not reply.startswith(self._opening()):
             return []
-        depth = len(_margin(self.suspect.source.texts[self.suspect.function.start]))
+        depth = len(indent_of(self.suspect.source.texts[self.suspect.function.start]))
         written = []
         for line in filter(str.strip, bare_lines(reply.removeprefix(self._opening()))[1:]):
-            if len(_margin(line)) <= depth:
+            if len(indent_of(line)) <= depth:
                 break
             written.append(line)
         return written
@@ -97,7 +97,7 @@ class Alternatives(NamedTuple):
 
     def edits(self, reply: str) -> Iterator[Change]:
         statement = self.suspect.statement
-        margin = _margin(self.suspect.source.texts[statement.start])
+        margin = indent_of(self.suspect.source.texts[statement.start])
         for block, span in re.findall(r"```\w*\n(.*?)\n\s*```|`([^`\n]+)`", reply, re.DOTALL):
             lines = bare_lines(textwrap.dedent(block or span))
             yield Change(statement.start, statement.stop, [margin + line for line in lines])
@@ -105,7 +105,7 @@ class Alternatives(NamedTuple):
 
 def _purpose(suspect: Suspect) -> str:
     """What the file says of itself. A function's own docstring is among its lines."""
-    module = parsed(suspect.source.text)
+    module = module_of(suspect.source)
     values = (node.value for node in (module.body if module else ()) if isinstance(node, ast.Expr))
     texts = (node.value for node in values if isinstance(node, ast.Constant) and isinstance(node.value, str))
     return one_line(" ".join(texts))[:_LONGEST_PURPOSE]
@@ -123,7 +123,3 @@ def _end(suspect: Suspect) -> int:
 
 def _texts(suspect: Suspect, places: Sequence[int]) -> list[str]:
     return [suspect.source.texts[place] for place in places]
-
-
-def _margin(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())]

@@ -2,14 +2,12 @@
 
 import ast
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from reflexion_tui.tasks.code.python_source import Function, parse
 from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Suspect(NamedTuple):
@@ -25,8 +23,7 @@ class Suspect(NamedTuple):
 
 def suspects(sources: Sequence[Source], traced: Outcome) -> list[Suspect]:
     """The likeliest first. Among equals, a longer statement has more room for a fault."""
-    failed = traced.failures
-    passed = [result for result in traced.results.values() if result.status == "passed"]
+    failed, passed = traced.failures, traced.passes
     ranked = []
     for source in sources:
         for function, statement in _statements(source):
@@ -48,12 +45,8 @@ def untested(source: Source, traced: Outcome) -> set[int]:
     return {place for each in statements if not _values_at(source, each, results) for place in each}
 
 
-def parsed(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def module_of(source: Source) -> ast.Module | None:
+    return parse("\n".join(source.texts))
 
 
 def _values_at(source: Source, statement: range, results: Sequence[Result]) -> list[str]:
@@ -68,7 +61,7 @@ def _values_at(source: Source, statement: range, results: Sequence[Result]) -> l
 
 def _statements(source: Source) -> Iterator[tuple[range, range]]:
     """Those within functions, each with its outermost function."""
-    module = parsed("\n".join(source.texts))
+    module = module_of(source)
     for function in _functions(module) if module else ():
         headers = (
             _header(node)

@@ -10,7 +10,7 @@ from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
-from reflexion_tui.tasks.repo.repair.suspects import Suspect, parsed, suspects, untested
+from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of, suspects, untested
 from reflexion_tui.tasks.repo.testing.feedback import feedback
 from reflexion_tui.tasks.repo.testing.results import Outcome
 
@@ -45,7 +45,7 @@ class RepoWorkbench:
         self._base = self._best = self._best._replace(changes=())
         self._tried, self._has_passed = 0, False
         sources = [Source(name, text) for name, text in {**self._files, **self._base.changed}.items()]
-        self._seen |= {_meaning(source) for source in sources}
+        self._seen |= set(filter(None, map(_meaning, sources)))
         traced = await self._examination.glance(self._base.changed, traced=list(self._files))
         self._untested = {source.name: untested(source, traced) for source in sources}
         new = [suspect for suspect in suspects(sources, traced) if _identity(suspect) not in self._asked]
@@ -80,7 +80,7 @@ class RepoWorkbench:
 
     def _is_worth_a_run(self, source: Source, candidate: Source) -> bool:
         meaning = _meaning(candidate)
-        if not parsed(candidate.text) or meaning in self._seen:
+        if not meaning or meaning in self._seen:
             return False
         self._seen.add(meaning)
         # The model may not have seen such a line, and no test would miss it.
@@ -117,13 +117,13 @@ def _overlap(first: Change, second: Change) -> bool:
 
 
 def _passing(outcome: Outcome) -> frozenset[str]:
-    return frozenset(name for name, result in outcome.results.items() if result.status == "passed")
+    return frozenset(result.name for result in outcome.passes)
 
 
-def _meaning(source: Source) -> tuple[str, str]:
-    """The same for texts that differ only in comments and layout."""
-    module = parsed(source.text)
-    return source.name, ast.dump(module) if module else ""
+def _meaning(source: Source) -> tuple[str, str] | None:
+    """The same for texts that differ only in comments and layout. None for one that is not Python."""
+    module = module_of(source)
+    return (source.name, ast.dump(module)) if module else None
 
 
 def _identity(suspect: Suspect) -> tuple[str, str, str]:

@@ -18,23 +18,19 @@ def shortfall(before: Outcome, after: Outcome, has_known_runner: bool) -> str:
     if after.count is not None and after.count < (wanted := max(before.count or 0, 1)):
         return f"The command succeeded, but only {after.count} of {wanted} tests ran."
     expects_results = has_known_runner or before.results or after.results or before.count
-    if expects_results and not (after.count or _passes(after)):
+    if expects_results and not (after.count or after.passes):
         return "The command succeeded, but no test was seen to pass."
     return ""
 
 
 def share_passed(before: Outcome, after: Outcome) -> float:
     wanted = max(sum(each.status != "skipped" for each in run.results.values()) for run in (before, after))
-    return len(_passes(after)) / wanted if after.failures else 0.0
-
-
-def _passes(outcome: Outcome) -> list[Result]:
-    return [result for result in outcome.results.values() if result.status == "passed"]
+    return len(after.passes) / wanted if after.failures else 0.0
 
 
 def _lost(before: Outcome, after: Outcome) -> Result | None:
     """A test's name may hold a value that the fix changes, so a new test of its family can stand for it."""
-    newcomers = [result for result in _passes(after) if result.name not in before.results]
+    newcomers = [result for result in after.passes if result.name not in before.results]
     families = Counter(map(_family, newcomers))
     for result in before.results.values():
         if result.name in after.results or result.status == "skipped":

@@ -63,6 +63,10 @@ class Outcome:
         return sorted(failures, key=lambda result: result.hangs)
 
     @property
+    def passes(self) -> list[Result]:
+        return [result for result in self.results.values() if result.status == "passed"]
+
+    @property
     def succeeded(self) -> bool:
         return self.status == 0 and not (self.limit or self.hangs or self.failures)
 
