@@ -36,7 +36,7 @@ def learner(prompt):
     """Solves TASKS only when its prompt holds a lesson about -1."""
     if "A failed attempt" in prompt or "Your attempt" in prompt or "Without writing" in prompt[-200:]:
         return RULE
-    name = re.search(r"def (\w+)", prompt)[1]
+    name = re.findall(r"def (\w+)", prompt)[-1]
     default = ", default=-1" if re.search(r"Important: .*-1", prompt) else ""
     return code(f"def {name}(ages):\n    return {'max' if name == 'oldest' else 'min'}(ages{default})")
 
@@ -75,6 +75,13 @@ class ScriptedModel(Script):
 
     async def close(self):
         pass
+
+
+class WithoutFirstLines(ScriptedModel):
+    """Offers nothing in a search for a first line, which so takes no reply from the script."""
+
+    def next(self, prompt):
+        return "" if "Add the line that it lacks" in prompt else super().next(prompt)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -291,3 +291,9 @@ def test_leetcodes_examples_in_comments_become_tests(evaluator_of, statement, co
     prompt = "".join(f"# {line}\n" for line in statement.split("\n")) + code
     record = {"task_id": "a", "prompt": prompt, "cannonical_solution": "", "test": ""}
     assert list(evaluator_of(record).task.tests) == tests
+
+
+@pytest.mark.parametrize("body", ["return object()", "raise ValueError(object())", "return (n for n in [a])"])
+async def test_feedback_does_not_say_where_an_object_lay_in_memory(judge, body):
+    verdict = await judge("python", CLAIM, f"def add(a, b):\n    {body}")
+    assert "object" in verdict.feedback and "0x" not in verdict.model_dump_json()

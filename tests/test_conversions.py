@@ -28,7 +28,7 @@ def model(*candidates):
             return code(f"def convert(result):\n    return {waiting.pop(0) if waiting[1:] else waiting[0]}")
         if "A failed attempt" in prompt:
             return "The function must be correct."
-        factor = re.search(r"def times(\d+)", prompt)[1]
+        factor = re.findall(r"def times(\d+)", prompt)[-1]
         lesson = re.search(r"`(return .*)`", prompt)
         last_line = lesson[1] if lesson else "return result"
         return code(f"def times{factor}(x):\n    result = x * {factor}\n    {last_line}")

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from fakes import RULE, TASKS, Script, ScriptedModel, code, learner
+from fakes import RULE, TASKS, Script, ScriptedModel, WithoutFirstLines, code, learner
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -257,7 +257,7 @@ def test_a_task_that_fails_alike_borrows_from_any_file(cli, server, home, runs):
 
 async def test_a_task_that_fails_otherwise_borrows_nothing(play):
     await play(ScriptedModel(learner), TASKS.replace('tags = ["census"]', ""), limit=1)
-    run = await play(ScriptedModel(ZERO, f"{OPENING} sum.", ZERO), ADD, "add.toml", max_trials=2)
+    run = await play(WithoutFirstLines(ZERO, f"{OPENING} sum.", ZERO), ADD, "add.toml", max_trials=2)
     assert [each.text for each in run.lesson] == [f"{OPENING} sum."]
 
 

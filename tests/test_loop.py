@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from fakes import HANG, RULE, TASKS, ScriptedModel, code, learner
+from fakes import HANG, RULE, TASKS, ScriptedModel, WithoutFirstLines, code, learner
 
 from reflexion_tui.core.errors import BadInput, ModelFault, PassingFault
 from reflexion_tui.core.events import Token
@@ -42,7 +42,7 @@ async def test_an_untagged_lesson_reaches_the_suite_after_a_second_task(play, ru
 
 
 async def test_a_lesson_that_memorises_a_test_never_leaves_its_task(play, runner):
-    await play(ScriptedModel(WRONG, "The function must return 7 for [3, 7].", RIGHT), limit=1)
+    await play(WithoutFirstLines(WRONG, "The function must return 7 for [3, 7].", RIGHT), limit=1)
     assert lessons(runner) == [("Task: oldest", "The function must return 7 for [3, 7].")]
 
 
@@ -110,7 +110,7 @@ async def test_auto_alternates_failed_examples_with_resampling_and_stores_neithe
 async def test_examples_never_share_a_trial_with_a_draft(play):
     task = 'prompt = "def f(x):"\ntests = ["assert f(1) == 1", "assert f(2) == 17", "assert f(3) == 4"]'
     script = [code("def f(x): return 0"), "The function must use a heap.", ECHO]
-    run = await play(ScriptedModel(*script), task, max_trials=4)
+    run = await play(WithoutFirstLines(*script), task, max_trials=4)
     assert run.trial_started[2].lessons, "the draft raised the score, so it stays"
     assert not any(each.lessons and each.examples for each in run.trial_started)
 

@@ -273,3 +273,10 @@ async def test_definitions_reach_two_files(mend, home):
     )
     run = await mend(files, PYTEST, code(reply), files=["calc.py", "more.py"])
     assert run.statuses == ["pass"] and applied(run, home).startswith("SIGN = 1\n")
+
+
+@either_runner
+async def test_feedback_does_not_say_where_an_object_lay_in_memory(play, home, test):
+    write(home / "r", BASIC)
+    run = await play(ScriptedModel(code("def add(a, b):\n    return object()")), task(test), max_trials=1)
+    assert "<object object>" in run.verdict[0].feedback and "0x" not in run.verdict[0].feedback

@@ -1,14 +1,13 @@
 """A game's conversation: a worked example, a plan, and then actions, each after an account of the state."""
 
-import difflib
-
 from reflexion_tui.actors.bearings import Bearings
 from reflexion_tui.actors.react import Dialogue
 from reflexion_tui.actors.step_reply import parse_step
 from reflexion_tui.core.constraint import OneOf, ThoughtAndAction
 from reflexion_tui.core.environment import Observation
+from reflexion_tui.core.example import likeness
 from reflexion_tui.core.model import Message
-from reflexion_tui.core.subgoals import LABEL, read_subgoals, words, written
+from reflexion_tui.core.subgoals import LABEL, read_subgoals, written
 from reflexion_tui.core.trajectory import Step, Trajectory
 from reflexion_tui.core.walkthrough import Walkthrough, walkthroughs
 
@@ -20,7 +19,7 @@ class PlannedDialogue(Dialogue):
 
     async def begin(self) -> None:
         known = walkthroughs(self._caller.run.examples.of(self._caller.progress.task))
-        self._example = max(known, key=self._likeness, default=None)
+        self._example = max(known, key=lambda each: likeness(self._request, each.request), default=None)
         if self._example:
             self.prompt.parts["worked examples"] += _as_turns(self._example)
         subgoals = self._plan.subgoals or await self._write_plan()
@@ -28,9 +27,6 @@ class PlannedDialogue(Dialogue):
         self._bearings = Bearings(subgoals, self._start, self._plan.explored, plan_verbs)
         # Unlike the steps, the plan stays when a long trial is trimmed.
         self._add("turns", written(subgoals), self._bearings.account() or "Begin.")
-
-    def _likeness(self, example: Walkthrough) -> float:
-        return difflib.SequenceMatcher(None, words(self._request), words(example.request)).ratio()
 
     async def _write_plan(self) -> tuple[str, ...]:
         reply = await self._ask("plan", opening=LABEL, stop=(*self._brief.stop, "\nAction", "\n>"))

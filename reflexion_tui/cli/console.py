@@ -9,7 +9,7 @@ import time
 from reflexion_tui.cli.terminal import note, show
 from reflexion_tui.core import events
 from reflexion_tui.core.narration import outcome_line, summary_line, verdict_line, working_line
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.store.runs import as_json
 
 _PUBLIC = {
@@ -84,6 +84,9 @@ class Reporter:
             case events.TrialStarted():
                 for lesson in event.lessons:
                     show(f"  {event.task}, trial {event.trial} uses: {lesson.text} [{lesson.why}]", "dim")
+                if event.worked_examples:
+                    worked = counted(event.worked_examples, "worked example")
+                    show(f"  {event.task}, trial {event.trial} uses {worked}", "dim")
                 for example in event.examples:
                     show(f"  {event.task}, trial {event.trial} is shown: {example}", "dim")
             case events.Judged():

@@ -30,6 +30,7 @@ class TrialStarted(InTask):
     event: Literal["trial_started"] = "trial_started"
     lessons: tuple[UsedLesson, ...]
     examples: tuple[str, ...] = ()
+    worked_examples: int = 0  # from the notebook
     seed: int
     temperature: float
 

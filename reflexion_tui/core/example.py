@@ -1,11 +1,13 @@
 """Examples: an input with its right answer."""
 
+import difflib
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from reflexion_tui.core.subgoals import words
 from reflexion_tui.core.wording import normalise
 
 Values = tuple[str, ...]  # one text for each of a job's inputs, or for each of its outputs
@@ -26,6 +28,11 @@ def tidy_value(text: str) -> str:
 def request_key(inputs: Sequence[str]) -> str:
     """The same for two requests that differ only in letter case and spacing."""
     return digest(*map(normalise, inputs))[:16]
+
+
+def likeness(request: str, other: str) -> float:
+    """From 0 to 1, by the words that they share in order."""
+    return difflib.SequenceMatcher(None, words(request), words(other)).ratio()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class WorkedExamples(Protocol):
         """Those in the task's scopes that are not muted, the narrowest scope first."""
 
     def keep(self, scope: Scope, request: str, solution: str) -> bool:
-        """False if learning is off, or if that scope has an example of this request, even a muted one."""
+        """False if nothing can be saved, or that scope has an example of this request, even a muted one."""
 
 
 class Memory(Protocol):

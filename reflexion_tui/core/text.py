@@ -23,6 +23,11 @@ def shorten(text: str, limit: int) -> str:
     return text[: max(limit - tail - 1, 0)] + "…" + text[len(text) - tail :]
 
 
+def without_addresses(text: str) -> str:
+    """Where an object lay in memory tells a model nothing, and would make a prompt differ on every run."""
+    return re.sub(r" at 0x[0-9a-fA-F]{6,}(?=[>;])", "", text)
+
+
 def file_name(text: str) -> str:
     """A name that cannot leave its folder."""
     return re.sub(r"[^\w.-]+", "_", text).strip(".")[:100] or "_"

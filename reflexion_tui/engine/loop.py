@@ -84,6 +84,7 @@ class Loop:
                 **progress.where,
                 lessons=tuple(lessons),
                 examples=plan.examples,
+                worked_examples=len(plan.worked),
                 seed=progress.seed(),
                 temperature=plan.temperature,
             )

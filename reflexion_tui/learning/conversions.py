@@ -5,20 +5,16 @@ expression can be checked without a trial.
 """
 
 import ast
-import warnings
 from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.model import Message
+from reflexion_tui.core.python import UNKNOWN, literal, parse
 from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.engine.caller import Caller, Sampling
-from reflexion_tui.engine.prompts import Prompt
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.learning.candidates import CANDIDATES, INSTRUCTIONS, candidate
 
-CANDIDATES = 8  # in one search
-_INSTRUCTIONS = "You write python code. Reply with one code block and nothing else."
 _OPENING = "```python\ndef convert(result):\n    return"
-_TEMPERATURE = 1.0
 _LONGEST_VALUE = 120  # characters
 _MOST_ROWS = 6
 
@@ -42,45 +38,34 @@ def rows_of(trial: Trial) -> list[Row]:
     return rows if is_a_function and sum(row.got != row.expected for row in rows) > 1 else []
 
 
-class ConversionSearch:
-    def __init__(self, caller: Caller) -> None:
-        self._caller = caller
+async def conversion_lessons(
+    caller: Caller, rows: Sequence[Row], hints: Sequence[Row], first: int
+) -> AsyncGenerator[str, None]:
+    """Those that hold for all of `rows`. `hints` come from like failures, and may be wrong.
 
-    async def lessons(
-        self, rows: Sequence[Row], hints: Sequence[Row], first: int
-    ) -> AsyncGenerator[str, None]:
-        """Those that hold for all of `rows`. `hints` come from like failures, and may be wrong.
+    Candidates are numbered from `first`.
+    """
+    shown = list(dict.fromkeys([*rows, *hints]))[:_MOST_ROWS]
+    assertions = [f"assert convert({row.got}) == {row.expected}" for row in rows]
+    tried: set[str] = set()
+    for number in range(first, first + CANDIDATES):
+        seed = caller.progress.seed("convert", number)
+        expression = expression_in(await candidate(caller, _request(shown, number), seed, number == 0))
+        if not expression or expression in tried or _looks_rows_up(expression, rows):
+            continue
+        tried.add(expression)
+        code = f"def convert(result):\n    return {expression}\n"
+        if await caller.run.scratchpad.passes(code, "convert", assertions):
+            yield f"The function must first compute `result` as described, then `return {expression}`."
 
-        Candidates are numbered from `first`, so that a second search does not repeat the first.
-        """
-        shown = list(dict.fromkeys([*rows, *hints]))[:_MOST_ROWS]
-        assertions = [f"assert convert({row.got}) == {row.expected}" for row in rows]
-        tried: set[str] = set()
-        for number in range(first, first + CANDIDATES):
-            expression = expression_in(await self._candidate(shown, number))
-            if not expression or expression in tried or _looks_rows_up(expression, rows):
-                continue
-            tried.add(expression)
-            code = f"def convert(result):\n    return {expression}\n"
-            if await self._caller.run.scratchpad.passes(code, "convert", assertions):
-                yield f"The function must first compute `result` as described, then `return {expression}`."
 
-    async def _candidate(self, rows: Sequence[Row], number: int) -> str:
-        # Another row leads each time, since a small model attends most to one of them.
-        lead = number // 4 % len(rows)
-        table = "".join(
-            f"    >>> convert({row.got})\n    {row.expected}\n" for row in [*rows[lead:], *rows[:lead]]
-        )
-        request = (
-            f'Complete this function with one expression:\ndef convert(result):\n    """\n{table}    """'
-        )
-        prompt = Prompt(
-            {"statement": request},
-            lambda parts: [Message("system", _INSTRUCTIONS), Message("user", parts["statement"])],
-        )
-        brief = Brief(_INSTRUCTIONS, "", opening=_OPENING, closing="\n", max_tokens=48)
-        sampling = Sampling(_TEMPERATURE if number else 0.0, self._caller.progress.seed("convert", number))
-        return await self._caller.call("reflector", prompt, brief, sampling)
+def _request(rows: Sequence[Row], number: int) -> Brief:
+    # Another row leads each time, since a small model attends most to one of them.
+    lead = number // 4 % len(rows)
+    rotated = [*rows[lead:], *rows[:lead]]
+    table = "".join(f"    >>> convert({row.got})\n    {row.expected}\n" for row in rotated)
+    request = f'Complete this function with one expression:\ndef convert(result):\n    """\n{table}    """'
+    return Brief(INSTRUCTIONS, request, opening=_OPENING, closing="\n", max_tokens=48)
 
 
 def expression_in(reply: str) -> str:
@@ -91,7 +76,7 @@ def expression_in(reply: str) -> str:
     if not tree or "`" in source:
         return ""
     uses_result = any(isinstance(node, ast.Name) and node.id == "result" for node in ast.walk(tree))
-    return (ast.get_source_segment(source, tree.body) or "") if uses_result else ""
+    return (ast.get_source_segment(source, tree) or "") if uses_result else ""
 
 
 def _looks_rows_up(expression: str, rows: Sequence[Row]) -> bool:
@@ -103,17 +88,13 @@ def _looks_rows_up(expression: str, rows: Sequence[Row]) -> bool:
     return len({row.expected for row in changed} & spelled) > 1
 
 
-def _parsed(source: str) -> ast.Expression | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source, mode="eval")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def _parsed(source: str) -> ast.expr | None:
+    module = parse(source)
+    match module.body if module else None:
+        case [ast.Expr(value=expression)]:
+            return expression
+    return None
 
 
 def _is_literal(source: str) -> bool:
-    tree = _parsed(source) if len(source) <= _LONGEST_VALUE else None
-    try:
-        return tree is not None and ast.literal_eval(tree) is not ...
-    except (ValueError, TypeError):
-        return False
+    return len(source) <= _LONGEST_VALUE and literal(source) not in (UNKNOWN, ...)

@@ -1,19 +1,24 @@
-"""One model's drafts for one task: a conversion that the sandbox has checked, or else a rule in words."""
+"""One model's drafts for one task: code that the sandbox has checked, or else a rule in words."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import AsyncGenerator, Callable, Sequence
+from typing import Literal
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.lesson import Scope, chosen_tag
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.conversions import CANDIDATES, ConversionSearch, Row, rows_of
+from reflexion_tui.learning.candidates import CANDIDATES
+from reflexion_tui.learning.conversions import Row, conversion_lessons, rows_of
+from reflexion_tui.learning.first_lines import FailedFunction, first_line_lessons
 from reflexion_tui.learning.reflector import Reflector
 
 _DRAFTS = 2  # rules in words, asked for in turn until one is worth a trial
-_MOST_SEARCHES = 2  # on one task
+_MOST_SEARCHES = 2  # of each kind, on one task
 _SEARCH_TOKENS = 150 * CANDIDATES  # roughly
+
+_Search = Literal["conversion", "first line"]
 
 
 class _Unexplained:
@@ -27,31 +32,55 @@ class Drafter:
     def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
         self._task_brief, self._caller = task_brief, caller
         self.reflector = Reflector(task_brief, caller)
-        self._searches = 0
+        self._searches: Counter[_Search] = Counter()
 
     async def draft(self, trials: Sequence[Trial]) -> str:
-        return await self._conversion(trials) or await self.reflector.rule(trials, _DRAFTS)
+        return (
+            await self._conversion(trials)
+            or await self._first_line(trials)
+            or await self.reflector.rule(trials, _DRAFTS)
+        )
 
     async def _conversion(self, trials: Sequence[Trial]) -> str:
-        # With a lesson, a result may be half converted already.
-        plain = (rows_of(trial) for trial in trials if not any(lesson.learned for lesson in trial.lessons))
-        rows = next(filter(None, plain), [])
-        if not rows or not self._may_search():
+        rows = next(filter(None, map(rows_of, _unaided(trials))), [])
+        if not rows or not self._may_search("conversion"):
             return ""
         tag = chosen_tag(self._caller.progress.task)
         hints = self._caller.run.shared(_Unexplained).by_tag[tag] if tag else []
-        search = ConversionSearch(self._caller).lessons(rows, hints, self._searches * CANDIDATES)
-        self._searches += 1
+        search = conversion_lessons(self._caller, rows, hints, self._begin("conversion"))
+        if lesson := await self._first_sound(search, trials):
+            hints.clear()
+        else:
+            hints[:0] = rows
+        return lesson
+
+    async def _first_line(self, trials: Sequence[Trial]) -> str:
+        failed = next(filter(None, map(FailedFunction.of, _unaided(trials))), None)
+        if not failed or not self._may_search("first line"):
+            return ""
+        search = first_line_lessons(self._caller, failed, self._begin("first line"))
+        return await self._first_sound(search, trials)
+
+    async def _first_sound(self, search: AsyncGenerator[str, None], trials: Sequence[Trial]) -> str:
         async with contextlib.aclosing(search) as lessons:
             async for lesson in lessons:
                 if not self.reflector.flaw(lesson, trials):
-                    hints.clear()
                     return lesson
-        hints[:0] = rows
         return ""
 
-    def _may_search(self) -> bool:
+    def _may_search(self, kind: _Search) -> bool:
         """A search may take at most half of the tokens that are left."""
         budget = self._caller.run.settings.max_tokens
         affordable = not budget or budget - self._caller.progress.tokens >= 2 * _SEARCH_TOKENS
-        return affordable and self._task_brief().language == "python" and self._searches < _MOST_SEARCHES
+        is_python = self._task_brief().language == "python"
+        return affordable and is_python and self._searches[kind] < _MOST_SEARCHES
+
+    def _begin(self, kind: _Search) -> int:
+        """The number of the search's first candidate, so that a second search does not repeat the first."""
+        self._searches[kind] += 1
+        return (self._searches[kind] - 1) * CANDIDATES
+
+
+def _unaided(trials: Sequence[Trial]) -> list[Trial]:
+    """With a learned lesson, an attempt may have made half of the change already."""
+    return [trial for trial in trials if not any(lesson.learned for lesson in trial.lessons)]

@@ -1,5 +1,6 @@
 """Solutions that passed, kept in the notebook as examples for the other tasks of their tag."""
 
+from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.example import Example, request_key, tidy_value
 from reflexion_tui.core.lesson import Scope, scopes_of
 from reflexion_tui.core.task import Task
@@ -25,6 +26,12 @@ class NotebookExamples:
         ]
 
     def keep(self, scope: Scope, request: str, solution: str) -> bool:
+        try:
+            return self.add(scope, request, solution)
+        except ReflexionError:  # a read-only notebook must not turn a pass into an error
+            return False
+
+    def add(self, scope: Scope, request: str, solution: str) -> bool:
         item = Item(scope, tuple(zip(_NAMES, map(tidy_value, (request, solution)), strict=True)))
         known = {request_key([each.cells[0][1]]) for each in _items(self._notebook.read(), scope)}
         if not self._learning or request_key([request]) in known:

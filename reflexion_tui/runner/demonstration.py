@@ -54,7 +54,7 @@ class Demonstration:
             raise BadInput("the example has no plan; begin it with a line such as Plan: take key; open door")
         if stray := example.unfulfilled():
             raise BadInput(f"no action does the plan's step '{stray[0]}'; write it in the words of an action")
-        if not self._examples.keep(self.scope, example.request, example.solution):
+        if not self._examples.add(self.scope, example.request, example.solution):
             raise BadInput(
                 f"{self.scope} has an example of this game already; edit or delete it in the notebook"
             )

@@ -13,6 +13,7 @@ from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.drafter import Drafter
 from reflexion_tui.learning.drafting import is_vague
+from reflexion_tui.learning.solutions import Solutions
 from reflexion_tui.learning.teacher import Teacher
 from reflexion_tui.strategies.payoffs import FailureKind, Payoffs, Remedy
 from reflexion_tui.strategies.reflexion import Reflexion
@@ -44,9 +45,19 @@ class Auto(Reflexion):
         self._tried: Counter[Remedy] = Counter()
         self._choice: _Choice | None = None
         self._trial_cost = 0  # in tokens
+        self._solutions = Solutions(task_brief, caller)
+        self._worked: tuple[tuple[str, str], ...] = ()
+
+    async def first(self) -> Plan:
+        # Chosen once, so that an example that arrives later cannot prove a draft.
+        self._worked = self._solutions.nearest()
+        return (await super().first()).but(worked=self._worked)
 
     async def reflect(self, trials: Sequence[Trial]) -> Plan:
         plan = await super().reflect(trials)
+        if self._choice and self._choice.remedy == "resample":
+            return plan  # without the worked example, which may be what misleads
+        plan = plan.but(worked=self._worked)
         if self._choice and self._choice.remedy == "show examples":
             return plan.but(examples=self.reflector.subject(trials).verdict.examples)
         return plan.but(line_edits=bool(self._choice and self._choice.remedy == "edit lines"))
@@ -60,6 +71,7 @@ class Auto(Reflexion):
             self._choice = None
         self._teacher.observe(trial)
         super().observe(trial)
+        self._solutions.keep(self._observed)
 
     def resampling(self, trials: Sequence[Trial]) -> Plan:
         """The temperature rises while attempts repeat."""

@@ -13,6 +13,7 @@ from reflexion_tui.core.trajectory import Step
 class TrialView:
     lessons: tuple[events.UsedLesson, ...] = ()
     examples: tuple[str, ...] = ()
+    worked_examples: int = 0
     prompts: list[events.Prompted] = field(default_factory=list)
     said: dict[str, str] = field(default_factory=lambda: defaultdict(str))  # by role
     thinking: str = ""
@@ -82,6 +83,7 @@ class Board:
         match event:
             case events.TrialStarted():
                 trial.lessons, trial.examples = event.lessons, event.examples
+                trial.worked_examples = event.worked_examples
             case events.Prompted():
                 trial.prompts.append(event)
                 trial.said[event.role] = ""

@@ -77,6 +77,8 @@ def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]
     trial = task.trials.get(number, TrialView())
     for lesson in trial.lessons:
         yield plain(f"Using: {lesson.text}", "$text-accent") + plain(f"  ({lesson.why})", "dim")
+    if trial.worked_examples:
+        yield plain(f"Using: {counted(trial.worked_examples, 'worked example')}", "$text-accent")
     for example in trial.examples:
         yield plain(f"Shown: {example}", "$text-accent")
     if trial.thinking:

@@ -143,9 +143,8 @@ class LiveScreen(TrialsScreen, WorkScreen):
                 tell(self, event.feedback, "error")
             case events.Judged(trial=1):
                 trial = self.board.tasks[event.task].trials[1]
-                self.first_tries.append(
-                    FirstTry(event.task, event.passed, bool(trial.lessons or trial.examples))
-                )
+                was_helped = bool(trial.lessons or trial.examples or trial.worked_examples)
+                self.first_tries.append(FirstTry(event.task, event.passed, was_helped))
             case events.Notice(task=""):
                 tell(self, event.text)
 

@@ -1,17 +1,15 @@
 """From test results to what differs, put as a requirement."""
 
-import ast
 import itertools
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from reflexion_tui.core.python import UNKNOWN, literal
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.tasks.code.differences import Difference, differences, noun, spell
 
 RAISE = "raise "  # begins an expectation that is an exception
-UNKNOWN = object()  # the call raised, or its value is not a literal
 _LONGEST_CONSTANT = 30
 
 
@@ -26,14 +24,6 @@ class Case(NamedTuple):
     @property
     def passed(self) -> bool:
         return self.check.passed
-
-
-def literal(source: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(source)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return UNKNOWN
 
 
 def failure_cases(checks: Sequence[Check]) -> list[Case]:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from reflexion_tui.core.errors import Fault
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.python import parse
+from reflexion_tui.core.text import one_line, shorten, without_addresses
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.diagnosis import RAISE
 from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN
 from reflexion_tui.tasks.code.python_reply import extract
-from reflexion_tui.tasks.code.python_source import Stub, called_names, parse
+from reflexion_tui.tasks.code.python_source import Stub, called_names
 from reflexion_tui.tasks.code.task import CodeTask
 
 # A model copies out a long docstring before it writes any code, unless the function has one already.
@@ -133,7 +134,8 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
     source = report.get("got_source", "")
     direct = bool(function) and (not source or (source.startswith(f"{function}(") and source.endswith(")")))
     call = shorten(f"{function}({', '.join(inputs)})" if direct else source or _name(test), LONGEST_SHOWN)
-    got, expected = report.get("got", ""), report.get("expected") or _stated_expectation(test)
+    got = without_addresses(report.get("got", ""))
+    expected = without_addresses(report.get("expected") or _stated_expectation(test))
     wanted = f"; expected {shorten(expected, LONGEST_SHOWN)}" if expected else ""
     if direct and not (expected or report["stopped"]) and (exception := _stated_exception(test)):
         expected, wanted = f"{RAISE}{exception}", f"; expected it to raise {exception}"
@@ -155,7 +157,7 @@ def _check(test: str, report: dict[str, Any], code: str) -> Check:
     return Check(
         name=_name(test),
         passed=report["passed"],
-        detail=detail,
+        detail=without_addresses(detail),
         call=call,
         inputs=inputs,
         got=got,

@@ -3,19 +3,10 @@
 import ast
 import builtins
 import textwrap
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-def parse(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+from reflexion_tui.core.python import Function, parse
 
 
 def bound_names(tree: ast.AST) -> set[str]:

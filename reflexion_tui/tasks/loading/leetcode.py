@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from reflexion_tui.core.python import parse
 from reflexion_tui.tasks.code.python import is_self_contained
-from reflexion_tui.tasks.code.python_source import Stub, parse
+from reflexion_tui.tasks.code.python_source import Stub
 from reflexion_tui.tasks.code.syntax import PYTHON, bracket_balance, masked
 
 Record = dict[str, Any]

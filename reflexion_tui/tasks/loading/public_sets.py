@@ -5,7 +5,8 @@ import re
 import textwrap
 from typing import Any
 
-from reflexion_tui.tasks.code.python_source import Function, Stub, called_names, parse, signature, split_check
+from reflexion_tui.core.python import Function, parse
+from reflexion_tui.tasks.code.python_source import Stub, called_names, signature, split_check
 from reflexion_tui.tasks.code.syntax import syntax_named, top_level
 from reflexion_tui.tasks.code.task import PYTHON
 from reflexion_tui.tasks.loading.leetcode import is_leetcode, leetcode_record

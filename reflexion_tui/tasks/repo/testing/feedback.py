@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Sequence
 
-from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.text import counted, one_line, shorten, without_addresses
 from reflexion_tui.tasks.repo.testing.results import Outcome, Place, Result
 from reflexion_tui.tasks.repo.testing.streams import clipped
 
@@ -35,7 +35,7 @@ def feedback(outcome: Outcome, files: Container[str]) -> str:
             lines += [line for line in map(_described, places) if line not in lines]
     if more := len(outcome.failures) - len(errors):
         lines.append(f"and {counted(more, 'more test')}")
-    return "\n".join(lines or _of_command(outcome, files))
+    return "\n".join(lines or map(without_addresses, _of_command(outcome, files)))
 
 
 def _places_in(output: str, files: Container[str]) -> list[Place]:
@@ -78,7 +78,7 @@ def _error(failure: Result, outcome: Outcome) -> str:
     error = " ".join(failure.error.split("\n")[:3]) or _error_in(_telling(failure.output), or_first=True)
     if not error or (failure.loading and not _error_in(_telling(error))):
         error = _error_in(_telling(outcome.output)) or error
-    error = shorten(one_line(error), _LONGEST_LINE)
+    error = shorten(one_line(without_addresses(error)), _LONGEST_LINE)
     if failure.status == "running":
         return f"the program ended before the test did{f' ({error})' if error else ''}"
     return error or "failed"
