@@ -19,6 +19,7 @@ from reflexion_tui.config import Workspace
 from reflexion_tui.core.errors import ModelFault
 
 GB = 10**9
+KEEPING_STORES = "-fno-tree-dse -fno-dse"
 NVIDIA = {"nvidia-smi": "Driver Version: 560.35   CUDA Version: 12.6"}
 NVCC = {"nvcc": "Cuda compilation tools, release 12.2, V12.2.140"}
 
@@ -29,6 +30,7 @@ def tools(tmp_path, monkeypatch):
     (folder := tmp_path / "bin").mkdir()
     monkeypatch.setattr(hardware, "search_path", lambda: str(folder))
     monkeypatch.delenv("CMAKE_ARGS", raising=False)
+    monkeypatch.delenv("CXXFLAGS", raising=False)
 
     def provide(outputs):
         for name, output in outputs.items():
@@ -75,7 +77,8 @@ def install(tools, monkeypatch, capsys):
         def pip_install(_, *arguments, environment=None):
             if "--force-reinstall" in arguments:
                 if environment:
-                    tried.append(environment["CMAKE_ARGS"].removeprefix("-DLLAVA_BUILD=OFF ") or "plain")
+                    flags = environment["CMAKE_ARGS"].removeprefix("-DLLAVA_BUILD=OFF ")
+                    tried.append(flags + environment.get("CXXFLAGS", "") or "plain")
                     assert ("--no-cache-dir" in arguments) == (tried[-1] != "plain")
                 else:
                     tried.append(arguments[arguments.index("--find-links") + 1].split("/")[-3])
@@ -87,7 +90,7 @@ def install(tools, monkeypatch, capsys):
         async def usable_gpus():
             if installed[-1] in broken:
                 raise ModelFault("a library is missing")
-            return [] if installed[-1] in ("cpu", "plain") else [("A GPU", GB)]
+            return [] if installed[-1] in ("cpu", "plain", KEEPING_STORES) else [("A GPU", GB)]
 
         monkeypatch.setattr(install_engine.Pip, "install", pip_install)
         monkeypatch.setattr(install_engine, "is_installed", lambda: bool(installed))
@@ -107,6 +110,8 @@ def install(tools, monkeypatch, capsys):
         ({"uname": "Darwin arm64", "c++": "?"}, ["-DGGML_METAL=on"], [], ["metal", "-DGGML_METAL=on"]),
         ({}, ["cpu"], [], ["cpu"]),
         ({"c++": "?"}, ["plain"], [], ["cpu", "plain"]),
+        ({"c++": "#define __AMX_TILE__ 1"}, [KEEPING_STORES], [], ["cpu", KEEPING_STORES]),
+        ({"c++": "#define __AMX_TILE__ 1\n#define __clang__ 1"}, ["plain"], [], ["cpu", "plain"]),
     ],
 )
 def test_a_wheel_is_preferred_to_compiling(install, outputs, working, broken, tried):

@@ -1,4 +1,4 @@
-"""The machine's GPU, as the system's own tools report it, and the builds of llama.cpp that could use it."""
+"""The machine, as the system's own tools report it, and the builds of llama.cpp that suit it."""
 
 import os
 import re
@@ -43,6 +43,16 @@ def gpu_builds() -> list[Build]:
     if builds or _has_vulkan_gpu():
         builds.append(_VULKAN)
     return builds
+
+
+def compiler_flags() -> str:
+    """What llama.cpp's C++ must be compiled with on this processor.
+
+    Some releases of GCC take the setup of Intel's matrix unit (AMX) for dead stores and remove it. The engine
+    then loads, and crashes at its first prompt.
+    """
+    macros = _output(CPU.compiler, "-march=native", "-dM", "-E", "-x", "c++", "-").split()
+    return "-fno-tree-dse -fno-dse" if "__AMX_TILE__" in macros and "__clang__" not in macros else ""
 
 
 def search_path() -> str:

@@ -172,8 +172,11 @@ def _compile(pip: Pip, build: Build) -> bool:
         return False
     note(f"Compiling llama.cpp for {build.device}. This takes 5 to 30 minutes, once.")
     environment = {"CMAKE_ARGS": f"-DLLAVA_BUILD=OFF {build.cmake_flag}", "PATH": hardware.search_path()}
+    if flags := hardware.compiler_flags():
+        environment["CXXFLAGS"] = f"{os.environ.get('CXXFLAGS', '')} {flags}".strip()
     # pip's cache does not know a wheel's flags, so it may hold only the plain build.
-    return _replace_engine(pip, *(["--no-cache-dir"] if build.cmake_flag else []), environment=environment)
+    is_plain = not (build.cmake_flag or flags)
+    return _replace_engine(pip, *([] if is_plain else ["--no-cache-dir"]), environment=environment)
 
 
 def _replace_engine(pip: Pip, *arguments: str, environment: Mapping[str, str] | None = None) -> bool:
