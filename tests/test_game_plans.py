@@ -155,6 +155,23 @@ async def test_a_wrong_plan_is_reflected_on_and_written_again(play):
     assert [each.status for each in run.verdict] == ["fail", "pass"]
 
 
+async def test_a_failed_plan_that_strayed_from_the_example_is_written_in_its_form(play):
+    model = Searcher(" find old map", " old map", " old map in tray")
+    model.info.prefills = True
+    run = await play(model, depot('"map 1" = "locker 6"', steps=8), max_trials=2)
+    openings = [request.prefill for request in model.requests if request.prefill]
+    assert openings == ["Plan:", "Plan: grab", "Plan: grab old map; file"]
+    assert actions(run, 2)[0] == "visit locker 5", "the search goes on"
+    assert run.summary.solved == 1 and not run.lesson
+
+
+async def test_a_plan_is_held_to_the_examples_form_only_once(play):
+    model = Searcher(" find globe", " globe", " globe in tray", " find globe")
+    model.info.prefills = True
+    await play(model, depot(steps=4), max_trials=4)
+    assert [request.prefill for request in model.requests].count("Plan: grab") == 1
+
+
 @pytest.mark.parametrize(
     ("changes", "is_kept"), [({}, True), ({"strategy": "retry"}, False), ({"learn": False}, False)]
 )
@@ -193,6 +210,11 @@ def test_a_plan_is_read_as_people_and_models_write_it(text):
         ("take keyring 1", "take key", False),
         ("put box 1 in key 1", "put key in box", False),
         ("retake key", "take key", False),
+        ("take key 1 from box 2", "take rusty key", True),
+        ("put key 1 in box 2", "put rusty key in box", True),
+        ("take blue key", "take red key", False),
+        ("put pen 1 in box 2", "put key in box", False),
+        ("add 3 4", "add 2 3 4", False),
         ("3 * 4", "3*4", True),
         ("3 + 4", "3 * 4", False),
         ("look", "", False),

@@ -97,7 +97,10 @@ class Bearings:
 
     def _in_vain(self) -> set[str]:
         """The actions that were tried for this subgoal before, and did not lead to it."""
-        tried = {step.action for step in self._history if step.subgoal == self.subgoal}
+        searches = {self.subgoal}
+        if self._history and not self.reached:  # an earlier plan may have had other words for it
+            searches.add(self._history[0].subgoal)
+        tried = {step.action for step in self._history if step.subgoal in searches}
         return tried - {way[0] for way in self._ways()}
 
     def _ways(self) -> Iterator[tuple[str, ...]]:

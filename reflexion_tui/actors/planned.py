@@ -5,11 +5,10 @@ from reflexion_tui.actors.react import Dialogue
 from reflexion_tui.actors.step_reply import parse_step
 from reflexion_tui.core.constraint import OneOf, ThoughtAndAction
 from reflexion_tui.core.environment import Observation
-from reflexion_tui.core.example import likeness
 from reflexion_tui.core.model import Message
 from reflexion_tui.core.subgoals import LABEL, read_subgoals, written
 from reflexion_tui.core.trajectory import Step, Trajectory
-from reflexion_tui.core.walkthrough import Walkthrough, walkthroughs
+from reflexion_tui.core.walkthrough import Walkthrough, nearest_walkthrough
 
 _MOST_SUBGOALS = 12
 
@@ -18,8 +17,8 @@ class PlannedDialogue(Dialogue):
     """It finds its example itself, so that every strategy has the same one, blind retry too."""
 
     async def begin(self) -> None:
-        known = walkthroughs(self._caller.run.examples.of(self._caller.progress.task))
-        self._example = max(known, key=lambda each: likeness(self._request, each.request), default=None)
+        examples = self._caller.run.examples.of(self._caller.progress.task)
+        self._example = nearest_walkthrough(examples, self._request)
         if self._example:
             self.prompt.parts["worked examples"] += _as_turns(self._example)
         subgoals = self._plan.subgoals or await self._write_plan()
@@ -29,8 +28,18 @@ class PlannedDialogue(Dialogue):
         self._add("turns", written(subgoals), self._bearings.account() or "Begin.")
 
     async def _write_plan(self) -> tuple[str, ...]:
+        if self._plan.verbs:
+            return await self._complete_steps()
         reply = await self._ask("plan", opening=LABEL, stop=(*self._brief.stop, "\nAction", "\n>"))
         return read_subgoals(reply)[:_MOST_SUBGOALS]
+
+    async def _complete_steps(self) -> tuple[str, ...]:
+        """Each step is begun with its verb, and the model says what it is done to."""
+        subgoals: tuple[str, ...] = ()
+        for place, verb in enumerate(self._plan.verbs[:_MOST_SUBGOALS]):
+            reply = await self._ask(("plan", place), opening=written([*subgoals, verb]), stop=(";", "\n"))
+            subgoals = read_subgoals(reply)[: place + 1]
+        return subgoals
 
     async def choose(self, seen: Observation, number: int) -> tuple[str, str]:
         choices, account = self._bearings.choices(), self._bearings.account()

@@ -23,15 +23,22 @@ def verb(action: str) -> str:
 def fulfils(action: str, subgoal: str) -> bool:
     """Whether the action has the subgoal's verb, and its other words in their order."""
     remaining = iter(words(action))
-    return verb(action) == verb(subgoal) and all(word in remaining for word in words(subgoal))
+    return verb(action) == verb(subgoal) and all(word in remaining for word in _wanted(action, subgoal))
 
 
 def target(action: str, subgoal: str) -> list[str]:
     """Which thing the action fulfils the subgoal with: its words, up to the one after the subgoal's last."""
     said, end = words(action), 0
-    for word in words(subgoal):
+    for word in _wanted(action, subgoal):
         end = said.index(word, end) + 1
     return said[: end + 1]
+
+
+def _wanted(action: str, subgoal: str) -> list[str]:
+    """The subgoal's words. A plan may describe a thing that the game only names, as in `take rusty key`."""
+    planned, said = words(subgoal), words(action)
+    is_described = len(planned) > 2 and planned[1].isalpha() and said[1:2] == [planned[2]]
+    return [planned[0], *planned[2:]] if is_described else planned
 
 
 def written(subgoals: Sequence[str]) -> str:

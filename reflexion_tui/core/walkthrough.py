@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from reflexion_tui.core.example import Example
+from reflexion_tui.core.example import Example, likeness
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.subgoals import LABEL, fulfils, read_subgoals, verb, words, written
 from reflexion_tui.core.task import Task
@@ -80,6 +80,10 @@ def walkthroughs(examples: Iterable[Example]) -> list[Walkthrough]:
         for example in examples
         if example.outputs[0].lstrip("*_").casefold().startswith(LABEL.casefold().rstrip(":"))
     ]
+
+
+def nearest_walkthrough(examples: Iterable[Example], request: str) -> Walkthrough | None:
+    return max(walkthroughs(examples), key=lambda each: likeness(request, each.request), default=None)
 
 
 def _likely_subgoals(goal: str, actions: Sequence[str]) -> tuple[str, ...]:

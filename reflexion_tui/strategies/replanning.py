@@ -5,9 +5,15 @@ import itertools
 from collections.abc import Sequence
 
 from reflexion_tui.core.plan import Plan
-from reflexion_tui.core.subgoals import words
+from reflexion_tui.core.subgoals import verb, words
 from reflexion_tui.core.trajectory import Step, Trajectory, Trial
-from reflexion_tui.core.walkthrough import Walkthrough, example_scope, opening_request, walkthroughs
+from reflexion_tui.core.walkthrough import (
+    Walkthrough,
+    example_scope,
+    nearest_walkthrough,
+    opening_request,
+    walkthroughs,
+)
 from reflexion_tui.strategies.reflexion import Reflexion
 
 _STEPS_SHOWN = 4  # to the reflector
@@ -15,9 +21,15 @@ _FAIR_SHARE = 1 / 3  # of a trial's actions; a subgoal that had fewer may only h
 
 
 class Replanning(Reflexion):
+    _has_followed_example = False
+
     async def reflect(self, trials: Sequence[Trial]) -> Plan:
         last = trials[-1].trajectory
         explored = tuple(step for trial in trials for step in trial.trajectory.steps)
+        if verbs := self._verbs_to_follow(last):
+            self._has_followed_example = True
+            self.progress.notify(f"The next plan takes the worked example's steps: {', '.join(verbs)}.")
+            return (await self.first()).but(verbs=verbs, explored=explored)
         is_new = all(trial.trajectory.answer != last.answer for trial in trials[:-1])
         if is_new and _was_still_searching(last, self._request(last)):
             self.progress.notify(
@@ -35,6 +47,15 @@ class Replanning(Reflexion):
             won = Walkthrough.of_win(self._request(trial.trajectory), task.prompt, trial.trajectory.steps)
             if examples.keep(example_scope(task), won.request, won.solution):
                 self.progress.notify(f"The win is kept as an example under {example_scope(task)}.")
+
+    def _verbs_to_follow(self, failed: Trajectory) -> tuple[str, ...]:
+        """The example's, if the plan had others. They get one turn, since this goal may need other steps."""
+        example = nearest_walkthrough(self.run.examples.of(self.progress.task), self._request(failed))
+        if not example or self._has_followed_example or not self.caller.opens_replies("actor"):
+            return ()
+        verbs = tuple(map(verb, example.subgoals))
+        is_general = all(each.isalpha() for each in verbs)  # unlike the first numbers of sums
+        return verbs if is_general and verbs != tuple(map(verb, failed.subgoals)) else ()
 
     def _request(self, trajectory: Trajectory) -> str:
         return opening_request(self.task_brief().statement, trajectory.opening)
