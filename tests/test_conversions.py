@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from fakes import ScriptedModel, code
+from fakes import Script, ScriptedModel, code
 
 from reflexion_tui.learning.conversions import expression_in
 
@@ -21,11 +21,11 @@ def tasks(*factors, tag="modes"):
 
 def model(*candidates):
     """It follows a lesson that holds code, and finds no rule in words."""
-    waiting = list(candidates)
+    offers = Script(*candidates)
 
     def reply(prompt):
         if "def convert" in prompt:
-            return code(f"def convert(result):\n    return {waiting.pop(0) if waiting[1:] else waiting[0]}")
+            return code(f"def convert(result):\n    return {offers.next(prompt)}")
         if "A failed attempt" in prompt:
             return "The function must be correct."
         factor = re.findall(r"def times(\d+)", prompt)[-1]

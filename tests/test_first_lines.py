@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from fakes import ScriptedModel, code
+from fakes import Script, ScriptedModel, code
 
 WITHOUT_SEVENS = "values = [v for v in values if v % 7]"
 GUARD = "if not values:\n        return 'none'"
@@ -22,14 +22,14 @@ def tasks(tests, names=("sum", "max")):
 
 def model(*lines):
     """It offers `lines` in turn, follows a lesson that holds one, and finds nothing else."""
-    waiting = list(lines)
+    offers = Script(*lines)
 
     def reply(prompt):
         if "def convert" in prompt or "A failed attempt" in prompt:
             return "The function must be correct."
         name = re.findall(r"def the_(\w+)", prompt)[-1]
         if "lacks at its start" in prompt:
-            line = waiting.pop(0) if waiting[1:] else waiting[0]
+            line = offers.next(prompt)
         else:
             line = next(iter(re.findall(r"begin with `(.*?)`", prompt)), "pass")
         return code(f"def the_{name}(values):\n    {line}\n    return {name}(values)")

@@ -22,9 +22,7 @@ class Plan:
     turns: tuple[Message, ...] = ()  # a conversation that follows the task
     likely: str = ""  # text that the reply may repeat, which makes it quicker to write
     subgoals: tuple[str, ...] = ()  # a game's plan, where the actor is to keep it and not write another
-    verbs: tuple[
-        str, ...
-    ] = ()  # the first word of each step, where the actor is to write a plan of that form
+    verbs: tuple[str, ...] = ()  # with which the steps of a game's new plan are to begin
     explored: tuple[Step, ...] = ()  # what earlier trials of a game did and saw
     line_edits: bool = False  # try a batch of small edits, in place of one reply
 

@@ -104,11 +104,12 @@ async def first_line_lessons(caller: Caller, failed: FailedFunction, first: int)
 
 def _request(failed: FailedFunction, beginning: str) -> Brief:
     tests = "\n".join(f">>> {each.call}\n{each.expected}" for each in failed.checks[:_MOST_TESTS_SHOWN][::-1])
-    signature = failed.source().partition(":\n")[0]
+    source = failed.source()
+    signature = source.partition(":\n")[0]
     old_first_word = ast.unparse(failed.body[0]).split()[0]
     return Brief(
         INSTRUCTIONS,
-        f"{failed.source()}\n\nThis function must give these results:\n{tests}\n"
+        f"{source}\n\nThis function must give these results:\n{tests}\n"
         "Add the line that it lacks at its start.",
         opening=f"```python\n{signature}:\n    {beginning}",
         closing=f"\n    {old_first_word}" if beginning == _GUARD else "\n",
