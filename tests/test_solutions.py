@@ -2,10 +2,11 @@
 
 import re
 
-from fakes import TASKS, ScriptedModel, code, learner
+from fakes import RULE, TASKS, ScriptedModel, code, learner
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.notebook.examples import examples_in
+from reflexion_tui.store.first_tries import first_tries
 
 OLDEST = "def oldest(ages):\n    return max(ages, default=-1)"
 
@@ -30,6 +31,16 @@ async def test_a_cured_task_becomes_the_example_for_its_sibling(play, runner):
     assert solutions(runner) == [("Tag: census", OLDEST)]
     assert [each.worked_examples for each in run.trial_started] == [0, 0, 1]
     assert [turn.role for turn in scripted.requests[-1].messages] == ["system", "user", "assistant", "user"]
+
+
+async def test_a_stored_first_try_with_only_an_example_counts_as_helped(play, runner, home):
+    await play(ScriptedModel(imitator), limit=1)
+    notebook = home / "notebook.md"
+    notebook.write_text(notebook.read_text().replace(RULE, f"~~{RULE}~~"))
+    run = await play(ScriptedModel(imitator), max_trials=1)
+    assert not any(each.lessons for each in run.trial_started)
+    tries = first_tries(runner.notebook.database, 2)
+    assert [(each.task, each.had_notebook) for each in tries] == [("oldest", False), ("youngest", True)]
 
 
 async def test_no_task_sees_its_own_solution_and_retry_sees_none(play):

@@ -16,6 +16,7 @@ def first_tries(database: Database, run: int) -> list[FirstTry]:
     helped = dict(
         database.rows(
             "SELECT task, json_array_length(json, '$.lessons') OR json_array_length(json, '$.examples')"
+            " OR json_extract(json, '$.worked_examples')"
             " FROM events WHERE run = ? AND kind = 'trial_started' AND json_extract(json, '$.trial') = 1",
             run,
         )
