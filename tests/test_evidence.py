@@ -55,6 +55,20 @@ def test_evidence_decides_between_learned_lessons():
     assert picks(text, dict.fromkeys((good, poor), Evidence(pairs=8, passes_without=8))) == []
 
 
+@pytest.mark.parametrize(
+    "unproven",
+    [
+        Evidence(uses=1, passes=1, tasks_passed=1),
+        Evidence(uses=5, passes=5, tasks_passed=1),
+        Evidence(pairs=1, passes_with=1),
+    ],
+)
+def test_an_unproven_lesson_does_not_displace_one_that_passed_on_several_tasks(unproven):
+    text = f"## Tag: dates\n- Proven.{LEARNED}- Newer.{LEARNED}"
+    proven, newer = (each.id for each in Document(text.encode()).lessons)
+    assert picks(text, {proven: Evidence(uses=4, passes=3, tasks_passed=3), newer: unproven}) == ["Proven."]
+
+
 async def test_the_failure_finds_its_lesson_in_a_crowd(play, home):
     (home / "notebook.md").write_text(f"## Tag: census\n{NOISE}- An empty list gives -1.\n")
     run = await play(ScriptedModel(learner), learn=False, limit=1)

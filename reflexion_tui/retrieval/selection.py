@@ -99,13 +99,11 @@ class Selection:
                 yield Pick(lesson, "a trial without it did worse")
 
     def _proven(self) -> Iterator[Pick]:
-        """The best in each scope, if it has passed on several tasks or was measured to help."""
+        """In each scope, the best of those that have passed on several tasks or were measured to help."""
         for scope in self._scopes[:-1]:
-            known = self._with_evidence[scope]
-            if not any(record.pairs or record.tasks_passed > 1 for record in known.values()):
-                continue
-            place, record = max(reversed(known.items()), key=lambda item: item[1].worth)
-            if record.effect == "helps" or (record.tasks_passed > 1 and record.pass_rate >= 0.6):
+            proven = [item for item in self._with_evidence[scope].items() if _is_proven(item[1])]
+            if proven:
+                place, record = max(reversed(proven), key=lambda item: item[1].worth)
                 yield Pick(self._catalogue.lessons[place], record.measured if record.pairs else record.used)
 
     def _places(self, scope: Scope) -> list[int]:
@@ -165,6 +163,11 @@ class Selection:
         if lesson.scope.kind == "task" or (lesson.learned and lesson.scope.name and record.pass_rate >= 0.4):
             return f"{'learned' if lesson.learned else 'written'} under {lesson.scope}; {record.used}"
         return f"relevant to the task ({relevance:.0%})" if relevance >= _RELEVANT else ""
+
+
+def _is_proven(record: Evidence) -> bool:
+    has_carried_over = record.tasks_passed > 1 and record.pass_rate >= 0.6
+    return has_carried_over or (record.pairs > 0 and record.effect == "helps")
 
 
 def _explained(pick: Pick) -> Pick:
