@@ -18,6 +18,7 @@ from reflexion_tui.tables.table import loose_name
 
 JOB_FORMAT = 1
 DOUBTFUL_BELOW = 0.5  # confidence
+_MEASURED = "learn measured {}"
 ShapeName = Literal["label", "fields", "sql", "text"]
 Names = Annotated[OneOrMany[Name], Field(min_length=1)]
 
@@ -111,3 +112,15 @@ class JobFiles:
             if value != old.get(key):
                 document[spellings.get(key, key)] = list(value) if isinstance(value, tuple) else value
         write_whole(path, tomlkit.dumps(document).encode(errors="replace"))
+
+    def record_threshold(self, name: str, threshold: float) -> bool:
+        """False if the operator has set one. A measured one stands beside a comment that repeats it."""
+        current, path = self.read(name).ask_model_below, self.path(name)
+        document = tomlkit.parse(read_text(path))
+        key = plain_keys({key: key for key in document}).get("ask_model_below", "ask_model_below")
+        if key in document and document.item(key).trivia.comment.lstrip("# ") != _MEASURED.format(current):
+            return False
+        document[key] = float(threshold)
+        document.item(key).comment(_MEASURED.format(float(threshold)))
+        write_whole(path, tomlkit.dumps(document).encode(errors="replace"))
+        return True

@@ -116,6 +116,10 @@ class OpenJob:
             self._known = version, Knowledge(job, examples, self._lessons(document, job), tools)
         return self._known[1]
 
+    def settle(self, threshold: float) -> bool:
+        """Take a measured `ask_model_below`. False if the operator has set one, which stays."""
+        return self.jobs.files.record_threshold(self.name, threshold)
+
     async def ask(self, inputs: Values, listener: Listener = lambda _: None) -> JobAnswer:
         self._answerer.listener = listener
         answer = await self._answerer.answer(self.knowledge(), inputs)
