@@ -86,10 +86,10 @@ def test_the_console_counts_the_seconds_of_the_tests(cli, home, server):
     assert "running your tests" not in cli("runs", "show").err
 
 
-async def test_the_app_counts_them_too_and_applies_the_smaller_diff(launch, home):
+async def test_the_app_counts_them_too_and_applies_the_diff(launch, home):
     write(home / "r", SLOW)
     (home / "tasks.toml").write_text(task(UNITTEST))
-    async with launch(code(FIXED.replace("a * b", "b * a"))) as ui:
+    async with launch(code(FIXED)) as ui:
         await ui.press("r", then=lambda: re.search(r"running your tests, [1-9] s", ui.text))
         await ui.until("Solved 1 of 1")
         await ui.press("ctrl+s", then="Passing diff")

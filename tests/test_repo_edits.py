@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from reflexion_tui.tasks.repo.diffs import apply_diff, diff_of, is_applied
 from reflexion_tui.tasks.repo.edits.applier import edited
-from reflexion_tui.tasks.repo.edits.pieces import pieces_of, with_pieces
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 from reflexion_tui.tasks.repo.showing import excerpt
 
@@ -298,22 +297,6 @@ def test_a_long_file_shows_the_function_at_fault_and_keeps_its_docstring():
 def test_a_method_of_a_long_file_is_shown_in_its_class():
     text = "".join(f"def other_{n}():\n    return {n}\n\n\n" for n in range(200)) + BOX
     assert excerpt(Source("a.py", text), "height") == "class Box:\n    def height(self):\n        return 2"
-
-
-def test_a_renamed_variable_is_one_piece_and_a_dropped_check_another():
-    new = "def twice(count):\n    return count * 2\n"
-    assert [
-        with_pieces({"a.py": CHECKED}, [each])["a.py"] for each in pieces_of({"a.py": CHECKED}, {"a.py": new})
-    ] == [
-        new.replace("2", "3"),
-        CHECKED.replace("3", "2"),
-    ]
-    assert len(pieces_of({"a.py": CHECKED}, {"a.py": CHECKED.replace("count", "n")})) == 1
-
-
-def test_a_number_or_keyword_that_vanishes_ties_nothing():
-    old, new = CHECKED.replace("count * 3", "0 if count else 1"), "def twice(count):\n    return count\n"
-    assert len(pieces_of({"a.py": old}, {"a.py": new})) == 2
 
 
 @st.composite

@@ -223,32 +223,24 @@ async def test_a_shell_script_keeps_the_function_that_a_reply_leaves_out(mend, h
     ("before", "reply"),
     [
         (CALC, f"{ADD}\n\ndef mul(a, b):\n    ...  # rest unchanged"),
-        (
-            CALC,
-            "import math\n\ndef add(a, b):\n    # Sum.\n    return a + b\n\n"
-            "def mul(x, y):\n    return math.prod([x, y])",
-        ),
-        (CALC.replace(":\n", ":\n    if a < 0:\n        raise ValueError(a)\n", 1), ADD),
         (CALC.replace("\n", "\r\n", 1).rstrip(), ADD),
         (f"\ufeff{CALC}".replace("    ", "\t"), FIXED),
     ],
-    ids=["elided", "rewritten", "dropped check", "line ends", "tabs"],
+    ids=["elided", "line ends", "tabs"],
 )
-async def test_only_what_the_tests_need_is_changed(mend, home, before, reply):
+async def test_what_a_reply_does_not_change_keeps_its_bytes(mend, home, before, reply):
     run = await mend({**BASIC, "calc.py": before}, UNITTEST, code(reply))
     assert applied(run, home) == before.replace("a - b", "a + b")
 
 
-async def test_a_rename_is_never_half_undone(mend, home):
-    before = "def add(a, b):\n    if a is None:\n        return b\n    print()\n    return a - b\n"
-    reply = "def add(x, y):\n    if x is None:\n        return y\n    print()\n    return x + y\n"
-    assert applied(await mend({**BASIC, "calc.py": before}, UNITTEST, code(reply)), home) == reply
+async def test_a_change_that_no_test_needs_is_kept(mend, home):
+    reply = FIXED.replace("a * b", "b * a")
+    assert applied(await mend(BASIC, UNITTEST, code(reply)), home) == reply
 
 
-async def test_a_whole_file_deletes_only_what_the_fix_needs(mend, home):
-    before = f"{FIXED}\n\nONE = 1\nadd = mul\nLIMIT = 5\n"
-    run = await mend({**BASIC, "calc.py": before}, UNITTEST, code(FIXED))
-    assert applied(run, home) == before.replace("add = mul\n", "")
+async def test_a_whole_file_can_mend_by_deleting(mend, home):
+    run = await mend({**BASIC, "calc.py": f"{FIXED}add = mul\n"}, UNITTEST, code(FIXED))
+    assert applied(run, home) == FIXED
 
 
 async def test_a_further_judge_is_given_the_whole_edit(mend):

@@ -24,16 +24,17 @@ def diff_of(root: Path, files: Mapping[str, str], changed: Mapping[str, str]) ->
 
 def apply_diff(diff: str, root: Path) -> None:
     """No file is written unless all of the diff fits. What the tree has already is passed over."""
-    for path, data in _updates(diff, root).items():
+    for path, data in updates_of(diff, root).items():
         write_whole(path, data)
 
 
 def is_applied(diff: str, root: Path) -> bool:
     """Raises, as `apply_diff` would, if it neither is applied nor fits."""
-    return not _updates(diff, root)
+    return not updates_of(diff, root)
 
 
-def _updates(diff: str, root: Path) -> dict[Path, bytes]:
+def updates_of(diff: str, root: Path) -> dict[Path, bytes]:
+    """What each file would hold. Raises if the diff does not fit."""
     if not root.is_dir():
         raise Fault(f"the diff no longer fits, since {root} is gone")
     updates = {}

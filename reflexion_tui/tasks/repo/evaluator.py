@@ -2,17 +2,17 @@
 
 import asyncio
 import contextlib
-import math
 import os
 import re
-import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import OneOrMany
-from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
@@ -23,7 +23,6 @@ from reflexion_tui.tasks.repo.examination import Examination
 from reflexion_tui.tasks.repo.repair.workbench import RepoWorkbench
 from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
 from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
-from reflexion_tui.tasks.repo.shrinking import Shrinker
 from reflexion_tui.tasks.repo.testing.command import Command
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.testing.running import Suite
@@ -57,6 +56,9 @@ class RepoTask(JudgedTask):
     def is_judged_by_tests_alone(self) -> bool:
         return not (self.command or self.evaluator or self.rubric or self.operator)
 
+    def without_further_judges(self) -> Self:
+        return self.but(command=None, evaluator=None, rubric=None, operator=False)
+
 
 class RepoEvaluator(Evaluator):
     task: RepoTask
@@ -66,14 +68,14 @@ class RepoEvaluator(Evaluator):
     def __init__(self, task: RepoTask, toolkit: Toolkit) -> None:
         if not task.root.is_dir():
             raise BadInput(f"{task.id}: the repository {task.root} does not exist")
+        Tree(task.root)  # one that is too large is refused before the run begins
         self._named = [Path(os.path.relpath(task.root / name, task.root)).as_posix() for name in task.files]
         if test_file := next(filter(is_named_as_test, self._named), None):
             raise read_only_error(task.id, test_file)
         self.task = task.but(tags=tuple(dict.fromkeys([*task.tags, one_line(task.root.name) or "repo"])))
-        self._sandbox, self._max_seconds = toolkit.sandbox, toolkit.settings.max_seconds or math.inf
+        self._sandbox = toolkit.sandbox
 
     async def prepare(self, services: Services) -> None:
-        self._deadline = time.monotonic() + self._max_seconds
         self._tree = tree = await asyncio.to_thread(Tree, self.task.root)
         with services.working(_RUNNING):
             suite = Suite(self._sandbox, tree, Command(self.task.test, tree), self.task.ran)
@@ -128,13 +130,30 @@ class RepoEvaluator(Evaluator):
             with services.working(_RUNNING):
                 verdict, outcome = await self._examination.judge(changed)
             if verdict.passed:
-                return await self._passed(changed, outcome, services)
+                return self._passed(changed, outcome, services)
             verdicts.append(verdict)
         if trajectory.answer and verdicts:
             return verdicts[0]
         return Verdict.of(
             False, f"The reply changed no code, so this still fails: {self._examination.failure}"
         )
+
+    async def failure_with(self, updates: Mapping[Path, bytes], may_fail_already: bool) -> str:
+        """How the tests fail once these files are written to the repository as it is now, if they do."""
+        tree = await asyncio.to_thread(Tree, self.task.root)
+        changed = {
+            path.relative_to(tree.root).as_posix(): data.decode(errors="replace")
+            for path, data in updates.items()
+            if path.is_relative_to(tree.root)
+        }
+        suite = Suite(self._sandbox, tree, Command(self.task.test, tree), self.task.ran)
+        examination = Examination(suite, await suite.run({}, self._sandbox.limits.command_seconds))
+        verdict, after = await examination.judge(changed)
+        before = examination.before
+        loses_none = {each.name for each in before.passes} <= {each.name for each in after.passes}
+        if verdict.passed or (may_fail_already and not before.succeeded and loses_none):
+            return ""
+        return verdict.feedback.partition("\n")[0].rstrip(".")
 
     def _readings(self, reply: str) -> list[dict[str, str]]:
         """The edit that keeps what the reply omits; then, in case that is the fix, one that drops it."""
@@ -167,31 +186,11 @@ class RepoEvaluator(Evaluator):
     def _diff(self, changed: dict[str, str]) -> str:
         return diff_of(self._tree.root, self._files, changed)
 
-    async def _passed(self, changed: dict[str, str], outcome: Outcome, services: Services) -> Verdict:
+    def _passed(self, changed: dict[str, str], outcome: Outcome, services: Services) -> Verdict:
         remark = ""
         if not outcome.results:
             known = "its exit status and a count of tests" if outcome.count else "its exit status"
             remark = f"The command reports no single tests, so all that we know is {known}."
             self.signal = self.signal if outcome.count else "the command's exit status"
             services.notify(remark)
-        # A further judge may want what no test does, so it gets the edit whole.
-        if self.task.is_judged_by_tests_alone:
-            changed = await self._shrunk(changed, outcome, services)
         return Verdict.of(True, remark).but(answer=self._diff(changed))
-
-    async def _shrunk(self, changed: dict[str, str], outcome: Outcome, services: Services) -> dict[str, str]:
-        async def passes(smaller: dict[str, str]) -> bool:
-            with services.working(f"{_RUNNING} on a smaller diff"):
-                return await self._examination.still_passes(smaller, outcome)
-
-        shrinker = Shrinker(self._files, changed, passes)
-        # The task's own limit would cancel the trial, and its pass with it.
-        seconds_left = self._deadline - time.monotonic()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(None if math.isinf(seconds_left) else seconds_left / 2):
-                await shrinker.shrink(self._sandbox.limits.command_seconds)
-        if shrinker.left_out:
-            services.notify(f"Left out {counted(shrinker.left_out, 'change')} that the tests do not need.")
-        if not shrinker.is_complete:
-            services.notify("There was no time to check that each change is needed; read the diff with care.")
-        return shrinker.smallest

@@ -41,13 +41,6 @@ class Examination:
             self._outcomes[edit] = await self._run(changed)
         return self._verdict(self._outcomes[edit], changed), self._outcomes[edit]
 
-    async def still_passes(self, changed: Mapping[str, str], passing: Outcome) -> bool:
-        """For a part of an edit that has passed, so that it is known how long the tests take."""
-        patience = _MARGIN * (passing.slowest or passing.seconds) + _LEAST_PATIENCE
-        after = await self._suite.run(changed, min(patience, self._patience))
-        keeps_all = not shortfall(passing, after, has_known_runner=False)
-        return keeps_all and self._verdict(after, changed).passed
-
     async def glance(self, changed: Mapping[str, str], traced: Sequence[str] = ()) -> Outcome:
         """A run with little patience, for edits of which many will hang. It gives no verdict."""
         return await self._suite.run(changed, _MARGIN * self.before.slowest + _LEAST_PATIENCE, traced)

@@ -21,21 +21,21 @@ class Gap(NamedTuple):
 
 
 def unequal(old: Sequence[str], new: Sequence[str]) -> list[Gap]:
-    return list(_between(equal_pairs(old, new), Gap(range(len(old)), range(len(new)))))
+    return list(_between(_equal_pairs(old, new), Gap(range(len(old)), range(len(new)))))
 
 
-def differences(old: Sequence[Line], new: Sequence[Line], within: Gap | None = None) -> list[Gap]:
+def differences(old: Sequence[Line], new: Sequence[Line]) -> list[Gap]:
     """Finer than `unequal`: a line that was only altered is a gap of its own. Trailing space is ignored."""
-    within = within or Gap(range(len(old)), range(len(new)))
+    whole = Gap(range(len(old)), range(len(new)))
     # Blank lines are everywhere, so they would pair at random and cut one difference in two.
-    old_places = [place for place in within.old if not old[place].is_blank]
-    new_places = [place for place in within.new if not new[place].is_blank]
-    equal = equal_pairs(
+    old_places = [place for place in whole.old if not old[place].is_blank]
+    new_places = [place for place in whole.new if not new[place].is_blank]
+    equal = _equal_pairs(
         [old[place].text.rstrip() for place in old_places], [new[place].text.rstrip() for place in new_places]
     )
     pairs = [(old_places[first], new_places[second]) for first, second in equal]
     gaps = []
-    for gap in _between(pairs, within):
+    for gap in _between(pairs, whole):
         altered = _altered_pairs(old, new, gap)
         gaps += [Gap(range(first, first + 1), range(second, second + 1)) for first, second in altered]
         gaps += [_without_blank_edges(old, new, rest) for rest in _between(altered, gap)]
@@ -45,7 +45,7 @@ def differences(old: Sequence[Line], new: Sequence[Line], within: Gap | None = N
     )
 
 
-def equal_pairs(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
+def _equal_pairs(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
     # As numbers, since RapidFuzz takes texts with the same hash for equal.
     numbers = {text: number for number, text in enumerate([*old, *new])}
     for run in Indel.opcodes([numbers[text] for text in old], [numbers[text] for text in new]):
