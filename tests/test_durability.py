@@ -91,6 +91,13 @@ def test_format_1_opens_whole(cli, home):
     assert cli("notebook", "undo").status == 0 and "## Task: oldest" in (home / "notebook.md").read_text()
 
 
+def test_a_store_in_format_2_opens_whole(cli, home):
+    unpack(FORMAT_1.with_name("store-2"), home)
+    assert cli("notebook", "undo").status == 0 and "Shorten this." in (home / "jobs/notes.toml").read_text()
+    assert cli("notebook", "restore").status == 0
+    assert (home / "notebook.md").read_text().endswith("|---|\n| The tap drips (corrected) | building |\n")
+
+
 def test_a_job_and_its_examples_in_format_1_open_whole(cli, home):
     unpack(JOBS_FORMAT_1, home)
     promised = {

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from reflexion_tui.cli import sharing
-from reflexion_tui.cli.examples import act_on_example, list_examples
+from reflexion_tui.cli.examples import act_on_example, list_examples, print_example
 from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json, typed_or_piped
 from reflexion_tui.core.errors import BadInput
@@ -16,6 +16,7 @@ from reflexion_tui.core.text import counted, one_line
 from reflexion_tui.experiments.measure import measure
 from reflexion_tui.learning import tidy
 from reflexion_tui.notebook import edits, example_edits
+from reflexion_tui.notebook.contents import described
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item
 from reflexion_tui.notebook.markup import with_marks
@@ -103,10 +104,8 @@ def _show_past(runner: Runner, lesson: Lesson) -> None:
     if origin := runner.runs.origin(lesson.id):
         show(f"Written in run {origin[0]}, after {origin[1].task} failed trial {origin[1].trial}.")
     for use in runner.ledger().uses(lesson.id):
-        show(
-            f"Used in run {use.run}, {use.task}, trial {use.trial}, by {use.model}: "
-            f"{'pass' if use.passed else 'fail'}"
-        )
+        place = f"run {use.run}, {use.task}, trial {use.trial}" if use.run else f"an answer of {use.task}"
+        show(f"Used in {place}, by {use.model}: {'pass' if use.passed else 'fail'}")
 
 
 def _add(runner: Runner, args: argparse.Namespace) -> None:
@@ -153,11 +152,14 @@ def _undo(runner: Runner, args: argparse.Namespace) -> None:
 
 
 def _restore(runner: Runner, args: argparse.Namespace) -> None:
-    lessons = runner.notebook.overwritten()
-    (runner.notebook.let_go if args.discard else runner.notebook.restore)(lessons)
-    for lesson in lessons:
-        _print(lesson, lesson.id, Evidence(), args.json)
-    note(f"{'Let go of' if args.discard else 'Restored'} {counted(len(lessons), 'lesson')}.")
+    lost = runner.notebook.overwritten()
+    (runner.notebook.let_go if args.discard else runner.notebook.restore)(lost)
+    for each in lost:
+        if isinstance(each, Lesson):
+            _print(each, each.id, Evidence(), args.json)
+        else:
+            print_example(each.item, args.json)
+    note(f"{'Let go of' if args.discard else 'Restored'} {described(lost)}.")
 
 
 def _tidy(runner: Runner, args: argparse.Namespace) -> None:

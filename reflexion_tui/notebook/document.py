@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import itertools
 import re
 from collections import Counter
 from collections.abc import Container
@@ -46,18 +47,22 @@ class Document:
     def newline(self) -> str:
         return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
 
+    @functools.cached_property
+    def _places(self) -> dict[int, int]:
+        """By the identity of a lesson's object."""
+        return dict(zip(map(id, self.lessons), itertools.count()))
+
     def like(self, lesson: Lesson) -> list[Lesson]:
         """The lessons in its words and its scope."""
         return [other for other in self.by_id.get(lesson.id, ()) if other.scope == lesson.scope]
 
     def entry(self, lesson: Lesson) -> Entry:
         """That very item. One whose notes have changed is still known, if it cannot be mistaken."""
-        alike = [each for each in self.entries if each.lesson.id == lesson.id and each.scope == lesson.scope]
-        for entry in alike:
-            other = entry.lesson
+        alike = [lesson] if id(lesson) in self._places else self.like(lesson)
+        for other in alike:
             same_standing = (other.pinned, other.learned, 0) == (lesson.pinned, lesson.learned, lesson.twin)
             if other == lesson or (len(alike) == 1 and same_standing):
-                return entry
+                return self.entries[self._places[id(other)]]
         raise BadInput(f"that lesson has changed in {self.where}, or is no longer there: {lesson.text}")
 
     def with_text(self, text: str) -> "Document":

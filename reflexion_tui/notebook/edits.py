@@ -1,7 +1,7 @@
 """Changes to a notebook. Each touches one lesson's bytes, and is read back before it is trusted."""
 
+import contextlib
 import dataclasses
-import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -126,8 +126,19 @@ def merge(document: Document, kept: Lesson, absorbed: Lesson, text: str | None =
 
 
 def remove_all(document: Document, lessons: Iterable[Lesson]) -> Document:
-    # Later twins go first, since a twin is known by the number of those before it.
-    return functools.reduce(remove, sorted(lessons, key=lambda lesson: -lesson.twin), document)
+    """At one go where that is sound, since each step reads the rest of the notebook."""
+    doomed = sorted(set(map(document.entry, lessons)), key=lambda entry: entry.start)
+    ends = [0, *(entry.end for entry in doomed)]
+    starts = [*(entry.start for entry in doomed), len(document.text)]
+    text = "".join(document.text[end:start] for end, start in zip(ends, starts, strict=True))
+    gone = [entry.lesson for entry in doomed]
+    with contextlib.suppress(BadInput):
+        return _first_sound(document, [text], gone, [])
+    if len(gone) == 1:
+        return remove(document, gone[0])
+    # The later half goes first, since a twin is known by the number of those before it.
+    half = len(gone) // 2
+    return remove_all(remove_all(document, gone[half:]), gone[:half])
 
 
 def _section_end(document: Document, place: int) -> int:

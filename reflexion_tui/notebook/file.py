@@ -6,20 +6,20 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.files import read_bytes, write_whole
-from reflexion_tui.notebook import edits
+from reflexion_tui.notebook import contents, edits
 from reflexion_tui.notebook.document import MAX_NOTEBOOK_MB, Document
 from reflexion_tui.store.database import Database
-from reflexion_tui.store.history import History
+from reflexion_tui.store.history import OUTSIDE, Change, FileChange, History
 from reflexion_tui.store.upgrades import lengthen_lesson_ids
 
 _SETTLE_SECONDS = 0.05  # an editor that saves in place empties the file first
-_MAX_UNSEEN = 1000
+_MAX_UNSEEN = 1000  # of our changes, that an editor's buffer may lack
 
 
 class Notebook:
@@ -27,6 +27,7 @@ class Notebook:
         self.path, self.database = path, database
         self._history = History(database, path)
         self._document: Document | None = None
+        self.has_changed = False  # by this object's doing
         lengthen_lesson_ids(database, lambda content: Document(content).by_id)
 
     def read(self) -> Document:
@@ -35,58 +36,70 @@ class Notebook:
         with self._lock():
             return self._catch_up()
 
-    def edit(self, label: str, change: Callable[[Document], Document]) -> Document:
+    def edit(
+        self,
+        label: str,
+        change: Callable[[Document], Document],
+        files: Mapping[Path, bytes | None] | None = None,
+    ) -> Document:
+        """`files` of the workspace are written, or with None deleted, as a part of the same change."""
         with contextlib.suppress(OSError):  # the write reports it
             self.path.resolve().parent.mkdir(parents=True, exist_ok=True)
         with self._lock():
+            others = [FileChange(path, _content_of(path), data) for path, data in (files or {}).items()]
+            others = [file for file in others if file.before != file.after]
             while True:
                 before = self._catch_up()
                 after = change(before)
-                if after.content == before.content:
+                if after.content == before.content and not others:
                     return before
-                if self._replace(before, after):
-                    with self._history.transaction():
-                        self._history.add_change(label, before.content, after.content)
-                        self._note_own(before, after)
+                record = functools.partial(
+                    self._history.add_change, label, before.content, after.content, others
+                )
+                if self._replace(before, after, others, record):
                     return after
 
     def undo(self, backwards: bool = True) -> str:
         """Returns the label of the change that was undone, or redone."""
+        verb = "undo" if backwards else "redo"
         with self._lock():
             while True:
                 before = self._catch_up()
-                change = self._history.next_change(backwards)
-                if not change:
-                    raise BadInput(f"there is nothing to {'undo' if backwards else 'redo'} in {self.path}")
+                if not (changes := self._history.latest(1) if backwards else self._history.next_to_redo()):
+                    raise BadInput(f"there is nothing to {verb} in {self.path}")
+                [change], others = changes, []
+                for path, *versions in self._history.files_of(change):
+                    if (content := _content_of(path)) not in (None, *versions):
+                        raise BadInput(f"{path} has changed since; move it away to {verb} '{change.label}'")
+                    others.append(FileChange(path, content, versions[0 if backwards else 1]))
                 after = Document(change.applied(before.content, backwards), self.path, before)
-                if self._replace(before, after):
-                    with self._history.transaction():
-                        self._history.mark(change, undone=backwards)
-                        self._note_own(before, after)
+                record = functools.partial(self._history.mark, change, undone=backwards)
+                if self._replace(before, after, others, record):
                     return change.label
 
     def original(self) -> Document:
         """As it was when it was first seen."""
-        return Document(self._history.original(self.read().content), self.path)
+        return _without(self.read(), self._history.latest())
 
     def retract(self, lessons: Sequence[Lesson]) -> None:
         """Take lessons out as if they had never been written, so that they can be learned again."""
         self.edit("retract", lambda document: functools.reduce(edits.discard, reversed(lessons), document))
         self._history.unbury(lesson.id for lesson in lessons)
 
-    def was_deleted(self, lesson_id: str) -> bool:
-        return self._history.is_buried(lesson_id)
+    def was_deleted(self, id: str) -> bool:
+        """By the id of a lesson, or of an example."""
+        return self._history.is_buried(id)
 
-    def overwritten(self) -> list[Lesson]:
-        """New lessons that an editor seems to have saved over, until they are restored or let go."""
-        self.read()
-        return self._history.offered()
+    def overwritten(self) -> list[contents.Lost]:
+        """What is new and an editor seems to have saved over, until it is restored or let go."""
+        document = self.read()
+        return contents.still_lacking(document, [*map(contents.from_stored, self._history.offered())])
 
-    def restore(self, lessons: Sequence[Lesson]) -> None:
-        self.edit("restore", lambda document: functools.reduce(edits.add, lessons, document))
+    def restore(self, lost: Sequence[contents.Lost]) -> None:
+        self.edit("restore", lambda document: contents.restored(document, lost))
 
-    def let_go(self, lessons: Sequence[Lesson]) -> None:
-        self._history.bury(lessons)
+    def let_go(self, lost: Sequence[contents.Lost]) -> None:
+        self._history.bury(each.id for each in lost)
 
     def _bytes(self) -> bytes:
         return read_bytes(self.path, MAX_NOTEBOOK_MB) if self.path.exists() else b""
@@ -101,13 +114,32 @@ class Notebook:
                 fcntl.flock(folder, fcntl.LOCK_EX)
             yield
 
-    def _replace(self, before: Document, after: Document) -> bool:
+    def _replace(
+        self, before: Document, after: Document, others: Sequence[FileChange], record: Callable[[], None]
+    ) -> bool:
+        """The history is written while the new files wait beside the old, so a full disk changes nothing."""
         if self.path.exists() and not (os.access(self.path, os.W_OK) and self.path.stat().st_mode & 0o222):
             raise Fault(f"{self.path} is read-only; make it writable to change it")
         if len(after.content) > MAX_NOTEBOOK_MB * 2**20:
             raise BadInput(f"{self.path} would pass the limit of {MAX_NOTEBOOK_MB} MB; tidy it")
-        # Editors take no lock, so look once more just before the rename.
-        return write_whole(self.path, after.content, only_if=lambda: self._bytes() == before.content)
+        gone, new = contents.gone_and_new(before, after)
+
+        def commit() -> bool:
+            # Editors take no lock, so look before the history is written, and again before the rename.
+            if self._bytes() != before.content:
+                return False
+            with self._history.transaction():
+                record()
+                self._history.bury(gone)
+                self._history.unbury(new)
+                self._history.set_head(after.content)
+            return self._bytes() == before.content
+
+        files = [*others, FileChange(self.path, before.content, after.content)]
+        if not _write_together([file for file in files if file.before != file.after], commit):
+            return False
+        self._document, self.has_changed = after, True
+        return True
 
     def _catch_up(self) -> Document:
         content, head = self._bytes(), self._history.head()
@@ -119,28 +151,51 @@ class Notebook:
         known = self._document
         document = known if known and known.content == content else Document(content, self.path, known)
         if head is None:
-            self._history.set_head(content, [])
+            self._history.set_head(content)
         elif head != content:
             before = known if known and known.content == head else Document(head)
-            with self._history.transaction():
-                self._history.add_change("an edit made outside", head, content)
-                self._note_outside(before, document, self._history.unseen())
+            self._note_outside(before, document)
         self._document = document
         return document
 
-    def _note_own(self, before: Document, after: Document) -> None:
-        self._document = after
-        added = list(itertools.filterfalse(before.by_id.__contains__, after.by_id))
-        unseen = list(filter(after.by_id.__contains__, self._history.unseen()))
-        self._history.bury(before.by_id[each][0] for each in before.by_id.keys() - after.by_id.keys())
-        self._history.unbury(added)
-        self._history.set_head(after.content, (unseen + added)[-_MAX_UNSEEN:])
+    def _note_outside(self, before: Document, after: Document) -> None:
+        gone, new = contents.gone_and_new(before, after)
+        if not after.text.strip():  # an emptied notebook is a fresh start, in which anything may be learned
+            gone = set()
+        lost = self._saved_over(before, after) if gone else []
+        with self._history.transaction():
+            self._history.add_change(OUTSIDE, before.content, after.content)
+            self._history.bury(gone)
+            self._history.offer({each.id: contents.as_stored(each) for each in lost})
+            self._history.unbury(new)
+            self._history.set_head(after.content)
 
-    def _note_outside(self, before: Document, after: Document, unseen: list[str]) -> None:
-        """A stale buffer lacks our latest additions; a buffer that holds a later one saw the earlier ones."""
-        stale = list(itertools.takewhile(lambda each: each not in after.by_id, reversed(unseen)))
-        if after.text.strip():  # an emptied notebook is a fresh start, in which anything may be learned
-            self._history.bury(lesson for lesson in before.lessons if lesson.id not in after.by_id)
-            self._history.bury((before.by_id[each][0] for each in reversed(stale)), offered=True)
-        self._history.unbury(after.by_id.keys() - before.by_id.keys())
-        self._history.set_head(after.content, [])
+    def _saved_over(self, ours: Document, saved: Document) -> list[contents.Lost]:
+        latest = self._history.latest(_MAX_UNSEEN)
+        changes = list(itertools.takewhile(lambda change: change.label != OUTSIDE, latest))
+        return contents.saved_over(ours, saved, len(changes), lambda count: _without(ours, changes[:count]))
+
+
+def _without(document: Document, latest_first: Iterable[Change]) -> Document:
+    content = document.content
+    for change in latest_first:
+        content = change.applied(content, backwards=True)
+    return Document(content, document.where, document)
+
+
+def _content_of(path: Path) -> bytes | None:
+    return read_bytes(path) if path.exists() else None
+
+
+def _write_together(files: Sequence[FileChange], commit: Callable[[], bool]) -> bool:
+    """No file is replaced until all are on the disk and `commit` agrees. The last is replaced first."""
+    if not files:
+        return commit()
+    (path, _, content), write_rest = files[0], functools.partial(_write_together, files[1:], commit)
+    if content is not None:
+        return write_whole(path, content, only_if=write_rest)
+    if not os.access(path.parent, os.W_OK):
+        raise Fault(f"cannot delete {path}, since its folder is read-only")
+    if is_written := write_rest():
+        path.unlink(missing_ok=True)
+    return is_written

@@ -9,7 +9,7 @@ from typing import Any
 
 from reflexion_tui.core.errors import BadInput, Fault
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2
 _PATIENCE = 30  # seconds that another process may hold the store
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -30,8 +30,11 @@ CREATE TABLE IF NOT EXISTS notebooks (path TEXT PRIMARY KEY, content BLOB, unsee
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY, path TEXT, label TEXT, start INTEGER, removed BLOB, inserted BLOB,
     undone INTEGER);
+CREATE INDEX IF NOT EXISTS undone_changes ON changes (path) WHERE undone;
 CREATE TABLE IF NOT EXISTS graves (
     path TEXT, lesson TEXT, offered INTEGER, json TEXT, PRIMARY KEY (path, lesson));
+CREATE TABLE IF NOT EXISTS changed_files (change INTEGER, path TEXT, before BLOB, after BLOB);
+CREATE TABLE IF NOT EXISTS untagged_cures (lesson TEXT PRIMARY KEY);
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
 """
@@ -51,7 +54,7 @@ class Database:
             if version > format:
                 raise BadInput(f"{path} is from a newer reflexion; upgrade to open it")
             self._use_write_ahead_log()
-            if not version:
+            if version < format:  # a later format only adds to the schema
                 self._connection.executescript(schema)
 
     def rows(self, query: str, *values: object) -> list[Any]:

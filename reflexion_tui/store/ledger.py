@@ -12,7 +12,7 @@ from reflexion_tui.store.database import Database
 
 
 class Use(NamedTuple):
-    run: int
+    run: int  # 0 for an answer of a job, which `task` then names
     task: str
     trial: int
     passed: bool
@@ -28,8 +28,9 @@ class Ledger:
         which = "lesson = ?2" if lesson else "?2 IS NULL"
         fields: dict[str, dict[str, int]] = defaultdict(dict)
         for name, uses, passes, tasks, first, last in self._rows(
-            "SELECT lesson, count(*), sum(passed), count(DISTINCT CASE WHEN passed THEN task END), min(run),"
-            f" max(passed * run) FROM uses WHERE model = ?1 AND {which} AND learning >= ?3 GROUP BY lesson",
+            "SELECT lesson, count(*), sum(passed), count(DISTINCT CASE WHEN passed THEN task END),"
+            " ifnull(min(nullif(run, 0)), 0), max(passed * run)"
+            f" FROM uses WHERE model = ?1 AND {which} AND learning >= ?3 GROUP BY lesson",
             *(self.model, lesson, learning_only),
         ):
             fields[name].update(
@@ -77,8 +78,8 @@ class Ledger:
             self._rows("INSERT OR IGNORE INTO visits VALUES (?, ?)", self._place(scope), run)
 
     def idle_runs(self, scope: Scope, evidence: Evidence) -> int:
-        """Runs that reached a lesson's scope since it last helped. One never tried is not idle."""
-        if not evidence.uses or evidence.effect == "helps":
+        """Runs that reached a lesson's scope since it last helped. One that no run has tried is not idle."""
+        if not evidence.first_run or evidence.effect == "helps":
             return 0
         since = evidence.last_passing_run or evidence.first_run - 1
         query = "SELECT count(*) FROM visits WHERE scope = ? AND run > ?"

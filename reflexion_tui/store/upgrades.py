@@ -22,12 +22,9 @@ def lengthen_lesson_ids(database: Database, ids_in: Callable[[bytes], Iterable[s
     with database.transaction():
         if not database.rows("INSERT OR IGNORE INTO upgrades VALUES (?) RETURNING 1", _EXACT_IDS):
             return  # another process was quicker
-        ids: set[str] = set()
-        for path, content, unseen in database.rows("SELECT path, content, unseen FROM notebooks"):
-            ids.update(written := list(ids_in(content)))
-            longer = {each[:SHORT_ID]: each for each in written}
-            renamed = json.dumps([longer.get(each, each) for each in json.loads(unseen)])
-            database.rows("UPDATE notebooks SET unseen = ? WHERE path = ?", renamed, path)
+        ids = {
+            each for [content] in database.rows("SELECT content FROM notebooks") for each in ids_in(content)
+        }
         for row, fields in database.rows("SELECT rowid, json FROM graves"):
             ids.add(buried := lesson_id(json.loads(fields)[0]))
             database.rows("UPDATE OR REPLACE graves SET lesson = ? WHERE rowid = ?", buried, row)
