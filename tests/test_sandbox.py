@@ -1,12 +1,15 @@
 import asyncio
+import contextlib
 import os
 import re
+import select
 import socket
 import subprocess
 import sys
 
 import psutil
 import pytest
+from sandboxes import with_namespaces
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.consent import Consent
@@ -51,9 +54,9 @@ async def test_a_right_answer_passes(judge):
         (body("os._exit(0)"), "exited"),
         ("import os\nos._exit(0)", "exited"),
         (body("[os.fork() for _ in range(4)]; import time; time.sleep(9)"), "started more"),
-        (body("os.setsid()"), "PermissionError"),
         (body("while True: print('x' * 999)"), "printed more"),
-        (body("x = b'x' * 2**31"), "MemoryError"),
+        (body("x = b'x' * 2**30"), "used more than 512 MB"),
+        (body("x = b'x' * 2**34"), "MemoryError"),
         (body("input()"), "EOFError"),
         ("x = 1\ndef f():\n    return (1", "SyntaxError: '(' was never closed"),
         ("x = 1\ndef f():\n    return (1", "at `return (1`"),
@@ -87,6 +90,16 @@ async def test_an_exception_arrives_as_it_was_raised(judge, deed):
     assert f"raised {raised.typename}: {raised.value} at" in (await judge(body(deed))).feedback
     same = f"(str(e), repr(e.args)) == {(str(raised.value), repr(raised.value.args))!r}"
     assert (await judge(body(deed), f"try:\n    f()\nexcept Exception as e:\n    assert {same}")).passed
+
+
+async def test_memory_that_is_used_between_two_looks_counts_too(judge, sandbox, monkeypatch):
+    monkeypatch.setattr("reflexion_tui.sandbox.warden._WATCH_EVERY", 60)
+    sandbox.limits = LIMITS.but(memory_mb=64, test_seconds=20)
+    assert "used more than 64 MB" in (await judge(body("b'x' * 2**26"))).feedback
+    assert (await judge(body("b'x' * 2**24"))).passed
+    with scratch() as folder:
+        done = await sandbox.command(f"{sys.executable} -c 'bytes([1]) * 2**26'; true", folder)
+    assert done.broken_limit == "used more than 64 MB"
 
 
 async def test_a_candidate_cannot_bend_the_tests(judge):
@@ -141,15 +154,15 @@ async def test_the_users_files_are_out_of_reach(judge, home, deed):
 
 
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
-async def test_there_is_no_network(judge, kind):
+async def test_the_machines_own_servers_are_out_of_reach(judge, kind):
     with socket.socket(type=kind) as listener:
         listener.bind(("127.0.0.1", 0))
         if kind == socket.SOCK_STREAM:
             listener.listen()
-        verdict = await judge(
-            body(f"import socket; socket.socket(type={int(kind)}).connect({listener.getsockname()})")
-        )
-    assert "PermissionError" in verdict.feedback
+        opening = f"import socket; s = socket.socket(type={int(kind)}); s.connect({listener.getsockname()})"
+        verdict = await judge(body(f"{opening}; s.send(b'x'); s.recv(1)"))
+        assert re.search("PermissionError|ConnectionRefusedError", verdict.feedback)
+        assert not select.select([listener], [], [], 0)[0]
 
 
 async def test_the_environment_is_clean_and_nothing_carries_over(judge, monkeypatch):
@@ -206,27 +219,31 @@ async def test_a_setting_names_the_interpreter(tmp_path):
     assert [each["passed"] for each in reports] == [True, True]
 
 
-async def test_a_command_is_held_to_its_processes(sandbox):
+@pytest.mark.parametrize("sleep", ["sleep 30", pytest.param("setsid sleep 30", marks=with_namespaces)])
+async def test_a_command_is_held_to_its_processes(sandbox, sleep):
     with scratch() as folder:
-        done = await sandbox.command("for n in 1 2 3 4 5 6 7 8 9 10; do sleep 30 & done; wait", folder)
+        done = await sandbox.command(f"for n in 1 2 3 4 5 6 7 8 9 10; do {sleep} & done; wait", folder)
     assert done.broken_limit == "started more than 8 processes"
 
 
-async def test_a_cancel_leaves_no_process(sandbox):
+@pytest.mark.parametrize("sleep", ["sleep 30", pytest.param("setsid sleep 30", marks=with_namespaces)])
+async def test_a_cancel_leaves_no_process(sandbox, sleep):
     with scratch() as folder:
-        job = asyncio.create_task(
-            sandbox.command("sleep 30 & echo $! > pid.tmp; mv pid.tmp pid; wait", folder)
-        )
-        while not (folder / "pid").exists():
+        job = asyncio.create_task(sandbox.command(f"{sleep} & wait", folder))
+        while not (sleepers := [each for each in psutil.Process().children(True) if is_sleeper(each)]):
             await asyncio.sleep(0.01)
-        sleeper = psutil.Process(int((folder / "pid").read_text()))
         job.cancel()
         await asyncio.wait([job])
     for _ in range(200):
-        if not os.path.exists(f"/proc/{sleeper.pid}/cwd"):
+        if not os.path.exists(f"/proc/{sleepers[0].pid}/cwd"):
             return
         await asyncio.sleep(0.01)
     pytest.fail("the command outlived its cancellation")
+
+
+def is_sleeper(process):
+    with contextlib.suppress(psutil.Error):
+        return process.name() == "sleep"
 
 
 async def test_with_no_confinement_consent_is_needed(monkeypatch):

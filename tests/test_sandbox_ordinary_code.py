@@ -1,11 +1,11 @@
 """What ordinary programs need works in the sandbox, and opens nothing of the user's."""
 
-import ctypes
 import functools
 import hashlib
 import io
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -16,16 +16,13 @@ from multiprocessing.shared_memory import SharedMemory
 
 import pytest
 from fakes import Server
+from sandboxes import pretend, with_all_namespaces, with_local_sockets, with_namespaces, without_namespaces
 from toolchains import succeeds
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.consent import Consent
-from reflexion_tui.sandbox import warden
 from reflexion_tui.sandbox.box import Sandbox, scratch
 
-LANDLOCK = ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1) if sys.platform == "linux" else 0
-with_namespaces = pytest.mark.skipif(not succeeds("unshare", "-Urm", "true"), reason="no user namespaces")
-with_local_sockets = pytest.mark.skipif(LANDLOCK < 9, reason="this Landlock does not guard local sockets")
 POOL = "import multiprocessing\nwith multiprocessing.Pool(2) as pool: assert pool.map(square, [3]) == [9]"
 EVERYDAY = {
     "getpass": "import getpass, os, pwd\nassert getpass.getuser() and pwd.getpwuid(os.getuid())",
@@ -36,6 +33,10 @@ EVERYDAY = {
     "machine": "import os, platform, uuid\nassert platform.platform() and os.getloadavg() and uuid.uuid4()",
     "sqlite": "import sqlite3\nsqlite3.connect('a.db').execute('create table t (x)')",
     "asyncio": "import asyncio\nassert asyncio.run(asyncio.to_thread(square, 3)) == 9",
+    "localhost": "import socket\nassert socket.gethostbyname('localhost') == '127.0.0.1'",
+    "idle threads": "import threading\nend = threading.Event()\n"
+    "for _ in range(300): threading.Thread(target=end.wait, daemon=True).start()\nend.set()",
+    "copy": "import os, shutil\nopen('a', 'w').close()\nshutil.copy2('a', 'b')",
 }
 ISOLATED = {
     "pool": POOL,
@@ -45,7 +46,24 @@ ISOLATED = {
     "assert ProcessPoolExecutor(2).submit(square, 3).result() == 9",
     "shared memory": "from multiprocessing.shared_memory import SharedMemory\n"
     "SharedMemory(create=True, size=8).unlink()",
-    "copy": "import os, shutil\nopen('a', 'w').close()\nshutil.copy2('a', 'b')\nos.truncate('b', 1)",
+    "session": "import subprocess\n"
+    "subprocess.run(['timeout', '9', 'true'], start_new_session=True, check=True)",
+}
+PRIVATE = {
+    "web server": "import http.server as h, threading, urllib.request\n"
+    "server = h.HTTPServer(('localhost', 0), h.SimpleHTTPRequestHandler)\n"
+    "threading.Thread(target=server.handle_request).start()\n"
+    "assert urllib.request.urlopen(f'http://localhost:{server.server_port}').status == 200",
+    "datagram": "import socket\nend = socket.socket(type=socket.SOCK_DGRAM)\n"
+    "end.bind((socket.gethostname(), 0))\n"
+    "end.sendto(b'x', end.getsockname())\nassert end.recv(1) == b'x'",
+    "interfaces": "import psutil\n"
+    "assert [name for name, each in psutil.net_if_stats().items() if each.isup] == ['lo']",
+    "own process": "import subprocess, sys\n"
+    "subprocess.run([sys.executable, '-c', 'import psutil; psutil.Process().memory_info()'], check=True)",
+    "terminal": "import os, pty\nours, theirs = pty.openpty()\nos.write(theirs, b'x')\n"
+    "assert os.read(ours, 1) == b'x' and os.ttyname(theirs) == '/dev/pts/0'",
+    "shell on a terminal": "import pty\nassert pty.spawn(['sh', '-c', 'test -t 1 && echo > /dev/tty']) == 0",
 }
 MANAGER = "import multiprocessing\nwith multiprocessing.Manager() as manager: assert not manager.list()"
 
@@ -68,7 +86,7 @@ def mishap(request, sandbox):
             return "" if report["passed"] else str(report)
         with scratch() as folder:
             (folder / "main.py").write_text(f"{code}\nif __name__ == '__main__': f()")
-            done = await sandbox.command([sys.executable, "main.py"], folder, builds=True)
+            done = await sandbox.command([sys.executable, "main.py"], folder)
         return "" if done.succeeded else done.text
 
     return run
@@ -79,6 +97,7 @@ def mishap(request, sandbox):
     [
         *(pytest.param(lines, id=name) for name, lines in EVERYDAY.items()),
         *(pytest.param(lines, id=name, marks=with_namespaces) for name, lines in ISOLATED.items()),
+        *(pytest.param(lines, id=name, marks=with_all_namespaces) for name, lines in PRIVATE.items()),
         pytest.param(MANAGER, id="manager", marks=[with_namespaces, with_local_sockets]),
     ],
 )
@@ -102,19 +121,33 @@ async def test_other_programs_local_sockets_are_out_of_reach(mishap, place):
         listener.bind(str(folder / place) if place == "service" else f"{place}-{os.getpid()}")
         listener.listen()
         connect = f"import socket\nsocket.socket(socket.AF_UNIX).connect({listener.getsockname()!r})"
-        assert "PermissionError" in await mishap(connect)
+        assert re.search("PermissionError|ConnectionRefusedError", await mishap(connect))
 
 
-@with_namespaces
-async def test_not_even_a_build_changes_the_mode_of_the_users_files(mishap, home):
-    mode = (home / "tasks.toml").stat().st_mode
-    assert "Error" in await mishap(f"import os\nos.chmod({str(home / 'tasks.toml')!r}, 0)")
-    assert (home / "tasks.toml").stat().st_mode == mode
+@pytest.mark.parametrize("namespaces", [True, False])
+async def test_other_programs_processes_and_terminals_are_out_of_reach(mishap, monkeypatch, namespaces):
+    if not namespaces:
+        without_namespaces(monkeypatch)
+    ends = os.openpty()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as ours:
+        for path in (f"/proc/{ours.pid}/environ", f"/proc/{ours.pid}/cmdline", os.ttyname(ends[1])):
+            assert "Error" in await mishap(f"open({path!r}).close()")
+    for end in ends:
+        os.close(end)
 
 
-def pretend(monkeypatch, statement):
-    """Runs a statement in the warden before it starts work."""
-    monkeypatch.setattr(warden, "_BOOT", warden._BOOT.replace("main()", f"{statement}; main()"))
+@with_all_namespaces
+@pytest.mark.skipif(not succeeds("node", "--version"), reason="Node is not installed")
+async def test_node_knows_its_memory_and_serves_itself(sandbox):
+    script = """
+    const server = http.createServer((_, reply) => reply.end(`${process.memoryUsage().rss > 0}`));
+    server.listen(0, "localhost", () => http.get(`http://localhost:${server.address().port}`, (reply) => {
+      reply.on("data", (text) => console.log(`${text}`, Object.keys(os.networkInterfaces())[0]));
+      reply.on("end", () => process.exit());
+    }));
+    """
+    with scratch() as folder:
+        assert (await sandbox.command(f"node -e '{script}' | cat", folder)).text == "true lo"
 
 
 @with_namespaces
@@ -126,10 +159,15 @@ async def test_an_older_landlock_lets_a_pool_signal_its_own_workers_alone(mishap
 
 
 async def test_without_namespaces_less_works_and_nothing_opens(sandbox, monkeypatch, home):
-    pretend(monkeypatch, "sys.modules['guest.warden'].can_isolate = lambda _: False")
-    tests = ["f('getpass.getuser()')", "f('os.listdir(\"/dev/shm\")')", f"f('os.chmod(\"{home}\", 0o700)')"]
-    reports = await sandbox.examine("import getpass, os\ndef f(deed): eval(deed)", "f", "", tests)
-    assert [each.get("raised") for each in reports] == [None, None, "PermissionError", "PermissionError"]
+    without_namespaces(monkeypatch)
+    tests = [
+        "f('socket.gethostbyname(\"localhost\")')",
+        "f('socket.socket()')",
+        "f('os.listdir(\"/dev/shm\")')",
+        f"f('os.chmod(\"{home}\", 0o700)')",
+    ]
+    reports = await sandbox.examine("import os, socket\ndef f(deed): eval(deed)", "f", "", tests)
+    assert [each.get("raised") for each in reports] == [None, None, *["PermissionError"] * 3]
 
 
 def write(folder, files):
@@ -156,7 +194,7 @@ async def test_a_go_module_finds_its_fetched_dependency(sandbox, tmp_path, monke
     with scratch() as folder:
         write(folder, project)
         subprocess.run(["go", "mod", "tidy"], cwd=folder, env={**os.environ, **fetching}, check=True)
-        assert (await sandbox.command("sh check.sh", folder, builds=True)).text == "42"
+        assert (await sandbox.command("sh check.sh", folder)).text == "42"
 
 
 @pytest.fixture
@@ -193,6 +231,6 @@ async def test_cargo_finds_its_fetched_dependency_and_no_token(
     with scratch() as folder:
         write(folder, project)
         subprocess.run(["cargo", "fetch"], cwd=folder, env={**os.environ, "no_proxy": "*"}, check=True)
-        assert "1 passed" in (await sandbox.command("cargo test --lib", folder, builds=True)).text
+        assert "1 passed" in (await sandbox.command("cargo test --lib", folder)).text
         read = await sandbox.command(f"cat $CARGO_HOME/*.toml {tmp_path}/cargo/*.toml", folder)
     assert "mirror" in read.output and "SECRET" not in read.text

@@ -14,10 +14,9 @@ from typing import Any
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.sandbox.guest import abilities
 from reflexion_tui.sandbox.toolchain import SYSTEM_PATH, Toolchain, programs_of
 from reflexion_tui.sandbox.warden import Warden
-
-_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,7 @@ class Sandbox:
         self._lasting = contextlib.ExitStack()
         self._cache: Path | None = None
         self._confined: bool | None = None
+        self._abilities: Sequence[str] = ()
         python = shutil.which(os.path.expanduser(limits.python)) if limits.python else sys.executable
         if not python:
             raise BadInput(f"sandbox.python names {limits.python}, which is not a program; correct it")
@@ -87,6 +87,14 @@ class Sandbox:
                 self._allow_unconfined(obstacle)
             self._confined = not obstacle
         return self._confined
+
+    async def abilities(self) -> dict[str, bool]:
+        """What ordinary programs use, and whether sandboxed code can on this machine."""
+        is_confined = await self.ready()
+        return {each: each in self._abilities or not is_confined for each in abilities.ALL}
+
+    async def lacks(self) -> tuple[str, ...]:
+        return tuple(each for each, is_given in (await self.abilities()).items() if not is_given)
 
     async def examine(self, code: str, entry_point: str, setup: str, tests: Sequence[str]) -> list[Any]:
         """A report on loading the code, then one for each test that ran."""
@@ -129,10 +137,7 @@ class Sandbox:
         read: Sequence[Path] = (),
         environment: Mapping[str, str] | None = None,
     ) -> Finished:
-        """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`.
-
-        `builds` allows chmod even on a machine where it cannot be kept to `folder`.
-        """
+        """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`."""
         # A shell line also gets its input as $1, where a model's words can never become syntax.
         argument = stdin[:4000].replace("\0", "").encode(errors="replace").decode()
         argv = ["/bin/sh", "-c", command, "sh", argument] if isinstance(command, str) else list(command)
@@ -141,19 +146,13 @@ class Sandbox:
         order = {
             "argv": argv,
             "confined": await self.ready(),
-            "builds": builds,
             "read": [*map(str, read)],
             "environment": environment or {},
             "stdin": stdin,
         }
-        done = await self._run(
+        return await self._run(
             order, folder, seconds or self.limits.command_seconds, Toolchain(programs, path)
         )
-        if isinstance(command, str) and done.status == _NOT_FOUND:
-            raise Fault(
-                f"cannot run `{command}`: {done.errors.strip()[-200:]}; install it or correct the command"
-            )
-        return done
 
     async def close(self) -> None:
         while self._idle:
@@ -173,7 +172,6 @@ class Sandbox:
             access = tools.set_up(home)
             caches = {"GOCACHE": self._build_cache()} if tools.needs_build_cache else {}
             order = {
-                "builds": False,
                 **order,
                 **files,
                 "folder": str(folder),
@@ -191,6 +189,7 @@ class Sandbox:
                 await warden.close()
                 raise
             self._idle.append(warden)
+            self._abilities = warden.abilities
             return Finished(
                 status, self._head(streams / "output"), self._head(streams / "errors"), broken_limit
             )

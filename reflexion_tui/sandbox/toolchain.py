@@ -18,6 +18,7 @@ _SYSTEM_FILES = (
     *("/usr/share", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/openssl.cnf", "/etc/ssl/certs"),
     # Tables that standard libraries consult. Passwords are kept in none of them.
     *("/etc/localtime", "/etc/timezone", "/etc/os-release", "/etc/services", "/etc/protocols"),
+    *("/etc/hosts", "/etc/host.conf", "/etc/gai.conf"),
     *("/etc/nsswitch.conf", "/etc/passwd", "/etc/group", *map(str, mimetypes.knownfiles)),
     *("/dev/urandom", "/dev/random", "/dev/zero"),
     *("/proc/cpuinfo", "/proc/meminfo", "/proc/loadavg", "/proc/stat", "/sys/devices/system/cpu"),

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,6 +32,7 @@ _ENVIRONMENT = {
 class Warden:
     def __init__(self, python: str, process: asyncio.subprocess.Process, limits: SandboxSettings) -> None:
         self._python, self._process, self._limits = python, process, limits
+        self.abilities: list[str] = []  # known after the first run
 
     @classmethod
     async def start(cls, python: str, limits: SandboxSettings) -> Self:
@@ -52,17 +54,18 @@ class Warden:
         """The exit status, and the limit that was broken, if any."""
         assert self._process.stdin
         self._process.stdin.write(json.dumps(order).encode() + b"\n")
-        group = await self._number()
+        group, self.abilities = await self._news()
         deadline = time.monotonic() + seconds
-        ending = asyncio.ensure_future(self._number())
+        ending = asyncio.ensure_future(self._news())
         try:
             while not (await asyncio.wait([ending], timeout=_WATCH_EVERY))[0]:
                 late = "timed out" if time.monotonic() > deadline else ""
                 if broken := late or self._flooded(order) or self._overgrown(group):
                     with contextlib.suppress(OSError):
                         os.killpg(group, signal.SIGKILL)
-                    return await ending, broken
-            return ending.result(), self._flooded(order)
+                    return (await ending)[0], broken
+            status, peak_memory = ending.result()
+            return status, self._flooded(order) or self._too_large(peak_memory)
         finally:
             ending.cancel()
 
@@ -72,10 +75,10 @@ class Warden:
         self._process.stdin.close()
         await self._process.wait()
 
-    async def _number(self) -> int:
+    async def _news(self) -> Any:
         assert self._process.stdout
         try:
-            return int(await self._process.stdout.readline())
+            return json.loads(await self._process.stdout.readline())
         except ValueError:
             raise Fault(f"the sandbox stopped; check that {self._python} is Python 3.9 or later") from None
 
@@ -87,14 +90,33 @@ class Warden:
         )
 
     def _overgrown(self, group: int) -> str:
-        members = memory = 0
-        for pid in psutil.pids():
-            with contextlib.suppress(OSError, psutil.Error):
-                if os.getpgid(pid) == group:
-                    members += 1
-                    memory += psutil.Process(pid).memory_info().rss
+        memory = 0
+        for members, pid in enumerate(_processes(group), start=1):
+            with contextlib.suppress(psutil.Error):
+                memory += psutil.Process(pid).memory_info().rss
             if members > self._limits.processes:
                 return f"started more than {self._limits.processes} processes"
+        return self._too_large(memory)
+
+    def _too_large(self, memory: int) -> str:
         return (
             f"used more than {self._limits.memory_mb} MB" if memory > self._limits.memory_mb * 2**20 else ""
         )
+
+
+def _processes(leader: int) -> Iterator[int]:
+    """Those of the code. In namespaces of its own they may form groups, and the leader's is not theirs."""
+    namespace = _namespace(leader)
+    is_isolated = namespace not in ("", _namespace(os.getpid()))
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError):
+            in_group = os.getpgid(pid) == leader
+            if (not in_group and _namespace(pid) == namespace) if is_isolated else in_group:
+                yield pid
+
+
+def _namespace(pid: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/user")
+    except OSError:
+        return ""

@@ -45,7 +45,7 @@ class Toolkit:
                 (folder / name).unlink(missing_ok=True)
                 (folder / name).write_text(text, errors="replace")
             line = command.replace(f"{home}/", "./")
-            return await self.sandbox.command(line, folder, stdin=stdin, builds=True)
+            return await self.sandbox.command(line, folder, stdin=stdin)
 
     def load_class(self, task: Task, dotted: str) -> Any:
         """Such a class runs outside the sandbox, so it needs consent."""

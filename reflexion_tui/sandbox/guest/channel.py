@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import json
 import os
 import select
@@ -98,6 +99,10 @@ class Channel:
         self.questions += 1
         self._send([operation, self._encode(args)])
         return self.listen()
+
+    def dismiss(self) -> None:
+        with contextlib.suppress(Gone):
+            self._send(["quit", None])
 
     def listen(self) -> Any:
         """Serve the other side's questions until it answers ours."""

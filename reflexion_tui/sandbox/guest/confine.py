@@ -4,81 +4,117 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import errno
+import functools
 import json
 import os
 import resource
+import socket
 import struct
 import sys
 from typing import Any
 
-from . import namespaces
-from .kernel import checked, libc
+from . import abilities, metadata, namespaces, seccomp
+from .kernel import checked, is_allowed, libc
+from .seccomp import ALLOW, DENY, argument, rule
 
-_MACHINE = os.uname().machine
 _LARGEST_FILE = 2**28
+# The kernel counts a thread's whole stack as data, though little of it is ever used.
+_ROOM_FOR_STACKS = 1024 * 8 * 2**20
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _READ = 0b1101  # execute, read a file, list a folder
 _FILE_RIGHTS = 0b111 | 1 << 14 | 1 << 15
 _MAKE_DEVICE = 1 << 6 | 1 << 11
 _RIGHTS_FROM_VERSION = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}  # how many kinds of access Landlock knows
-_GUARDS_SIGNALS, _GUARDS_LOCAL_SOCKETS = 6, 9  # versions of Landlock
+_GUARDS_LENGTH, _GUARDS_SIGNALS, _GUARDS_LOCAL_SOCKETS = 3, 6, 9  # versions of Landlock
 
 # System call numbers on x86-64 and on arm64.
-_AUDIT_ARCH = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _NEVER = {
     "io_uring_setup": (425, 425),
     "ptrace": (101, 117),
     "process_vm_readv": (310, 270),
     "process_vm_writev": (311, 271),
-    "setsid": (112, 157),
-    "setpgid": (109, 154),
     "unshare": (272, 97),
     "keyctl": (250, 219),
 }
 # System V's shared memory, semaphores and queues, and POSIX queues, are reached without opening a file.
-_SHARED_OBJECTS = {
-    "x86_64": (29, 30, 31, 64, 65, 66, 68, 69, 70, 71, 220, 240, 241),
-    "aarch64": (180, 181, *range(186, 197)),
+_SHARED_OBJECTS = (
+    *((29, 194), (30, 196), (31, 195)),
+    *((64, 190), (65, 193), (66, 191), (220, 192)),
+    *((68, 186), (69, 189), (70, 188), (71, 187)),
+    *((240, 180), (241, 181)),
+)
+_NEW_GROUP = ((112, 157), (109, 154))
+_SIGNALS = ((62, 129), (200, 130), (234, 131), (129, 138), (297, 240), (424, 424))
+_TRUNCATE, _SOCKET, _SOCKETPAIR = (76, 45), (41, 198), (53, 199)
+_SOCKET_KIND = 0xF  # the other bits are flags
+
+# What a process in namespaces of its own may go on to do, and the files that this opens to it.
+_EXTRAS = {
+    abilities.LOOPBACK: (namespaces.own_network, [], []),
+    abilities.PROCESS_FILES: (namespaces.own_process_files, ["/proc"], []),
+    abilities.TERMINALS: (
+        namespaces.own_terminals,
+        [],
+        [namespaces.TERMINALS, namespaces.NEW_TERMINAL, "/dev/tty"],
+    ),
 }
-# A file's length, mode, owner, times and attributes, which Landlock does not always guard.
-_TRUNCATE = (76, 45)
-_METADATA = {
-    "x86_64": (90, 91, 92, 93, 94, 132, 188, 189, 190, 197, 198, 199, 235, 260, 261, 268, 280, 452, 463, 466),
-    "aarch64": (5, 6, 7, 14, 15, 16, 52, 53, 54, 55, 88, 452, 463, 466),
-}
-_SIGNALS = {"x86_64": (62, 129, 200, 234, 297, 424), "aarch64": (129, 130, 131, 138, 240, 424)}
-_SOCKET, _SOCKETPAIR = (41, 198), (53, 199)
-_LOCAL_FAMILY = 1  # AF_UNIX
 
 
-def isolate(rules: dict[str, Any]) -> None:
-    """Once for a process group, before any of its members is confined."""
-    namespaces.isolate(rules["mounts"], rules["memory"])
-    rules["write"].append(namespaces.SHARED_MEMORY)
-    if _landlock_version() < _GUARDS_SIGNALS:  # a pool ends its workers with a signal
-        namespaces.hide_other_processes()
+def find_abilities(writable: list[str]) -> list[str]:
+    """Those that confined code can be given on this machine, found by trying."""
+    if sys.platform != "linux":
+        return [abilities.FILE_MODES, abilities.SHARED_MEMORY]
+    found = [abilities.LOCAL_SOCKETS] if _guards_local_sockets() else []
+    enter = functools.partial(namespaces.isolate, writable, memory=2**20)
+    if any(folder.startswith(f"{namespaces.SHARED_MEMORY}/") for folder in writable) or not is_allowed(enter):
+        return [*found, abilities.FILE_MODES] if is_allowed(metadata.hand_over) else found
+    found += [ability for ability, (step, _, _) in _EXTRAS.items() if is_allowed(enter, step)]
+    return [*found, abilities.PROCESS_GROUPS, abilities.SHARED_MEMORY, abilities.FILE_MODES]
+
+
+def isolate(rules: dict[str, Any], warden: socket.socket) -> None:
+    """Once for a run on Linux, before any of its processes is confined."""
+    if abilities.PROCESS_GROUPS in rules["abilities"]:
+        warden.close()  # or it would wait for the namespace's own processes to close it
+        namespaces.isolate(rules["mounts"], rules["memory"])
+        rules["write"].append(namespaces.SHARED_MEMORY)
+        for ability, (step, read, write) in _EXTRAS.items():
+            if ability in rules["abilities"]:
+                step()
+                rules["read"] += read
+                rules["write"] += write
+    elif abilities.FILE_MODES in rules["abilities"]:
+        listener = metadata.hand_over()
+        socket.send_fds(warden, [b"."], [listener])
+        os.close(listener)
+    else:
+        metadata.forbid()
 
 
 def confine(rules: dict[str, Any]) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # Each can fail: under a lower limit already, or on macOS. The host watches memory as well.
-    for limit, size in ((resource.RLIMIT_FSIZE, _LARGEST_FILE), (resource.RLIMIT_DATA, rules["memory"])):
-        with contextlib.suppress(ValueError, OSError):
+    # The host watches the memory that is really used. This only stops a sudden demand for far more.
+    largest_data = rules["memory"] + _ROOM_FOR_STACKS
+    for limit, size in ((resource.RLIMIT_FSIZE, _LARGEST_FILE), (resource.RLIMIT_DATA, largest_data)):
+        with contextlib.suppress(ValueError, OSError):  # under a lower limit already, or on macOS
             resource.setrlimit(limit, (size, size))
     if not rules["confined"]:
         return
     if sys.platform == "darwin":
         _seatbelt(rules)
         return
-    if _MACHINE not in _AUDIT_ARCH:
-        raise OSError(f"no system call filter is written for {_MACHINE}")
-    checked(libc.prctl(38, 1, 0, 0, 0), "no_new_privs")
     checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)), "dropping capabilities")
     version = _landlock_version()
+    seccomp.install(_call_rules(rules["abilities"], version))
     _landlock([*rules["read"], "/proc/self"], rules["write"], version)
-    _seccomp(_denied_calls(rules, version), local_sockets=version >= _GUARDS_LOCAL_SOCKETS)
+
+
+def _guards_local_sockets() -> bool:
+    try:
+        return _landlock_version() >= _GUARDS_LOCAL_SOCKETS
+    except OSError:  # which `confine` will report
+        return False
 
 
 def _landlock_version() -> int:
@@ -101,36 +137,29 @@ def _landlock(read: list[str], write: list[str], version: int) -> None:
     os.close(ruleset)
 
 
-def _denied_calls(rules: dict[str, Any], landlock_version: int) -> list[int]:
-    """Those that could reach outside, given what the namespaces and Landlock already guard."""
-    column = list(_AUDIT_ARCH).index(_MACHINE)
-    denied = [*(numbers[column] for numbers in _NEVER.values()), *_SHARED_OBJECTS[_MACHINE]]
-    if rules["isolated"]:
-        return denied
-    denied.append(_TRUNCATE[column])
-    if not rules["builds"]:
-        denied += _METADATA[_MACHINE]
-    if landlock_version < _GUARDS_SIGNALS:
-        denied += _SIGNALS[_MACHINE]
-    return denied
-
-
-def _seccomp(denied: list[int], local_sockets: bool) -> None:
-    load, equal, at_least, has_bit, answer = 0x20, 0x15, 0x35, 0x45, 0x06
-    allow, deny = (answer, 0, 0, 0x7FFF0000), (answer, 0, 0, 0x50000 | errno.EPERM)
-    column = list(_AUDIT_ARCH).index(_MACHINE)
-    program = [(load, 0, 0, 4), (equal, 1, 0, _AUDIT_ARCH[_MACHINE]), deny]
-    program += [(load, 0, 0, 0), (at_least, 0, 1, 0x40000000), deny]
-    for number in denied if local_sockets else [*denied, _SOCKET[column]]:
-        program += [(equal, 0, 1, number), deny]
-    # Only local sockets, and no datagrams, which could go to any named socket. Streams have the lowest bit.
-    is_local = [(load, 0, 0, 16), (equal, 0, 3, _LOCAL_FAMILY)]
-    is_stream = [(load, 0, 0, 24), (has_bit, 0, 1, 1)]
-    for number in (_SOCKET[column], _SOCKETPAIR[column]):
-        program += [(equal, 0, 6, number), *is_local, *is_stream, allow, deny]
-    program.append(allow)
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
-    checked(libc.prctl(22, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0), "seccomp")
+def _call_rules(given: list[str], landlock_version: int) -> list[list[seccomp.Step]]:
+    """Denies what could reach outside, given what the namespaces and Landlock already guard."""
+    denied = [*_NEVER.values(), *_SHARED_OBJECTS]
+    if abilities.PROCESS_GROUPS not in given:
+        denied += _NEW_GROUP
+        denied += [_TRUNCATE] if landlock_version < _GUARDS_LENGTH else []
+        denied += _SIGNALS if landlock_version < _GUARDS_SIGNALS else []
+    local = argument(0, socket.AF_UNIX)
+    # No datagrams, which could go to any named socket.
+    streams = [
+        [local, argument(1, kind, _SOCKET_KIND)] for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
+    ]
+    sockets = [*streams] if abilities.LOCAL_SOCKETS in given else []
+    if abilities.LOOPBACK in given:
+        sockets += [[argument(0, socket.AF_INET)], [argument(0, socket.AF_INET6)]]
+        sockets.append(
+            [argument(0, socket.AF_NETLINK), argument(2, socket.NETLINK_ROUTE)]
+        )  # lists interfaces
+    return [
+        *(rule(_SOCKET, ALLOW, *conditions) for conditions in sockets),
+        *(rule(_SOCKETPAIR, ALLOW, *conditions) for conditions in streams),
+        *(rule(call, DENY) for call in (*denied, _SOCKET, _SOCKETPAIR)),
+    ]
 
 
 def _seatbelt(rules: dict[str, Any]) -> None:

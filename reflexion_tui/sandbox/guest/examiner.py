@@ -24,7 +24,8 @@ _ALIASES = {("np", "numpy"), ("pd", "pandas")}
 def examine(rules: dict[str, Any], job_file: str, report_file: str) -> None:
     to_candidate, to_examiner = os.pipe(), os.pipe()
     # Forked before the job is read, so that no expected value is ever in the candidate's memory.
-    if os.fork() == 0:
+    candidate = os.fork()
+    if candidate == 0:
         try:
             os.close(to_candidate[1])
             os.close(to_examiner[0])
@@ -38,8 +39,12 @@ def examine(rules: dict[str, Any], job_file: str, report_file: str) -> None:
         job = json.load(file)
     with open(report_file, "w", buffering=1) as report:
         confine(rules)
-        examiner = Examiner(Channel(to_examiner[0], to_candidate[1], {}), job)
-        examiner.run(lambda line: report.write(json.dumps(line) + "\n"))
+        channel = Channel(to_examiner[0], to_candidate[1], {})
+        Examiner(channel, job).run(lambda line: report.write(json.dumps(line) + "\n"))
+    if not channel.broken:  # the warden learns how much memory a process used only if it is waited for
+        channel.dismiss()
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(candidate, 0)
 
 
 def _load(code: str) -> dict[str, str]:

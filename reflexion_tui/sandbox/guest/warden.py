@@ -8,25 +8,27 @@ import os
 import select
 import signal
 import site
+import socket
 import sys
 import sysconfig
 from typing import Any
 
-from .confine import confine, isolate
+from . import metadata
+from .confine import confine, find_abilities, isolate
 from .examiner import examine
-from .namespaces import can_isolate
 
 
-def _enter(order: dict[str, Any]) -> None:
+def _enter(order: dict[str, Any], warden: socket.socket) -> None:
     os.setsid()
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(os.open(order["input"], os.O_RDONLY), 0)
     os.dup2(os.open(order["output"], os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
     os.dup2(os.open(order["errors"], os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    if order["confined"] and sys.platform == "linux":
+        isolate(order, warden)
+    warden.close()
     os.closerange(3, 256)
-    if order["isolated"]:
-        isolate(order)
     os.chdir(order["folder"])
     os.environ.update(order["environment"])
     if "argv" in order:
@@ -38,21 +40,28 @@ def _enter(order: dict[str, Any]) -> None:
     examine(order, order["job"], order["report"])
 
 
-def _supervise(leader: int, wakeups: int) -> int:
-    """Wait for the leader, or for the host to go; then end the whole group."""
+def _supervise(leader: int, wakeups: int, listeners: list[int], writable: list[str]) -> tuple[int, int]:
+    """Answer the group's calls until the leader ends, or the host goes; then end the whole group.
+
+    Gives the exit status, and the most bytes that any one process held.
+    """
     while True:
-        host_gone = sys.stdin in select.select([sys.stdin, wakeups], [], [])[0]
-        ended, status = os.waitpid(leader, os.WNOHANG)
+        ready = select.select([sys.stdin.fileno(), wakeups, *listeners], [], [])[0]
+        host_gone = sys.stdin.fileno() in ready
+        ended, status, usage = os.wait4(leader, os.WNOHANG)
         if ended or host_gone:
             break
-        os.read(wakeups, 1024)
+        if wakeups in ready:
+            os.read(wakeups, 1024)
+        else:
+            metadata.answer(listeners[0], writable)
     with contextlib.suppress(OSError):
         if not ended:
             os.kill(leader, signal.SIGKILL)  # it may not have made its group yet
         os.killpg(leader, signal.SIGKILL)
     if host_gone:
         os._exit(0)
-    return os.waitstatus_to_exitcode(status)
+    return os.waitstatus_to_exitcode(status), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def main() -> None:
@@ -60,20 +69,31 @@ def main() -> None:
     os.set_blocking(waker, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker)
-    isolates = None
+    abilities = None
     for line in sys.stdin:
         order = json.loads(line)
-        if isolates is None:
-            isolates = can_isolate(order["mounts"])
-        order["isolated"] = isolates and order["confined"]
+        if abilities is None:
+            abilities = find_abilities(order["mounts"])
+        order["abilities"] = abilities
+        ours, theirs = socket.socketpair()
         leader = os.fork()
         if leader == 0:
             try:
-                _enter(order)
+                ours.close()
+                _enter(order, theirs)
             except BaseException as error:
                 os.write(2, f"{error}\n".encode(errors="replace"))
                 os._exit(126)
             os._exit(0)
+        theirs.close()
         with contextlib.suppress(OSError):
-            os.write(1, b"%d\n" % leader)
-        os.write(1, b"%d\n" % _supervise(leader, wakeups))
+            _tell([leader, abilities])
+        with ours:
+            listeners = socket.recv_fds(ours, 1, 1)[1]
+        _tell(_supervise(leader, wakeups, listeners, order["write"]))
+        for listener in listeners:
+            os.close(listener)
+
+
+def _tell(news: object) -> None:
+    os.write(1, json.dumps(news).encode() + b"\n")

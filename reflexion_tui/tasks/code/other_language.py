@@ -122,7 +122,7 @@ class OtherLanguage:
             if has_harness:
                 shutil.copy(_HARNESS, folder)
             if language.compile:
-                done = await self._sandbox.command(language.compile, folder, builds=True)
+                done = await self._sandbox.command(language.compile, folder)
                 if not done.succeeded:
                     return False, done, 0
                 (folder / language.file).unlink()
