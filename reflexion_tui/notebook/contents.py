@@ -60,24 +60,25 @@ def gone_and_new(before: Document, after: Document) -> tuple[set[str], set[str]]
     return ids_in(before) - ids_in(after), ids_in(after) - ids_in(before)
 
 
-def saved_over(
+def added_since_opened(
     ours: Document, saved: Document, changes: int, undone: Callable[[int], Document]
-) -> list[Lost]:
-    """What we added after the editor opened the file. `undone` takes back so many of our latest `changes`.
+) -> set[str]:
+    """The ids that an editor's save lacks and never saw. `undone` takes back so many of our latest `changes`.
 
     The editor is taken to have opened the earliest version that has all that its save kept.
     """
     kept = ids_in(ours) & ids_in(saved)
     unseen = bisect.bisect(range(1, changes + 1), False, key=lambda count: not kept <= ids_in(undone(count)))
-    opened = undone(unseen)
-    lost = ids_in(ours) - kept - ids_in(opened)
+    return ids_in(ours) - kept - ids_in(undone(unseen))
+
+
+def lost_in(ours: Document, ids: set[str], saved: Document, was_deleted: Callable[[str], bool]) -> list[Lost]:
     brought_back = defaultdict(list)
-    earlier = _examples(opened)
     for key, item in _examples(saved).items():
-        if key in earlier and key not in kept:
+        if was_deleted(key):
             brought_back[item.scope, item.cells[0]].append(item)
-    lessons = {lesson.id: lesson for lesson in ours.lessons if lesson.id in lost}
-    examples = (item for key, item in _examples(ours).items() if key in lost)
+    lessons = {lesson.id: lesson for lesson in ours.lessons if lesson.id in ids}
+    examples = (item for key, item in _examples(ours).items() if key in ids)
     return [
         *lessons.values(),
         *(LostExample(item, tuple(brought_back[item.scope, item.cells[0]])) for item in examples),

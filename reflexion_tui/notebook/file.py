@@ -173,7 +173,10 @@ class Notebook:
     def _saved_over(self, ours: Document, saved: Document) -> list[contents.Lost]:
         latest = self._history.latest(_MAX_UNSEEN)
         changes = list(itertools.takewhile(lambda change: change.label != OUTSIDE, latest))
-        return contents.saved_over(ours, saved, len(changes), lambda count: _without(ours, changes[:count]))
+        ids = contents.added_since_opened(
+            ours, saved, len(changes), lambda count: _without(ours, changes[:count])
+        )
+        return contents.lost_in(ours, ids, saved, self.was_deleted)
 
 
 def _without(document: Document, latest_first: Iterable[Change]) -> Document:

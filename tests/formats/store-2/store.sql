@@ -11,7 +11,7 @@ INSERT INTO "changes" VALUES(4,'notebook.md','remove the job notes',88,X'',X'',0
 CREATE TABLE events (id INTEGER PRIMARY KEY, run INTEGER, kind TEXT, task TEXT, json TEXT);
 CREATE TABLE graves (
     path TEXT, lesson TEXT, offered INTEGER, json TEXT, PRIMARY KEY (path, lesson));
-INSERT INTO "graves" VALUES('notebook.md','5df0912006-corrected',1,'{"scope": "Tag: desk", "items": [[[["message", "The tap drips"], ["team", "building"]], ["corrected"]]]}');
+INSERT INTO "graves" VALUES('notebook.md','5df0912006-corrected',1,'{"scope": "Tag: desk", "items": [[[["message", "The tap drips"], ["team", "building"]], ["corrected"]], [[["message", "The tap drips"], ["team", "access"]], []]]}');
 CREATE TABLE measurements (
     lesson TEXT, model TEXT, task TEXT, sample TEXT, passed_with INTEGER, passed_without INTEGER,
     PRIMARY KEY (lesson, model, task, sample));
