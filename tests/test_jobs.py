@@ -97,7 +97,7 @@ def test_a_correction_outranks_older_examples_and_can_be_undone(tickets, cli, ho
     assert "new label" in cli("correct", "--job", "tickets", "replacement").err
     assert tickets("My replacement card has not arrived").out == "replacement\n"
     assert (
-        "new label" not in cli("correct", "--job", "tickets", "--input", "what is this extra fee", "PIN").err
+        "new label" not in cli("correct", "--job", "tickets", "--input", "What is this extra fee", "PIN").err
     )
     assert (home / "notebook.md").read_text().count("extra fee") == 1 and tickets(
         "What is this extra fee"
@@ -128,7 +128,7 @@ def test_learning_again_adds_and_leaves_the_operators_answers(tickets, cli, home
     cli("correct", "--job", "tickets", "--input", "I forgot my pin number", "fees")
     (home / "more.tsv").write_text(
         "Week 2\n\nLabel\tMessage\nPIN\tI forgot my pin number\nFees\tA "
-        "new fee\n\tLater\narrival\tA new fee\nfees\ta new fee\n"
+        "new fee\n\tLater\narrival\tA new fee\nfees\tA new fee\n"
     )
     done = cli(
         "learn", "more.tsv", "--job", "tickets", "--input", "message", "--output", "label", *STORE_ONLY

@@ -5,14 +5,15 @@ import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self, TypeVar, get_args
 
 from anyio.from_thread import start_blocking_portal
 
 from reflexion_tui.api.solving import Result, open_runner, overridden, solve_with, task_of
 from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.jobs.findings import WORDS_ONLY
+from reflexion_tui.jobs.blanks import Blank
+from reflexion_tui.jobs.findings import WORDS_ONLY, intake_lines
 from reflexion_tui.jobs.intake import take_in
 from reflexion_tui.jobs.open_job import Jobs
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
@@ -41,6 +42,7 @@ class Learned:
     examples: int  # in the notebook now
     lessons: tuple[str, ...]  # newly kept
     contradictions: tuple[str, ...]
+    notices: tuple[str, ...] = ()  # on rows that were passed over, and on how blanks and spellings were read
 
 
 class Agent:
@@ -79,25 +81,28 @@ class Agent:
         instruction: str | None = None,
         database: str | os.PathLike[str] | None = None,
         shape: str | None = None,
+        blank: Blank | None = None,
         max_seconds: float = DEFAULT_SECONDS,
     ) -> Learned:
         """`rows` are dicts, or the path of a table. With none, this only starts the job."""
+        if blank not in (None, *get_args(Blank)):
+            raise BadInput(f"blank is {blank!r}; give 'answer' or 'skip'")
         teaching = Teaching(
             job, _names(input), _names(output), instruction, os.fspath(database) if database else None, shape
         )
-        return self._run(lambda: self._learn(teaching, rows, max_seconds))
+        return self._run(lambda: self._learn(teaching, rows, blank, max_seconds))
 
     def ask(self, job: str, request: Given) -> Answer:
         """A job with several inputs takes a dict."""
         return self._run(lambda: self._ask(job, request))
 
     def correct(self, job: str, request: Given, answer: Given) -> None:
-        """A job with several outputs takes a dict, in which a field that is left out is empty."""
+        """A job with several outputs takes a dict, in which a field that is left out keeps its value."""
 
         async def keep() -> None:
             opened = self._jobs.open(job)
-            names = opened.definition
-            await opened.correct(read_values(names.inputs, request), read_values(names.outputs, answer))
+            inputs = read_values(opened.definition.inputs, request)
+            await opened.correct(inputs, opened.read_correction(inputs, answer))
 
         self._run(keep)
 
@@ -126,7 +131,7 @@ class Agent:
         finally:
             future.cancel()  # after a Ctrl-C, the work must not go on unseen
 
-    async def _learn(self, teaching: Teaching, rows: Rows, seconds: float) -> Learned:
+    async def _learn(self, teaching: Teaching, rows: Rows, blank: Blank | None, seconds: float) -> Learned:
         jobs = self._jobs
         if isinstance(rows, str | os.PathLike):
             teaching, table = with_columns(jobs, teaching, table_path(os.fspath(rows)))
@@ -136,20 +141,25 @@ class Agent:
             job, columns = job_of(jobs, teaching)
             labelled = mapping_rows(rows, columns)
         contradictions: list[str] = []
+        notices: list[str] = []
         if isinstance(rows, Sequence) and not rows:
             opened = jobs.save(job)
         else:
             await _get_embedder_ready()
-            intake = take_in(jobs, job, labelled)
-            opened, contradictions = intake.job, intake.contradictions
+            intake = take_in(jobs, job, labelled, blank)
+            opened, contradictions, notices = intake.job, intake.contradictions, intake_lines(intake)[1:]
         drafts = (await Practising(opened, seconds, lambda *_: None).run()).drafts if seconds > 0 else []
         knowledge = opened.knowledge()
         kept = tuple(draft.text for draft in drafts if draft.kept)
-        return Learned(str(knowledge.job.shape), len(knowledge.examples), kept, tuple(contradictions))
+        return Learned(
+            str(knowledge.job.shape), len(knowledge.examples), kept, tuple(contradictions), tuple(notices)
+        )
 
     async def _ask(self, name: str, request: Given) -> Answer:
-        opened = self._jobs.open(name)
+        opened = self._jobs.open_to_ask(name, None)
         job = opened.definition
+        for text in opened.notices():
+            warnings.warn(text, stacklevel=1)
         found = await opened.ask(read_values(job.inputs, request))
         if found.is_error:
             raise Fault(found.problem)

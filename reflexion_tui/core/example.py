@@ -3,12 +3,12 @@
 import difflib
 import hashlib
 import json
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from reflexion_tui.core.subgoals import words
-from reflexion_tui.core.wording import normalise
 
 Values = tuple[str, ...]  # one text for each of a job's inputs, or for each of its outputs
 Mark = Literal["corrected", "pinned", "muted"]
@@ -26,8 +26,8 @@ def tidy_value(text: str) -> str:
 
 
 def request_key(inputs: Sequence[str]) -> str:
-    """The same for two requests that differ only in letter case and spacing."""
-    return digest(*map(normalise, inputs))[:16]
+    """The same only for the very same request: letter case and spacing can carry meaning."""
+    return digest(*(unicodedata.normalize("NFC", tidy_value(text)) for text in inputs))[:16]
 
 
 def likeness(request: str, other: str) -> float:

@@ -13,18 +13,20 @@ from rich.text import Text
 
 from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import Fault
+from reflexion_tui.core.events import Notice
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.vectors import Embedder, Vectors
 from reflexion_tui.jobs import findings, rejecting, report_views
 from reflexion_tui.jobs.answering import JobAnswer, Listener
 from reflexion_tui.jobs.batch import FileAnswers, Tally
+from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
 from reflexion_tui.jobs.intake import take_in
 from reflexion_tui.jobs.marking import Progress, can_be_marked
 from reflexion_tui.jobs.open_job import Jobs
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.preview import Preview
-from reflexion_tui.jobs.report import DEFAULT_ROWS, held_out_rows, measure_job
+from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
 from reflexion_tui.jobs.rows import LabelledRow, table_rows
 from reflexion_tui.jobs.teaching_files import Teaching, job_of, table_path, with_columns
 from reflexion_tui.runner.runner import Runner
@@ -59,6 +61,7 @@ class Overview:
 class JobActions:
     def __init__(self, runner: Runner, get_model_ready: Callable[[], Awaitable[None]]) -> None:
         self.jobs = _WatchedJobs(runner, get_model_ready)
+        self._noticed: set[tuple[str, str]] = set()
 
     async def overview(self, name: str) -> Overview:
         job = self.jobs.open(name)
@@ -76,7 +79,12 @@ class JobActions:
         return embedding.is_ready()
 
     async def ask(self, name: str, inputs: Values, listener: Listener) -> JobAnswer:
-        answer = await self.jobs.open(name).ask(inputs, listener)
+        job = self.jobs.open(name)
+        for text in job.notices():
+            if (name, text) not in self._noticed:
+                self._noticed.add((name, text))
+                listener(Notice(task=name, text=text))
+        answer = await job.ask(inputs, listener)
         if answer.is_error:
             raise Fault(answer.problem)
         return answer
@@ -124,7 +132,9 @@ class JobActions:
         """A job with no rows."""
         return self.jobs.define(name, {"instruction": instruction}).definition
 
-    async def take_in(self, source: str, teaching: Teaching, progress: Progress) -> tuple[Job, list[str]]:
+    async def take_in(
+        self, source: str, teaching: Teaching, progress: Progress, blank: Blank | None = None
+    ) -> tuple[Job, list[str]]:
         """The job, and what is to be said of its rows. `progress` may raise, to stop the work."""
         teaching, table = with_columns(self.jobs, teaching, table_path(source))
         job, columns = job_of(self.jobs, teaching)
@@ -137,7 +147,7 @@ class JobActions:
         compared = itertools.count(1)
         self.jobs.on_vector = lambda: progress("comparing rows", next(compared), 0)
         try:
-            intake = take_in(self.jobs, job, rows())
+            intake = take_in(self.jobs, job, rows(), blank)
         finally:
             self.jobs.on_vector = None
         return intake.job.definition, [
@@ -165,7 +175,7 @@ class JobActions:
         job = self.jobs.open(name)
         if can_be_marked(job.knowledge()):
             await self.jobs.get_model_ready()
-        report = await measure_job(job, held_out_rows(job)[:DEFAULT_ROWS], progress)
+        report = await measure_job(job, job.held_out()[:DEFAULT_ROWS], progress)
         # A terminal shows the end of what is printed, but a pane shows the start.
         advice = Text(findings.recommendation(report), "bold")
         rest = [part for part in report_views.for_terminal(report).renderables if part != advice]

@@ -17,8 +17,8 @@ _MOST_COMPARED = 2500  # rows; each takes some milliseconds to embed
 
 def choose(knowledge: Knowledge, candidates: Sequence[Example], room: int) -> list[Example]:
     """Those that best stand for the others, given the examples in `knowledge`, which stay. In their order."""
-    if len(candidates) <= room:
-        return list(candidates)
+    if len(candidates) <= room or not room:
+        return list(candidates[:room])
     pool = _in_turns(knowledge, candidates)[: max(_MOST_COMPARED, room)]
     chosen = set(_most_telling(knowledge, pool, room) if knowledge.tools.comparer.embedder else pool[:room])
     return [example for example in candidates if example in chosen]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 import tomlkit
 from pydantic import Field, model_validator
+from tomlkit.items import Item
 
 from reflexion_tui.config import Count, Workspace
 from reflexion_tui.core.errors import BadInput
@@ -18,7 +19,7 @@ from reflexion_tui.tables.table import loose_name
 
 JOB_FORMAT = 1
 DOUBTFUL_BELOW = 0.5  # confidence
-_MEASURED = "learn measured {}"
+_THRESHOLD, _MEASURED = "ask_model_below", "learn measured {}"
 ShapeName = Literal["label", "fields", "sql", "text"]
 Names = Annotated[OneOrMany[Name], Field(min_length=1)]
 
@@ -52,6 +53,11 @@ class Job(Schema):
     @property
     def scope(self) -> Scope:
         return Scope("tag", self.name)
+
+    @property
+    def columns(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The inputs and the outputs, in the form by which names are matched."""
+        return tuple(map(loose_name, self.inputs)), tuple(map(loose_name, self.outputs))
 
     def cells(self, example: Example) -> dict[str, str]:
         """An example's values by name."""
@@ -99,28 +105,40 @@ class JobFiles:
         return Job.parse({**old, **changes}, f"the job {name}")
 
     def write(self, job: Job) -> None:
+        write_whole(self.path(job.name), self.content(job))
+
+    def content(self, job: Job) -> bytes:
         """Only the keys that differ are touched, so the operator's comments stay."""
-        path, exists = self.path(job.name), self.exists(job.name)
-        document = tomlkit.parse(read_text(path) if exists else f"format = {JOB_FORMAT}\n")
-        old = (
-            self.read(job.name).model_dump()
-            if exists
-            else Job(name=job.name).model_dump(exclude={"inputs", "outputs"})
-        )
+        if self.exists(job.name):
+            document, earlier = tomlkit.parse(read_text(self.path(job.name))), self.read(job.name)
+            old = earlier.model_dump()
+            if earlier.columns != job.columns and _is_measured(document):
+                del document[_THRESHOLD]
+        else:
+            document = tomlkit.parse(f"format = {JOB_FORMAT}\n")
+            old = Job(name=job.name).model_dump(exclude={"inputs", "outputs"})
         spellings = plain_keys({key: key for key in document})
-        for key, value in job.model_dump(exclude={"name"}, exclude_none=True).items():
-            if value != old.get(key):
+        for key, value in job.model_dump(exclude={"name"}).items():
+            if value is None:
+                document.pop(spellings.get(key, key), None)
+            elif value != old.get(key):
                 document[spellings.get(key, key)] = list(value) if isinstance(value, tuple) else value
-        write_whole(path, tomlkit.dumps(document).encode(errors="replace"))
+        return tomlkit.dumps(document).encode(errors="replace")
 
     def record_threshold(self, name: str, threshold: float) -> bool:
-        """False if the operator has set one. A measured one stands beside a comment that repeats it."""
-        current, path = self.read(name).ask_model_below, self.path(name)
-        document = tomlkit.parse(read_text(path))
-        key = plain_keys({key: key for key in document}).get("ask_model_below", "ask_model_below")
-        if key in document and document.item(key).trivia.comment.lstrip("# ") != _MEASURED.format(current):
+        """False if the operator has set one, which stays."""
+        document = tomlkit.parse(read_text(path := self.path(name)))
+        if _THRESHOLD in plain_keys(document) and not _is_measured(document):
             return False
-        document[key] = float(threshold)
-        document.item(key).comment(_MEASURED.format(float(threshold)))
+        document.pop(_THRESHOLD, None)
+        document[_THRESHOLD] = tomlkit.item(float(threshold)).comment(_MEASURED.format(float(threshold)))
         write_whole(path, tomlkit.dumps(document).encode(errors="replace"))
         return True
+
+
+def _is_measured(document: tomlkit.TOMLDocument) -> bool:
+    """A measured threshold stands beside a comment that repeats it, so an edit shows."""
+    value = document.get(_THRESHOLD)
+    return isinstance(value, Item) and value.trivia.comment.lstrip("# ") == _MEASURED.format(
+        value.as_string()
+    )

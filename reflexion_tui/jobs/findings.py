@@ -34,14 +34,21 @@ def intake_lines(intake: Intake) -> list[str]:
         f"{job.name} answers with {SHAPE_NAMES[job.shape or 'text']}, and is ready to ask. It has "
         f"{counted(intake.examples, 'example')} in the notebook, {intake.added:,} of them new."
     ]
+    if intake.relabelled:
+        lines.append(f"{counted(intake.relabelled, 'example')} from earlier rows took the new rows' answers.")
     if intake.unanswered:
         lines.append(f"Passed over {counted(intake.unanswered, 'row')} with no request or no answer yet.")
+    if intake.deleted:
+        lines.append(
+            f"Passed over {counted(intake.deleted, 'row')} that you deleted from the notebook. "
+            "`reflexion correct --input` teaches such a request again."
+        )
     if intake.left_out:
         lines.append(
-            f"Left out {counted(intake.left_out, 'row')} that the examples already stand for. "
-            f"To keep more, raise max_examples in {intake.job.jobs.files.path(job.name)}."
+            f"Left out {counted(intake.left_out, 'row')}, for which the job has no room. "
+            f"To keep more, raise max_examples in {intake.job.jobs.files.path(job.name)} and learn again."
         )
-    return lines
+    return [*lines, *intake.notices]
 
 
 def draft_line(draft: TestedDraft) -> str:

@@ -1,24 +1,26 @@
 """The first step of learning, which needs no language model: the operator's rows become examples."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, request_key
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.choosing import choose
-from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.definition import Job, ShapeName
+from reflexion_tui.jobs.held_out import is_held_out as is_held_out
 from reflexion_tui.jobs.knowledge import Knowledge
-from reflexion_tui.jobs.open_job import Jobs, OpenJob
-from reflexion_tui.jobs.rows import LabelledRow, read_rows, with_one_spelling
+from reflexion_tui.jobs.open_job import Jobs, OpenJob, housekeeping
+from reflexion_tui.jobs.rows import LabelledRow, read_rows
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase
 from reflexion_tui.jobs.shapes.sql import database_of
 from reflexion_tui.jobs.shapes.telling import shape_of
-from reflexion_tui.jobs.stored_examples import stored_examples, with_examples
+from reflexion_tui.jobs.stored_examples import stored_examples, with_examples, with_outputs
 from reflexion_tui.notebook import example_edits
 from reflexion_tui.notebook.document import Document
 
-MOST_HELD_OUT = 200
 _ENOUGH_TO_FIX_THE_SHAPE = 20  # examples
 _NEARLY_THE_SAME = 0.93  # the similarity of two requests
 
@@ -30,33 +32,34 @@ class Intake:
     unanswered: int
     added: int = 0
     examples: int = 0  # in the notebook now
+    relabelled: int = 0
     left_out: int = 0  # for lack of room
+    deleted: int = 0  # rows whose examples the operator has deleted
     contradictions: list[str] = field(default_factory=list)
     unusable: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
-def is_held_out(example: Example) -> bool:
-    """A fifth of all requests, always the same ones. No lesson or setting is learned from them."""
-    return int(request_key(example.inputs), 16) % 5 == 0
-
-
-def take_in(jobs: Jobs, job: Job, labelled: Iterable[LabelledRow]) -> Intake:
+def take_in(jobs: Jobs, job: Job, labelled: Iterable[LabelledRow], blank: Blank | None = None) -> Intake:
     """Nothing is written until every row has been read."""
-    rows, notebook = read_rows(labelled, job), jobs.runner.notebook
+    document = jobs.runner.notebook.read()
+    old = list(stored_examples(jobs.refiled(document, job), job).values())
+    rows = read_rows(labelled, job, old, blank, jobs.comparer(job.name))
     if not rows.examples:
         raise BadInput(f"no row has both {', '.join(job.inputs)} and {', '.join(job.outputs)} filled in")
-    old = list(stored_examples(notebook.read(), job).values())
     shape, new, unusable = shape_of(job, [*old, *rows.examples]), rows.examples, list[str]()
-    if shape == "label":
-        new = with_one_spelling(new, [*job.labels, *(example.outputs[0] for example in old)])
     if shape == "sql":
         new, unusable = _runnable(database_of(job, jobs.runner.workspace.root), new)
+    if earlier := jobs.with_other_columns(job):
+        filed = stored_examples(document, earlier)
+        rows.notices.append(
+            f"The job's columns were {', '.join(earlier.inputs)} → {', '.join(earlier.outputs)}. Of its "
+            f"{counted(len(filed), 'example')}, {len(old):,} fit the new ones and stay."
+        )
     opened = jobs.save(job.but(shape=shape) if len(old) + len(new) >= _ENOUGH_TO_FIX_THE_SHAPE else job)
-    intake = Intake(
-        opened, rows.total, rows.unanswered, contradictions=rows.contradictions, unusable=unusable
-    )
-    _store(intake, old, new)
-    _hold_out(opened, new)
+    intake = Intake(opened, rows.total, rows.unanswered)
+    intake.contradictions, intake.unusable, intake.notices = rows.contradictions, unusable, rows.notices
+    _store(intake, new, shape)
     if shape == "label":
         intake.contradictions += _near_contradictions(opened.knowledge())
     return intake
@@ -75,46 +78,57 @@ def _runnable(database: ReadOnlyDatabase, examples: Sequence[Example]) -> tuple[
     return usable, reasons
 
 
-def _store(intake: Intake, old: Sequence[Example], new: Sequence[Example]) -> None:
-    """Only an example that came from rows, and that the operator has not touched, gives way to a new row."""
-    opened, job = intake.job, intake.job.definition
-    from_rows = set(opened.shelf("notes").get("examples from rows", []))
-    operators = [example for example in old if example.marks or example.id not in from_rows]
-    settled = {request_key(example.inputs): example for example in operators}
-    candidates = {
-        request_key(each.inputs): each for each in (*old, *new) if request_key(each.inputs) not in settled
-    }
-    for example in new:
-        theirs = settled.get(request_key(example.inputs))
-        if theirs and theirs.outputs != example.outputs and "muted" not in theirs.marks:
-            intake.contradictions.append(
-                one_line(f'For "{shorten(example.text, 80)}", the notebook has another answer, which stays.')
-            )
-    knowledge = opened.knowledge().with_examples(operators)
-    chosen = choose(
-        knowledge, list(candidates.values()), max(job.max_examples - len(operators), job.max_examples // 2)
-    )
-    dropped, added = (
-        set(old) - {*operators, *chosen},
-        [example for example in chosen if example not in set(old)],
-    )
+def _store(intake: Intake, rows: Sequence[Example], shape: ShapeName) -> None:
+    """No example is removed. One that came from a row, and is untouched, takes a newer row's answer."""
+    opened, job, notebook = intake.job, intake.job.definition, intake.job.runner.notebook
+    old = list(stored_examples(notebook.read(), job).values())
+    present, taken = {request_key(each.inputs) for each in old}, opened.jobs.taken(notebook.read(), job, rows)
+    absent = [row for row in rows if request_key(row.inputs) not in present]
+    unseen = [row for row in absent if not taken.has(row.inputs)]
+    knowledge = opened.knowledge()
+    knowledge = Knowledge(job.but(shape=shape), knowledge.examples, (), knowledge.tools)
+    chosen = _chosen(knowledge, unseen, max(job.max_examples - len(old), 0))
+    by_request, contradictions = {request_key(row.inputs): row for row in rows}, list(intake.contradictions)
 
     def edit(document: Document) -> Document:
-        items = [item for item, example in stored_examples(document, job).items() if example in dropped]
-        return with_examples(example_edits.remove(document, items), job, added)
+        """Choosing takes time, in which the notebook may have changed."""
+        stored, taken = stored_examples(document, job), opened.jobs.taken(document, job, rows)
+        relabelled, intake.contradictions = {}, list(contradictions)
+        for item, example in stored.items():
+            if not (row := by_request.get(request_key(example.inputs))):
+                continue
+            taken.add_request(row.inputs)
+            if row.outputs != example.outputs and taken.is_untouched(example):
+                relabelled[item] = with_outputs(item, job, row.outputs)
+                taken.add([row])
+            elif row.outputs != example.outputs and "muted" not in example.marks:
+                intake.contradictions.append(
+                    one_line(f'For "{shorten(row.text, 80)}", the notebook has another answer, which stays.')
+                )
+        added = [row for row in chosen if not taken.has(row.inputs)]
+        taken.add(added)
+        intake.added, intake.relabelled = len(added), len(relabelled)
+        return taken.written(with_examples(example_edits.replace_all(document, relabelled), job, added))
 
-    opened.runner.notebook.edit(f"learn {job.name}", edit)
-    opened.shelf("notes").put("examples from rows", [example.id for example in chosen])
-    intake.added, intake.examples = len(added), len(operators) + len(chosen)
-    intake.left_out = len(candidates) - len(chosen)
+    notebook.edit(f"learn {job.name}", edit)
+    with housekeeping():
+        opened.hold_out(unseen)
+    intake.examples = len(opened.knowledge().examples)
+    intake.left_out, intake.deleted = len(unseen) - len(chosen), len(absent) - len(unseen)
 
 
-def _hold_out(opened: OpenJob, examples: Sequence[Example]) -> None:
-    """Kept apart from the notebook, whose examples are no fair sample once they have been chosen."""
-    shelf = opened.shelf("held out")
-    for example in sorted(filter(is_held_out, examples), key=lambda each: each.id)[:MOST_HELD_OUT]:
-        shelf.put(request_key(example.inputs), [example.inputs, example.outputs])
-    shelf.keep_latest(MOST_HELD_OUT)
+def _chosen(knowledge: Knowledge, rows: Sequence[Example], room: int) -> list[Example]:
+    """A label that would have no example gets its share of them, even in a job that is full."""
+    chosen = set(choose(knowledge, rows, room))
+    if knowledge.job.shape == "label":
+        covered = {example.outputs for example in (*knowledge.examples, *chosen)}
+        uncovered = defaultdict(list)
+        for row in rows:
+            if row.outputs not in covered:
+                uncovered[row.outputs].append(row)
+        share = max(knowledge.job.max_examples // max(len(covered) + len(uncovered), 1), 1)
+        chosen.update(row for alike in uncovered.values() for row in choose(knowledge, alike, share))
+    return [row for row in rows if row in chosen]
 
 
 def _near_contradictions(knowledge: Knowledge) -> list[str]:

@@ -9,8 +9,11 @@ from typing import Self
 
 from threadpoolctl import ThreadpoolController
 
+from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.lesson import Lesson, Pick
+from reflexion_tui.core.model import estimate_tokens
+from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job, ShapeName
 from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape
 from reflexion_tui.jobs.shapes.fields import FieldsShape
@@ -20,6 +23,7 @@ from reflexion_tui.jobs.shapes.telling import shape_of
 from reflexion_tui.jobs.shapes.text import TextShape
 from reflexion_tui.retrieval.examples import Comparer, ExampleIndex
 from reflexion_tui.retrieval.similarity import Similarity
+from reflexion_tui.search import Index
 from reflexion_tui.store.job_state import Shelf
 
 _SHAPES: dict[ShapeName, type[Shape]] = {
@@ -29,6 +33,7 @@ _SHAPES: dict[ShapeName, type[Shape]] = {
     "text": TextShape,
 }
 _RELEVANT = 0.35  # the similarity of a lesson to a request
+_SHARE_OF_WORDS = 0.25  # of a general lesson, that a request must match; the same as for a task
 
 
 _threads = functools.cache(ThreadpoolController)
@@ -48,7 +53,26 @@ class Tools:
     comparer: Comparer
     folder: Path  # where the job's paths start
     cache: Shelf
-    most_lessons: int  # in one prompt, besides the pinned
+    limits: LessonSettings
+    general_lessons: tuple[Lesson, ...] = ()  # under Everywhere, and not pinned
+
+    def relevant_lessons(self, text: str) -> dict[Lesson, float]:
+        """Of the general ones, by their words or their meaning."""
+        if not (self.general_lessons and text):
+            return {}
+        words, meaning = self._general_indexes
+        shares = words.scores(text, as_shares=True)
+        similarities = meaning.to(text) if meaning else [0.0] * len(shares)
+        return {
+            lesson: max(share, similarity, _RELEVANT)
+            for lesson, share, similarity in zip(self.general_lessons, shares, similarities, strict=True)
+            if share >= _SHARE_OF_WORDS or similarity >= _RELEVANT
+        }
+
+    @functools.cached_property
+    def _general_indexes(self) -> tuple[Index, Similarity | None]:
+        texts = [lesson.text for lesson in self.general_lessons]
+        return Index(texts), self.comparer.index(texts) if self.comparer.embedder else None
 
 
 class Knowledge:
@@ -79,23 +103,65 @@ class Knowledge:
         return dataclasses.replace(guess, shown=tuple(dict.fromkeys([*guess.shown, *pinned])))
 
     def advice(self, inputs: Values, guess: Guess) -> Advice:
-        relevance = dict(zip(self.lessons, self._lesson_index.to("\n".join(inputs)), strict=True))
-        pinned = [Pick(lesson, "pinned") for lesson in self.lessons if lesson.pinned]
-        others = sorted((each for each in self.lessons if not each.pinned), key=lambda each: -relevance[each])
-        fitting = [Pick(each, why) for each in others if (why := self._reason(each, guess, relevance[each]))]
+        request = "\n".join(inputs)
+        relevance = dict(zip(self.lessons, self._lesson_index.to(request), strict=True))
+        reasons = {
+            each: self._reason(each, guess, relevance[each]) for each in self.lessons if not each.pinned
+        }
+        for each in self.tools.relevant_lessons(self.job.instruction):
+            reasons[each] = "relevant to the job's instruction"
+        for each, score in self.tools.relevant_lessons(request).items():
+            relevance[each], reasons[each] = score, f"relevant to the request ({score:.0%})"
+        fitting = sorted(filter(reasons.get, reasons), key=lambda each: -relevance.get(each, 0))
         # A small model heeds the last line most.
-        picks = (*pinned, *reversed(fitting[: self.tools.most_lessons]))
+        picks = (
+            *(Pick(each, "pinned") for each in self.lessons if each.pinned),
+            *(Pick(each, reasons[each]) for each in reversed(self._within_limits(fitting))),
+        )
         insisting = [
-            pick.lesson
-            for pick in picks
-            if pick.lesson.scope == self.job.scope
-            and (pick.lesson.pinned or (not pick.lesson.learned and relevance[pick.lesson] >= _RELEVANT))
+            lesson
+            for lesson in (pick.lesson for pick in picks)
+            if (lesson.pinned and lesson.scope == self.job.scope)
+            or (not lesson.learned and relevance.get(lesson, 0) >= _RELEVANT)
         ]
         if guess.choices:
             named = (label for lesson in insisting for label in self.shape.labels_in(lesson.text))
             guess = dataclasses.replace(guess, choices=tuple(dict.fromkeys([*guess.choices, *named])))
         follows_a_correction = bool(guess.shown) and guess.shown[0].corrected and guess.confidence == 1
         return Advice(guess, picks, bool(insisting) and not follows_a_correction)
+
+    def notices(self) -> list[str]:
+        """On the operator's lessons for which a prompt has no room."""
+        limits = self.tools.limits
+        written = [each for each in self.lessons if not (each.learned or each.pinned)]
+        notices = [
+            f"'{one_line(shorten(lesson.words, 60))}' is longer than lessons.max_tokens, so it is not sent; "
+            "split it or pin it"
+            for lesson in (*written, *self.tools.general_lessons)
+            if not lesson.learned and estimate_tokens(lesson.text) > limits.max_tokens
+        ]
+        short = [each for each in written if estimate_tokens(each.text) <= limits.max_tokens]
+        if len(self._within_limits(short)) < len(short):
+            notices.append(
+                f"Your {len(short)} lessons under {self.job.scope} are more than lessons.max_count and "
+                "lessons.max_tokens allow, so a request gets the most relevant; pin those that all need"
+            )
+        return notices
+
+    def _within_limits(self, lessons: Sequence[Lesson]) -> list[Lesson]:
+        """The earlier ones come first. The same words under two headings go once."""
+        chosen: dict[str, Lesson] = {}
+        limits, spent = self.tools.limits, 0
+        for lesson in lessons:
+            cost = estimate_tokens(lesson.text)
+            if (
+                len(chosen) < limits.max_count
+                and spent + cost <= limits.max_tokens
+                and lesson.id not in chosen
+            ):
+                chosen[lesson.id] = lesson
+                spent += cost
+        return list(chosen.values())
 
     @functools.cached_property
     def _lesson_index(self) -> Similarity:
@@ -113,4 +179,5 @@ class Knowledge:
             )
         if relevance >= _RELEVANT:
             return f"relevant to the request ({relevance:.0%})"
-        return f"stands under {lesson.scope}" if len(self.lessons) <= self.tools.most_lessons else ""
+        are_few = len(self.lessons) <= self.tools.limits.max_count
+        return f"stands under {lesson.scope}" if are_few or not lesson.learned else ""

@@ -1,24 +1,31 @@
 """A workspace's jobs, open: what the app, the commands and the API call to ask and to correct."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Awaitable, Callable, Sequence
+import shlex
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 import numpy
 
 from reflexion_tui.backends.embedding import MiniLM
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Example, Values, digest, request_key
 from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.vectors import Embedder, Vectors
+from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.jobs.answering import Answerer, JobAnswer, Listener
+from reflexion_tui.jobs.curating import check_not_empty
 from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.held_out import held_out_sample
 from reflexion_tui.jobs.knowledge import Knowledge, Tools
-from reflexion_tui.jobs.rows import with_one_spelling
+from reflexion_tui.jobs.rows import spelled_alike
 from reflexion_tui.jobs.shapes.base import Guess
-from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.shapes.sql import SqlShape, database_of
-from reflexion_tui.jobs.stored_examples import stored_examples, with_answer
+from reflexion_tui.jobs.stored_examples import refiled, stored_examples, with_answer
+from reflexion_tui.jobs.taken_rows import TakenRows
+from reflexion_tui.jobs.values import Given, left_out, read_values
 from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.retrieval.examples import Comparer
@@ -26,10 +33,16 @@ from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.job_state import JobState, Shelf
 
 _VECTORS_IN_MEMORY = 20_000
+_LAST_REQUEST = "last request"
 
 
 async def _nothing() -> None:
     pass
+
+
+def housekeeping() -> contextlib.suppress:
+    """Around a write to the database that must not fail a change which the notebook already has."""
+    return contextlib.suppress(Fault)
 
 
 class Jobs:
@@ -41,6 +54,7 @@ class Jobs:
         self.state = JobState(runner.workspace.state / "jobs.db" if writable else None)
         self._embedder: Embedder | None = None
         self._open: dict[str, OpenJob] = {}
+        self._vector = functools.lru_cache(_VECTORS_IN_MEMORY)(self._stored_vector)
 
     @property
     def embedder(self) -> Embedder | None:
@@ -48,11 +62,23 @@ class Jobs:
         self._embedder = self._embedder or MiniLM.if_ready()
         return self._embedder
 
+    def comparer(self, name: str) -> Comparer:
+        return Comparer(self.embedder, functools.partial(self._vector, name))
+
     def open(self, name: str) -> "OpenJob":
         name = self.files.read(name).name
         if name not in self._open:
             self._open[name] = OpenJob(name, self)
         return self._open[name]
+
+    def open_to_ask(self, name: str, instruction: str | None) -> "OpenJob":
+        """The instruction starts a job, or is its first. It never replaces one in the job's file."""
+        if instruction and not (self.files.exists(name) and self.files.read(name).instruction):
+            self.define(name, {"instruction": instruction})
+        job = self.open(name)
+        job.instruction_for_now = instruction or ""
+        job.forget_last_request()
+        return job
 
     def define(self, name: str, changes: dict[str, object]) -> "OpenJob":
         """Start a job, or change some keys of one."""
@@ -61,8 +87,36 @@ class Jobs:
     def save(self, job: Job) -> "OpenJob":
         if job.database:
             database_of(job, self.runner.workspace.root)  # a job that cannot work is never written
-        self.files.write(job)
+        if self.with_other_columns(job):
+            self.runner.notebook.edit(
+                f"change the columns of {job.name}",
+                lambda now: self.refiled(now, job),
+                {self.files.path(job.name): self.files.content(job)},
+            )
+            with housekeeping():
+                self.state.forget(job.name)  # its values are kept by position
+        else:
+            self.files.write(job)
         return self.open(job.name)
+
+    def with_other_columns(self, job: Job) -> Job | None:
+        """The job as its file has it, if that has examples with other inputs or outputs."""
+        earlier = self.files.read(job.name) if self.files.exists(job.name) else job
+        differs = earlier.columns != job.columns
+        return earlier if differs and stored_examples(self.runner.notebook.read(), earlier) else None
+
+    def refiled(self, document: Document, job: Job) -> Document:
+        """The notebook as it will be once this job is saved."""
+        if not (earlier := self.with_other_columns(job)):
+            return document
+        return refiled(document, earlier, job, self.taken(document, earlier))
+
+    def taken(self, document: Document, job: Job, rows: Iterable[Example] = ()) -> TakenRows:
+        """A workspace in the first format has only ids, in the database. They are sought among `rows` too."""
+        taken, stored = TakenRows(document, job.scope), stored_examples(document, job).values()
+        if stored and (ids := set(self.state.shelf(job.name, "notes").get("examples from rows", []))):
+            taken.add([each for each in (*stored, *rows) if each.id in ids and not taken.has(each.inputs)])
+        return taken
 
     def remove(self, name: str) -> None:
         """With its examples and lessons, as one change that the notebook can undo."""
@@ -72,13 +126,24 @@ class Jobs:
             lessons = [lesson for lesson in document.lessons if lesson.scope == job.scope]
             return edits.remove_all(example_edits.remove_all(document, job.scope), lessons)
 
-        self.runner.notebook.edit(f"remove the job {job.name}", without)
-        self.files.path(name).unlink()
-        self.state.forget(job.name)
+        self.runner.notebook.edit(f"remove the job {job.name}", without, {self.files.path(name): None})
+        with housekeeping():
+            self.state.forget(job.name)
         self._open.pop(job.name, None)
 
     def close(self) -> None:
         self.state.close()
+
+    def _stored_vector(self, name: str, text: str) -> Vectors:
+        embedder, shelf = self.embedder, self.state.shelf(name, "vectors")
+        assert embedder
+        key = digest(embedder.name, text)[:32]
+        if stored := shelf.get_bytes(key):
+            return numpy.frombuffer(stored, numpy.float32)
+        vector = embedder.vector(text).astype(numpy.float32)
+        with housekeeping():
+            shelf.put_bytes(key, vector.tobytes())
+        return vector
 
 
 class OpenJob:
@@ -86,11 +151,12 @@ class OpenJob:
         self.name, self.jobs, self.runner = name, jobs, jobs.runner
         self._answerer = self.answerer()
         self._known: tuple[object, Knowledge] | None = None
-        self._vector = functools.lru_cache(_VECTORS_IN_MEMORY)(self._stored_vector)
+        self.instruction_for_now = ""  # in place of the one in the job's file
 
     @property
     def definition(self) -> Job:
-        return self.jobs.files.read(self.name)
+        job = self.jobs.files.read(self.name)
+        return job.but(instruction=self.instruction_for_now or job.instruction)
 
     def shelf(self, name: str) -> Shelf:
         return self.jobs.state.shelf(self.name, name)
@@ -103,18 +169,51 @@ class OpenJob:
     def knowledge(self) -> Knowledge:
         """As the job's file and the notebook are now."""
         job, document, embedder = self.definition, self.runner.notebook.read(), self.jobs.embedder
-        version = (job, document.version, embedder)
+        version = (job, document.version, embedder, self.runner.settings.lessons)
         if not self._known or self._known[0] != version:
             examples = [each for each in stored_examples(document, job).values() if "muted" not in each.marks]
-            most_lessons = self.runner.settings.lessons.max_count
+            own, general = self._lessons(document, job)
             tools = Tools(
-                Comparer(embedder, self._vector),
+                self.jobs.comparer(self.name),
                 self.runner.workspace.root,
                 self.shelf("taggers"),
-                most_lessons,
+                self.runner.settings.lessons,
+                general,
             )
-            self._known = version, Knowledge(job, examples, self._lessons(document, job), tools)
+            self._known = version, Knowledge(job, examples, own, tools)
         return self._known[1]
+
+    def notices(self) -> list[str]:
+        """What the operator has written that answers will not use."""
+        notices = self.knowledge().notices()
+        if self.definition != self.jobs.files.read(self.name):
+            notices.append(
+                "This instruction holds for this command only. "
+                f"`reflexion learn --job {shlex.quote(self.name)} --instruction TEXT` replaces the job's own."
+            )
+        return notices
+
+    def held_out(self) -> list[Example]:
+        """As the notebook has them now, with those for which it had no room."""
+        return held_out_sample([*self.knowledge().examples, *self.hold_out([])])
+
+    def hold_out(self, rows: Sequence[Example]) -> list[Example]:
+        """Chosen examples are no fair sample, so held-out rows that the notebook never had are kept too."""
+        job, document, shelf = self.definition, self.runner.notebook.read(), self.shelf("held out")
+        kept = [Example.of(*row) for row in shelf.values() if [*map(len, row)] == [*map(len, job.columns)]]
+        present = {request_key(each.inputs) for each in stored_examples(document, job).values()}
+        taken, latest = (
+            self.jobs.taken(document, job, kept),
+            {request_key(r.inputs): r for r in (*kept, *rows)},
+        )
+        spare = held_out_sample(
+            r for key, r in latest.items() if key not in present and not taken.has(r.inputs)
+        )
+        if spare != kept:
+            shelf.keep_latest(0)
+            for row in spare:
+                shelf.put(request_key(row.inputs), [row.inputs, row.outputs])
+        return spare
 
     def settle(self, threshold: float) -> bool:
         """Take a measured `ask_model_below`. False if the operator has set one, which stays."""
@@ -122,17 +221,43 @@ class OpenJob:
 
     async def ask(self, inputs: Values, listener: Listener = lambda _: None) -> JobAnswer:
         self._answerer.listener = listener
+        self.forget_last_request()
+        if any(inputs):  # a correction is then meant for it, even if no answer comes
+            self.shelf("notes").put(_LAST_REQUEST, [inputs, []])
         answer = await self._answerer.answer(self.knowledge(), inputs)
-        self.shelf("notes").put("last request", [inputs, answer.outputs])
+        if not answer.is_error:
+            self.shelf("notes").put(_LAST_REQUEST, [inputs, answer.outputs])
+        self.count_uses(answer)
         return answer
 
-    def last_request(self) -> Example:
-        """With the answer that it got."""
-        last = self.shelf("notes").get("last request")
-        job = self.definition
-        if not last or [*map(len, last)] != [len(job.inputs), len(job.outputs)]:
-            raise BadInput(f"{self.name} has not been asked anything yet; give the request with --input")
-        return Example.of(*last)
+    def count_uses(self, answer: JobAnswer) -> None:
+        """Of its lessons. They belong to no run, and passing means passing the job's checks."""
+        if answer.picks and not answer.is_error:
+            lessons = tuple(pick.lesson for pick in answer.picks)
+            trial = Trial(answer.trials, lessons, Trajectory(), Verdict.of(not answer.problem))
+            self.runner.ledger().add_uses(0, self.name, trial, learning=False)
+
+    def forget_last_request(self) -> None:
+        self.shelf("notes").remove(_LAST_REQUEST)
+
+    def last_request(self) -> Example | None:
+        """With the answer that it got, if any."""
+        last = self.shelf("notes").get(_LAST_REQUEST)
+        return Example.of(*last) if last and len(last[0]) == len(self.definition.inputs) else None
+
+    def read_correction(self, inputs: Values, answer: Given) -> Values:
+        """Fields that are left out keep their values: the notebook's, or else those just answered."""
+        job, key = self.definition, request_key(inputs)
+        examples = sorted(stored_examples(self.runner.notebook.read(), job).values(), key=_standing)
+        for known in filter(None, (*examples, self.last_request())):
+            if request_key(known.inputs) == key and len(known.outputs) == len(job.outputs):
+                return read_values(job.outputs, answer, known.outputs)
+        if missing := left_out(job.outputs, answer):
+            raise BadInput(
+                f"this request has no answer yet, so give {', '.join(missing)} too; "
+                f"'{missing[0]}:' with nothing after it leaves that field empty"
+            )
+        return read_values(job.outputs, answer)
 
     async def correct(self, inputs: Values, outputs: Values) -> Example:
         """The right answer to a request. It outranks the older examples."""
@@ -143,46 +268,48 @@ class OpenJob:
         knowledge = self.knowledge()
         if len(knowledge.examples) < knowledge.job.max_examples and not knowledge.index.same(inputs):
             await self._keep(Example(inputs, outputs), "accept")
-        self.shelf("review").remove(request_key(inputs))
+        with housekeeping():
+            self._leave_review(inputs)
 
     async def _keep(self, example: Example, label: str) -> Example:
-        job, shape = self.definition, self.knowledge().shape
+        job, knowledge = self.definition, self.knowledge()
         if not any(example.inputs):
             raise BadInput("the request is empty; give the text that this answers")
-        if len(job.outputs) == 1 and not example.outputs[0] and job.shape != "fields":
-            raise BadInput("the answer is empty; give the right one")
-        if isinstance(shape, LabelShape):
-            [example] = with_one_spelling([example], shape.labels)
-        if isinstance(shape, SqlShape):
-            verdict = await shape.check(example.inputs, example.outputs, Guess(example.outputs))
+        check_not_empty(job, knowledge.examples, example.outputs)
+        if knowledge.job.shape == "label":
+            [example], _ = spelled_alike([example], knowledge.job, knowledge.examples)
+        if isinstance(knowledge.shape, SqlShape):
+            verdict = await knowledge.shape.check(example.inputs, example.outputs, Guess(example.outputs))
             if not verdict.passed:
                 raise BadInput(f"{verdict.feedback} Nothing was saved")
         self.runner.notebook.edit(
             f"{label} an answer of {job.name}", lambda now: with_answer(now, job, example)
         )
-        self.shelf("review").remove(request_key(example.inputs))
+        with housekeeping():
+            self._leave_review(example.inputs)
+            self.hold_out([])  # a held-out row with this request is out of date
         return example
 
-    def _lessons(self, document: Document, job: Job) -> Sequence[Lesson]:
+    def _leave_review(self, inputs: Values) -> None:
+        shelf = self.shelf("review")
+        for key, (_, waiting, *_) in shelf.items():
+            if tuple(waiting) == inputs:
+                shelf.remove(key)
+
+    def _lessons(self, document: Document, job: Job) -> tuple[list[Lesson], tuple[Lesson, ...]]:
+        """The job's own with those that are pinned for all, and the other lessons under Everywhere."""
         evidence = self.runner.ledger().evidence()
         harmful = {name for name, record in evidence.items() if record.effect == "hurts"}
-        return [
+        usable = [
             lesson
             for lesson in document.lessons
-            if not lesson.muted
-            and (
-                lesson.scope in (job.scope, Scope())
-                if lesson.pinned
-                else lesson.scope == job.scope and lesson.id not in harmful
-            )
+            if lesson.scope in (job.scope, Scope())
+            and not lesson.muted
+            and (lesson.pinned or lesson.id not in harmful)
         ]
+        own = [lesson for lesson in usable if lesson.pinned or lesson.scope == job.scope]
+        return own, tuple(lesson for lesson in usable if not lesson.pinned and lesson.scope != job.scope)
 
-    def _stored_vector(self, text: str) -> Vectors:
-        embedder, shelf = self.jobs.embedder, self.shelf("vectors")
-        assert embedder
-        key = digest(embedder.name, text)[:32]
-        if stored := shelf.get_bytes(key):
-            return numpy.frombuffer(stored, numpy.float32)
-        vector = embedder.vector(text).astype(numpy.float32)
-        shelf.put_bytes(key, vector.tobytes())
-        return vector
+
+def _standing(example: Example) -> tuple[bool, bool]:
+    return "muted" in example.marks, not example.corrected

@@ -1,7 +1,6 @@
 """The operator's rows, read as examples."""
 
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,14 +8,22 @@ from typing import NamedTuple
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
-from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.core.wording import normalise
+from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.jobs.blanks import Blank, blanks_are_answers
 from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.shapes.telling import shape_of
+from reflexion_tui.jobs.spelling import as_in_the_request, label_spellings, number_spellings
 from reflexion_tui.jobs.values import as_answer, as_text
+from reflexion_tui.retrieval.examples import Comparer
 from reflexion_tui.tables import Table
 from reflexion_tui.tables.table import loose_name
 
 MOST_ROWS_CONSIDERED = 20_000  # of a longer file, a random sample is
+_BLANK_NOTICES: dict[Blank, str] = {
+    "answer": 'Took {} to mean "no" or "none". If those rows only await their answers, '
+    "run `reflexion notebook undo`, and learn again with --blank skip.",
+    "skip": 'Took {} to be still to come. If a blank means "no" or "none", learn again with --blank answer.',
+}
 
 
 class Columns(NamedTuple):
@@ -37,6 +44,7 @@ class Rows:
     total: int = 0
     unanswered: int = 0
     contradictions: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # on how blanks and spellings were read
 
 
 def table_rows(table: Table, columns: Columns) -> Iterator[LabelledRow]:
@@ -68,39 +76,98 @@ def values_of(cells: Mapping[str, object], columns: Sequence[str]) -> Values:
     return tuple(as_text(cells.get(column)) for column in columns)
 
 
-def read_rows(rows: Iterable[LabelledRow], job: Job) -> Rows:
-    found, sample, chance = Rows(), list[tuple[int, LabelledRow]](), random.Random(0)
+class _Sample:
+    """The rows that are added, or a fair sample of too many."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[int, LabelledRow]] = []  # each with its number
+        self.count, self._chance = 0, random.Random(0)
+
+    def add(self, number: int, row: LabelledRow) -> None:
+        self.count += 1
+        if len(self.rows) < MOST_ROWS_CONSIDERED:
+            self.rows.append((number, row))
+        elif (place := self._chance.randrange(self.count)) < MOST_ROWS_CONSIDERED:
+            self.rows[place] = (number, row)
+
+    @property
+    def examples(self) -> list[Example]:
+        return [row.example for _, row in self.rows]
+
+
+def read_rows(
+    rows: Iterable[LabelledRow],
+    job: Job,
+    known: Sequence[Example] = (),
+    blank: Blank | None = None,
+    comparer: Comparer | None = None,
+) -> Rows:
+    """`known` are the job's examples. With no `blank` and no `comparer`, blanks are read as in those."""
+    found, answered, blanks = Rows(), _Sample(), _Sample()
     for row in rows:
         found.total += 1
-        if not any(row.example.inputs) or not any(row.example.outputs):
-            found.unanswered += 1
-        elif len(sample) < MOST_ROWS_CONSIDERED:
-            sample.append((found.total, row))
-        elif (place := chance.randrange(found.total - found.unanswered)) < MOST_ROWS_CONSIDERED:
-            sample[place] = (found.total, row)
+        if any(row.example.inputs):
+            (answered if any(row.example.outputs) else blanks).add(found.total, row)
+    if blanks.rows and answered.rows and not blank:
+        blank = _meaning_of_blanks(job, known, answered, blanks, comparer)
+        found.notices.append(_BLANK_NOTICES[blank].format(counted(blanks.count, "blank answer")))
+    found.unanswered = found.total - answered.count - blanks.count * (blank == "answer")
+    kept = [row for _, row in sorted(answered.rows + blanks.rows * (blank == "answer"))]
+    # Where these rows bring a label's every example anew, they may also spell it anew.
+    requests = {request_key(row.example.inputs) for row in kept}
+    staying = [each for each in known if each.marks or request_key(each.inputs) not in requests]
+    spelled, notices = spelled_alike([row.example for row in kept], job, staying)
+    found.notices += notices
     by_request: dict[str, list[LabelledRow]] = defaultdict(list)
-    for _, row in sorted(sample, key=lambda numbered: numbered[0]):
-        by_request[request_key(row.example.inputs)].append(row)
+    for row, example in zip(kept, spelled, strict=True):
+        by_request[request_key(example.inputs)].append(row._replace(example=example))
     for copies in by_request.values():
         # The commonest answer stands, and of equals the latest.
         answers = Counter(row.example.outputs for row in reversed(copies))
         found.examples.append(Example(copies[0].example.inputs, answers.most_common(1)[0][0]))
-        if len({tuple(map(_label_key, outputs)) for outputs in answers}) > 1:
+        if len(answers) > 1:
             found.contradictions.append(_contradiction(copies, job))
     return found
 
 
+def _meaning_of_blanks(
+    job: Job, known: Sequence[Example], answered: _Sample, blanks: _Sample, comparer: Comparer | None
+) -> Blank:
+    if not comparer:
+        return "skip" if all(any(each.outputs) for each in known) else "answer"
+    filled = [*answered.examples, *(each for each in known if any(each.outputs))]
+    are_mixed = min(blanks.rows)[0] < max(answered.rows)[0]
+    return "answer" if blanks_are_answers(job, filled, blanks.examples, are_mixed, comparer) else "skip"
+
+
+def spelled_alike(
+    examples: Sequence[Example], job: Job, known: Sequence[Example]
+) -> tuple[list[Example], list[str]]:
+    """The examples with one spelling for each label, and what is to be said of that."""
+    columns, notices = [], []
+    for place in range(len(job.outputs)):
+        own = [*job.labels, *(each.outputs[place] for each in known)]
+        numbers = number_spellings(examples, set(own), place)
+        values = [numbers[each.outputs[place]] for each in examples]
+        if len(job.outputs) > 1:
+            # A field that stands so in its request was copied, whatever other rows have.
+            typed = [as_in_the_request(each, each.outputs[place]) for each in examples]
+            pairs = zip(examples, typed, values, strict=True)
+            columns.append([copied if copied in each.text else value for each, copied, value in pairs])
+            continue
+        spellings = label_spellings(values, own)
+        labels = [spellings.replaced.get(value, value) for value in values]
+        respelled = [Example(each.inputs, (label,)) for each, label in zip(examples, labels, strict=True)]
+        if shape_of(job, [*known, *respelled]) != "label":
+            return list(examples), []
+        columns.append(labels)
+        notices += spellings.notices
+    rows = zip(examples, zip(*columns, strict=True), strict=True)
+    return [Example(each.inputs, outputs, each.marks) for each, outputs in rows], notices
+
+
 def with_one_spelling(examples: Sequence[Example], known: Sequence[str]) -> list[Example]:
-    """`Card arrival` and `card_arrival` are one label: as the job knows it, or else as most rows spell it."""
-    counts = Counter(example.outputs[0] for example in examples)
-    by_preference = [*known, *(label for label, _ in counts.most_common())]
-    spellings = {_label_key(label): label for label in reversed(by_preference)}
-    return [Example(each.inputs, (spellings[_label_key(each.outputs[0])],), each.marks) for each in examples]
-
-
-def _label_key(label: str) -> str:
-    """A dash counts only where it is a sign, as in `-1` or `A-`. A full stop after a word never does."""
-    return re.sub(r"(?<=\w)-(?=[^\W\d])|[\s_]|(?<=[^\W\d])\.$", "", normalise(label))
+    return spelled_alike(examples, Job(name="", labels=tuple(filter(None, known))), [])[0]
 
 
 def _contradiction(copies: Sequence[LabelledRow], job: Job) -> str:

@@ -39,15 +39,24 @@ def as_text(value: object) -> str:
 
 def read_values(names: Sequence[str], given: Given, defaults: Values | None = None) -> Values:
     """Several values come as a mapping, a JSON object or lines of `name: value`."""
+    named = _named(names, given)
+    return tuple(named.get(name, defaults[place] if defaults else "") for place, name in enumerate(names))
+
+
+def left_out(names: Sequence[str], given: Given) -> list[str]:
+    named = _named(names, given)
+    return [name for name in names if name not in named]
+
+
+def _named(names: Sequence[str], given: Given) -> dict[str, str]:
     if len(names) == 1 and not isinstance(given, Mapping):
-        return (as_text(given),)
-    named = given if isinstance(given, Mapping) else _parse(names, as_text(given))
-    values = dict(zip(map(loose_name, names), defaults or [""] * len(names), strict=True))
-    for name, value in named.items():
-        if loose_name(str(name)) not in values:
+        return {names[0]: as_text(given)}
+    own, values = {loose_name(name): name for name in names}, {}
+    for name, value in (given if isinstance(given, Mapping) else _parse(names, as_text(given))).items():
+        if loose_name(str(name)) not in own:
             raise BadInput(f"the job has no '{name}'; {nearest(str(name), names)}")
-        values[loose_name(str(name))] = as_text(value)
-    return tuple(values.values())
+        values[own[loose_name(str(name))]] = as_text(value)
+    return values
 
 
 def _parse(names: Sequence[str], text: str) -> Mapping[str, object]:

@@ -1,16 +1,17 @@
 """Changes to a notebook's examples. Each leaves all else as it was, and is read back before it is trusted."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import MARKS
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.edits import block_insertions
-from reflexion_tui.notebook.examples import Item, Placed, examples_in, split_cell_marks
+from reflexion_tui.notebook.examples import Item, Placed, Record, Table, examples_in, split_cell_marks
 
+_RECORD_TITLE = "rows taken in, by fingerprint, so that your edits and deletions stay"
 _LONGEST_CELL = 400  # characters; a longer value reads better as a block
 # In a table, these would end the row or be shown as something other than text.
 _UNFIT_FOR_A_CELL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]|<[A-Za-z!/?]|!\[")
@@ -23,59 +24,84 @@ def find(document: Document, reference: str) -> list[Item]:
 
 
 def add(document: Document, items: Sequence[Item]) -> Document:
-    """The items share a scope and the names of their cells."""
-    rows = [item for item in items if _fits_a_row(item)]
-    blocks = [item for item in items if not _fits_a_row(item)]
-    if rows:
+    tables, blocks = defaultdict(list), defaultdict(list)
+    for item in items:
+        if _fits_a_row(item):
+            tables[item.scope, tuple(name for name, _ in item.cells)].append(item)
+        else:
+            blocks[item.scope].append(item)
+    for rows in tables.values():
         document = _first_sound(document, _with_rows(document, rows), [], rows)
-    if blocks:
-        text = "\n".join(map(_block, blocks))
-        document = _first_sound(document, _with_block(document, blocks[0].scope, text), [], blocks)
+    for scope, long in blocks.items():
+        document = _first_sound(
+            document, _with_block(document, scope, "\n".join(map(_block, long))), [], long
+        )
     return document
 
 
 def remove(document: Document, items: Collection[Item]) -> Document:
     unwanted = set(items)
-    gone = [each for each in examples_in(document).placed if each.item in unwanted]
-    pieces, reached = [], 0
-    for each in gone:
-        pieces.append(document.text[reached : each.start])
-        reached = each.end
-        if not each.in_table and document.text.startswith(document.newline, reached):
-            reached += len(document.newline)
-    return _first_sound(
-        document, ["".join(pieces) + document.text[reached:]], [each.item for each in gone], []
-    )
+    if not (gone := [each for each in examples_in(document).placed if each.item in unwanted]):
+        return document
+    return _first_sound(document, [_without(document, gone)], [each.item for each in gone], [])
 
 
 def remove_all(document: Document, scope: Scope) -> Document:
-    """With the headers of their tables."""
-    document = remove(
-        document, [each.item for each in examples_in(document).placed if each.item.scope == scope]
-    )
-    for table in reversed(examples_in(document).tables):
-        if table.scope == scope:
-            before = document.text[: table.start]
-            document = _first_sound(document, [before + document.text[table.end :], document.text], [], [])
-    return document
+    """With the headers of their tables, and the record of their rows."""
+    found = examples_in(document)
+    gone = [each for each in found.placed if each.item.scope == scope]
+    records = [each for each in found.records if each.scope == scope]
+    tables = [each for each in found.tables if each.scope == scope]
+    # A table may be all that keeps its neighbours apart.
+    texts = [_without(document, [*gone, *records, *tables]), _without(document, [*gone, *records])]
+    return _first_sound(document, texts, [each.item for each in gone], [])
+
+
+def with_record(document: Document, scope: Scope, fingerprints: Sequence[str]) -> Document:
+    """It takes the place of the scope's first record, or else goes below the examples."""
+    comment = f"<!-- {_RECORD_TITLE}: {' '.join(fingerprints)} -->\n"
+    for old in examples_in(document).records:
+        if old.scope == scope:
+            before, after = document.text[: old.start], document.text[old.end :]
+            return _first_sound(document, [before + comment.replace("\n", document.newline) + after], [], [])
+
+    def is_read(text: str) -> bool:
+        return any(each.scope == scope for each in examples_in(document.with_text(text)).records)
+
+    return _first_sound(document, filter(is_read, _with_block(document, scope, comment)), [], [])
 
 
 def replace(document: Document, old: Item, new: Item) -> Document:
-    """In its place, unless it no longer fits its table."""
-    placed = _place_of(document, old)
-    if placed.in_table and not _fits_a_row(new):
-        return add(remove(document, [old]), [new])
-    source = (_row(new) if placed.in_table else _block(new)).replace("\n", document.newline)
-    return _first_sound(
-        document, [document.text[: placed.start] + source + document.text[placed.end :]], [old], [new]
-    )
+    if not any(each.item == old for each in examples_in(document).placed):
+        raise BadInput(f"that example is no longer in {document.where}")
+    return replace_all(document, {old: new})
 
 
-def _place_of(document: Document, item: Item) -> Placed:
-    for placed in examples_in(document).placed:
-        if placed.item == item:
-            return placed
-    raise BadInput(f"that example is no longer in {document.where}")
+def replace_all(document: Document, changes: Mapping[Item, Item]) -> Document:
+    """Each in its place, unless it no longer fits its table."""
+    changed = [each for each in examples_in(document).placed if each.item in changes]
+    pieces, reached, staying, moving = [], 0, [], []
+    for each in changed:
+        pieces.append(document.text[reached : each.start])
+        new, reached = changes[each.item], each.end
+        if each.in_table and not _fits_a_row(new):
+            moving.append(new)
+        else:
+            staying.append(new)
+            pieces.append((_row(new) if each.in_table else _block(new)).replace("\n", document.newline))
+    text = "".join(pieces) + document.text[reached:]
+    return add(_first_sound(document, [text], [each.item for each in changed], staying), moving)
+
+
+def _without(document: Document, parts: Iterable[Placed | Table | Record]) -> str:
+    pieces, reached = [], 0
+    for part in sorted(parts, key=lambda each: each.start):
+        pieces.append(document.text[reached : part.start])
+        reached = max(reached, part.end)
+        is_a_row = isinstance(part, Placed) and part.in_table
+        if not is_a_row and document.text.startswith(document.newline, reached):
+            reached += len(document.newline)
+    return "".join(pieces) + document.text[reached:]
 
 
 def _fits_a_row(item: Item) -> bool:

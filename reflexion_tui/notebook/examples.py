@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 MARKER = re.compile(r"(?i)<!--\s*examples?\s*(?::(?P<marks>[\w, ]*))?-->")
+_RECORD = re.compile(r"<!--\s*rows taken in\b[^:<>]*:(?P<fingerprints>[\w\s]*)-->")
 _TRAILING_MARK = re.compile(rf"(?i)\(({'|'.join(MARKS)})\)$")
 _BAR = re.compile(r"(?<!\\)\|")
 _CELL_NAME = re.compile(r"\*\*(?P<bold>.+)(?::\*\*|\*\*:)|(?P<plain>.+):")
@@ -51,12 +52,23 @@ class Table:
     end: int
 
 
+@dataclass(frozen=True)
+class Record:
+    """A comment with the fingerprints of the rows that examples were made from."""
+
+    scope: Scope
+    fingerprints: tuple[str, ...]
+    start: int
+    end: int
+
+
 @dataclass
 class Examples:
     """The examples of one version of the notebook, and where they lie in its text."""
 
     placed: list[Placed] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
     problems: list[tuple[Scope, str]] = field(default_factory=list)
 
     def under(self, scope: Scope) -> list[Placed]:
@@ -69,7 +81,8 @@ class Examples:
 
 @functools.lru_cache(maxsize=4)
 def examples_in(document: Document) -> Examples:
-    return _Reader(document).read() if MARKER.search(document.text) else Examples()
+    has_any = MARKER.search(document.text) or _RECORD.search(document.text)
+    return _Reader(document).read() if has_any else Examples()
 
 
 def split_cell_marks(cell: str) -> tuple[str, set[Mark]]:
@@ -102,19 +115,36 @@ class _Reader:
     def read(self) -> Examples:
         blocks = list(_top_blocks(markdown_parser().parse(self._document.text.replace("\u00a0", " "))))
         for place, block in enumerate(blocks):
+            following = blocks[place + 1 : place + 2]
             if block.kind == "heading_open":
                 self._scope = Scope.of_heading(block.content)
+            elif block.kind == "html_block" and (record := _RECORD.fullmatch(block.content.strip())):
+                self._read_record(block, record["fingerprints"], following)
             elif block.kind == "html_block" and (marker := MARKER.fullmatch(block.content.strip())):
-                following = blocks[place + 1 : place + 2]
                 if following and following[0].kind == "table_open":
                     self._read_table(block, following[0])
                 else:
                     self._read_block(block, (marker["marks"] or "").lower(), blocks, place + 1)
         return self._found
 
+    def _read_record(self, block: "_Block", fingerprints: str, following: Sequence["_Block"]) -> None:
+        start, end = self._offsets[block.first], self._offsets[block.last]
+        self._found.records.append(Record(self._scope, tuple(fingerprints.split()), start, end))
+        # A row that is appended to the file lands here, and is meant for the table above.
+        for table in self._found.tables[-1:]:
+            for rows in following:
+                if (table.scope, rows.kind, rows.content[:1]) == (self._scope, "paragraph_open", "|"):
+                    self._read_rows(table.names, rows.first, rows.last)
+
     def _read_table(self, marker: "_Block", table: "_Block") -> None:
-        names, end = tuple(_cells(self._lines[table.first])), table.first + 2
-        for number in range(end, table.last):
+        names = tuple(_cells(self._lines[table.first]))
+        end = self._read_rows(names, table.first + 2, table.last)
+        self._found.tables.append(Table(self._scope, names, self._offsets[marker.first], self._offsets[end]))
+
+    def _read_rows(self, names: Sequence[str], first: int, last: int) -> int:
+        """Returns the number of the line after them."""
+        end = first
+        for number in range(first, last):
             if "|" not in self._lines[number]:
                 break  # prose that follows the table with no blank line
             end = number + 1
@@ -129,7 +159,7 @@ class _Reader:
                 self._add(
                     Item(self._scope, tuple(zip(names, values, strict=False)), marks), number, end, True
                 )
-        self._found.tables.append(Table(self._scope, names, self._offsets[marker.first], self._offsets[end]))
+        return end
 
     def _read_block(self, marker: "_Block", marks: str, blocks: Sequence["_Block"], place: int) -> None:
         cells, end = [], marker.last

@@ -1,14 +1,14 @@
 """Merging another notebook into this one. Nothing of this one is changed or removed."""
 
 import difflib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from reflexion_tui.core.example import request_key
+from reflexion_tui.core.example import Example, request_key
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import JobFiles
+from reflexion_tui.jobs.taken_rows import TakenRows
 from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in
@@ -25,12 +25,7 @@ class Merge:
     def applied(self, document: Document) -> Document:
         for lesson in self.lessons:
             document = edits.add(document, lesson)
-        tables = defaultdict(list)
-        for item in self.examples:
-            tables[item.scope, tuple(name for name, _ in item.cells)].append(item)
-        for items in tables.values():
-            document = example_edits.add(document, items)
-        return document
+        return example_edits.add(document, self.examples)
 
     def diff(self, document: Document) -> str:
         before, after = (each.text.splitlines() for each in (document, self.applied(document)))
@@ -50,13 +45,18 @@ def plan_merge(notebook: Notebook, theirs: Document, jobs: JobFiles, only: Scope
         *(each.item.scope for each in examples_in(theirs).placed),
         *(scope for scope, _ in examples_in(theirs).problems),
     ]
-    for scope in dict.fromkeys(scopes):
+    taken = {scope: TakenRows(ours, scope) for scope in dict.fromkeys(scopes)}
+
+    def was_deleted(item: Item, example: Example) -> bool:
+        return notebook.was_deleted(item.id) or taken[item.scope].has(example.inputs)
+
+    for scope in taken:
         if only in (None, scope):
             known, offered = (
                 [each.item for each in examples_in(side).under(scope)] for side in (ours, theirs)
             )
             job = jobs.of_scope(scope)
-            _add_examples(merge, known, offered, (job.inputs, job.outputs) if job else None)
+            _add_examples(merge, known, offered, job.columns if job else None, was_deleted)
     return merge
 
 
@@ -65,25 +65,27 @@ def _add_examples(
     known: Sequence[Item],
     offered: Sequence[Item],
     names: tuple[Sequence[str], Sequence[str]] | None,
+    was_deleted: Callable[[Item, Example], bool],
 ) -> None:
     """`names` are the inputs and outputs of the tag's job. Without one, the last cell is the answer."""
 
-    def halves(item: Item) -> tuple[str, list[str]] | None:
+    def example_of(item: Item) -> Example | None:
         cells = {loose_name(name): value for name, value in item.cells}
-        inputs, outputs = (
-            ([*map(loose_name, each)] for each in names) if names else ([*cells][:-1], [*cells][-1:])
-        )
+        inputs, outputs = names or ([*cells][:-1], [*cells][-1:])
         if not {*inputs, *outputs} <= cells.keys():
             return None
-        return request_key([cells[name] for name in inputs]), [cells[name] for name in outputs]
+        return Example.of([cells[name] for name in inputs], [cells[name] for name in outputs])
 
-    answers = dict(filter(None, map(halves, known)))
+    answers = {request_key(each.inputs): each.outputs for each in filter(None, map(example_of, known))}
     for item in (each for each in offered if "muted" not in each.marks):
         shown = shorten(one_line(item.cells[0][1]), 80)
-        if not (found := halves(item)):
+        if not (example := example_of(item)):
             merge.passed_over.append(f"This example lacks a column that your job needs: {shown}")
-        elif found[0] not in answers:
-            answers[found[0]] = found[1]
+        elif (key := request_key(example.inputs)) in answers:
+            if answers[key] != example.outputs:
+                merge.passed_over.append(f"Your notebook has another answer, which stays: {shown}")
+        elif was_deleted(item, example):
+            merge.passed_over.append(f"You deleted this example: {shown}")
+        else:
+            answers[key] = example.outputs
             merge.examples.append(item)
-        elif answers[found[0]] != found[1]:
-            merge.passed_over.append(f"Your notebook has another answer, which stays: {shown}")

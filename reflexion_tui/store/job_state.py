@@ -38,11 +38,14 @@ class Shelf:
     def put(self, key: str, value: object) -> None:
         self.put_bytes(key, json.dumps(value).encode())
 
-    def values(self) -> list[Any]:
+    def items(self) -> list[tuple[str, Any]]:
         rows = self._rows(
-            "SELECT value FROM entries WHERE job = ? AND shelf = ? ORDER BY rowid", *self._place
+            "SELECT key, value FROM entries WHERE job = ? AND shelf = ? ORDER BY rowid", *self._place
         )
-        return [json.loads(row[0]) for row in rows]
+        return [(key, json.loads(value)) for key, value in rows]
+
+    def values(self) -> list[Any]:
+        return [value for _, value in self.items()]
 
     def remove(self, key: str) -> None:
         self._rows("DELETE FROM entries WHERE job = ? AND shelf = ? AND key = ?", *self._place, key)
@@ -59,6 +62,7 @@ class JobState:
     def __init__(self, path: Path | None) -> None:
         """With no path, nothing outlives the process."""
         self._database = Database(path, _SCHEMA, JOB_STATE_FORMAT)
+        self._database.rows("PRAGMA secure_delete = ON")  # a deleted row leaves no text in the file
 
     def shelf(self, job: str, name: str) -> Shelf:
         return Shelf(self._database, job, name)

@@ -32,6 +32,8 @@ def shape_of(job: Job, examples: Sequence[Example]) -> ShapeName:
     if job.labels:
         return "label"
     values = [example.outputs[0] for example in examples]
+    if len(filled := [value for value in values if value]) >= _FEWEST_TO_TELL and len(set(filled)) > 1:
+        values = filled  # blanks recur among free texts too
     # Cities that requests name recur as labels do. But if some are named just once, new ones will follow.
     keeps_growing = 1 in Counter(values).values()
     if len(examples) >= _FEWEST_TO_TELL and keeps_growing and is_copied(examples, 0):

@@ -1,0 +1,45 @@
+"""Whether a blank answer means "no" or "none", or is only still to come."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy
+
+from reflexion_tui.core.example import Example
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.shapes.telling import shape_of
+from reflexion_tui.retrieval.examples import Comparer
+from reflexion_tui.tables.table import loose_name
+
+Blank = Literal["answer", "skip"]
+_LONGEST_TICK = 3  # characters, as in `x`, `1.0` or `yes`
+_MOST_COMPARED = 200  # rows of each sort
+_CLEARLY = 0.9  # of the pairs of a blank row and an answered one
+
+
+def blanks_are_answers(
+    job: Job, answered: Sequence[Example], blank: Sequence[Example], are_mixed: bool, comparer: Comparer
+) -> bool:
+    """Only where the rows show it. `are_mixed` says that a blank row comes before an answered one."""
+    shape = shape_of(job, answered)
+    if shape == "fields":
+        return _are_of_another_kind(blank[:_MOST_COMPARED], answered[:_MOST_COMPARED], comparer)
+    answers = {answer.lower() for answer in (*job.labels, *(each.outputs[0] for each in answered))}
+    if len(answers) != 1 or shape == "sql" or job.shape == "text":
+        return False
+    # With one answer there is nothing to tell apart, unless the labelling has only just begun.
+    [answer] = answers
+    is_a_tick = len(answer) <= _LONGEST_TICK or loose_name(answer) in ("true", loose_name(job.outputs[0]))
+    return is_a_tick or (are_mixed and len(answered) > 1 and answer.isalpha())
+
+
+def _are_of_another_kind(blank: Sequence[Example], answered: Sequence[Example], comparer: Comparer) -> bool:
+    """Rows that await their answers are as near to the answered rows as those are to each other."""
+    index = comparer.index([example.text for example in answered])
+    among_answered = [
+        numpy.delete(index.to(example.text), place).max(initial=0) for place, example in enumerate(answered)
+    ]
+    from_blank = [index.to(example.text).max() for example in blank]
+    # With few pairs, chance alone would often put them in this order.
+    further = numpy.less.outer(from_blank, among_answered)
+    return len(blank) > 1 and further.size >= 10 and bool(further.mean() >= _CLEARLY)
