@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from reflexion_tui.actors.prompt import actor_prompt
-from reflexion_tui.actors.step_reply import parse_step
+from reflexion_tui.actors.step_reply import parse_call, parse_step
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.constraint import ThoughtAndAction
 from reflexion_tui.core.environment import Observation
@@ -30,8 +30,8 @@ class Dialogue:
     async def choose(self, seen: Observation, number: int) -> tuple[str, str]:
         """The next thought and action."""
         constraint = ThoughtAndAction(seen.actions) if seen.actions else None
-        opening = seen.opening or self._brief.opening
-        return parse_step(await self._ask(number, opening=opening, constraint=constraint))
+        reply = await self._ask(number, opening=seen.opening or self._brief.opening, constraint=constraint)
+        return parse_step(reply) if constraint else parse_call(reply)
 
     def note(self, thought: str, action: str, seen: Observation) -> Step:
         self._add("steps", f"Thought: {thought}\nAction: {action}", f"Observation: {seen.text}")

@@ -3,6 +3,7 @@
 import re
 
 from reflexion_tui.core.text import one_line
+from reflexion_tui.core.tool_call import read_call
 
 _LABEL = r"(?: ?\d{1,3})?[*_ ]{0,3}:[*_]{0,2}"
 _THOUGHT = re.compile(rf"(?i)\W*thought{_LABEL}")
@@ -13,25 +14,57 @@ _ACTION_LABELS = (
     re.compile(rf"\b(?:Action|ACTION){_LABEL}(?!.{{0,500}}\bAction:)"),
     re.compile(rf"(?i)\baction{_LABEL}(?=.{{0,500}}\Z)(?!.*\baction:)"),
 )
-_ACTION_INPUT = re.compile(rf"(?i)\W*action input{_LABEL}(.*)")
+# Some models are trained to give the action's text on a line of its own.
+_ACTION_INPUT = re.compile(rf"(?i)(\w+)[`* ]*\n\W*action input{_LABEL}")
+_FENCE = re.compile(r"(?m)^[ \t]*```\w*[ \t]*$")
+_BEFORE_ACTION = re.compile(r"(?:```\w*[ \t]*\n|[`*>\s])*+")
+_CALL_ON_A_LINE = re.compile(r"(?m)^[`*> \t]*+\w++\[")
 
 
 def parse_step(reply: str) -> tuple[str, str]:
-    """The thought and the action. With no label, the last line is the action."""
+    """The thought, and an action of one line."""
+    thought, rest = _split(reply)
+    return thought, _first_line(rest)
+
+
+def parse_call(reply: str) -> tuple[str, str]:
+    """The thought, and a call whose argument is untouched."""
+    thought, rest = _split(reply)
+    if later := _ACTION_LABELS[0].search(rest):
+        rest = rest[: later.start()]
+    if given := _ACTION_INPUT.match(rest):
+        return thought, f"{given[1]}[{_FENCE.sub('', rest[given.end() :]).strip()}]"
+    call = read_call(rest)
+    if not call:
+        return thought, _first_line(rest)
+    if call.end == len(rest):
+        return thought, _FENCE.sub("", rest).strip() if rest.count("```") == 1 else rest.strip()
+    return thought, rest[: call.end] + rest[call.end :].partition("\n")[0].rstrip("`* \r")
+
+
+def _split(reply: str) -> tuple[str, str]:
+    """The thought, and the reply from the action on."""
     text = reply.strip()
     if opening := _THOUGHT.match(text):
         text = text[opening.end() :]
-    label = next(filter(None, (pattern.search(text) for pattern in _ACTION_LABELS)), None)
-    lines = text[label.end() if label else 0 :].split("\n")
-    lines = [line for line in lines if line.strip() and not re.fullmatch(r"\s*```\w*\s*", line)] or [""]
-    if not label:
-        return one_line(" ".join(lines[:-1])), _undecorated(lines[-1])
-    action = _undecorated(lines[0])
-    # Some models are trained to give the action's text on a line of its own.
-    if action.isidentifier() and len(lines) > 1 and (given := _ACTION_INPUT.match(lines[1])):
-        action = f"{action}[{_undecorated(given[1])}]"
-    return one_line(text[: label.start()].rstrip("*")), action
+    if label := next(filter(None, (pattern.search(text) for pattern in _ACTION_LABELS)), None):
+        thought, rest = text[: label.start()].rstrip("*"), text[label.end() :]
+    else:
+        text = _FENCE.sub("", text).strip()
+        start = _unlabelled_action(text)
+        thought, rest = text[:start], text[start:]
+    return one_line(thought), _BEFORE_ACTION.sub("", rest, count=1)
 
 
-def _undecorated(action: str) -> str:
-    return one_line(action).strip("`*> ")
+def _unlabelled_action(text: str) -> int:
+    """Where the last line begins, or a call that runs on into it."""
+    last_line = text.rfind("\n") + 1
+    if found := _CALL_ON_A_LINE.search(text):
+        call = read_call(text[found.start() :].lstrip("`*> \t"))
+        if call and call.is_whole and found.start() + call.end > last_line:
+            return found.start()
+    return last_line
+
+
+def _first_line(action: str) -> str:
+    return one_line(action.partition("\n")[0]).strip("`*> ")

@@ -28,8 +28,9 @@ class StepwiseActor:
             seen = await environment.step(action)
             steps.append(dialogue.note(thought, action, seen))
             progress.emit(Stepped(**progress.where, step=steps[-1]))
+        answering = steps if brief.planned else steps[-1:]  # a game is answered by all of its moves
         trajectory = Trajectory(
-            answer=self._evaluator.extract("\n".join(step.action for step in steps)),
+            answer=self._evaluator.extract("\n".join(step.action for step in answering)),
             steps=tuple(steps),
             opening=start.text,
             won=seen.won,

@@ -18,6 +18,8 @@ from reflexion_tui.sandbox.guest import abilities
 from reflexion_tui.sandbox.toolchain import SYSTEM_PATH, Toolchain, programs_of
 from reflexion_tui.sandbox.warden import Warden
 
+_LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -139,7 +141,7 @@ class Sandbox:
     ) -> Finished:
         """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`."""
         # A shell line also gets its input as $1, where a model's words can never become syntax.
-        argument = stdin[:4000].replace("\0", "").encode(errors="replace").decode()
+        argument = stdin[:_LONGEST_ARGUMENT].replace("\0", "").encode(errors="replace").decode()
         argv = ["/bin/sh", "-c", command, "sh", argument] if isinstance(command, str) else list(command)
         path = (environment or {}).get("PATH") or search_path()
         programs = programs_of(command, folder)

@@ -12,9 +12,12 @@ from typing import Any
 
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.task import Task
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch
+
+_CANNOT_START = (126, 127)  # a shell's statuses
+_UNSTARTED = re.compile(r"([^\s:'‘’]++)['’]?: (?:(?:command )?not found|No such file|Permission denied)")
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Toolkit:
         """Run in a scratch folder with `files`, and copies of the task's files that the command names."""
         home = Path(task.folder).resolve()
         with scratch() as folder:
-            for name in {*uses, *re.findall(r"[\w./-]{1,200}", command)}:
+            for name in {*uses, *_file_names(command)}:
                 source = (home / name).resolve()
                 if not source.is_relative_to(home) or not (source.is_file() or name in uses):
                     continue
@@ -45,7 +48,12 @@ class Toolkit:
                 (folder / name).unlink(missing_ok=True)
                 (folder / name).write_text(text, errors="replace")
             line = command.replace(f"{home}/", "./")
-            return await self.sandbox.command(line, folder, stdin=stdin)
+            done = await self.sandbox.command(line, folder, stdin=stdin)
+        # A program that only the model's text names is the model's mistake, and it can learn from that.
+        for program in _UNSTARTED.findall(done.text)[-1:] if done.status in _CANNOT_START else ():
+            if program not in stdin or program in _file_names(command):
+                raise Fault(f"cannot run `{command}`: {done.text[-200:]}; install it or correct the command")
+        return done
 
     def load_class(self, task: Task, dotted: str) -> Any:
         """Such a class runs outside the sandbox, so it needs consent."""
@@ -65,3 +73,9 @@ class Toolkit:
             return getattr(importlib.import_module(module), name)
         except Exception as error:
             raise BadInput(f"{task.id}: cannot load {dotted} ({type(error).__name__}: {error})") from None
+
+
+def _file_names(command: str) -> set[str]:
+    """Whatever could be one. A name with spaces is in quotes."""
+    quoted = re.findall(r"""(?=["']([^"'\n\0]{1,60})["'])""", command)
+    return {*re.findall(r"[\w./-]{1,200}", command), *quoted}

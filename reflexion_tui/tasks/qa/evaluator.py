@@ -13,7 +13,6 @@ from reflexion_tui.core.environment import Environment
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema
-from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
@@ -108,8 +107,8 @@ class QaEvaluator(Evaluator):
                 question,
                 self._leads,
                 opening="Thought:",
-                stop=("\nObservation", "\nThought:"),
-                max_tokens=100,
+                stop=("\nObservation:" if tools else "\nObservation", "\nThought:"),
+                max_tokens=500 if tools else 100,  # a tool may take a whole query or program
                 worked=_REACT_EXAMPLES,
             )
         context = self.task.context.strip() if self._mode == "cot" else ""
@@ -138,7 +137,7 @@ class QaEvaluator(Evaluator):
     def extract(self, reply: str) -> str:
         if not self.in_steps:
             return final_answer(reply, self.task.prompt)
-        name, argument = parse_action(reply.strip().rpartition("\n")[2])
+        name, argument = parse_action(reply.strip())
         return final_answer(argument) if name == "finish" else ""
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
@@ -160,4 +159,4 @@ class QaEvaluator(Evaluator):
 
     async def _use(self, tool: CommandTool, argument: str) -> str:
         done = await self._toolkit.command(self.task, tool.command, argument, self.task.uses, {})
-        return shorten(done.text, 1000) or "No output."
+        return done.text or ("No output." if done.succeeded else f"It failed with status {done.status}.")

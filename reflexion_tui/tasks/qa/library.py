@@ -8,16 +8,16 @@ from pathlib import Path
 from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import normalise
-from reflexion_tui.core.text import shorten
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.tool_call import read_call
 from reflexion_tui.files import read_text
 from reflexion_tui.search import Index
-from reflexion_tui.tasks.qa.markup import closing_bracket
 
 MAX_DOCUMENTS_MB = 100
 _LONGEST_OBSERVATION = 700
 _FIRST_PASSAGES = 3  # shown with the question
 _CANDIDATES = 20  # passages that are weighed for each of those
-_ACTION = re.compile(r"(\w+)[*\s]*(?::\s*(?=\[))?([\[(])|(\w+)[*\s]*:")
+_UNCLOSED = "The call was not made, since its closing bracket is missing. It may have been too long."
 Tool = Callable[[str], Awaitable[str]]
 
 
@@ -95,18 +95,18 @@ def folder_library(folder: Path) -> Library:
 
 
 def parse_action(action: str) -> tuple[str, str]:
-    """The name and the text of `Search[text]`, `Search(text)` or `Search: text`."""
-    found = _ACTION.match(action)
-    if not found:
+    """The name of an action, and its text as words to search for or to answer with."""
+    call = read_call(action)
+    if not call:
         return "", ""
-    name, text = found[1] or found[3], action[found.end() :]
-    if found[2] and (closing := closing_bracket(action, found.start(2))):
-        text, rest = action[found.end() : closing], action[closing + 1 :]
-        if rest.lstrip(" ,").lower().startswith("or "):  # dropping it would make a choice into an answer
-            text += rest.replace(name, "")
-    elif found[2]:
+    text, rest = call.argument, action[call.end :]
+    if not call.is_whole:
         text = text.rstrip(" .").removesuffix("]")
-    return name.lower(), text.strip(" \"'")
+    if not call.is_whole or not action[: call.end].endswith(("]", ")")):
+        text = text.strip().partition("\n")[0].strip("`* ")
+    if rest.lstrip(" ,").lower().startswith("or "):  # dropping it would make a choice into an answer
+        text += rest.replace(call.name, "")
+    return call.name.lower(), re.sub(r"""^(["'])(.*)\1$""", r"\2", one_line(text))
 
 
 class Reading:
@@ -116,7 +116,7 @@ class Reading:
         self._library, self._tools = library, {name.lower(): tool for name, tool in tools.items()}
         self.max_steps, self.max_repeats = max_steps, max_repeats
         self._page = ""
-        self._shown: list[str] = []
+        self._shown: list[tuple[str, str]] = []  # each action with its result
         self._looked_up: list[str] = []
 
     async def reset(self) -> Observation:
@@ -126,21 +126,22 @@ class Reading:
         name, argument = parse_action(action)
         if name == "finish":
             return Observation("Answered.", done=True)
-        text = await self._result(name, argument)
-        repeated = text in self._shown
-        self._shown.append(text)
+        call = read_call(action)
+        if call and name in self._tools:
+            argument = call.argument
+            text = await self._tools[name](argument) if call.is_whole else _UNCLOSED
+        else:
+            text = self._read(name, argument)
+        repeated = (shown := (f"{name}[{argument}]", text)) in self._shown
+        self._shown.append(shown)
+        text = shorten(text, _LONGEST_OBSERVATION)
         # Left to itself, a small model searches until its steps run out, and never answers.
         if repeated or len(self._shown) == self.max_steps - 1:
-            urging = (
-                f"{'That gives nothing new.' if repeated else text}\n"
-                "Now give the answer, with Finish[answer]."
-            )
+            urging = f"{text}\n{'That is nothing new. ' * repeated}Now give the answer, with Finish[answer]."
             return Observation(urging, opening="Thought: I can answer now.\nAction: Finish[")
         return Observation(text)
 
-    async def _result(self, name: str, argument: str) -> str:
-        if name in self._tools:
-            return shorten(await self._tools[name](argument), _LONGEST_OBSERVATION)
+    def _read(self, name: str, argument: str) -> str:
         if name == "search":
             self._page, text = self._library.search(argument)
             self._looked_up = []
