@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 from reflexion_tui.cli.console import Reporter
-from reflexion_tui.cli.diffs import offer_diffs
+from reflexion_tui.cli.diffs import offer_repairs
 from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Summary
@@ -23,7 +23,7 @@ async def main(args: argparse.Namespace) -> int:
         await get_ready(runner, tasks, args)
         run = await runner.start(sources)
         status = await carry_out(runner, run, tasks, args.json)
-        offer_diffs(runner, run, tasks, accepted=args.apply, quiet=args.json)
+        await offer_repairs(runner, run, tasks, accepted=args.apply, quiet=args.json)
         return status
 
 

@@ -100,6 +100,10 @@ class Runner:
         """Why code cannot be confined on this machine; empty if it can."""
         return await self._sandbox.obstacle()
 
+    async def sandbox_abilities(self) -> dict[str, bool]:
+        """What ordinary programs use, and whether sandboxed code can on this machine."""
+        return await self._sandbox.abilities()
+
     async def check_sandbox(self, tasks: Sequence[JudgedTask]) -> bool:
         """False if the tasks will run unconfined. Asked before a run, while the user can still answer."""
         return not any(task.runs_code for task in tasks) or await self._sandbox.ready()
