@@ -243,6 +243,23 @@ def test_a_full_job_keeps_its_examples_and_still_learns_a_new_label(learn, taugh
     assert "8 examples in the notebook, 2 of them new" in said and "Left out 1 row" in said
 
 
+def test_a_sample_of_a_long_file_misses_no_label_and_no_relabelled_row(learn, taught, monkeypatch):
+    monkeypatch.setattr("reflexion_tui.jobs.rows.MOST_ROWS_CONSIDERED", 5)
+    learn({"The tap drips": "building"})
+    said = learn({**numbered(["a", "b"] * 100), "The tap drips": "a", "Rare": "c"})
+    assert taught().items() >= {"The tap drips": "a", "Rare": "c"}.items()
+    assert f"Left out {202 - len(taught())} rows" in said
+
+
+def test_a_job_whose_notebook_has_fingerprints_opens_whole(learn, taught, jobs, home):
+    shutil.copytree(Path(__file__).parent / "formats/jobs-2", home, dirs_exist_ok=True)
+    assert jobs.open("j").definition.ask_model_below == 0.25 and jobs.open("j").settle(0.4)
+    learn(dict.fromkeys(DESK, "other"))
+    expected = {**dict.fromkeys(DESK, "other"), "The tap drips": "plumbing"}
+    del expected["No heat upstairs"]
+    assert taught() == expected
+
+
 @pytest.mark.parametrize("has_examples", [True, False])
 def test_undo_brings_a_removed_job_back_whole(learn, cli, has_examples):
     cli("notebook", "add", "Be kind.")

@@ -14,7 +14,9 @@ from reflexion_tui.tables.table import loose_name
 Blank = Literal["answer", "skip"]
 _LONGEST_TICK = 3  # characters, as in `x`, `1.0` or `yes`
 _MOST_COMPARED = 200  # rows of each sort
-_CLEARLY = 0.9  # of the pairs of a blank row and an answered one
+_FEWEST_PAIRS = 8  # of a blank row and an answered one; with fewer, chance decides
+_FAR = 0.5  # of the similarity that answered rows have to each other
+_CLEARLY = 0.9  # of those pairs
 
 
 def blanks_are_answers(
@@ -40,6 +42,6 @@ def _are_of_another_kind(blank: Sequence[Example], answered: Sequence[Example], 
         numpy.delete(index.to(example.text), place).max(initial=0) for place, example in enumerate(answered)
     ]
     from_blank = [index.to(example.text).max() for example in blank]
-    # With few pairs, chance alone would often put them in this order.
     further = numpy.less.outer(from_blank, among_answered)
-    return len(blank) > 1 and further.size >= 10 and bool(further.mean() >= _CLEARLY)
+    are_far = numpy.median(from_blank) < _FAR * numpy.median(among_answered)
+    return further.size >= _FEWEST_PAIRS and bool(are_far and further.mean() >= _CLEARLY)

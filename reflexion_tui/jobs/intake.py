@@ -57,7 +57,7 @@ def take_in(jobs: Jobs, job: Job, labelled: Iterable[LabelledRow], blank: Blank 
             f"{counted(len(filed), 'example')}, {len(old):,} fit the new ones and stay."
         )
     opened = jobs.save(job.but(shape=shape) if len(old) + len(new) >= _ENOUGH_TO_FIX_THE_SHAPE else job)
-    intake = Intake(opened, rows.total, rows.unanswered)
+    intake = Intake(opened, rows.total, rows.unanswered, left_out=rows.unsampled)
     intake.contradictions, intake.unusable, intake.notices = rows.contradictions, unusable, rows.notices
     _store(intake, new, shape)
     if shape == "label":
@@ -114,7 +114,8 @@ def _store(intake: Intake, rows: Sequence[Example], shape: ShapeName) -> None:
     with housekeeping():
         opened.hold_out(unseen)
     intake.examples = len(opened.knowledge().examples)
-    intake.left_out, intake.deleted = len(unseen) - len(chosen), len(absent) - len(unseen)
+    intake.left_out += len(unseen) - len(chosen)
+    intake.deleted = len(absent) - len(unseen)
 
 
 def _chosen(knowledge: Knowledge, rows: Sequence[Example], room: int) -> list[Example]:

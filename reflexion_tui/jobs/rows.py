@@ -19,6 +19,7 @@ from reflexion_tui.tables import Table
 from reflexion_tui.tables.table import loose_name
 
 MOST_ROWS_CONSIDERED = 20_000  # of a longer file, a random sample is
+_MOST_LABELS = 1000
 _BLANK_NOTICES: dict[Blank, str] = {
     "answer": 'Took {} to mean "no" or "none". If those rows only await their answers, '
     "run `reflexion notebook undo`, and learn again with --blank skip.",
@@ -43,6 +44,7 @@ class Rows:
     examples: list[Example] = field(default_factory=list)  # one for each distinct request
     total: int = 0
     unanswered: int = 0
+    unsampled: int = 0
     contradictions: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # on how blanks and spellings were read
 
@@ -77,22 +79,29 @@ def values_of(cells: Mapping[str, object], columns: Sequence[str]) -> Values:
 
 
 class _Sample:
-    """The rows that are added, or a fair sample of too many."""
+    """The rows that are added. Of too many: a fair sample, the first with each answer, and known requests."""
 
-    def __init__(self) -> None:
-        self.rows: list[tuple[int, LabelledRow]] = []  # each with its number
+    def __init__(self, known: Sequence[Example]) -> None:
         self.count, self._chance = 0, random.Random(0)
+        self._requests = {example.inputs for example in known}
+        self._drawn: list[tuple[int, LabelledRow]] = []
+        self._firsts: dict[Values, tuple[int, LabelledRow]] = {}
+        self._known: dict[Example, tuple[int, LabelledRow]] = {}
 
     def add(self, number: int, row: LabelledRow) -> None:
         self.count += 1
-        if len(self.rows) < MOST_ROWS_CONSIDERED:
-            self.rows.append((number, row))
+        if len(self._drawn) < MOST_ROWS_CONSIDERED:
+            self._drawn.append((number, row))
         elif (place := self._chance.randrange(self.count)) < MOST_ROWS_CONSIDERED:
-            self.rows[place] = (number, row)
+            self._drawn[place] = (number, row)
+        if len(self._firsts) < _MOST_LABELS:
+            self._firsts.setdefault(row.example.outputs, (number, row))
+        if row.example.inputs in self._requests and len(self._known) < MOST_ROWS_CONSIDERED:
+            self._known[row.example] = (number, row)
 
-    @property
-    def examples(self) -> list[Example]:
-        return [row.example for _, row in self.rows]
+    def rows(self) -> dict[int, LabelledRow]:
+        """By their numbers."""
+        return dict([*self._drawn, *self._firsts.values(), *self._known.values()])
 
 
 def read_rows(
@@ -103,16 +112,18 @@ def read_rows(
     comparer: Comparer | None = None,
 ) -> Rows:
     """`known` are the job's examples. With no `blank` and no `comparer`, blanks are read as in those."""
-    found, answered, blanks = Rows(), _Sample(), _Sample()
+    found, answered, blanks = Rows(), _Sample(known), _Sample(known)
     for row in rows:
         found.total += 1
         if any(row.example.inputs):
             (answered if any(row.example.outputs) else blanks).add(found.total, row)
-    if blanks.rows and answered.rows and not blank:
-        blank = _meaning_of_blanks(job, known, answered, blanks, comparer)
+    if blanks.count and answered.count and not blank:
+        blank = _meaning_of_blanks(job, known, answered.rows(), blanks.rows(), comparer)
         found.notices.append(_BLANK_NOTICES[blank].format(counted(blanks.count, "blank answer")))
-    found.unanswered = found.total - answered.count - blanks.count * (blank == "answer")
-    kept = [row for _, row in sorted(answered.rows + blanks.rows * (blank == "answer"))]
+    samples = [answered, blanks] if blank == "answer" else [answered]
+    kept = [row for _, row in sorted(each for sample in samples for each in sample.rows().items())]
+    found.unanswered = found.total - sum(sample.count for sample in samples)
+    found.unsampled = found.total - found.unanswered - len(kept)
     # Where these rows bring a label's every example anew, they may also spell it anew.
     requests = {request_key(row.example.inputs) for row in kept}
     staying = [each for each in known if each.marks or request_key(each.inputs) not in requests]
@@ -131,13 +142,17 @@ def read_rows(
 
 
 def _meaning_of_blanks(
-    job: Job, known: Sequence[Example], answered: _Sample, blanks: _Sample, comparer: Comparer | None
+    job: Job,
+    known: Sequence[Example],
+    answered: Mapping[int, LabelledRow],
+    blanks: Mapping[int, LabelledRow],
+    comparer: Comparer | None,
 ) -> Blank:
     if not comparer:
         return "skip" if all(any(each.outputs) for each in known) else "answer"
-    filled = [*answered.examples, *(each for each in known if any(each.outputs))]
-    are_mixed = min(blanks.rows)[0] < max(answered.rows)[0]
-    return "answer" if blanks_are_answers(job, filled, blanks.examples, are_mixed, comparer) else "skip"
+    filled = [*(row.example for row in answered.values()), *(each for each in known if any(each.outputs))]
+    empty, are_mixed = [row.example for row in blanks.values()], min(blanks) < max(answered)
+    return "answer" if blanks_are_answers(job, filled, empty, are_mixed, comparer) else "skip"
 
 
 def spelled_alike(
