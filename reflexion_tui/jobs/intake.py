@@ -47,7 +47,7 @@ def take_in(jobs: Jobs, job: Job, labelled: Iterable[LabelledRow], blank: Blank 
     rows = read_rows(labelled, job, old, blank, jobs.comparer(job.name))
     if not rows.examples:
         raise BadInput(f"no row has both {', '.join(job.inputs)} and {', '.join(job.outputs)} filled in")
-    shape, new, unusable = shape_of(job, [*old, *rows.examples]), rows.examples, list[str]()
+    shape, new, unusable = shape_of(job, [*rows.staying, *rows.examples]), rows.examples, list[str]()
     if shape == "sql":
         new, unusable = _runnable(database_of(job, jobs.runner.workspace.root), new)
     if earlier := jobs.with_other_columns(job):

@@ -202,13 +202,9 @@ class OpenJob:
         job, document, shelf = self.definition, self.runner.notebook.read(), self.shelf("held out")
         kept = [Example.of(*row) for row in shelf.values() if [*map(len, row)] == [*map(len, job.columns)]]
         present = {request_key(each.inputs) for each in stored_examples(document, job).values()}
-        taken, latest = (
-            self.jobs.taken(document, job, kept),
-            {request_key(r.inputs): r for r in (*kept, *rows)},
-        )
-        spare = held_out_sample(
-            r for key, r in latest.items() if key not in present and not taken.has(r.inputs)
-        )
+        taken = self.jobs.taken(document, job, kept)
+        latest = {request_key(row.inputs): row for row in (*kept, *rows) if not taken.has(row.inputs)}
+        spare = held_out_sample(row for key, row in latest.items() if key not in present)
         if spare != kept:
             shelf.keep_latest(0)
             for row in spare:
@@ -248,8 +244,7 @@ class OpenJob:
     def read_correction(self, inputs: Values, answer: Given) -> Values:
         """Fields that are left out keep their values: the notebook's, or else those just answered."""
         job, key = self.definition, request_key(inputs)
-        examples = sorted(stored_examples(self.runner.notebook.read(), job).values(), key=_standing)
-        for known in filter(None, (*examples, self.last_request())):
+        for known in filter(None, (self.knowledge().index.same(inputs), self.last_request())):
             if request_key(known.inputs) == key and len(known.outputs) == len(job.outputs):
                 return read_values(job.outputs, answer, known.outputs)
         if missing := left_out(job.outputs, answer):
@@ -309,7 +304,3 @@ class OpenJob:
         ]
         own = [lesson for lesson in usable if lesson.pinned or lesson.scope == job.scope]
         return own, tuple(lesson for lesson in usable if not lesson.pinned and lesson.scope != job.scope)
-
-
-def _standing(example: Example) -> tuple[bool, bool]:
-    return "muted" in example.marks, not example.corrected

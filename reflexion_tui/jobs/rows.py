@@ -43,6 +43,7 @@ class Rows:
 
     examples: list[Example] = field(default_factory=list)  # one for each distinct request
     total: int = 0
+    staying: list[Example] = field(default_factory=list)  # the known examples that no row brings anew
     unanswered: int = 0
     unsampled: int = 0
     contradictions: list[str] = field(default_factory=list)
@@ -126,8 +127,8 @@ def read_rows(
     found.unsampled = found.total - found.unanswered - len(kept)
     # Where these rows bring a label's every example anew, they may also spell it anew.
     requests = {request_key(row.example.inputs) for row in kept}
-    staying = [each for each in known if each.marks or request_key(each.inputs) not in requests]
-    spelled, notices = spelled_alike([row.example for row in kept], job, staying)
+    found.staying = [each for each in known if each.marks or request_key(each.inputs) not in requests]
+    spelled, notices = spelled_alike([row.example for row in kept], job, found.staying)
     found.notices += notices
     by_request: dict[str, list[LabelledRow]] = defaultdict(list)
     for row, example in zip(kept, spelled, strict=True):

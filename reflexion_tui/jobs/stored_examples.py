@@ -57,12 +57,16 @@ def with_answer(document: Document, job: Job, example: Example) -> Document:
 def refiled(document: Document, earlier: Job, job: Job, taken: TakenRows) -> Document:
     """For a job whose columns have changed. Examples from rows go if they lack one; the operator's cannot."""
     names = {loose_name(name): name for name in (*job.inputs, *job.outputs)}
+    # The same requests with other answers: the examples stay, and rows can then relabel them.
+    is_renamed = job.columns[0] == earlier.columns[0] and len(job.outputs) == len(earlier.outputs) == 1
+    renamed = {earlier.columns[1][0]: job.columns[1][0]} if is_renamed else {}
     typed, from_rows = [], {}
     for item, old in stored_examples(document, earlier).items():
         cells = {loose_name(name): value for name, value in item.cells}
+        cells = {renamed.get(key, key): value for key, value in cells.items()} | cells
         if names.keys() <= cells.keys():
             example = Example.of(*([cells[key] for key in keys] for keys in job.columns))
-            others = ((name, value) for name, value in item.cells if loose_name(name) not in names)
+            others = (cell for cell in item.cells if loose_name(cell[0]) not in (*names, *renamed))
             new = Item(job.scope, (*job.cells(example).items(), *others), item.marks)
             if taken.is_untouched(old):
                 from_rows[request_key(example.inputs)] = (new, example)
