@@ -140,7 +140,7 @@ def test_every_wording_of_an_overflow_is_understood(run, server, home):
 
 
 def test_a_server_that_is_loading_is_waited_for_until_the_timeout(run, server, home, monkeypatch):
-    monkeypatch.setattr("reflexion_tui.backends.server._LOADING_PAUSE", 0.01)
+    monkeypatch.setattr("reflexion_tui.backends.connection._SHORTEST_PAUSE", 0.01)
     loading = {"status": 503, "error": "Loading model"}
     server.script = Script(*[loading] * 10, learner)
     assert run().status == 0

@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
-from reflexion_tui.backends.server import CONNECT_SECONDS, named_faults
-from reflexion_tui.core.errors import BadInput, ModelFault
+from reflexion_tui.backends import connection
+from reflexion_tui.core.errors import BadInput, ModelFault, PassingFault
 from reflexion_tui.core.text import shorten
 
 HOW_TO_START = "start it with `ollama serve`, or correct OLLAMA_HOST"
@@ -34,6 +34,10 @@ def host() -> str:
     if "://" not in address and not re.search(r":\d+(/|$)", address):
         url = url.copy_with(port=_PORT)
     return str(url.copy_with(host="127.0.0.1") if url.host in ("0.0.0.0", "::") else url).rstrip("/")
+
+
+def shown_host() -> str:
+    return connection.without_login(host())
 
 
 @contextlib.contextmanager
@@ -61,15 +65,16 @@ async def _client(name: str = "", timeout: float | None = 30) -> AsyncIterator[A
             url,
             trust_env=False,
             follow_redirects=False,
-            timeout=httpx.Timeout(timeout, connect=CONNECT_SECONDS),
+            verify=connection.authorities(url),
+            timeout=httpx.Timeout(timeout, connect=connection.CONNECT_SECONDS),
         )
     try:
-        with named_faults(url, HOW_TO_START):
+        with connection.named_faults(url, HOW_TO_START):
             yield client
     except package.ResponseError as error:
         if error.status_code == httpx.codes.NOT_FOUND and name:
             raise missing(name) from None
-        raise ModelFault(f"Ollama at {url} refused: {error}; check its log") from None
+        raise ModelFault(f"Ollama at {shown_host()} refused: {error}; check its log") from None
     finally:
         await client.close()
 
@@ -78,12 +83,21 @@ def missing(name: str) -> ModelFault:
     return ModelFault(f"Ollama has no model '{name}'; get it with `reflexion models pull ollama:{name}`")
 
 
+@contextlib.asynccontextmanager
+async def _asked(path: str, body: object, timeout: float) -> AsyncIterator[httpx.Response]:
+    async with connection.client(host(), timeout) as http:
+        with connection.named_faults(host(), HOW_TO_START):
+            response = await connection.send(http, path, body, timeout)
+            await response.aread()
+            yield response
+
+
 async def _catalogue(timeout: float) -> list[dict[str, Any]]:
     """Asked directly, since the package drops `remote_host`, the only sign of an alias for a cloud model."""
-    async with httpx.AsyncClient(trust_env=False, timeout=timeout) as http:
-        with named_faults(host(), HOW_TO_START):
-            answer = (await http.get(f"{host()}/api/tags")).raise_for_status().json()
-            return [{"model": entry.get("name"), **entry} for entry in answer["models"] or []]
+    async with _asked("/api/tags", None, timeout) as response:
+        if not response.is_success:
+            raise PassingFault(f"Ollama at {shown_host()} answered {response.status_code}; check the address")
+        return [{"model": entry.get("name"), **entry} for entry in response.json()["models"] or []]
 
 
 def _short_name(name: str) -> str:
@@ -99,16 +113,14 @@ def entry_for(name: str, entries: list[dict[str, Any]]) -> dict[str, Any]:
 
 async def _show(name: str, timeout: float) -> dict[str, Any]:
     """Asked directly, for `remote_host`. The server resolves the name, so no spelling slips by."""
-    async with httpx.AsyncClient(trust_env=False, timeout=timeout) as http:
-        with named_faults(host(), HOW_TO_START):
-            response = await http.post(f"{host()}/api/show", json={"model": name})
-            if response.status_code == httpx.codes.NOT_FOUND:
-                raise missing(name)
-            if not response.is_success:
-                raise ModelFault(
-                    f"Ollama at {host()} refused '{name}': {shorten(response.text, 200)}; check the name"
-                )
-            return dict(response.json())
+    async with _asked("/api/show", {"model": name}, timeout) as response:
+        if response.status_code == httpx.codes.NOT_FOUND:
+            raise missing(name)
+        if not response.is_success:
+            raise ModelFault(
+                f"Ollama at {shown_host()} refused '{name}': {shorten(response.text, 200)}; check the name"
+            )
+        return dict(response.json())
 
 
 def _refuse_alias(name: str, description: dict[str, Any]) -> None:

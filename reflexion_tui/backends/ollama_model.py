@@ -1,82 +1,112 @@
 """A model on a local Ollama server."""
 
+import ast
 import asyncio
 import contextlib
 import json
+import os
 import re
-from collections import deque
-from collections.abc import AsyncGenerator
+from collections import defaultdict, deque
+from collections.abc import AsyncGenerator, Sequence
 from typing import Any, Self
 
 import httpx
 
 from reflexion_tui.backends import hardware
-from reflexion_tui.backends.ollama import HOW_TO_START, describe, entry_for, host, missing
+from reflexion_tui.backends.connection import CONNECT_SECONDS
+from reflexion_tui.backends.ollama import HOW_TO_START, describe, entry_for, host, missing, shown_host
+from reflexion_tui.backends.ollama_template import OllamaTemplate
 from reflexion_tui.backends.schemas import schema_of
-from reflexion_tui.backends.server import CONNECT_SECONDS, ServerModel
+from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import Fault
-from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
+from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, Message, ModelInfo, Request, Usage
 
 _REPEAT_LIMIT = 25  # Ollama ends a stream without `done` after about 30 identical tokens
 
 
+class Modelfile:
+    """What the model's maker or its user has set. A request replaces each setting that it names."""
+
+    def __init__(self, shown: dict[str, Any]) -> None:
+        self.system: str = shown.get("system") or ""
+        self.messages = [Message(each["role"], each["content"]) for each in shown.get("messages") or ()]
+        self.parameters: dict[str, list[Any]] = defaultdict(list)
+        for name, value in re.findall(r"(?m)^(\w+) +(\S.*)", shown.get("parameters") or ""):
+            with contextlib.suppress(ValueError, SyntaxError):
+                self.parameters[name].append(ast.literal_eval(value))  # Go writes them as Python does
+
+    def size(self, name: str) -> int | None:
+        """Zero and less stand for no limit."""
+        return next((int(each) for each in self.parameters[name] if each > 0), None)
+
+
+def _context_of_environment() -> int:
+    given = os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip(" \"'")
+    return int(given) if given.isdecimal() else 0
+
+
 class OllamaModel(ServerModel):
     how_to_start = HOW_TO_START
-    _options: dict[str, float]
-    _think_off: bool | str = False
-    _think_on: bool | str = True
-    _closed_template = ""  # the server's, if it ends every turn that it is given
 
-    @classmethod
-    async def open(cls, name: str, label: str, settings: EngineSettings) -> Self:
-        shown = await describe(name, min(settings.timeout, 30))
-        facts, template = shown.get("model_info") or {}, shown.get("template") or ""
+    def __init__(self, name: str, label: str, settings: EngineSettings, shown: dict[str, Any]) -> None:
+        self._modelfile, self._template = Modelfile(shown), OllamaTemplate.of(shown)
+        facts = shown.get("model_info") or {}
         trained = [size for key, size in facts.items() if key.endswith(".context_length")]
-        parameters = dict(re.findall(r"(?m)^(\w+)\s+(\S+)", shown.get("parameters") or ""))
-        continues = bool(re.search(r"\$last|\.Response", template))
+        context = settings.context or self._modelfile.size("num_ctx") or _context_of_environment()
         can_think = "thinking" in (shown.get("capabilities") or ())
         info = ModelInfo(
             name=label,
-            context=min([settings.context or DEFAULT_CONTEXT, *trained]),
+            context=min([context or DEFAULT_CONTEXT, *trained]),
             digest=shown["digest"][:16],
-            thinks=None if "<think>" in template and not can_think else False,
+            thinks=None if "<think>" in self._template.source and not can_think else False,
             can_think=can_think,
-            prefills=continues or "range .Messages" in template,
-            temperature=float(parameters["temperature"]) if "temperature" in parameters else None,
-            details=f"Ollama at {host()}",
+            prefills=self._template.takes_opening,
+            temperature=next(map(float, self._modelfile.parameters["temperature"]), None),
+            details=f"Ollama at {shown_host()}",
         )
-        if template.strip() == "{{ .Prompt }}" and "RENDERER" not in shown.get("modelfile", ""):
+        if self._template.is_bare:
             info.details += (
                 "; it shows no chat template, so if replies are poor, add a TEMPLATE to its Modelfile"
             )
-        model = cls(host(), name, info, settings.timeout, {})
-        model._closed_template = "" if continues else template
+        super().__init__(host(), name, info, settings.timeout, {})
         # The same in every request, since any change reloads the model.
-        model._options = {"num_ctx": info.context}
+        self._options: dict[str, float] = {"num_ctx": info.context}
         if settings.threads:
-            model._options["num_thread"] = settings.threads
-        if "repeat_penalty" not in parameters:
-            model._options["repeat_penalty"] = 1.0  # Ollama's own default harms code, which repeats itself
+            self._options["num_thread"] = settings.threads
+        if not self._modelfile.parameters["repeat_penalty"]:
+            self._options["repeat_penalty"] = 1.0  # Ollama's own default harms code, which repeats itself
+        self._think_off: bool | str = False
+        self._think_on: bool | str = True
         if facts.get("general.architecture") in ("gptoss", "gpt-oss"):  # it takes only levels
-            info.thinks, model._think_off, model._think_on = True, "low", "medium"
-        return model
+            info.thinks, self._think_off, self._think_on = True, "low", "medium"
 
-    async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+    @classmethod
+    async def open(cls, name: str, label: str, settings: EngineSettings) -> Self:
+        return cls(name, label, settings, await describe(name, min(settings.timeout, 30)))
+
+    async def count(self, messages: Sequence[Message]) -> int:
+        system = [Message("system", self._modelfile.system)] if self._modelfile.system else []
+        return await super().count([*system, *self._modelfile.messages, *messages])
+
+    def _body(self, request: Request) -> tuple[str, dict[str, Any]]:
+        """The route, and what is sent there."""
         options = {
             **self._options,
-            "num_predict": request.max_tokens,
+            "num_predict": min(request.max_tokens, self._modelfile.size("num_predict") or request.max_tokens),
             "temperature": request.temperature,
             "seed": request.seed,
         }
-        path, conversation = self._conversation(request)
+        turns = self._messages(request)
+        if self._modelfile.system and turns[0]["role"] == "system":
+            turns[0]["content"] = f"{self._modelfile.system}\n\n{turns[0]['content']}"
+        path, conversation = self._template.conversation(turns)
         body = {
             "model": self._name,
             **conversation,
             "stream": True,
             "truncate": False,
             "shift": False,
-            "keep_alive": "30m",
             "options": options,
         }
         if self.info.can_think:
@@ -84,9 +114,12 @@ class OllamaModel(ServerModel):
         if request.constraint:
             body["format"] = schema_of(request.constraint)
         elif request.stop:
-            body["options"] = {**options, "stop": request.stop}
+            body["options"] = {**options, "stop": [*request.stop, *self._modelfile.parameters["stop"]]}
+        return path, body
+
+    async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         recent: deque[str] = deque(maxlen=_REPEAT_LIMIT)
-        async with contextlib.aclosing(self._lines(path, body)) as lines:
+        async with contextlib.aclosing(self._lines(*self._body(request))) as lines:
             async for line in lines:
                 part = json.loads(line)
                 if "error" in part:
@@ -97,11 +130,19 @@ class OllamaModel(ServerModel):
                 yield Chunk(message.get("content") or "")
                 if part.get("done"):
                     await self._note_device()
-                    cut_short = part.get("done_reason") == "length"
-                    yield Usage(part.get("prompt_eval_count", 0), part.get("eval_count", 0), cut_short)
+                    yield self._usage(part)
         if len(recent) == _REPEAT_LIMIT and len(set(recent)) == 1:
             # The server is well, so the other tasks go on; and the same request would end the same way.
             raise Fault(f"{self.info.name} repeated one token until Ollama broke off its reply")
+
+    def _usage(self, last_part: dict[str, Any]) -> Usage:
+        prompt, reply = last_part.get("prompt_eval_count", 0), last_part.get("eval_count", 0)
+        # A server that ignores `shift` goes on past its context, and forgets half of the prompt.
+        overran = prompt + reply > self.info.context + 1
+        return Usage(prompt, reply, cut_short=overran or last_part.get("done_reason", "stop") != "stop")
+
+    def _was_truncated(self, request: Request, prompt_tokens: int) -> bool:
+        return prompt_tokens >= self.info.context - 1
 
     async def _note_device(self) -> None:
         if not self.info.device:
@@ -118,19 +159,6 @@ class OllamaModel(ServerModel):
             share = entry["size_vram"] / entry["size"]
             return "CPU" if share == 0 else "GPU" if share == 1 else f"GPU ({share:.0%} of the model)"
         return "unknown device"
-
-    def _conversation(self, request: Request) -> tuple[str, dict[str, Any]]:
-        """The route, and the prompt in its form."""
-        turns = self._messages(request)
-        if not self._closed_template or turns[-1]["role"] != "assistant":
-            return "/api/chat", {"messages": turns}
-        *earlier, opening = (turn["content"] for turn in turns)
-        if [turn["role"] for turn in turns[:-1]] != ["system", "user"]:
-            return "/api/chat", {"messages": turns[:-1]}
-        # Only this route takes a template, and so a reply's opening after it; but it takes just one turn.
-        literal = json.dumps(opening, ensure_ascii=False)
-        template = self._closed_template + "{{ " + literal + " }}"
-        return "/api/generate", {"system": earlier[0], "prompt": earlier[1], "template": template}
 
     def _refusal(self, status: int, reason: object) -> Exception:
         return missing(self._name) if status == httpx.codes.NOT_FOUND else super()._refusal(status, reason)

@@ -3,19 +3,27 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import AsyncGenerator
 from typing import Any, Self
 
 import httpx
 
+from reflexion_tui.backends.connection import without_login
 from reflexion_tui.backends.schemas import schema_of
 from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import BadInput, PassingFault
+from reflexion_tui.core.errors import BadInput, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
 
 _MAX_STOPS = 4  # the API's limit; the loop cuts at the others
-_TEMPLATE_OPTIONS = "chat_template_kwargs"
+_NATURAL_ENDINGS = ("stop", "stop_sequence", "eos", "eos_token", "end_turn")
+_SMALLEST_CONTEXT = 256
+_ABOUT_TEMPLATE_OPTIONS = re.compile(r"chat.?template|enable_thinking", re.IGNORECASE)
+
+
+class _TemplateRefused(ModelFault):
+    pass
 
 
 class OpenAIModel(ServerModel):
@@ -33,11 +41,27 @@ class OpenAIModel(ServerModel):
         base = str(url.copy_with(path=url.path.rstrip("/") or "/v1"))
         # These servers disagree on whether a last assistant turn is continued, so none is sent.
         context = settings.context or DEFAULT_CONTEXT
-        info = ModelInfo(label, context, thinks=None, can_think=True, prefills=False, details=base)
+        info = ModelInfo(
+            label, context, thinks=None, can_think=True, prefills=False, details=without_login(base)
+        )
         key = os.environ.get("REFLEXION_API_KEY", "").strip()
         return cls(base, name, info, settings.timeout, {"Authorization": f"Bearer {key}"} if key else {})
 
     async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+        if self._takes_template_options:
+            options = {"chat_template_kwargs": {"enable_thinking": request.thinking}}
+            try:
+                async with contextlib.aclosing(self._streamed(self._body(request) | options)) as reply:
+                    async for item in reply:
+                        yield item
+                return
+            except _TemplateRefused:
+                self._takes_template_options = False  # they are no part of the standard API
+        async with contextlib.aclosing(self._streamed(self._body(request))) as reply:
+            async for item in reply:
+                yield item
+
+    def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self._name,
             "messages": self._messages(request),
@@ -47,13 +71,14 @@ class OpenAIModel(ServerModel):
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        if self._takes_template_options:
-            body[_TEMPLATE_OPTIONS] = {"enable_thinking": request.thinking}
         if request.constraint:
             schema = {"name": "reply", "schema": schema_of(request.constraint)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.stop:
             body["stop"] = request.stop[:_MAX_STOPS]
+        return body
+
+    async def _streamed(self, body: dict[str, Any]) -> AsyncGenerator[Chunk | Usage, None]:
         usage: dict[str, int] = {}
         ending = computed = None
         async with contextlib.aclosing(self._lines("/chat/completions", body)) as lines:
@@ -62,22 +87,25 @@ class OpenAIModel(ServerModel):
                 if label != "data" or data.strip() == "[DONE]":
                     continue
                 part = json.loads(data)
-                if "error" in part:
+                if part.get("error"):
                     raise self._refusal(500, part["error"])
                 usage = part.get("usage") or usage
-                computed = part.get("timings", {}).get("prompt_n", computed)
+                computed = (part.get("timings") or {}).get("prompt_n", computed)
                 for choice in part.get("choices") or ():
                     delta = choice.get("delta") or {}
                     yield Chunk(delta.get("reasoning_content") or delta.get("reasoning") or "", thinking=True)
                     yield Chunk(delta.get("content") or "")
                     ending = choice.get("finish_reason") or ending
         if ending:
-            yield Usage(
-                usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0), ending == "length", computed
-            )
+            prompt, reply = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+            yield Usage(prompt, reply, ending not in _NATURAL_ENDINGS, computed)
+
+    def _was_truncated(self, request: Request, prompt_tokens: int) -> bool:
+        """The server's context is not known. But it may be the one assumed, and a word takes a token."""
+        words = sum(len(re.findall(r"(?<!\S)\S{3}", turn.content)) for turn in request.messages)
+        return prompt_tokens == self.info.context or _SMALLEST_CONTEXT <= prompt_tokens < words
 
     def _refusal(self, status: int, reason: object) -> Exception:
-        if _TEMPLATE_OPTIONS not in str(reason):
-            return super()._refusal(status, reason)
-        self._takes_template_options = False  # they are no part of the standard API
-        return PassingFault(f"the server at {self.url} cannot be told whether to think")
+        refusal = super()._refusal(status, reason)
+        is_about_template = isinstance(refusal, ModelFault) and _ABOUT_TEMPLATE_OPTIONS.search(str(reason))
+        return _TemplateRefused(str(refusal)) if is_about_template else refusal

@@ -43,7 +43,7 @@ class Usage:
 
     prompt_tokens: int
     reply_tokens: int
-    cut_short: bool = False
+    cut_short: bool = False  # it did not end by itself or at a stop, or it outgrew the context
     computed_tokens: int | None = None  # prompt tokens not found in a cache, where that is known
 
 
@@ -69,7 +69,11 @@ class Model(Protocol):
         """The prompt's length in tokens, or a cautious estimate of it."""
 
     def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
-        """Closing the generator cancels the request."""
+        """Closing the generator cancels the request.
+
+        A prompt that does not fit raises `Overflow`, even after the reply if the server cut it in silence.
+        A stream that breaks off raises a `Fault`.
+        """
 
     async def close(self) -> None: ...
 
