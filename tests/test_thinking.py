@@ -122,8 +122,11 @@ def test_gpt_oss_is_given_a_level_and_room_since_it_cannot_stop_thinking(cli, se
     assert switches(server) == ["low", "medium"] and server.seen[1][2]["options"]["num_predict"] > 1000
 
 
-def test_a_server_that_refuses_the_switch_is_asked_without_it(cli, server):
-    server.script = Script({"status": 400, "error": "Unknown argument: chat_template_kwargs"}, learner)
+@pytest.mark.parametrize(
+    "error", ["Unknown argument: chat_template_kwargs", "chat_template is not supported for this tokenizer"]
+)
+def test_a_server_that_refuses_the_switch_is_asked_without_it(cli, server, error):
+    server.script = Script({"status": 400, "error": error}, learner)
     assert cli("run", "tasks.toml", "--model", "openai:mock", "--url", server.url).status == 0
     assert sum("chat_template_kwargs" in body for _, _, body in server.seen) == 1
 
@@ -255,9 +258,38 @@ def test_the_template_shows_how_to_think_and_how_not_to(chat, for_answer, after_
     )
 
 
-def test_a_template_with_a_mere_place_for_reasoning_is_left_alone():
+def test_a_place_for_reasoning_is_opened_only_for_a_thought():
     chat = template(SHOWN)
-    assert (chat.can_think, chat.markers, chat.for_answer(TURNS)) == (False, Markers("<a>", "</a>"), ASKED)
+    assert (chat.can_think, chat.markers) == (True, Markers("<a>", "</a>"))
+    assert (chat.for_answer(TURNS), chat.for_thought(TURNS)) == (ASKED, ASKED + "<a>")
+    assert not template().can_think
+
+
+@pytest.mark.parametrize(
+    ("chat", "for_answer", "for_thought"),
+    [
+        (template(SHOWN, "{% if thinking_budget == 0 %}<a>none</a>{% endif %}"), "<a>none</a>", "<a>"),
+        (template(SHOWN, "{% if not thinking %}<a></a>{% endif %}"), "<a></a>", "<a>"),
+        (template(SHOWN, "{% if effort != 'high' %}<a></a>{% endif %}"), "<a></a>", "<a>"),
+        (template("{{ turn.content.split('</think>')[-1] }}"), "", "<think>\n"),
+        (template("{{ turn.thinking }}[FINAL]{{ turn.content }}", "Steps:"), "Steps:[FINAL]", "Steps:"),
+    ],
+    ids=["a budget", "another switch", "an unknown switch", "only stripped", "opened in words"],
+)
+def test_other_ways_of_thinking_are_understood(chat, for_answer, for_thought):
+    assert chat.can_think
+    assert (chat.for_answer(TURNS), chat.for_thought(TURNS)) == (ASKED + for_answer, ASKED + for_thought)
+
+
+def test_a_default_system_prompt_that_asks_for_reasoning_joins_ours_for_a_thought():
+    chat = ChatTemplate(
+        "{% if messages[0].role != 'system' %}(Muse between [THINK] and [/THINK].){% endif %}"
+        "{% for turn in messages %}({{ turn.content }}){% endfor %}"
+        "{% if add_generation_prompt %}({% endif %}"
+    )
+    turns = [{"role": "system", "content": "Be brief."}, *TURNS]
+    assert chat.for_answer(turns) == "(Be brief.)(?)("
+    assert chat.for_thought(turns) == "(Muse between [THINK] and [/THINK].\n\nBe brief.)(?)([THINK]"
 
 
 def test_a_header_is_left_out_where_the_template_allows():

@@ -24,10 +24,18 @@ _NO_HEADER = "/system_override"
 _QUESTION, _THOUGHT, _ANSWER = "QUESTION-TEXT", "THOUGHT-TEXT", "ANSWER-TEXT"
 _ASKING = {"role": "user", "content": _QUESTION}
 _ANSWERING = {"role": "assistant", "content": _ANSWER}
+_SYSTEM = "SYSTEM-TEXT"
+# Apriel reasons in plain words until this heading.
+_IN_WORDS = Markers("Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n")
 
 
 def _refuse(reason: str) -> NoReturn:
     raise TemplateError(reason)
+
+
+def _with_system(turns: Sequence[Turn], before: str = "", after: str = "") -> list[Turn]:
+    system, *rest = turns if turns[0]["role"] == "system" else [{"role": "system", "content": ""}, *turns]
+    return [{**system, "content": before + system["content"] + after}, *rest]
 
 
 class ChatTemplate:
@@ -50,9 +58,12 @@ class ChatTemplate:
             raise ModelFault(f"the model's chat template is broken: {error}") from None
         self.markers = self._markers_shown() or self._markers_mentioned()
         self._answer_header = self._header_of_answers()
-        on, off = (self._render([_ASKING], thinking=each) for each in (True, False))
-        # Templates of models that never reason may still have a place for it, so markers alone prove nothing.
-        self.can_think = bool(self.markers and (on != off or self._opens_thought(on) or self._answer_header))
+        self._how_to_think = self._instruction_to_think()
+
+    @property
+    def can_think(self) -> bool:
+        """Few templates show whether their model reasons, so a place for a thought is enough."""
+        return self.markers is not None
 
     def for_answer(self, turns: Sequence[Turn]) -> str:
         """The prompt after which the model answers without reasoning."""
@@ -63,23 +74,37 @@ class ChatTemplate:
 
     def for_thought(self, turns: Sequence[Turn]) -> str:
         """The prompt that ends within an open thought."""
-        assert self.markers
-        text = self._render(turns, thinking=True)
-        return text if self._opens_thought(text) else text + self.markers.opening
+        return self._opened(_with_system(turns, before=self._how_to_think) if self._how_to_think else turns)
 
     def after_thought(self, turns: Sequence[Turn], thought: str) -> str:
         if not self.markers:
             return self.for_answer(turns)
-        return self.for_thought(turns) + thought + self.markers.closing
+        return self._opened(turns) + thought + self.markers.closing
+
+    def _opened(self, turns: Sequence[Turn]) -> str:
+        assert self.markers
+        text = self._render(turns, thinking=True)
+        # A template whose switch we do not know may have closed an empty thought.
+        unclosed = text.rstrip().removesuffix(self.markers.closing.strip())
+        if self._opens_thought(text):
+            return text
+        return unclosed if self._opens_thought(unclosed) else text + self.markers.opening
 
     def _opens_thought(self, prompt: str) -> bool:
         return bool(self.markers and prompt.rstrip().endswith(self.markers.opening.strip()))
 
     def _without_header(self, turns: Sequence[Turn]) -> Sequence[Turn]:
-        if _NO_HEADER not in self._source:
-            return turns
-        system, *rest = turns if turns[0]["role"] == "system" else [{"role": "system", "content": ""}, *turns]
-        return [{**system, "content": system["content"] + _NO_HEADER}, *rest]
+        return _with_system(turns, after=_NO_HEADER) if _NO_HEADER in self._source else turns
+
+    def _instruction_to_think(self) -> str:
+        """Some templates ask for reasoning only in a default system prompt, which ours would replace."""
+        if not self.markers:
+            return ""
+        ours = self._render(_with_system([_ASKING], before=_SYSTEM), thinking=True)
+        before, _, after = ours.partition(_SYSTEM)
+        default = self._render([_ASKING], thinking=True).removeprefix(before).removesuffix(after)
+        asks = self.markers.opening.strip() in default and _QUESTION not in default
+        return f"{default}\n\n" if asks else ""
 
     def _markers_shown(self) -> Markers | None:
         """Most templates can write out an earlier turn's reasoning."""
@@ -88,17 +113,21 @@ class ChatTemplate:
         if not (found := re.search(f"(?s)(.*){_THOUGHT}(.*\\S.*){_ANSWER}", turn)):
             return None
         before, closing = found.groups()
-        opening = before.removeprefix(
-            os.path.commonprefix([before, self._after_question([_ASKING], thinking=True)])
-        )
-        if opening.strip():
-            return Markers(opening, closing)
-        # The prompt opens the thought itself, with its last tag.
+        prompt = self._after_question([_ASKING], thinking=True)
+        shared = os.path.commonprefix([before, prompt])
+        # Either the turn or the prompt goes on to open the thought, or both do, with their last tag.
         last_tag = re.search(r"<[^<>]+>\s*$", before)
-        return Markers(last_tag[0], closing) if last_tag else None
+        openings = (before.removeprefix(shared), prompt.removeprefix(shared), last_tag[0] if last_tag else "")
+        return next(
+            (Markers(each, closing) for each in openings if each.strip() and closing.strip() not in each),
+            None,
+        )
 
     def _markers_mentioned(self) -> Markers | None:
-        return next((each for each in KNOWN_MARKERS if each.opening.strip() in self._source), None)
+        for markers in (*KNOWN_MARKERS, _IN_WORDS):
+            if markers.opening.strip() in self._source or markers.closing.strip() in self._source:
+                return markers
+        return None
 
     def _header_of_answers(self) -> str:
         """What earlier answers begin with, beyond the usual prompt: for gpt-oss, the name of a channel."""
@@ -124,6 +153,8 @@ class ChatTemplate:
                 messages=turns,
                 add_generation_prompt=turns[-1]["role"] != "assistant",
                 enable_thinking=thinking,
+                thinking=thinking,
+                thinking_budget=-1 if thinking else 0,
             )
         except (TemplateError, TypeError) as error:
             if turns[0]["role"] != "system" or len(turns) == 1:
