@@ -1,21 +1,19 @@
 """The workspace and its `reflexion.toml`."""
 
 import os
-import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-import tomli_w
 from pydantic import Field, field_validator
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.model import Role
-from reflexion_tui.core.schema import AnyCase, Schema, nearest
-from reflexion_tui.files import bundled, read_text, read_toml, write_whole
+from reflexion_tui.core.schema import AnyCase, Schema, nearest, plain_keys
+from reflexion_tui.files import bundled, read_bytes, read_text, read_toml, write_whole
 
 SETTINGS_FORMAT = 1
+_STARTER_SETTINGS = f"format = {SETTINGS_FORMAT}\n"
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=10**7)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
@@ -151,26 +149,31 @@ class Workspace:
         return Settings.parse(data, self.settings_file)
 
     def remember(self, key: str, value: str) -> None:
-        """Set one top-level key. Only its line is written, since tomli-w would drop the comments."""
-        exists = self.settings_file.exists()
-        text = read_text(self.settings_file) if exists else tomli_w.dumps({"format": SETTINGS_FORMAT})
-        line = tomli_w.dumps({key: value})
-        table = re.search(r"^\s*\[", text, re.MULTILINE)
-        top, tables = (text[: table.start()], text[table.start() :]) if table else (text, "")
-        old_value = rf"""(?im)^[ \t]*{key}[ \t]*=[ \t]*("(\\.|[^"\\\n])*"|'[^'\n]*')"""
-        top, replaced = re.subn(old_value, lambda _: line.rstrip(), top, count=1)
-        if not replaced:
-            top += ("\n" if top and not top.endswith("\n") else "") + line
+        """Set one top-level key, and keep all else as the user wrote it."""
+        import tomlkit.items  # slow to import, and few commands save a setting
+
+        path, exists = self.settings_file, self.settings_file.exists()
+        text = read_text(path) if exists else _STARTER_SETTINGS
         try:
-            tomllib.loads(top + tables)
-        except ValueError:
-            raise BadInput(f"cannot update {self.settings_file}; set {line.strip()} there by hand") from None
-        write_whole(self.settings_file, (top + tables).encode())
+            document = tomlkit.parse(text)
+            spelling = plain_keys({name: name for name in document}).get(key)
+        except ValueError as error:
+            raise BadInput(f"cannot save {key} in {path}, which is not valid: {error}") from None
+        # tomlkit would put a new key between the first table and the comment above that.
+        line = tomlkit.dumps({key: value})
+        values = [item for name, item in document.body if name and not isinstance(item, tomlkit.items.Table)]
+        if spelling:
+            document[spelling] = value
+        elif values:
+            values[-1].trivia.trail = f"{values[-1].trivia.trail.rstrip()}\n{line}"
+        text = ("" if spelling or values else line) + document.as_string()
+        line_end = "\r\n" if exists and b"\r\n" in read_bytes(path) else "\n"
+        write_whole(path, text.replace("\n", line_end).encode())
 
     def create(self) -> list[Path]:
         """Write the starter files that are missing, and return them."""
         starters = {
             self.root / "notebook.md": bundled("notebook.md").read_bytes(),
-            self.settings_file: tomli_w.dumps({"format": SETTINGS_FORMAT}).encode(),
+            self.settings_file: _STARTER_SETTINGS.encode(),
         }
         return [path for path, data in starters.items() if not path.exists() and write_whole(path, data)]

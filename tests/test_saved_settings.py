@@ -1,0 +1,39 @@
+"""Saving one setting leaves the rest of reflexion.toml as it was written."""
+
+import pytest
+
+from reflexion_tui.config import Workspace
+from reflexion_tui.core.errors import BadInput
+
+NEW = 'model = "new"\n'
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Model  =  'old'  # mine\n", "Model  =  'new'  # mine\n"),
+        ('"model" = """\nold"""\n', '"model" = "new"\n'),
+        (
+            "# Top\nseed = 1 # why\n\n# Small\n[engine]\n",
+            f"# Top\nseed = 1 # why\n{NEW}\n# Small\n[engine]\n",
+        ),
+        ("# Small\n[engine]\nthreads = 1\n", f"{NEW}# Small\n[engine]\nthreads = 1\n"),
+        ("engine.threads = 1\nlearn = true", f"engine.threads = 1\nlearn = true\n{NEW}"),
+        ("engine = { threads = 1 }\n", f"engine = {{ threads = 1 }}\n{NEW}"),
+        ("theme = '''\n[a]\nmodel = 'x'\n'''\n", f"theme = '''\n[a]\nmodel = 'x'\n'''\n{NEW}"),
+        ("# Größe\r\nseed = 1\r\n", '# Größe\r\nseed = 1\r\nmodel = "new"\r\n'),
+    ],
+)
+def test_only_the_one_value_changes(home, before, after):
+    workspace = Workspace(home)
+    workspace.settings_file.write_bytes(before.encode())
+    workspace.remember("model", "new")
+    assert workspace.settings_file.read_bytes().decode() == after
+    assert workspace.settings().model == "new"
+
+
+def test_a_broken_file_is_left_alone(home):
+    (home / "reflexion.toml").write_text("seed = ")
+    with pytest.raises(BadInput, match="not valid"):
+        Workspace(home).remember("model", "new")
+    assert (home / "reflexion.toml").read_text() == "seed = "
