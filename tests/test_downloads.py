@@ -15,6 +15,7 @@ from reflexion_tui.backends import embedding
 from reflexion_tui.backends.cache import cache_folder
 from reflexion_tui.backends.hub import fetch
 from reflexion_tui.backends.profiles import hub_profile
+from reflexion_tui.cli import install_engine
 
 WEIGHTS = b"GGUF" + bytes(range(256)) * 400
 TINY = "hf:me/tiny/t.gguf"
@@ -40,7 +41,11 @@ class Hub(Handler):
             return self.answer(403, b"")
         if self.path.startswith("/api/"):
             return self.answer(
-                200, [{"type": "file", "path": each, "size": 1, "oid": "0"} for each in hub.files]
+                200,
+                [
+                    {"type": "file", "path": each, "size": len(data), "oid": "0"}
+                    for each, data in hub.files.items()
+                ],
             )
         if name not in hub.files:
             return self.answer(404, b"")
@@ -57,9 +62,12 @@ class Storage(Handler):
         storage = self.server
         storage.seen.append(self.headers)
         data = storage.alter(storage.files[self.path[1:]])
-        start = int((self.headers["Range"] or "bytes=0-")[6:-1])
+        first, _, last = (self.headers["Range"] or "bytes=0-")[6:].partition("-")
+        start, end = int(first), int(last) + 1 if last else len(data)
         return self.answer(
-            206 if start else 200, data[start : storage.breaks_at], {"Content-Length": len(data) - start}
+            206 if self.headers["Range"] else 200,
+            data[start : storage.breaks_at or end],
+            {"Content-Length": end - start},
         )
 
 
@@ -195,6 +203,66 @@ def test_a_split_model_is_found_by_its_quantisation_and_pulled_whole(cli, hub):
     hub.files.update(dict.fromkeys(["mmproj-Q4_K_M.gguf", *reversed(parts)], WEIGHTS))
     assert cli("models", "pull", "hf:me/tiny").status == 0
     assert ready() == ["me_tiny-q4_k_m-00001-of-00002.gguf", "me_tiny-q4_k_m-00002-of-00002.gguf"]
+
+
+@pytest.mark.parametrize(
+    ("tag", "wanted", "others"),
+    [
+        (":UD-Q4_K_XL", ["t-UD-Q4_K_XL.gguf"], ["t-Q4_K_M.gguf"]),
+        ("", ["t-Q4_K_M.gguf"], ["t-UD-Q4_K_M.gguf"]),
+        (":Q4_0", ["tiny-model-Q4_0.gguf"], ["t-Q4_0_8_8.gguf", "t-IQ4_0.gguf"]),
+        (":F16", ["tiny-f16.gguf"], ["t-BF16.gguf"]),
+        ("", ["Q4/t-Q4_K_M-00001-of-00002.gguf", "Q4/t-Q4_K_M-00002-of-00002.gguf"], ["mtp-Q4_K_M.gguf"]),
+    ],
+)
+def test_a_tag_gets_the_model_that_it_names(cli, hub, tag, wanted, others):
+    hub.files.update(dict.fromkeys(wanted, WEIGHTS) | dict.fromkeys(others, WEIGHTS + b"other"))
+    hub.files[f"d-{tag[1:] or 'Q4_K_M'}.gguf"] = b"GGUF, a small draft model"
+    assert cli("models", "pull", f"hf:me/tiny{tag}").status == 0
+    assert [(cache_folder() / name).read_bytes() for name in ready()] == [WEIGHTS] * len(wanted)
+
+
+def test_a_file_too_large_for_one_reply_comes_in_ranges(cli, hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.MAX_HTTP_DOWNLOAD_SIZE", 50_000)
+    assert cli("models", "pull", TINY).status == 0
+    assert [each["Range"] for each in hub.storage.seen] == [
+        "bytes=0-49999",
+        "bytes=50000-99999",
+        "bytes=100000-",
+    ]
+
+
+def test_a_file_of_one_repository_never_stands_in_for_anothers(cli, hub):
+    assert cli("models", "pull", TINY).status == 0
+    for words in (("models", "pull"), ("run", "tasks.toml", "--model")):
+        done = cli(*words, "hf:me/other/t.gguf")
+        assert done.status == 2 and "came from me/tiny/t.gguf" in done.err
+
+
+def file_type(name):
+    model = gguf.GGUFReader(cache_folder() / f"{name}.gguf")
+    return gguf.LlamaFileType(model.fields["general.file_type"].contents()).name.removeprefix("MOSTLY_")
+
+
+@pytest.mark.parametrize("then", ["pull", "use", "install"])
+def test_a_model_that_came_before_the_engine_is_quantised_after_it(cli, hub, home, monkeypatch, then):
+    pytest.importorskip("llama_cpp")
+    source = write_safetensors(home / "source")
+    hub.files.update({path.name: path.read_bytes() for path in source.iterdir()})
+    (home / "models").mkdir()
+    (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nquantisation = "Q8_0"')
+    with monkeypatch.context() as without_engine:
+        without_engine.setattr("reflexion_tui.backends.importing.is_installed", lambda: False)
+        assert cli("models", "pull", "tiny").status == 0 and file_type("tiny") == "F16"
+        assert cli("models", "import", source, "--name", "whole", "--quantisation", "F16").status == 0
+    if then == "install":
+        monkeypatch.setattr(install_engine, "install", lambda _: None)
+        assert install_engine.main([]) == 0
+    elif then == "pull":
+        assert cli("models", "pull", "tiny").status == 0
+    else:
+        assert all(f"{name} answers" in cli("doctor", "--model", name).out for name in ("tiny", "whole"))
+    assert (file_type("tiny"), file_type("whole")) == ("Q8_0", "F16")
 
 
 def test_a_split_model_is_imported_whole_or_not_at_all(cli, home):

@@ -14,6 +14,9 @@ from reflexion_tui.core.errors import Fault, ModelFault
 from reflexion_tui.core.text import file_name
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is, and of how much
+# The endings of the notes that may lie beside a model.
+ORIGIN_NOTE = ".origin"  # its place on the hub
+QUANTISATION_NOTE = ".to-quantise"  # what it is to become once the engine is installed
 _ELSEWHERE = "set REFLEXION_CACHE to another folder"
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import re
 import shutil
 from pathlib import Path
 
@@ -10,10 +11,17 @@ from reflexion_tui.backends.cache import Progress, Refused
 from reflexion_tui.backends.profiles import Profile, cached_file
 from reflexion_tui.core.errors import BadInput
 
+# An image encoder, a head that drafts tokens, and the statistics behind a quantisation.
+_COMPANION = re.compile(r"mmproj|(^|/)mtp-[^/]*$|(^|/)imatrix[^/]*$|\.imatrix\.gguf$", re.IGNORECASE)
+
 
 async def pull(profile: Profile, progress: Progress) -> Path:
     with cache.claimed(profile.name):
-        return cached_file(profile.name) or await _pull(profile, progress)
+        if not (model := cached_file(profile.name)):
+            return await _pull(profile, progress)
+    profile.check_origin_of(model)
+    await importing.finish_quantising(model, progress)
+    return model
 
 
 async def _pull(profile: Profile, progress: Progress) -> Path:
@@ -34,22 +42,32 @@ async def _pull_gguf(profile: Profile, file: str, progress: Progress) -> Path:
         for part in parts:
             part.unlink()
         raise Refused(f"{profile.repo}/{file} is not a GGUF file; choose another model") from None
-    return importing.move_in(parts[0], profile.name)
+    model = importing.move_in(parts[0], profile.name)
+    model.with_suffix(cache.ORIGIN_NOTE).write_text(profile.origin)
+    return model
 
 
 async def _resolved(repo: str, pattern: str) -> str:
     """The name of the repository's GGUF file that fits the pattern most closely."""
     if "*" not in pattern:
         return pattern
-    # An `mmproj` file holds a model's image encoder.
-    models = [name for name in await hub.file_names(repo) if name.endswith(".gguf") and "mmproj" not in name]
+    files = await hub.file_sizes(repo)
+    models = {
+        name: sum(files.get(part, 0) for part in gguf_file.part_names(name))
+        for name in sorted(files)
+        if name.lower().endswith(".gguf") and not _COMPANION.search(name)
+    }
     if fitting := [name for name in models if fnmatch.fnmatch(name.lower(), pattern.lower())]:
-        return min(fitting, key=len)
+        # Q4_0 is neither IQ4_0 nor Q4_0_8_8.
+        whole_tag = re.compile(rf"(?<![a-z0-9]){re.escape(pattern.strip('*'))}(?!\w)", re.IGNORECASE)
+        exact = list(filter(whole_tag.search, fitting)) or fitting
+        # A draft model that comes with the real one is far smaller.
+        large = [name for name in exact if 2 * models[name] >= max(map(models.__getitem__, exact))]
+        return min(large, key=lambda name: len(gguf_file.unnumbered(Path(name).name)))
     if not models:
         raise BadInput(f"{repo} holds no GGUF file; name a repository that does")
-    raise BadInput(
-        f"no file in {repo} is like {pattern}; name one as hf:{repo}/FILE, from {', '.join(models[:12])}"
-    )
+    choices = ", ".join(list(models)[:12])
+    raise BadInput(f"no file in {repo} is like {pattern}; name one as hf:{repo}/FILE, from {choices}")
 
 
 async def _fetch_safetensors(repo: str, progress: Progress) -> None:

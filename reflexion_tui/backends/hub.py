@@ -14,11 +14,12 @@ import re
 from collections.abc import Iterator
 from http import HTTPStatus
 from pathlib import Path
+from typing import BinaryIO
 
 import httpx2
 import huggingface_hub
 from filelock import AsyncFileLock
-from huggingface_hub import HfFileMetadata
+from huggingface_hub import HfFileMetadata, RepoFile
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # type: ignore[attr-defined]
@@ -57,9 +58,11 @@ async def fetch(repo: str, name: str, progress: Progress = lambda *_: None) -> P
     return target
 
 
-async def file_names(repo: str) -> list[str]:
+async def file_sizes(repo: str) -> dict[str, int]:
+    hub = huggingface_hub.HfApi(_endpoint())
     with _explained(f"the list of files in {repo}"):
-        return await in_background(lambda: huggingface_hub.HfApi(_endpoint()).list_repo_files(repo))
+        entries = await in_background(lambda: list(hub.list_repo_tree(repo, recursive=True)))
+    return {each.path: each.size for each in entries if isinstance(each, RepoFile)}
 
 
 def _endpoint() -> str | None:
@@ -72,11 +75,7 @@ async def _download(url: str, target: Path, progress: Progress) -> None:
     partial = target.with_name(f"{target.name}.{file_name(expected.etag or '')[:16]}.part")
     with partial.open("ab") as file:
         cache.require_space((expected.size or 0) - file.tell(), target.name)
-        transfer = in_background(
-            lambda: http_get(
-                url, file, resume_size=file.tell(), expected_size=expected.size, headers=build_hf_headers()
-            )
-        )
+        transfer = in_background(lambda: _transfer(url, file, expected.size))
         try:
             while not transfer.done():
                 progress(target.name, file.tell(), expected.size or 0)
@@ -95,6 +94,16 @@ async def _download(url: str, target: Path, progress: Progress) -> None:
             f"{target.name} arrived damaged, and was deleted; check your network or proxy, and try again"
         )
     partial.replace(target)
+
+
+def _transfer(url: str, file: BinaryIO, size: int | None) -> None:
+    """The hub's storage sends only so much in one reply, so a larger file comes in ranges."""
+    headers, most = build_hf_headers(), huggingface_hub.constants.MAX_HTTP_DOWNLOAD_SIZE
+    while size and size - file.tell() > most:
+        end = file.tell() + most
+        in_range = {**headers, "Range": f"bytes=0-{end - 1}"}  # the library moves its start to ours
+        http_get(url, file, resume_size=file.tell(), expected_size=end, headers=in_range)
+    http_get(url, file, resume_size=file.tell(), expected_size=size, headers=headers)
 
 
 async def _describe(url: str, progress: Progress) -> HfFileMetadata:

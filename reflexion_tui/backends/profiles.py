@@ -8,7 +8,7 @@ import psutil
 from pydantic import Field
 
 from reflexion_tui.backends import gguf_file
-from reflexion_tui.backends.cache import cache_folder
+from reflexion_tui.backends.cache import ORIGIN_NOTE, cache_folder
 from reflexion_tui.backends.embedded.cores import default_threads
 from reflexion_tui.config import Temperature, Workspace
 from reflexion_tui.core.errors import BadInput
@@ -22,7 +22,7 @@ _SHARE_OF_VIDEO_MEMORY = 0.8  # the rest is for the context
 _HUB_PREFIX = re.compile(r"hf:|(https://)?(hf|huggingface)\.co/", re.IGNORECASE)
 _HUB_MODEL = re.compile(
     r"(?P<repo>[\w.-]+/[\w.-]+)"
-    r"(:(?P<quantisation>\w+)|(/(blob|resolve)/main)?/(?P<file>[^?]+\.gguf)(\?.*)?|(/tree/main)?/?)"
+    r"(:(?P<quantisation>[\w.-]+)|(/(blob|resolve)/main)?/(?P<file>[^?]+\.gguf)(\?.*)?|(/tree/main)?/?)"
 )
 
 
@@ -53,6 +53,18 @@ class Profile(Schema):
     @property
     def size_note(self) -> str:
         return f" ({self.download_gb:g} GB)" if self.download_gb else ""
+
+    @property
+    def origin(self) -> str:
+        return gguf_file.unnumbered(f"{self.repo}/{self.file}").lower()
+
+    def check_origin_of(self, model: Path) -> None:
+        """Two repositories may give their files one name."""
+        note = model.with_suffix(ORIGIN_NOTE)
+        if note.exists() and (origin := note.read_text()) != self.origin:
+            raise BadInput(
+                f"{model} came from {origin}, not from {self.origin}; rename or delete it, and pull again"
+            )
 
 
 def _folders(workspace: Workspace) -> list[Path]:

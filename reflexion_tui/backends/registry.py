@@ -9,9 +9,10 @@ import psutil
 from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.embedded.model import EmbeddedModel
 from reflexion_tui.backends.embedded.process import is_installed
+from reflexion_tui.backends.importing import finish_quantising
 from reflexion_tui.backends.profiles import file_of, gguf_files, hub_profile, profile_named, profiles
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.core.errors import BadInput, ModelFault
+from reflexion_tui.core.errors import BadInput, Fault, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Model, ModelInfo
 from reflexion_tui.core.schema import nearest
 
@@ -41,7 +42,10 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
         context=settings.engine.context or (profile and profile.context) or DEFAULT_CONTEXT,
     )
     sampling = profile.sampling if profile else {}
-    model = EmbeddedModel(_locate(spec, workspace), info, settings.engine, settings.parallel, sampling)
+    path = _locate(spec, workspace)
+    with contextlib.suppress(Fault):  # it runs at 16 bits too, and the next start tries again
+        await finish_quantising(path)
+    model = EmbeddedModel(path, info, settings.engine, settings.parallel, sampling)
     await model.load()
     return model
 
@@ -63,6 +67,8 @@ def _locate(spec: str, workspace: Workspace) -> Path:
         file_of(profile, workspace) if profile else None,
     ):
         if path and path.is_file():
+            if profile:
+                profile.check_origin_of(path)
             return path
     if profile:
         raise BadInput(f"{spec} is not downloaded{profile.size_note}; run `reflexion models pull {spec}`")
