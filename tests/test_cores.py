@@ -28,5 +28,23 @@ def test_threads_give_way_and_come_back(monkeypatch, physical, logical, loads, e
     assert counts(monkeypatch, loads, physical=physical, logical=logical) == expected
 
 
+@pytest.mark.parametrize(
+    ("allowed", "efficient", "expected"),
+    [(range(12), "8-11", 4), (range(12), "", 8), (range(4), "8-11", 2), ((8, 9), "8-10,11", 2)],
+)
+def test_only_performance_cores_are_counted(tmp_path, monkeypatch, allowed, efficient, expected):
+    """Four cores with two threads each, and four with one."""
+    listings = {"cpu_atom/cpus": efficient}
+    for cpu in range(12):
+        siblings = f"{cpu // 2 * 2}-{cpu // 2 * 2 + 1}" if cpu < 8 else str(cpu)
+        listings[f"system/cpu/cpu{cpu}/topology/thread_siblings_list"] = siblings
+    for name, listing in listings.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(listing + "\n")
+    monkeypatch.setattr(cores, "_DEVICES", tmp_path)
+    monkeypatch.setattr(cores, "_allowed_cpus", lambda: set(allowed))
+    assert cores.default_threads() == expected
+
+
 def test_a_fixed_count_stays(monkeypatch):
     assert counts(monkeypatch, [2, 0], physical=2, logical=2, fixed=3) == [3, 3]

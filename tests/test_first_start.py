@@ -10,17 +10,19 @@ from types import SimpleNamespace
 
 import pytest
 from fakes import Handler, Server
-from tiny_models import write_gguf
+from tiny_models import INNER, WIDTH, write_gguf
 
 from reflexion_tui.backends import hardware, profiles
+from reflexion_tui.backends.embedded import process
 from reflexion_tui.backends.embedded.fitting import Needs, Placement, placements
 from reflexion_tui.cli import install_engine
 from reflexion_tui.config import Workspace
-from reflexion_tui.core.errors import ModelFault
+from reflexion_tui.core.errors import Fault, ModelFault
 
 GB = 10**9
 KEEPING_STORES = "-fno-tree-dse -fno-dse"
 NVIDIA = {"nvidia-smi": "Driver Version: 560.35   CUDA Version: 12.6"}
+CUDA_12 = "nvidia-cuda-runtime-cu12 nvidia-cublas-cu12"
 NVCC = {"nvcc": "Cuda compilation tools, release 12.2, V12.2.140"}
 
 
@@ -70,9 +72,9 @@ def test_the_gpu_is_detected(tools, outputs, wheels):
 def install(tools, monkeypatch, capsys):
     """Runs the installer with a fake pip, on which only these wheels and CMake flags work."""
 
-    def run(outputs, working, broken=()):
+    def run(outputs, working, broken=(), present=(), without_device=()):
         tools(outputs)
-        tried, installed = [], []
+        tried, installed = [], list(present)
 
         def pip_install(_, *arguments, environment=None):
             if "--force-reinstall" in arguments:
@@ -82,16 +84,25 @@ def install(tools, monkeypatch, capsys):
                     assert ("--no-cache-dir" in arguments) == (tried[-1] != "plain")
                 else:
                     tried.append(arguments[arguments.index("--find-links") + 1].split("/")[-3])
-                if tried[-1] not in (*working, *broken):
+                if tried[-1] not in (*working, *broken, *without_device):
                     return False
                 installed.append(tried[-1])
+            elif arguments[0].startswith("nvidia"):
+                tried.append(" ".join(arguments))
             return True
 
         async def usable_gpus():
-            if installed[-1] in broken:
+            if installed[-1] in broken and tried[-1] not in working:
                 raise ModelFault("a library is missing")
-            return [] if installed[-1] in ("cpu", "plain", KEEPING_STORES) else [("A GPU", GB)]
+            return (
+                [] if installed[-1] in ("cpu", "plain", KEEPING_STORES, *without_device) else [("A GPU", GB)]
+            )
 
+        def libraries():
+            kinds = {"cu": "cuda", "vulkan": "vulkan", "metal": "metal"}
+            return {f"libggml-{kind}" for sign, kind in kinds.items() if sign in installed[-1].lower()}
+
+        monkeypatch.setattr(install_engine, "_libraries", libraries)
         monkeypatch.setattr(install_engine.Pip, "install", pip_install)
         monkeypatch.setattr(install_engine, "is_installed", lambda: bool(installed))
         monkeypatch.setattr(install_engine, "usable_gpus", usable_gpus)
@@ -106,7 +117,8 @@ def install(tools, monkeypatch, capsys):
     [
         (NVIDIA, ["cu125"], [], ["cu125"]),
         (NVIDIA | NVCC, ["-DGGML_CUDA=on"], [], ["cu122", "-DGGML_CUDA=on"]),
-        (NVIDIA, ["vulkan"], ["cu125"], ["cu125", "vulkan"]),
+        (NVIDIA, ["vulkan"], ["cu125"], ["cu125", CUDA_12, "vulkan"]),
+        (NVIDIA, [CUDA_12], ["cu125"], ["cu125", CUDA_12]),
         ({"uname": "Darwin arm64", "c++": "?"}, ["-DGGML_METAL=on"], [], ["metal", "-DGGML_METAL=on"]),
         ({}, ["cpu"], [], ["cpu"]),
         ({"c++": "?"}, ["plain"], [], ["cpu", "plain"]),
@@ -123,6 +135,42 @@ def test_a_failed_gpu_build_falls_back_to_the_cpu_and_says_so(install):
     done = install(NVIDIA | NVCC | {"c++": "?"}, ["plain"])
     assert (done.status, done.tried) == (0, ["cu122", "-DGGML_CUDA=on", "vulkan", "cpu", "plain"])
     assert "the CPU will be used" in done.said and "CUDA toolkit" in done.said
+
+
+def test_a_build_passes_only_for_itself(install):
+    assert install(NVIDIA, ["cu125"], present=["vulkan"]).tried == ["cu125"]
+    assert install(NVIDIA, [], present=["cu125"]).tried == []
+
+
+def test_a_gpu_wheel_that_finds_no_device_does_not_stay(install):
+    done = install(NVIDIA, ["cpu"], without_device=["vulkan"])
+    assert (done.status, done.tried) == (0, ["cu125", "vulkan", "cpu"])
+
+
+def test_the_engine_finds_the_libraries_in_nvidias_packages(tmp_path, monkeypatch):
+    (libraries := tmp_path / "site/nvidia/cublas/lib").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/mine")
+    assert process._environment()["LD_LIBRARY_PATH"].startswith(f"/mine:{libraries}")
+
+
+def test_a_python_without_pip_gets_it_or_is_named(tmp_path, monkeypatch):
+    """It has no ensurepip either, so uv is asked."""
+    monkeypatch.setattr(install_engine.sys, "executable", shutil.which("false"))
+    monkeypatch.setattr(install_engine, "_has_pip", (tmp_path / "asked").exists)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    pip = install_engine.Pip(tmp_path / "log")
+    with pytest.raises(Fault, match="has no pip"):
+        pip.install("anything")
+    (tmp_path / "uv").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/asked\n')
+    (tmp_path / "uv").chmod(0o755)
+    pip.install("anything")
+    assert (tmp_path / "asked").read_text().startswith("pip install --python")
+
+
+def test_a_compiler_that_is_there_is_not_blamed(install):
+    done = install({"c++": "?"}, [])
+    assert done.status == 3 and "C++ compiler" not in done.said
 
 
 def test_with_neither_wheel_nor_compiler_the_fix_is_named(install):
@@ -245,6 +293,34 @@ def test_layers_and_context_are_fitted_to_the_free_memory(memory, video_memory, 
 def test_a_model_that_is_too_large_is_refused_before_it_loads():
     with pytest.raises(ModelFault, match=r"needs 5\.0 GB of memory, and 4\.0 GB is free; .* smaller model"):
         placements(NEEDS, 3 * GB, GB, -1)
+
+
+def test_memory_that_a_gpu_shares_with_the_machine_counts_once():
+    with pytest.raises(ModelFault, match=r"4\.0 GB is free"):
+        placements(NEEDS, 4 * GB, 12 * GB, -1, is_one_memory=True)
+    assert placements(NEEDS, int(6.3 * GB), 12 * GB, -1, is_one_memory=True)[0] == Placement(37, 4608)
+
+
+def needs_of(home, architecture, parallel=1):
+    pytest.importorskip("llama_cpp")
+    from reflexion_tui.backends.embedded import loading, native
+
+    native.start()
+    path = write_gguf(home / f"{architecture}.gguf", architecture)
+    return loading._needs(
+        {"path": str(path), "context": 8192, "context_is_fixed": False, "parallel": parallel}
+    )
+
+
+@pytest.mark.parametrize(("architecture", "layers"), [("llama", 2), ("gemma3", 2), ("lfm2", 1), ("mamba", 0)])
+def test_only_layers_that_attend_are_given_a_cache(home, architecture, layers):
+    assert needs_of(home, architecture).bytes_a_cell == layers * 2 * WIDTH * 2  # keys and values, at 16 bits
+
+
+def test_a_recurrent_state_is_counted_for_each_sequence(home):
+    state = 2 * INNER * (16 + 3) * 4  # two layers, each with its state and its convolution, at 32 bits
+    more = needs_of(home, "mamba", 51).weight_bytes - needs_of(home, "mamba", 1).weight_bytes
+    assert more == pytest.approx(100 * state, rel=0.02)
 
 
 def test_a_gpu_that_has_less_room_than_it_said_gets_fewer_layers(home, monkeypatch):

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _CUDA_WHEELS = ((13, 2), (13, 0), (12, 5), (12, 4), (12, 3), (12, 2), (12, 1), (11, 8))
 _TOOLKIT_FOLDERS = ("/usr/local/cuda/bin", "/opt/cuda/bin", "/opt/rocm/bin", "/usr/lib/wsl/lib")
@@ -17,12 +17,20 @@ class Build:
     cmake_flag: str
     compiler: str
     toolkit: str  # what to install to get the compiler
+    library: str = ""  # the file that only this build has
+    runtime: tuple[str, ...] = ()  # the packages with the libraries that its wheel leaves out
 
 
 CPU = Build("the CPU", "cpu", "", "c++", "a C++ compiler")
-_METAL = Build("the Apple GPU", "metal", "-DGGML_METAL=on", "c++", "Xcode's command line tools")
-_ROCM = Build("the AMD GPU", "rocm72", "-DGGML_HIP=on", "hipcc", "ROCm")
-_VULKAN = Build("the GPU through Vulkan", "vulkan", "-DGGML_VULKAN=on", "glslc", "the Vulkan SDK")
+_METAL = Build(
+    "the Apple GPU", "metal", "-DGGML_METAL=on", "c++", "Xcode's command line tools", "libggml-metal"
+)
+_CUDA = Build("the NVIDIA GPU", "", "-DGGML_CUDA=on", "nvcc", "the CUDA toolkit", "libggml-cuda")
+_ROCM = Build("the AMD GPU", "rocm72", "-DGGML_HIP=on", "hipcc", "ROCm", "libggml-hip")
+_VULKAN = Build(
+    "the GPU through Vulkan", "vulkan", "-DGGML_VULKAN=on", "glslc", "the Vulkan SDK", "libggml-vulkan"
+)
+GPU_ONLY_LIBRARIES = {build.library for build in (_CUDA, _ROCM, _VULKAN)}
 
 
 def gpu_builds() -> list[Build]:
@@ -32,17 +40,26 @@ def gpu_builds() -> list[Build]:
     builds = []
     if driver := _version(r"CUDA (?:\w+ )?Version *: (\d+)\.(\d+)", _output("nvidia-smi")):
         toolkit = _version(r"release (\d+)\.(\d+)", _output("nvcc", "--version")) or driver
-        usable = [
-            f"cu{major}{minor}" for major, minor in _CUDA_WHEELS if (major, minor) <= min(driver, toolkit)
-        ]
-        builds.append(
-            Build("the NVIDIA GPU", next(iter(usable), ""), "-DGGML_CUDA=on", "nvcc", "the CUDA toolkit")
-        )
+        builds.append(_cuda(min(driver, toolkit)))
     if re.search(r"\bgfx\d", _output("rocminfo")):
         builds.append(_ROCM)
     if builds or _has_vulkan_gpu():
         builds.append(_VULKAN)
     return builds
+
+
+def _cuda(version: tuple[int, int]) -> Build:
+    for major, minor in _CUDA_WHEELS:
+        if (major, minor) <= version:
+            release = f"=={major}.*" if major >= 13 else f"-cu{major}"
+            runtime = (f"nvidia-cuda-runtime{release}", f"nvidia-cublas{release}")
+            return replace(_CUDA, wheel=f"cu{major}{minor}", runtime=runtime)
+    return _CUDA
+
+
+def apple_performance_cores() -> int:
+    """Zero on any other machine."""
+    return int(_output("/usr/sbin/sysctl", "-n", "hw.perflevel0.physicalcpu").strip() or 0)
 
 
 def compiler_flags() -> str:

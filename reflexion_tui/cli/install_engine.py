@@ -5,8 +5,9 @@ With `--if-needed WORDS` it installs nothing, and exits with 10, if `reflexion W
 
 import argparse
 import asyncio
+import contextlib
 import dataclasses
-import importlib
+import importlib.util
 import os
 import re
 import subprocess
@@ -15,7 +16,7 @@ from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 
-from reflexion_tui.backends import cache, hardware, ollama
+from reflexion_tui.backends import cache, hardware, importing, ollama
 from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, is_installed, usable_gpus
 from reflexion_tui.backends.hardware import CPU, Build
 from reflexion_tui.cli.terminal import note, progress_bar
@@ -34,12 +35,23 @@ def main(words: list[str]) -> int:
             return _NOT_NEEDED
         with cache.writing(cache.cache_folder()):
             install(Pip(cache.cache_folder().parent / "engine-install.log"))
+        _quantise_earlier_models()
     except ReflexionError as error:
         note(f"reflexion: {error}")
         return error.exit_status
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _quantise_earlier_models() -> None:
+    importlib.invalidate_caches()
+    for model in sorted(cache.cache_folder().glob("*.gguf")):
+        try:
+            with progress_bar() as progress:
+                asyncio.run(importing.finish_quantising(model, progress))
+        except Fault as fault:
+            note(f"{model.stem} stays at 16 bits until it is next used: {fault}")
 
 
 def is_needed(words: list[str]) -> bool:
@@ -85,6 +97,7 @@ class Pip:
         self.log.write_text("")
 
     def install(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bool:
+        self._provide_pip()
         command = [
             sys.executable,
             "-m",
@@ -114,6 +127,26 @@ class Pip:
                     progress("compiling", int(step[1]), int(step[2] or 100))
         return pip.returncode == 0
 
+    def _provide_pip(self) -> None:
+        """The environments that uv makes have none."""
+        ways = (
+            [sys.executable, "-m", "ensurepip"],
+            ["uv", "pip", "install", "--python", sys.executable, "pip"],
+        )
+        for command in ways:
+            if not _has_pip():
+                with self.log.open("a") as log, contextlib.suppress(FileNotFoundError):
+                    subprocess.run(command, stdout=log, stderr=log, check=False)
+        if not _has_pip():
+            raise Fault(
+                f"{sys.executable} has no pip, and could not get it; see {self.log}, and install pip there"
+            )
+
+
+def _has_pip() -> bool:
+    importlib.invalidate_caches()
+    return importlib.util.find_spec("pip") is not None
+
 
 def install(pip: Pip) -> None:
     if own_flags := os.environ.get("CMAKE_ARGS", "").strip():
@@ -127,14 +160,22 @@ def install(pip: Pip) -> None:
                 f"No build for the GPU worked, so the CPU will be used; see {pip.log}. To try again, install "
                 f"{gpu_builds[0].toolkit} and run `{INSTALL_COMMAND}`."
             )
-        if (
-            _works(build)
-            or (_take_wheel(pip, build) and _works(build))
-            or (_compile(pip, build) and _works(build))
-        ):
+        if _works(build) or _wheel_works(pip, build) or (_compile(pip, build) and _works(build)):
             note(f"llama.cpp is ready, for {build.device}.")
             return
-    raise Fault(f"llama.cpp could not be installed; see {pip.log}, and install {CPU.toolkit} or use Ollama")
+    fix = "correct what it reports" if hardware.find(CPU.compiler) else f"install {CPU.toolkit}"
+    raise Fault(f"llama.cpp could not be installed; see {pip.log}, and {fix} or use Ollama")
+
+
+def _wheel_works(pip: Pip, build: Build) -> bool:
+    if not _take_wheel(pip, build):
+        return False
+    if _works(build):
+        return True
+    if not build.runtime:
+        return False
+    note(f"Getting the libraries that it needs for {build.device}.")
+    return pip.install(*build.runtime) and _works(build)
 
 
 def _requirement() -> str:
@@ -192,9 +233,17 @@ def _works(build: Build) -> bool:
     if not is_installed() or not _is_pinned_version():
         return False
     try:
-        return bool(asyncio.run(usable_gpus())) or build is CPU
+        has_gpu = bool(asyncio.run(usable_gpus()))
     except Fault:
         return False
+    if build is CPU:  # the wheels for other GPUs than Apple's leave out the processor's fast instructions
+        return has_gpu or not _libraries() & hardware.GPU_ONLY_LIBRARIES
+    return has_gpu and build.library in _libraries()
+
+
+def _libraries() -> set[str]:
+    """The names of the installed engine's files, without their versions and endings."""
+    return {file.name.partition(".")[0] for file in metadata.files(_PACKAGE) or ()}
 
 
 if __name__ == "__main__":

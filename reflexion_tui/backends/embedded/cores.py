@@ -6,12 +6,17 @@ lasts a whole time slice, so one thread too many is far slower than one too few.
 
 import math
 import os
+import re
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import psutil
 
+from reflexion_tui.backends import hardware
+
+_DEVICES = Path("/sys/devices")
 _MOST_THREADS = 16
 _LOOK_EVERY = 0.2  # seconds; the system counts processor time in hundredths
 _NEGLIGIBLE_LOAD = 0.35  # of one core
@@ -22,9 +27,23 @@ def _allowed_cpus() -> set[int]:
 
 
 def default_threads() -> int:
-    """Physical cores: a second thread on a core only waits for the same memory."""
-    allowed = len(_allowed_cpus())
-    return min(psutil.cpu_count(logical=False) or allowed, allowed, _MOST_THREADS)
+    """Physical cores: a second thread on a core only waits for the same memory.
+
+    Efficiency cores are left out, since every thread waits for the slowest.
+    """
+    allowed = _allowed_cpus()
+    fast = allowed - _cpus_in(_DEVICES / "cpu_atom/cpus") or allowed
+    cores = {_cpus_in(_DEVICES / f"system/cpu/cpu{cpu}/topology/thread_siblings_list") for cpu in fast}
+    physical = (
+        len(cores) if all(cores) else hardware.apple_performance_cores() or psutil.cpu_count(logical=False)
+    )
+    return min(physical or len(fast), len(fast), _MOST_THREADS)
+
+
+def _cpus_in(listing: Path) -> frozenset[int]:
+    """Linux lists them like `0-3,8`. None where the file is absent."""
+    spans = re.findall(r"(\d+)(?:-(\d+))?", listing.read_text() if listing.exists() else "")
+    return frozenset(cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ _CELL_STEP = 256
 
 @dataclass(frozen=True)
 class Needs:
-    weight_bytes: int
+    weight_bytes: int  # with any recurrent state, which lies beside its layer and cannot shrink
     bytes_a_cell: int  # of the KV cache, for one token
     layers: int  # the output layer is one of them
     cells: int
@@ -23,11 +23,16 @@ class Placement:
     cells: int
 
 
-def placements(needs: Needs, free_memory: int, free_video_memory: int, gpu_layers: int) -> list[Placement]:
+def placements(
+    needs: Needs, free_memory: int, free_video_memory: int, gpu_layers: int, is_one_memory: bool = False
+) -> list[Placement]:
     """The one that should fit, then smaller ones in case it does not. `gpu_layers` -1 means any number."""
     if gpu_layers == 0:
         free_video_memory = 0
-    free = free_memory + free_video_memory
+    if is_one_memory:
+        free, free_video_memory = free_memory, min(free_video_memory, free_memory)
+    else:
+        free = free_memory + free_video_memory
     if needs.weight_bytes > free:
         raise ModelFault(
             f"the model needs {needs.weight_bytes / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free; "

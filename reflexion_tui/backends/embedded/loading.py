@@ -38,7 +38,9 @@ class Loaded:
 def load(order: dict[str, Any]) -> Loaded:
     needs, gpus = _needs(order), native.gpus()
     free_memory = psutil.virtual_memory().available + psutil.swap_memory().free
-    *earlier, last = placements(needs, free_memory, sum(gpu.free_bytes for gpu in gpus), order["gpu_layers"])
+    free_video_memory = sum(gpu.free_bytes for gpu in gpus)
+    is_one_memory = any(gpu.shares_memory for gpu in gpus)
+    *earlier, last = placements(needs, free_memory, free_video_memory, order["gpu_layers"], is_one_memory)
     for placement in earlier:
         with contextlib.suppress(ModelFault):
             return _load_as(placement, order, needs, gpus)
@@ -52,35 +54,35 @@ def sampling_of(weights: Weights) -> dict[str, float]:
 
 
 def _needs(order: dict[str, Any]) -> Needs:
-    header = Weights(order["path"], 0, vocabulary_only=True)
-
-    def size(key: str) -> int:
-        return int(header.number(f"{header.architecture}.{key}") or 0)
-
-    layers, heads = size("block_count"), size("attention.head_count")
-    key_length = size("attention.key_length") or size("embedding_length") // max(heads, 1)
-    value_length = size("attention.value_length") or key_length
-    # An upper bound for hybrid models, in which only some layers have a KV cache.
-    bytes_a_cell = layers * (size("attention.head_count_kv") or heads) * (key_length + value_length) * 2
-    header.free()
+    """llama.cpp is asked, since each architecture lays out its memory in its own way."""
+    cells = max(order["context"], order["parallel"] * _CELLS_PER_SEQUENCE)
+    weights = Weights(order["path"], 0, simulated=True)
+    context = Context(weights, cells, _sequences(order, weights), _CPU_BATCH, threads=1)
+    context.free()
+    weights.free()
     return Needs(
-        weight_bytes=gguf_file.total_size(Path(order["path"])),
-        bytes_a_cell=bytes_a_cell,
-        layers=layers + 1,
-        cells=max(order["context"], order["parallel"] * _CELLS_PER_SEQUENCE),
+        weight_bytes=gguf_file.total_size(Path(order["path"])) + context.state_bytes,
+        bytes_a_cell=context.cache_bytes // cells,
+        layers=weights.layers + 1,
+        cells=cells,
         fewest_cells=order["context"]
         if order["context_is_fixed"]
         else min(order["context"], _SMALLEST_CONTEXT),
     )
 
 
+def _sequences(order: dict[str, Any], weights: Weights) -> int:
+    """Each request to a recurrent model needs a further sequence for its checkpoint."""
+    return int(order["parallel"]) * (1 if weights.rewinds else 2) + _CACHED_SEQUENCES
+
+
 def _load_as(placement: Placement, order: dict[str, Any], needs: Needs, gpus: list[native.Gpu]) -> Loaded:
     weights = Weights(order["path"], placement.gpu_layers)
-    # Each request to a recurrent model needs a further sequence for its checkpoint.
-    sequences = order["parallel"] * (1 if weights.rewinds else 2) + _CACHED_SEQUENCES
     batch_size = _GPU_BATCH if placement.gpu_layers else _CPU_BATCH
+    # With every layer on the GPU more threads would only wait, and those of a GPU wheel spin as they do.
+    threads = order["threads"] or (1 if placement.gpu_layers >= needs.layers else None)
     try:
-        context = Context(weights, placement.cells, sequences, batch_size, order["threads"])
+        context = Context(weights, placement.cells, _sequences(order, weights), batch_size, threads)
     except OutOfMemory:
         weights.free()
         raise

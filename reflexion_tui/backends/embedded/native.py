@@ -2,7 +2,8 @@
 
 import ctypes
 import functools
-from collections import defaultdict, deque
+import re
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,9 +18,14 @@ _LOG_ERROR_LEVELS = (3, 4)
 _GPU, _INTEGRATED_GPU = 1, 2  # of ggml's kinds of device
 _BYTES_COME_WITHIN = 2048  # tokens of a vocabulary's start
 _complaints: deque[str] = deque(maxlen=3)
+# llama.cpp tells the size of a context's memory only in its log, and through C++.
+_MEMORY_SIZE = re.compile(rb"^(llama_\w+):(?:.*,)? size = *([\d.]+) MiB")
+_logged_bytes: Counter[bytes] = Counter()
 
 
 def _log(level: int, text: bytes, _: object) -> None:
+    if size := _MEMORY_SIZE.match(text):
+        _logged_bytes[size[1]] += int(float(size[2]) * 2**20)
     if level in _LOG_ERROR_LEVELS and (b"error" in text or b"failed" in text):
         _complaints.append(text.decode(errors="replace").strip())
 
@@ -47,6 +53,7 @@ class OutOfMemory(ModelFault):
 class Gpu(NamedTuple):
     name: str
     free_bytes: int
+    shares_memory: bool = False  # its memory is the machine's own
 
 
 def gpus() -> list[Gpu]:
@@ -60,7 +67,8 @@ def gpus() -> list[Gpu]:
         free, total = ctypes.c_size_t(), ctypes.c_size_t()
         ggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
         name = ggml.ggml_backend_dev_description(device).decode(errors="replace")
-        by_kind[ggml.ggml_backend_dev_type(device)].append(Gpu(name, free.value))
+        kind = ggml.ggml_backend_dev_type(device)
+        by_kind[kind].append(Gpu(name, free.value, kind == _INTEGRATED_GPU or name.startswith("Apple")))
     return by_kind[_GPU] or by_kind[_INTEGRATED_GPU]
 
 
@@ -72,11 +80,14 @@ def quantise(source: str, target: str, quantisation: str) -> None:
 
 
 class Weights:
-    def __init__(self, path: str, gpu_layers: int, vocabulary_only: bool = False) -> None:
+    def __init__(
+        self, path: str, gpu_layers: int, vocabulary_only: bool = False, simulated: bool = False
+    ) -> None:
         _complaints.clear()
         params = llama.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
         params.vocab_only = vocabulary_only
+        params.no_alloc = simulated  # it and its contexts are laid out, but take no memory
         # The CPU kernels repack the weights, so mapping the file as well would hold them twice.
         params.load_mode = llama.LLAMA_LOAD_MODE_NONE
         self.model = llama.llama_model_load_from_file(path.encode(), params)
@@ -91,7 +102,7 @@ class Weights:
         self.vocabulary = llama.llama_model_get_vocab(self.model)
         self.vocabulary_size: int = llama.llama_vocab_n_tokens(self.vocabulary)
         self.end_token: int = llama.llama_vocab_eos(self.vocabulary)
-        self.architecture = self._metadata("general.architecture")
+        self.layers: int = llama.llama_model_n_layer(self.model)
         self.trained_context: int = llama.llama_model_n_ctx_train(self.model)
         self.window: int = llama.llama_model_n_swa(self.model)  # 0 unless some layers see only so many tokens
         # A recurrent state cannot be cut back to an earlier token.
@@ -174,13 +185,20 @@ class Context:
         params.n_batch = params.n_ubatch = batch_size
         self.threads = ThreadCount(threads)
         params.n_threads = params.n_threads_batch = self.threads.most
+        _logged_bytes.clear()
         self.handle = llama.llama_init_from_model(weights.model, params)
         if not self.handle:
             raise OutOfMemory(f"a context of {cells} tokens")
+        self.cache_bytes = _logged_bytes.pop(b"llama_kv_cache", 0)
+        self.state_bytes = _logged_bytes.total()  # recurrent layers keep a state for each sequence
         self._memory = llama.llama_get_memory(self.handle)
         self._batch: Any = llama.llama_batch_init(batch_size, 0, 1)
         self._vocabulary_size = weights.vocabulary_size
         self.cells, self.sequences, self.batch_size = cells, sequences, batch_size
+
+    def free(self) -> None:
+        llama.llama_batch_free(self._batch)
+        llama.llama_free(self.handle)
 
     def decode(self, rows: Sequence[Row]) -> None:
         batch = self._batch

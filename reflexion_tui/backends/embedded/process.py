@@ -10,6 +10,7 @@ import shlex
 import signal
 import sys
 from collections.abc import AsyncGenerator
+from pathlib import Path
 from typing import Any, Self
 
 from reflexion_tui.core.errors import ModelFault, PassingFault
@@ -23,6 +24,17 @@ _BRIEF_SPINNING = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
 
 def is_installed() -> bool:
     return importlib.util.find_spec("llama_cpp") is not None
+
+
+def _environment() -> dict[str, str]:
+    """NVIDIA's packages hold the libraries that a CUDA wheel leaves out, where no loader looks."""
+    environment = {**_BRIEF_SPINNING, **os.environ}
+    nvidia = importlib.util.find_spec("nvidia")
+    homes = (nvidia and nvidia.submodule_search_locations) or ()
+    if folders := [str(folder) for home in homes for folder in sorted(Path(home).glob("*/lib"))]:
+        own = environment.get("LD_LIBRARY_PATH")
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [own, *folders]))
+    return environment
 
 
 class ChildProcess:
@@ -43,7 +55,7 @@ class ChildProcess:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
             start_new_session=True,
-            env={**_BRIEF_SPINNING, **os.environ},
+            env=_environment(),
         )
         return cls(process)
 
@@ -111,4 +123,4 @@ async def usable_gpus() -> list[tuple[str, int]]:
     """The name and free bytes of each GPU that the installed engine can use."""
     if not is_installed():
         return []
-    return [(name, free) for name, free in (await ask_once({"do": "probe"}))["gpus"]]
+    return [(name, free) for name, free, _ in (await ask_once({"do": "probe"}))["gpus"]]
