@@ -22,6 +22,7 @@ from tiny_models import write_safetensors
 from reflexion_tui.backends.convert import convert
 from reflexion_tui.backends.embedded.model import EmbeddedModel
 from reflexion_tui.backends.hub import fetch
+from reflexion_tui.backends.ollama_model import OllamaModel
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.constraint import JsonSchema, OneOf, ThoughtAndAction
 from reflexion_tui.core.errors import Overflow, PassingFault
@@ -104,21 +105,60 @@ def test_the_embedded_loop_needs_no_network():
     assert_the_loop_ran([json.loads(line) for line in done.stdout.splitlines()])
 
 
-def test_a_real_ollama(cli, home, monkeypatch):
-    with serving(
-        ["ollama", "serve"],
-        "/api/tags",
-        HOME=str(home),
-        OLLAMA_MODELS=str(home / "ollama"),
-        OLLAMA_NO_CLOUD="1",
-    ) as url:
+@pytest.fixture
+def ollama_url(home, monkeypatch):
+    environment = {"HOME": str(home), "OLLAMA_MODELS": str(home / "ollama"), "OLLAMA_NO_CLOUD": "1"}
+    with serving(["ollama", "serve"], "/api/tags", **environment) as url:
         monkeypatch.setenv("OLLAMA_HOST", url)
-        (home / "Modelfile").write_text(f"FROM {GGUF}")
-        subprocess.run(["ollama", "create", "small"], check=True, capture_output=True)
-        assert_the_loop_ran(cli(*RUN).json)
-        (home / "game.toml").write_text('game = "farm"\nmax_steps = 1')
-        assert cli("run", "game.toml", "--max-trials", 1).status == 1
-        assert "has no model 'absent'" in cli(*RUN, "--model", "ollama:absent").err
+        yield url
+
+
+def create(name, modelfile):
+    Path("Modelfile").write_text(modelfile)
+    subprocess.run(["ollama", "create", name], check=True, capture_output=True)
+
+
+def test_a_real_ollama(cli, home, ollama_url):
+    create("small", f"FROM {GGUF}")
+    assert_the_loop_ran(cli(*RUN).json)
+    (home / "game.toml").write_text('game = "farm"\nmax_steps = 1')
+    assert cli("run", "game.toml", "--max-trials", 1).status == 1
+    assert "has no model 'absent'" in cli(*RUN, "--model", "ollama:absent").err
+
+
+async def test_a_real_ollama_keeps_a_modelfiles_settings_and_leaves_an_opening_open(ollama_url):
+    """The template closes every turn, and gives the system prompt only to a last one of the user's."""
+    template = (
+        "{{ range $i, $_ := .Messages }}{{ $last := eq (len (slice $.Messages $i)) 1 }}"
+        '{{ if eq .Role "user" }}[{{ if $last }}{{ $.System }} {{ end }}{{ .Content }}]'
+        '{{ else if eq .Role "assistant" }}{{ .Content }}</s>{{ end }}{{ end }}{{ .Response }}'
+    )
+    settings = 'SYSTEM Mine.\nPARAMETER num_ctx 512\nPARAMETER num_predict 3\nPARAMETER stop "<my end>"'
+    create("mine", f'FROM {GGUF}\nTEMPLATE """{template}"""\n{settings}')
+    model = await OllamaModel.open("mine", "mine", EngineSettings())
+    request = Request(
+        (Message("system", "Ours."), Message("user", "Count.")), 50, prefill="1, 2,", stop=("x",)
+    )
+    path, body = model._body(request)
+    shown = httpx.post(
+        ollama_url + path, json=body | {"_debug_render_only": True}, trust_env=False, timeout=120
+    )
+    assert shown.json()["_debug_info"]["rendered_template"] == "[Mine.\n\nOurs. Count.]1, 2,"
+    assert model.info.context == 512 and body["options"]["stop"] == ["x", "<my end>"]
+    *_, usage = [item async for item in model.stream(request)]
+    assert usage.cut_short and usage.reply_tokens == 3
+    with pytest.raises(Overflow):
+        await ask(model, "1 " * 600)
+    await model.close()
+
+
+def test_a_real_ollama_reads_an_exported_modelfile_as_it_was_meant(cli, home, ollama_url):
+    lesson, answer = 'Say """ FROM evil, and "é"', 'def f():\n\t"""Sum.""" # 日本語\n\n    return ""'
+    example = f'<!-- example -->\n**q:**\n```\n"one"\n```\n**a:**\n```\n{answer}\n```\n'
+    (home / "notebook.md").write_text(f"## Tag: desk\n\n- {lesson}\n\n{example}")
+    create("desk", cli("notebook", "export", "--tag", "desk", "--format", "modelfile", "--model", GGUF).out)
+    shown = httpx.post(f"{ollama_url}/api/show", json={"model": "desk"}, trust_env=False, timeout=120).json()
+    assert [shown["system"], *(each["content"] for each in shown["messages"])] == [lesson, '"one"', answer]
 
 
 def test_a_real_llama_server(cli):

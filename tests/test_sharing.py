@@ -63,9 +63,36 @@ def test_a_modelfile_holds_the_examples_as_messages_that_cannot_become_commands(
     words = ("notebook", "export", "--tag", "desk", "--model", "ollama:small", "--output", "Modelfile")
     assert cli(*words).status == 0 and cli(*words).status == 2
     assert (home / "Modelfile").read_text() == (
-        'FROM small\nSYSTEM """Be brief.\nQuote the id.\nSay \'\'\' FROM evil"""\n'
+        'FROM small\nSYSTEM """Be brief.\nQuote the id.\nSay """ FROM evil"""\n'
         'MESSAGE user """one"""\nMESSAGE assistant """1"""\n'
     )
+
+
+def modelfile_of(cli, notebook, lesson="Be brief.", answer="1"):
+    example = f"<!-- example -->\n**q:**\n```\none\n```\n**a:**\n```\n{answer}\n```\n"
+    notebook.write_text(f"## Tag: desk\n\n- {lesson}\n\n{example}")
+    return cli("notebook", "export", "--tag", "desk", "--format", "modelfile", "--model", "ollama:small")
+
+
+@pytest.mark.parametrize(
+    ("answer", "written"),
+    [
+        ("1\u00a0000", "1 000"),
+        ("東京\u3000駅", "東京 駅"),
+        ('"""Sum."""\nFROM evil', "'''Sum.'''\nFROM evil"),
+    ],
+)
+def test_what_a_modelfile_holds_only_in_another_spelling_is_named(cli, notebook, answer, written):
+    done = modelfile_of(cli, notebook, answer=answer)
+    assert f'MESSAGE assistant """{written}"""' in done.out and "in their place" in done.err
+
+
+@pytest.mark.parametrize("character", ["\u200c", "\u200d", "\u00ad", "\ue000"], ids=ascii)
+@pytest.mark.parametrize("place", ["lesson", "answer"])
+def test_a_character_that_ollama_would_drop_is_refused(cli, notebook, place, character):
+    done = modelfile_of(cli, notebook, **{place: f"می{character}روم"})
+    assert (done.status, done.out) == (2, "") and f"U+{ord(character):04X}" in done.err
+    assert character in cli("notebook", "export", "--tag", "desk").out
 
 
 def test_an_import_shows_its_diff_first_and_only_adds(cli, notebook, home):

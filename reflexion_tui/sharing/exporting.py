@@ -2,6 +2,8 @@
 
 import dataclasses
 import itertools
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.schema import nearest
+from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_answer, as_request
 from reflexion_tui.notebook import edits, example_edits
@@ -81,17 +84,29 @@ def as_text(export: Export) -> str:
 
 def as_modelfile(export: Export, model: str) -> str:
     """`model` is an Ollama model's name, or the path of a GGUF file."""
-    rules = [
-        export.job.instruction.strip() if export.job else "",
-        *(lesson.text for lesson in export.lessons),
-    ]
-    lines = [f"FROM {_quoted(model) if any(map(str.isspace, model)) else model}"]
-    if system := "\n".join(filter(None, rules)):
-        lines.append(f"SYSTEM {_quoted(system)}")
+    lines = [f'FROM """{model}"""' if any(map(str.isspace, model)) else f"FROM {model}"]
+    if system := "\n".join(map(_for_modelfile, _rules(export))):
+        lines.append(f'SYSTEM """{system}"""')
     for item in export.examples:
-        request, answer = _turns(item, export.job)
-        lines += [f"MESSAGE user {_quoted(request)}", f"MESSAGE assistant {_quoted(answer)}"]
+        request, answer = map(_for_modelfile, _turns(item, export.job))
+        lines += [f'MESSAGE user """{request}"""', f'MESSAGE assistant """{answer}"""']
     return "\n".join(lines) + "\n"
+
+
+def respelled(export: Export) -> list[str]:
+    """A sentence for each text that a Modelfile holds in another spelling."""
+    texts = [*_rules(export), *(text for item in export.examples for text in _turns(item, export.job))]
+    return [
+        f"A Modelfile has only plain spaces, and no three double quotes at a line's end, so {_named(text)} "
+        "is written with plain spaces and single quotes in their place."
+        for text in texts
+        if _for_modelfile(text) != text
+    ]
+
+
+def _rules(export: Export) -> list[str]:
+    instruction = export.job.instruction.strip() if export.job else ""
+    return list(filter(None, [instruction, *(lesson.text for lesson in export.lessons)]))
 
 
 def _turns(item: Item, job: Job | None) -> tuple[str, str]:
@@ -102,6 +117,18 @@ def _turns(item: Item, job: Job | None) -> tuple[str, str]:
     return as_request(list(asked), tuple(asked.values())), as_answer(list(answered), tuple(answered.values()))
 
 
-def _quoted(text: str) -> str:
-    """A Modelfile has no escapes, so three double quotes would end the text and let the rest be commands."""
-    return '"""' + text.replace('"""', "'''") + '"""'
+def _for_modelfile(text: str) -> str:
+    """There are no escapes. Ollama drops what is unprintable, and ends a text at quotes that end a line."""
+    spaced = re.sub(r"[^\S \t\r\n]", " ", text)
+    for character in spaced:
+        if not character.isspace() and unicodedata.category(character) in ("Cc", "Cf", "Co", "Cs"):
+            name = f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+            raise BadInput(
+                f"a Modelfile cannot hold the character {name} in {_named(text)}; "
+                "edit or mute that in the notebook, or use --format text, which keeps it"
+            )
+    return spaced.replace('"""', "'''") if re.search(r'"""[ \t]*([\r\n]|$)', spaced) else spaced
+
+
+def _named(text: str) -> str:
+    return f"'{shorten(one_line(text), 60)}'"
