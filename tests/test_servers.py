@@ -116,8 +116,9 @@ async def test_a_prompt_that_the_server_cut_in_silence_is_an_overflow(ask, serve
     ("shown", "template", "route"),
     [
         ({}, "{{ .System }}{{ .Prompt }}{{ .Response }}", "/api/chat"),
-        ({}, EACH_TURN + "{{ .Content }}{{ if not $last }}</s>{{ end }}{{ end }}", "/api/chat"),
-        ({}, EACH_TURN + "{{ .Content }}</s>{{ end }}{{ .Response }}", "/api/generate"),
+        ({}, EACH_TURN + "{{ .Role }}{{ .Content }}{{ if not $last }}</s>{{ end }}{{ end }}", "/api/chat"),
+        ({}, EACH_TURN + '{{ if eq .Role "user" }}{{ .Content }}{{ else if not $last }}', "/api/chat"),
+        ({}, EACH_TURN + "{{ .Role }}{{ .Content }}</s>{{ end }}{{ .Response }}", "/api/generate"),
         ({}, EACH_TURN + "{{ if and $.System $last }}{{ $.System }}{{ else if not $last }}", "/api/generate"),
         ({"modelfile": "FROM x\nRENDERER qwen3.5\n"}, "{{ .Prompt }}", "/api/chat"),
         ({"renderer": "qwen3-coder"}, "{{ .Prompt }}", "/api/chat"),
@@ -132,7 +133,7 @@ async def test_no_template_loses_the_system_prompt_or_closes_an_opening(ask, ser
     path, _, body = server.seen[-1]
     assert (path if "It is" in json.dumps(body) else None) == route
     first = body["messages"][0] if path == "/api/chat" else {"role": "system", "content": body["system"]}
-    has_place = bool(shown) or ".System" in template or ".Messages" in template
+    has_place = bool(shown) or ".System" in template or "{{ .Role }}" in template
     assert first["content"].startswith("Be brief.") and (first["role"] == "system") == has_place
 
 

@@ -11,6 +11,7 @@ Turn = dict[str, str]
 # their parsers keep the indentation that the reply then begins with.
 _CONTINUING_RENDERERS = re.compile(r"qwen3.*|olmo3(\.\d+)?")
 _LEAVES_LAST_OPEN = re.compile(r"not \(?(and )?\$last")
+_SHOWS_SYSTEM = re.compile(r'\.System|"system"|{{-? *\.Role')
 _SYSTEM_DEPENDS_ON_LAST = re.compile(r"{{[^}]*(\.System[^}]*\$last|\$last[^}]*\.System)")
 
 
@@ -57,8 +58,8 @@ class OllamaTemplate:
 
     @property
     def _drops_system(self) -> bool:
-        takes_one_prompt = not self.renderer and ".Prompt" in self.source and not self._takes_messages
-        return takes_one_prompt and ".System" not in self.source
+        shows_prompt = self._takes_messages or (not self.renderer and ".Prompt" in self.source)
+        return shows_prompt and not _SHOWS_SYSTEM.search(self.source)
 
     @property
     def _continues(self) -> bool:
