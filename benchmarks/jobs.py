@@ -65,17 +65,16 @@ async def answer_test_rows(job: OpenJob, test: Path) -> float:
     ]
     guesses = [(knowledge.guess(row.inputs).outputs, row.outputs) for row in rows]
     guessed = [bool(guess and await agree(guess, outputs)) for guess, outputs in guesses]
-    by_doubt = sorted(range(len(rows)), key=lambda place: answers[place].confidence)
-    caught = sum(not right[place] for place in by_doubt[: len(rows) // 5])
     report(
         f"{job.name}, right",
         f"{sum(right)} of {len(rows)}; the guess alone {sum(guessed)}; copying {sum(copied)}",
     )
+    sure = [is_right for is_right, answer in zip(right, answers, strict=True) if not answer.doubtful]
+    report(f"{job.name}, sure", f"{len(sure)} of {len(rows)}, of which {sum(sure)} are right")
     report(
         f"{job.name}, work",
         f"{tally.by_model} rows by the model, {tally.doubtful} marked doubtful, {seconds:.0f} s",
     )
-    report(f"{job.name}, mistakes in the most doubtful fifth", f"{caught} of {right.count(False)}")
     return seconds
 
 

@@ -16,7 +16,7 @@ from reflexion_tui.files import write_whole
 from reflexion_tui.jobs import findings, report_views
 from reflexion_tui.jobs.marking import can_be_marked
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
-from reflexion_tui.jobs.report import DEFAULT_ROWS, held_out_rows, measure_job
+from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
 from reflexion_tui.jobs.rows import Columns, read_rows, table_rows, with_one_spelling
 from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.stored_examples import stored_examples
@@ -83,7 +83,7 @@ async def _report(job: OpenJob, args: argparse.Namespace) -> None:
     if args.export and Path(args.export).suffix.lower() not in (".html", ".htm"):
         raise BadInput(f"{args.export} must end in .html; --json gives the figures to a script")
     await get_embedder_ready(args)
-    rows = _unseen_rows(job, args.source) if args.source else held_out_rows(job)
+    rows = _unseen_rows(job, args.source) if args.source else job.held_out()
     if can_be_marked(job.knowledge()):
         await job.jobs.get_model_ready()
     with progress_bar() as progress:

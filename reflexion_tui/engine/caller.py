@@ -95,6 +95,9 @@ class Caller:
 
     async def call(self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling) -> str:
         """The answer, without any reasoning."""
+        return (await self.reply(role, prompt, brief, sampling)).text
+
+    async def reply(self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling) -> Answer:
         if self.run.turns.is_out(self._models[role]):
             await self.clock.stand_still(self.run.turns.wait())
         pauses, share = list(RETRY_PAUSES), 1.0
@@ -113,7 +116,7 @@ class Caller:
 
     async def _call_once(
         self, role: Role, prompt: Prompt, brief: Brief, sampling: Sampling, share: float
-    ) -> str:
+    ) -> Answer:
         model = self._models[role]
         budget = self._thinking_budget(role)
         while True:
@@ -121,7 +124,7 @@ class Caller:
             answer = await Exchange(model, role, self.progress, question).run()
             may_have_been_thinking = _learn_habit(model.info, question, answer)
             if budget or not may_have_been_thinking:
-                return self._usable_text(role, brief, question, answer)
+                return dataclasses.replace(answer, text=self._usable_text(role, brief, question, answer))
             budget = THINKING_TOKENS
 
     def _is_asked_to_think(self, role: Role) -> bool:

@@ -74,7 +74,7 @@ class Exchange:
 
     async def _stream(self, request: Request, stops: tuple[str, ...], thought_limit: int = 0) -> Answer:
         reply = Reply(request.prefill, stops, self._model.info.markers)
-        usage, chunks = Usage(0, 0), 0
+        usage, chunks, loops = Usage(0, 0), 0, False
         try:
             async with contextlib.aclosing(self._model.stream(request)) as stream:
                 async for item in stream:
@@ -88,10 +88,9 @@ class Exchange:
                         self._show(reply.settle())
                         if not reply.text:
                             break
+                    loops = chunks % _LOOP_CHECK_EVERY == 0 and reply.loops
                     # Where the back end knows the stops, it ends the reply itself, and counts its tokens.
-                    if (reply.stopped and not request.stop) or (
-                        chunks % _LOOP_CHECK_EVERY == 0 and reply.loops
-                    ):
+                    if loops or (reply.stopped and not request.stop):
                         break
         except asyncio.CancelledError:
             self._progress.tokens += chunks + (0 if self._usages else self._question.prompt_tokens)
@@ -101,7 +100,7 @@ class Exchange:
         if usage.cut_short and self._model.info.thinks and not (reply.thinking or request.prefill):
             # Its template opened the thought, and the marker that would have closed it never came.
             return Answer("", reply.text, cut_short=True)
-        return Answer(reply.text, reply.thinking, usage.cut_short)
+        return Answer(reply.text, reply.thinking, usage.cut_short or loops)
 
     def _count(self, usage: Usage, chunks: int) -> None:
         """The prompt counts once, though it is sent again after a thought."""

@@ -1,6 +1,7 @@
 """Answering a request: from the examples where they are clear, and else by the model."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -15,18 +16,19 @@ from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.engine.context import RunContext, TaskProgress
+from reflexion_tui.engine.loop import Loop
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
-from reflexion_tui.jobs.shapes.base import Guess, Shape
-from reflexion_tui.jobs.trials import RequestEvaluator, WithAdvice, plan_of
-from reflexion_tui.runner.assembly import loop_for
+from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, Unreadable
+from reflexion_tui.jobs.trials import RequestActor, RequestEvaluator, WithAdvice, plan_of
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.job_state import Shelf
 from reflexion_tui.tasks.judges import JudgedTask
 
 Source = Literal["example", "guess", "model"]
 Listener = Callable[[events.Event], None]
-_AGREEMENT = 0.2  # the confidence that a guess gains when the model gives the same answer
+_REQUEST_CUT = "The model saw only a part of the request. Shorten it, or raise engine.context."
+_RULES = 2  # of reading and checking replies; an outcome that was stored under other rules is not used
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,14 @@ class JobAnswer:
     picks: tuple[Pick, ...] = ()
     trials: int = 0
     tokens: int = 0
-    problem: str = ""  # the check that it still fails
+    problem: str = ""  # why the model's answer failed, even if the guess now stands in for it
     is_error: bool = False  # the problem is not the model's doing
+    doubt: str = ""  # why it is doubtful, if it is
+
+    @property
+    def failed(self) -> bool:
+        """This very answer is cut off, or fails the job's checks."""
+        return bool(self.problem) and self.source == "model"
 
     @property
     def doubtful(self) -> bool:
@@ -72,11 +80,9 @@ class Answerer:
             return JobAnswer(known.outputs, "example", 1.0, (known,))
         advice = knowledge.advice(inputs, knowledge.guess(inputs))
         guessed = await self.by_guess(knowledge.shape, inputs, advice.guess)
-        if guessed and not advice.insists and is_sure(guessed.confidence, knowledge.job.ask_model_below):
+        if guessed and is_enough(advice, knowledge.job.ask_model_below):
             return guessed
-        return await self.weighed(
-            knowledge.shape, guessed, await self.by_model(knowledge.shape, inputs, advice)
-        )
+        return or_guess(await self.by_model(knowledge.shape, inputs, advice), guessed)
 
     async def by_guess(self, shape: Shape, inputs: Values, guess: Guess) -> JobAnswer | None:
         """None if there is no guess, or if it fails the job's checks."""
@@ -84,14 +90,13 @@ class Answerer:
             return None
         if not await self.passes(shape, inputs, guess.outputs, guess):
             return None
-        return JobAnswer(guess.outputs, "guess", guess.confidence, guess.shown)
+        return JobAnswer(guess.outputs, "guess", guess.trust.confidence, guess.shown, doubt=guess.trust.doubt)
 
     async def passes(self, shape: Shape, inputs: Values, outputs: Values, guess: Guess) -> bool:
         if not (judges := self._judges(shape, inputs)):
             return (await shape.check(inputs, outputs, guess)).passed
         evaluator = RequestEvaluator(shape, inputs, guess, judges)
-        trajectory = Trajectory(answer=shape.reply_for(outputs))
-        return (await evaluator.evaluate(trajectory, await self.caller(evaluator.task))).passed
+        return (await evaluator.check(outputs, await self.caller(evaluator.task))).passed
 
     async def by_model(self, shape: Shape, inputs: Values, advice: Advice) -> JobAnswer:
         evaluator = RequestEvaluator(shape, inputs, advice.guess, self._judges(shape, inputs))
@@ -99,6 +104,7 @@ class Answerer:
         model, job = context.models["actor"].info, shape.job
         settings = context.settings.model_dump(exclude={"parallel", "theme"})
         key = digest(
+            _RULES,
             model.name,
             model.digest,
             settings,
@@ -114,30 +120,17 @@ class Answerer:
             outcome = await self._solve(shape, evaluator, advice)
             if self.journal and not outcome.is_error:
                 self.journal.put(key, outcome)
-        confidence = 0.0 if outcome.problem else DOUBTFUL_BELOW
+        if outcome.problem:
+            trust = Trust(0.0, outcome.problem)
+        else:
+            trust = await shape.trust(inputs, outcome.outputs, advice.guess)
         return JobAnswer(
             source="model",
-            confidence=confidence,
             examples=advice.guess.shown,
             picks=advice.picks,
             **outcome._asdict(),
+            **trust._asdict(),
         )
-
-    @staticmethod
-    async def weighed(shape: Shape, guessed: JobAnswer | None, modelled: JobAnswer) -> JobAnswer:
-        """The model's answer stands unless it failed, and is the surer for agreeing with the guess."""
-        if not guessed:
-            # Where examples usually give a guess, having none is itself a warning.
-            is_novel = shape.guesses and bool(modelled.examples)
-            return dataclasses.replace(modelled, confidence=modelled.confidence / 2) if is_novel else modelled
-        if modelled.problem:
-            confidence = min(guessed.confidence, DOUBTFUL_BELOW) / 2
-            return dataclasses.replace(
-                guessed, confidence=confidence, trials=modelled.trials, tokens=modelled.tokens
-            )
-        if await shape.agree(modelled.outputs, guessed.outputs):
-            return dataclasses.replace(modelled, confidence=min(guessed.confidence + _AGREEMENT, 1))
-        return dataclasses.replace(modelled, confidence=min(guessed.confidence, DOUBTFUL_BELOW) / 2)
 
     async def caller(self, task: Task, listener: Listener | None = None) -> Caller:
         context = await self._open()
@@ -163,7 +156,7 @@ class Answerer:
         )
         return self._runner.evaluators([task])[0]
 
-    async def _solve(self, shape: Shape, evaluator: Evaluator, advice: Advice) -> _Outcome:
+    async def _solve(self, shape: Shape, evaluator: RequestEvaluator, advice: Advice) -> _Outcome:
         verdicts: dict[int, events.Judged] = {}
         trajectories: dict[int, Trajectory] = {}
 
@@ -175,22 +168,43 @@ class Answerer:
             self.listener(event)
 
         caller = await self.caller(evaluator.task, hear)
-        finished = await loop_for(evaluator, caller).solve(
+        actor = RequestActor(evaluator.brief(), caller)
+        finished = await Loop(actor, evaluator, caller).solve(
             WithAdvice(evaluator.brief, caller, plan_of(shape, advice))
         )
         kept = trajectories.get(finished.kept_trial)
-        outputs = shape.read(kept.answer) if kept and not kept.violation else ("",) * len(shape.job.outputs)
+        outputs: Values = ("",) * len(shape.job.outputs)
+        if kept:
+            with contextlib.suppress(Unreadable):
+                outputs = evaluator.read(kept.answer)
         if finished.ended_by == "error":
             cause = verdicts[max(verdicts)].feedback
             if caller.run.halted:
                 raise ModelFault(cause)
             return _Outcome(outputs, cause, finished.trials, finished.tokens, is_error=True)
-        problem = (
-            (verdicts[finished.kept_trial].feedback or "It was refused.") if kept else "The time ran out."
-        )
-        return _Outcome(outputs, "" if finished.solved else problem, finished.trials, finished.tokens)
+        if not finished.solved:
+            problem = (
+                (verdicts[finished.kept_trial].feedback or "It was refused.") if kept else "The time ran out."
+            )
+        else:
+            problem = _REQUEST_CUT if actor.request_was_cut else ""
+        return _Outcome(outputs, problem, finished.trials, finished.tokens)
 
 
-def is_sure(confidence: float, ask_model_below: float) -> bool:
-    """At 1, the setting means that the model is always asked."""
-    return ask_model_below <= confidence and ask_model_below < 1
+def is_enough(advice: Advice, ask_model_below: float) -> bool:
+    """Whether the guess is the answer, with no word from the model."""
+    return not advice.insists and not advice.guess.needs_the_model(ask_model_below)
+
+
+def or_guess(modelled: JobAnswer, guessed: JobAnswer | None) -> JobAnswer:
+    """The guess stands in for an answer that failed, but hides no fault of the server."""
+    if not guessed or not modelled.problem or modelled.is_error:
+        return modelled
+    return dataclasses.replace(
+        guessed,
+        confidence=min(guessed.confidence, DOUBTFUL_BELOW) / 2,
+        trials=modelled.trials,
+        tokens=modelled.tokens,
+        problem=modelled.problem,
+        doubt=f"It is the examples' guess, since the model's answer failed. {modelled.problem}",
+    )

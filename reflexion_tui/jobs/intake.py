@@ -10,7 +10,6 @@ from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.choosing import choose
 from reflexion_tui.jobs.definition import Job, ShapeName
-from reflexion_tui.jobs.held_out import is_held_out as is_held_out
 from reflexion_tui.jobs.knowledge import Knowledge
 from reflexion_tui.jobs.open_job import Jobs, OpenJob, housekeeping
 from reflexion_tui.jobs.rows import LabelledRow, read_rows

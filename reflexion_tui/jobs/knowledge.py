@@ -127,8 +127,7 @@ class Knowledge:
         if guess.choices:
             named = (label for lesson in insisting for label in self.shape.labels_in(lesson.text))
             guess = dataclasses.replace(guess, choices=tuple(dict.fromkeys([*guess.choices, *named])))
-        follows_a_correction = bool(guess.shown) and guess.shown[0].corrected and guess.confidence == 1
-        return Advice(guess, picks, bool(insisting) and not follows_a_correction)
+        return Advice(guess, picks, bool(insisting) and not guess.follows_correction)
 
     def notices(self) -> list[str]:
         """On the operator's lessons for which a prompt has no room."""

@@ -7,14 +7,16 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.example import Example, Values
-from reflexion_tui.jobs.answering import Answerer, JobAnswer
+from reflexion_tui.jobs.answering import Answerer, JobAnswer, or_guess
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
 from reflexion_tui.jobs.shapes.base import Guess
 
 T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[str, int, int], None]
+_TOO_MANY_ERRORS = 3  # in a row
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Marked:
     right: bool
 
 
-@dataclass
+@dataclass(eq=False)
 class Exercise:
     """One row, with knowledge that does not include it."""
 
@@ -33,13 +35,14 @@ class Exercise:
     guessed: Marked | None  # none if the examples suggest nothing that passes the job's checks
 
     @property
-    def confidence(self) -> float:
-        return self.guessed.answer.confidence if self.guessed else -1
+    def score(self) -> float:
+        """Below 0 if the model is asked whatever the job's setting."""
+        return self.guess.score if self.guessed and self.guess.score is not None else -1
 
 
 class Marker:
     def __init__(self, answerer: Answerer) -> None:
-        self.answerer = answerer
+        self.answerer, self._errors = answerer, 0
 
     async def exercise(self, knowledge: Knowledge, row: Example) -> Exercise:
         await asyncio.sleep(0)  # guessing takes the processor, so keys and an interrupt get their turn here
@@ -49,14 +52,15 @@ class Marker:
         return Exercise(row, knowledge, guess, guessed)
 
     async def by_model(self, exercise: Exercise, advice: Advice, falls_back: bool = True) -> Marked:
-        """As in daily use, an answer that fails the job's checks can give way to the guess."""
+        """As in daily use, a failed answer can give way to the guess. One that `is_error` says nothing."""
         shape, row = exercise.knowledge.shape, exercise.row
         answer = await self.answerer.by_model(shape, row.inputs, advice)
+        self._errors = self._errors + 1 if answer.is_error else 0
+        if self._errors >= _TOO_MANY_ERRORS:
+            raise Fault(answer.problem)
         if falls_back:
-            answer = await self.answerer.weighed(
-                shape, exercise.guessed.answer if exercise.guessed else None, answer
-            )
-        right = await shape.agree(answer.outputs, row.outputs) if shape.checkable else not answer.problem
+            answer = or_guess(answer, exercise.guessed.answer if exercise.guessed else None)
+        right = not answer.failed and (not shape.checkable or await shape.agree(answer.outputs, row.outputs))
         return Marked(answer, right)
 
     async def is_right(self, knowledge: Knowledge, row: Example, outputs: Values) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson
 from reflexion_tui.core.task import Task
-from reflexion_tui.jobs.intake import is_held_out
+from reflexion_tui.jobs.held_out import is_held_out
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
 from reflexion_tui.jobs.marking import Exercise, Marked, Marker, Progress, can_be_marked, in_order
 from reflexion_tui.jobs.open_job import OpenJob
@@ -96,7 +96,7 @@ class Practising:
                 self._exercises.append(await self._marker.exercise(others, row))
             if self._is_late(_SHARE_FOR_ANSWERING):
                 break
-        self._exercises.sort(key=lambda exercise: exercise.confidence)
+        self._exercises.sort(key=lambda exercise: exercise.score)
 
     async def _ask_the_model(self) -> None:
         """Past the last guess that is wrong, the model has nothing to gain."""
@@ -106,10 +106,13 @@ class Practising:
             lambda each: self._marked(each, self._lessons), wanted, self._job.runner.settings.parallel
         )
         async with contextlib.aclosing(work) as results:
-            async for _, marked in results:
+            async for exercise, marked in results:
+                if marked.answer.is_error:
+                    self._exercises.remove(exercise)
+                    continue
                 self._modelled.append(marked)
                 self._progress("asking the model", len(self._modelled), len(wanted))
-                rest = wanted[len(self._modelled) :]
+                rest = wanted[wanted.index(exercise) + 1 :]
                 could_gain = sum(not _guessed_right(each) for each in rest)
                 gains = self._gains()
                 if not rest or gains[-1] + could_gain <= max(gains) or self._is_late(_SHARE_FOR_ANSWERING):
@@ -169,9 +172,11 @@ class Practising:
         work = in_order(lambda place: self._marked(self._exercises[place], lessons), places, at_once)
         async with contextlib.aclosing(work) as results:
             async for place, marked in results:
+                if marked.answer.is_error:
+                    continue
                 retried[place] = marked
                 self._progress(f"testing: {draft.text}", len(retried), len(places))
-                untested = places[len(retried) :]
+                untested = places[places.index(place) + 1 :]
                 could_win = sum(not self._modelled[each].right for each in untested)
                 gain = sum(new.right - self._modelled[each].right for each, new in retried.items())
                 if gain + could_win < _CLEAR_GAIN:
@@ -197,22 +202,25 @@ class Practising:
     def _settle(self, knowledge: Knowledge) -> None:
         result, asked = self._result, self._exercises[: len(self._modelled)]
         result.rows, result.guessed_right = len(self._exercises), sum(map(_guessed_right, self._exercises))
-        result.asked, result.model_right = len(asked), sum(marked.right for marked in self._modelled)
+        result.asked, result.model_right = (
+            len(asked),
+            sum(each.right and not each.answer.problem for each in self._modelled),
+        )
         result.guessed_right_of_asked = sum(map(_guessed_right, asked))
         # A few rows, or a few answers before the time ran out, say too little about the model.
         too_few = result.rows < _ENOUGH_TO_SETTLE or (result.out_of_time and result.asked < _ENOUGH_TO_SETTLE)
         if knowledge.shape.guesses and not too_few:
-            result.ask_model_below = self._best_threshold()
-            self._job.jobs.define(self._job.name, {"ask_model_below": result.ask_model_below})
+            threshold = self._best_threshold()
+            result.ask_model_below = threshold if self._job.settle(threshold) else None
 
     def _best_threshold(self) -> float:
         """The guess costs nothing, so the model must clearly beat it."""
         gains = self._gains()
-        unguessed = min(sum(not each.guessed for each in self._exercises), len(gains) - 1)
+        unguessed = min(sum(each.score < 0 for each in self._exercises), len(gains) - 1)
         best = max(range(unguessed, len(gains)), key=gains.__getitem__)
         if gains[best] - gains[unguessed] < _CLEAR_GAIN:
             return 0.0
-        return min(math.floor(self._exercises[best - 1].confidence * 100 + 1) / 100, 1.0)
+        return min(math.floor(self._exercises[best - 1].score * 100 + 1) / 100, 1.0)
 
 
 def _guessed_right(exercise: Exercise) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.example import Example, request_key
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.example import Example
 from reflexion_tui.core.stats import paired_difference, wilson
-from reflexion_tui.jobs.answering import is_sure
-from reflexion_tui.jobs.intake import is_held_out
+from reflexion_tui.jobs.answering import is_enough
+from reflexion_tui.jobs.held_out import loose_key
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
 from reflexion_tui.jobs.marking import Marked, Marker, Progress, can_be_marked, in_order
 from reflexion_tui.jobs.open_job import OpenJob
@@ -93,17 +93,6 @@ class Report:
         return sorted(groups.items(), key=lambda group: -len(group[1]))[:count]
 
 
-def held_out_rows(job: OpenJob) -> list[Example]:
-    """Those that `learn` set aside, and any later ones. Where the notebook has a row, its answer counts."""
-    knowledge = job.knowledge()
-    sizes = [len(knowledge.job.inputs), len(knowledge.job.outputs)]
-    stored = [Example.of(*row) for row in job.shelf("held out").values() if [*map(len, row)] == sizes]
-    rows = [knowledge.index.same(row.inputs) or row for row in stored] or filter(
-        is_held_out, knowledge.examples
-    )
-    return sorted(rows, key=lambda row: request_key(row.inputs))
-
-
 async def measure_job(job: OpenJob, rows: Sequence[Example], progress: Progress) -> Report:
     """What the model has answered is remembered, so an interrupted report resumes."""
     whole = job.knowledge()
@@ -113,10 +102,8 @@ async def measure_job(job: OpenJob, rows: Sequence[Example], progress: Progress)
             "a report, give it a `command` or a `rubric` "
             f"in {job.jobs.files.path(job.name)}"
         )
-    unseen = {request_key(row.inputs) for row in rows}
-    knowledge = whole.with_examples(
-        [each for each in whole.examples if request_key(each.inputs) not in unseen]
-    )
+    unseen = {loose_key(row.inputs) for row in rows}
+    knowledge = whole.with_examples([each for each in whole.examples if loose_key(each.inputs) not in unseen])
     if not rows or not knowledge.examples:
         raise BadInput(
             f"{job.name} has too few examples to set some aside; learn more, or name rows with --from"
@@ -126,13 +113,16 @@ async def measure_job(job: OpenJob, rows: Sequence[Example], progress: Progress)
     work = in_order(lambda row: _in_each_way(marker, knowledge, row), rows, job.runner.settings.parallel)
     async with contextlib.aclosing(work) as answered:
         async for _, result in answered:
-            results.append(result)
+            results += [result] if result else []
             progress("answering in each way", len(results), len(rows))
+    if not results:
+        raise Fault("no row could be judged; `--debug` logs why")
     curve = await _curve(marker, knowledge, rows, progress)
     return Report(knowledge, job.runner.settings.model or "", results, curve)
 
 
-async def _in_each_way(marker: Marker, knowledge: Knowledge, row: Example) -> RowResult:
+async def _in_each_way(marker: Marker, knowledge: Knowledge, row: Example) -> RowResult | None:
+    """None if a fault that is not the model's kept the row from being judged."""
     exercise = await marker.exercise(knowledge, row)
     advice, guessed = knowledge.advice(row.inputs, exercise.guess), exercise.guessed
     marked: dict[Method, Marked] = {
@@ -140,10 +130,12 @@ async def _in_each_way(marker: Marker, knowledge: Knowledge, row: Example) -> Ro
         "examples": await marker.by_model(exercise, Advice(exercise.guess), falls_back=False),
         "lessons": await marker.by_model(exercise, advice, falls_back=False),
     }
-    if guessed and not advice.insists and is_sure(exercise.confidence, knowledge.job.ask_model_below):
+    if guessed and is_enough(advice, knowledge.job.ask_model_below):
         marked["job"] = guessed
     else:
         marked["job"] = await marker.by_model(exercise, advice)
+    if any(each.answer.is_error for each in marked.values()):
+        return None
     right = {method: each.right for method, each in marked.items()}
     right["copy"] = await marker.is_right(
         knowledge, row, knowledge.index.nearest(row.text, 1)[0].example.outputs

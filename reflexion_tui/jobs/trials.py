@@ -1,21 +1,25 @@
 """One request as a task for the loop: the evaluator checks what it can, and a failed answer is retried."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
+from reflexion_tui.actors.prompt import actor_prompt, lessons_sent
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.example import Values
-from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.model import estimate_tokens
+from reflexion_tui.core.plan import Attempt, Plan
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.engine.caller import Caller, Sampling
 from reflexion_tui.jobs.knowledge import Advice
-from reflexion_tui.jobs.shapes.base import Guess, Shape
+from reflexion_tui.jobs.shapes.base import Guess, Shape, Unreadable
 from reflexion_tui.strategies.feedback import Feedback
 
 _LONGEST_WORKED_REQUEST = 1200  # characters; its answer is what an example teaches
+_CUT_OFF = "The reply was cut off before its end. A larger engine.context leaves it more room."
 
 
 class RequestEvaluator(Evaluator):
@@ -29,12 +33,44 @@ class RequestEvaluator(Evaluator):
     def brief(self) -> Brief:
         return self._shape.brief(self._inputs, self._guess)
 
+    def read(self, reply: str) -> Values:
+        return self._shape.read(self._inputs, reply)
+
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
-        outputs = self._shape.read(trajectory.answer)
+        try:
+            outputs = self.read(trajectory.answer)
+        except Unreadable as fault:
+            return Verdict.of(False, str(fault))
+        return await self.check(outputs, services)
+
+    async def check(self, outputs: Values, services: Services) -> Verdict:
         verdict = await self._shape.check(self._inputs, outputs, self._guess)
         if verdict.passed and self._judges:
             return await self._judges.evaluate(Trajectory(answer=self._shape.reply_for(outputs)), services)
         return verdict
+
+
+class RequestActor:
+    """Answers in one reply, and knows whether it saw all of the request and wrote all of its answer."""
+
+    def __init__(self, brief: Brief, caller: Caller) -> None:
+        self._brief, self._caller = brief, caller
+        self.request_was_cut = False
+
+    async def act(self, plan: Plan) -> Attempt:
+        prompt = actor_prompt(self._brief, plan, self._caller.run.templates)
+        sampling = Sampling(plan.temperature, self._caller.progress.seed(), likely=plan.likely)
+        reply = await self._caller.reply(
+            "actor", prompt, dataclasses.replace(self._brief, may_be_cut=True), sampling
+        )
+        if reply.cut_short:
+            room = 2 * (self._brief.max_tokens + estimate_tokens(self._brief.statement))
+            roomy = dataclasses.replace(self._brief, max_tokens=room)
+            reply = await self._caller.reply("actor", prompt, roomy, sampling)
+        self.request_was_cut |= "statement" in prompt.trimmed
+        violation = _CUT_OFF if reply.cut_short else ""
+        trajectory = Trajectory(reply=reply.text, answer=reply.text.strip(), violation=violation)
+        return Attempt(trajectory, lessons_sent(plan, prompt))
 
 
 class WithAdvice(Feedback):
@@ -46,6 +82,10 @@ class WithAdvice(Feedback):
 
     async def first(self) -> Plan:
         return self._plan.but(temperature=self.caller.first_temperature())
+
+    def stops_after(self, trial: Trial) -> bool:
+        """Told that it was cut off, a model might leave things out to make its answer fit."""
+        return trial.verdict.passed or trial.trajectory.violation == _CUT_OFF
 
     async def reflect(self, trials: Sequence[Trial]) -> Plan:
         return (await super().reflect(trials)).but(picks=self._plan.picks, worked=self._plan.worked)

@@ -1,6 +1,8 @@
 """Which of a job's examples are nearest to a request."""
 
 import functools
+import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,8 +14,12 @@ from reflexion_tui.core.vectors import Embedder, Vectors
 from reflexion_tui.retrieval.similarity import Similarity
 
 # A correction that is at least this like a request counts as nearer than it is, and so outranks older ones.
-_LIKE_A_CORRECTION = 0.55
+LIKE_A_CORRECTION = 0.72
 _CORRECTION_BONUS = 0.15
+_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n|\s[-–—|]+\s")
+_LEAST_BOILERPLATE = 4  # words
+_SAME_SENTENCE = 0.7  # the share of its pairs of words that the other text has
+_MOST_STRIPPED = 12  # examples
 
 
 @dataclass(frozen=True)
@@ -31,10 +37,15 @@ class Neighbour(NamedTuple):
     place: int  # among the examples
     example: Example
     similarity: float
+    vector: Vectors | None = None
 
     @property
     def is_like_correction(self) -> bool:
-        return self.example.corrected and self.similarity >= _LIKE_A_CORRECTION
+        return self.example.corrected and self.similarity >= LIKE_A_CORRECTION
+
+    @property
+    def rank(self) -> float:
+        return self.similarity + _CORRECTION_BONUS * self.is_like_correction
 
 
 class ExampleIndex:
@@ -59,8 +70,55 @@ class ExampleIndex:
 
     def nearest(self, request: str, count: int) -> list[Neighbour]:
         """Nearest first."""
-        scores = self.similarity.to(request)
-        scores = scores + _CORRECTION_BONUS * (self._corrected & (scores >= _LIKE_A_CORRECTION))
+        scores, vectors = self.similarity.to(request), self.similarity.vectors
+        ranks = scores + _CORRECTION_BONUS * (self._corrected & (scores >= LIKE_A_CORRECTION))
         # Of equals a correction goes first, and then the later example.
-        order = numpy.lexsort((numpy.arange(len(scores)), self._corrected, scores))[::-1][:count]
-        return [Neighbour(int(place), self.examples[place], float(scores[place])) for place in order]
+        order = numpy.lexsort((numpy.arange(len(scores)), self._corrected, ranks))[::-1][:count]
+        return [
+            Neighbour(int(place), self.examples[place], float(scores[place]), _row(vectors, place))
+            for place in order
+        ]
+
+    def without_boilerplate(
+        self, request: str, neighbours: Sequence[Neighbour]
+    ) -> tuple[str, list[Neighbour]] | None:
+        """The request and its neighbours anew, if the nearest has the same signature or the like."""
+        if not neighbours or not (parts := _own_parts(request, neighbours[0].example.text)):
+            return None
+        own, embedder = parts[0], self.comparer.embedder
+        stripped = {
+            each.place: theirs[1]
+            for each in neighbours[:_MOST_STRIPPED]
+            if (theirs := _own_parts(request, each.example.text))
+        }
+        anew = Similarity(
+            list(stripped.values()), embedder, embedder.vector if embedder else self.comparer.stored
+        )
+        found = [each for each in self.nearest(own, len(neighbours)) if each.place not in stripped]
+        for row, (place, similarity) in enumerate(zip(stripped, anew.to(own), strict=True)):
+            found.append(Neighbour(place, self.examples[place], float(similarity), _row(anew.vectors, row)))
+        return own, sorted(found, key=lambda each: -each.rank)
+
+
+def _row(vectors: Vectors | None, place: int) -> Vectors | None:
+    return None if vectors is None else vectors[place]
+
+
+def _own_parts(one: str, other: str) -> tuple[str, str] | None:
+    """Each text without the sentences that the other has too. None if those are few, or all of either."""
+    first, second = _own_sentences(one, other), _own_sentences(other, one)
+    if first and second and len(one.split()) - len(first.split()) >= _LEAST_BOILERPLATE:
+        return first, second
+    return None
+
+
+def _own_sentences(text: str, other: str) -> str:
+    """A name or a number may differ between two copies of a sentence."""
+    theirs = _word_pairs(_SENTENCE_END.split(other))
+    sentences = ((each, _word_pairs([each])) for each in _SENTENCE_END.split(text))
+    return " ".join(each for each, pairs in sentences if len(pairs & theirs) < _SAME_SENTENCE * len(pairs))
+
+
+def _word_pairs(sentences: Sequence[str]) -> set[tuple[str, str]]:
+    words = (re.findall(r"\w+", each.casefold()) for each in sentences)
+    return {pair for each in words if each for pair in itertools.pairwise(["", *each, ""])}

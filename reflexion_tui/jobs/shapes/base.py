@@ -4,14 +4,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
 from reflexion_tui.jobs.values import as_request
 from reflexion_tui.retrieval.examples import ExampleIndex
 from reflexion_tui.store.job_state import Shelf
+
+
+class Trust(NamedTuple):
+    """How far an answer can be relied on."""
+
+    confidence: float  # from 0 to 1; it ranks answers, and is no probability
+    doubt: str = ""  # why it is doubtful, if it is
+
+    @classmethod
+    def of(cls, confidence: float, doubt_if_low: str) -> "Trust":
+        return cls(confidence, doubt_if_low if confidence < DOUBTFUL_BELOW else "")
+
+
+_UNFOUNDED = Trust(0.0, "The job has no example that is like this request.")
 
 
 @dataclass(frozen=True)
@@ -19,9 +34,20 @@ class Guess:
     """What the examples suggest for a request, found without the language model."""
 
     outputs: Values | None = None
-    confidence: float = 0.0  # from 0 to 1; it ranks guesses, and is no probability
+    # How clearly the examples prefer it, from 0 to 1. None if it cannot account for all of the request.
+    score: float | None = None
+    trust: Trust = _UNFOUNDED
     shown: tuple[Example, ...] = ()  # the examples for the model's prompt, nearest first
     choices: tuple[str, ...] = ()  # the only labels worth offering the model
+    follows_correction: bool = False
+
+    def needs_the_model(self, ask_model_below: float) -> bool:
+        """At 1, the setting means that the model is always asked."""
+        return self.score is None or self.score < ask_model_below or ask_model_below == 1
+
+
+class Unreadable(Exception):
+    """A reply gives no answer of the job's shape. The message tells the model why."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +81,20 @@ class Shape(ABC):
         """The reply that would give these outputs."""
         return outputs[0]
 
-    def read(self, reply: str) -> Values:
-        """The outputs in a reply that keeps to its constraint."""
+    def read(self, inputs: Values, reply: str) -> Values:
+        """The outputs in a reply, which may not have kept to its constraint. Raises `Unreadable`."""
         return (reply.strip(),)
+
+    async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
+        """The evidence for an answer of the model that has passed the checks."""
+        if guess.outputs is None:
+            return guess.trust
+        confidence = guess.trust.confidence
+        if not await self.agree(outputs, guess.outputs):
+            return Trust((1 - confidence) * DOUBTFUL_BELOW / 2, "The model and the examples disagree.")
+        # The model saw the same examples, so its agreement is no second opinion, and clears no doubt.
+        ceiling = DOUBTFUL_BELOW if guess.trust.doubt else 1
+        return guess.trust._replace(confidence=(confidence + ceiling) / 2)
 
     async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
         """Whether an answer is plausible, as far as can be told without the right one."""

@@ -1,23 +1,30 @@
 """A job whose answer is a value for each of some fields. A field is copied, a label, or free text."""
 
 import functools
-import json
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.constraint import JsonSchema
+from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, token_limit
-from reflexion_tui.jobs.shapes.spans import WORD, is_copied, spans_of
+from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, Unreadable, token_limit
+from reflexion_tui.jobs.shapes.replies import json_objects, spelled_as
+from reflexion_tui.jobs.shapes.spans import WORD, as_written, is_copied, spans_of
+from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.shapes.tagger import Tagger
 from reflexion_tui.jobs.shapes.telling import holds_labels
-from reflexion_tui.jobs.shapes.voting import VOTERS, Vote
-from reflexion_tui.jobs.values import as_json, as_text
+from reflexion_tui.jobs.shapes.voting import Vote
+from reflexion_tui.jobs.values import as_json, as_text, read_values
+from reflexion_tui.tables.table import loose_name
 
 _SHOWN = 4
 _MOST_SPANS = 800  # a longer request is not spelled out in the schema, and its reply is checked instead
 _ENOUGH_EXAMPLES = 40  # with fewer, a tagger is surer than it should be
+_OVERCONFIDENCE = 4  # a tagger's probability must be about 0.85 before 19 of 20 answers are right
+_NOTHING = ("null", "none", "n/a", "-")
 
 
 class FieldsShape(Shape):
@@ -45,21 +52,52 @@ class FieldsShape(Shape):
     def _votes(self) -> dict[int, Vote]:
         return {place: Vote(self.index, place, labels) for place, labels in self._labels.items()}
 
+    @functools.cached_property
+    def _supports(self) -> dict[int, Support]:
+        """For the fields that the model writes in its own words."""
+        return {
+            place: Support(
+                [(each.text, each.outputs[place]) for each in self.index.examples], self.job.instruction
+            )
+            for place in range(len(self.job.outputs))
+            if place not in self._copied and place not in self._labels
+        }
+
     def guess(self, inputs: Values) -> Guess:
-        request = "\n".join(inputs)
-        neighbours = self.index.nearest(request, VOTERS)
-        shown = tuple(each.example for each in neighbours[:_SHOWN])
-        if not neighbours or not self.guesses:
+        shown = self.nearest(inputs, _SHOWN)
+        if not shown or not self.guesses:
             return Guess(shown=shown)
-        values, confidence = self._tagger.tag(request) if self._copied else ({}, 1.0)
-        if self._copied:
-            confidence *= min(len(self.index.examples) / _ENOUGH_EXAMPLES, 1)
-        for place, vote in self._votes.items():
-            ranked, sureness = vote.ranking(request, neighbours)
-            values[place], confidence = ranked[0], min(confidence, sureness)
+        values, score, trust = self._predict("\n".join(inputs))
         return Guess(
-            tuple(values.get(place, "") for place in range(len(self.job.outputs))), confidence, shown
+            tuple(values.get(place, "") for place in range(len(self.job.outputs))), score, trust, shown
         )
+
+    def _predict(self, request: str) -> tuple[dict[int, str], float | None, Trust]:
+        """The copied fields and the labels, with the score and the trust of the weakest."""
+        values, score = self._tagger.tag(request) if self._copied else ({}, 1.0)
+        if self._copied:
+            score *= min(len(self.index.examples) / _ENOUGH_EXAMPLES, 1)
+        trust = Trust.of(score**_OVERCONFIDENCE, "The examples do not show clearly which words to copy.")
+        for place, vote in self._votes.items():
+            result = vote.on(request)
+            values[place], score, trust = result.ranked[0], min(score, result.score), min(trust, result.trust)
+        if self._copied and not Tagger.reads_all_of(request):
+            return values, None, Trust(0.0, "The request is too long for the examples to vouch for.")
+        return values, score, trust
+
+    async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
+        request = "\n".join(inputs)
+        trusts = [support.trust(request, outputs[place]) for place, support in self._supports.items()]
+        if guess.outputs:
+            return await super().trust(inputs, outputs, guess)
+        if self._copied or self._labels:
+            values, score, trust = self._predict(request)
+            expected = [
+                value if place in self._supports else values.get(place, "")
+                for place, value in enumerate(outputs)
+            ]
+            trusts.append(await super().trust(inputs, outputs, Guess(tuple(expected), score, trust)))
+        return min(trusts)
 
     def brief(self, inputs: Values, guess: Guess) -> Brief:
         names = self.job.outputs
@@ -88,17 +126,52 @@ class FieldsShape(Shape):
     def reply_for(self, outputs: Values) -> str:
         return as_json(self.job.outputs, outputs)
 
-    def read(self, reply: str) -> Values:
-        fields = json.loads(reply)
-        return tuple(as_text(fields[name]) for name in self.job.outputs)
+    def read(self, inputs: Values, reply: str) -> Values:
+        readings = {self._outputs_in(inputs, fields) for fields in self._fields_in(reply)}
+        if len(readings) != 1:
+            raise Unreadable(
+                f"The reply must be one JSON object with the fields {', '.join(self.job.outputs)}."
+            )
+        return readings.pop()
+
+    def _fields_in(self, reply: str) -> list[Mapping[str, object]]:
+        """By their loose names. They may be wrapped in an object, or stand on lines of `name: value`."""
+        outer = json_objects(reply)
+        inner = [value for each in outer for value in each.values() if isinstance(value, dict)]
+        names = set(map(loose_name, self.job.outputs))
+        if outer:
+            keyed = [{loose_name(key): value for key, value in each.items()} for each in (*outer, *inner)]
+            # A field that is left out is empty, unless a key of another name may hold it.
+            return [each for each in keyed if names <= each.keys() or (each and each.keys() <= names)]
+        try:
+            lines = re.sub(r"(?m)^[-* ]+|\*\*|^```.*", "", reply)
+            return [
+                dict(
+                    zip(map(loose_name, self.job.outputs), read_values(self.job.outputs, lines), strict=True)
+                )
+            ]
+        except BadInput:
+            return []
+
+    def _outputs_in(self, inputs: Values, fields: Mapping[str, object]) -> Values:
+        request, outputs = "\n".join(inputs), []
+        for place, name in enumerate(self.job.outputs):
+            value = as_text(fields.get(loose_name(name)))
+            if place in self._labels:
+                allowed, fault = spelled_as(value, self._labels[place]), "is none of its labels"
+            elif place in self._copied:
+                allowed, fault = as_written(request, value), "must be copied exactly from the text"
+            else:
+                allowed, fault = value, ""
+            if allowed is None and (
+                value.casefold() not in _NOTHING or "" not in self._labels.get(place, [""])
+            ):
+                raise Unreadable(f"The {name} {fault}.")
+            outputs.append(allowed or "")
+        return tuple(outputs)
 
     async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
-        for place in self._copied:
-            if outputs[place] not in "\n".join(inputs):
-                return Verdict.of(
-                    False, f"The {self.job.outputs[place]} must be copied exactly from the text."
-                )
-        return Verdict.of(True)
+        return Verdict.of(True)  # any field may be empty, and reading has refused all else
 
     def mistake(self, outputs: Values, right: Values) -> str:
         for name, given, wanted in zip(self.job.outputs, outputs, right, strict=True):

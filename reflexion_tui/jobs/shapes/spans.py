@@ -23,6 +23,18 @@ def find_span(text: str, value: str) -> tuple[int, int] | None:
     return None
 
 
+def as_written(text: str, value: str) -> str | None:
+    """The value as the text spells it, whatever its case and spacing. None unless it is whole words."""
+    words = list(WORD.finditer(text))
+    starts, ends = {word.start() for word in words}, {word.end() for word in words}
+    pattern = r"\s+".join(map(re.escape, value.split()))
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        for found in re.finditer(pattern, text, flags):
+            if found.start() in starts and found.end() in ends:
+                return found[0]
+    return None if value else ""
+
+
 def is_copied(examples: Sequence[Example], output: int) -> bool:
     """Whether this output's values are, nearly always, pieces of the input."""
     filled = [example for example in examples if example.outputs[output]]

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from reflexion_tui.core.brief import Brief
@@ -11,13 +12,15 @@ from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, token_limit
+from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, token_limit
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase, Rows
-from reflexion_tui.jobs.shapes.sql_patterns import Patterns, without_values
-from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.jobs.shapes.sql_patterns import Match, Patterns
+from reflexion_tui.jobs.shapes.sql_tables import TableList
+from reflexion_tui.jobs.shapes.sql_text import literals, query_in, without_values
 
 _SHOWN = 5
 _UNRELATED = 0.55  # the similarity below which an adapted query is no guess at all
+_COST_OF_A_REWORDING = 0.15
 _CLAUSES = ("join", "group by", "order by", "count(", "sum(", "avg(", "max(", "min(", "not in", "(select")
 
 
@@ -34,37 +37,51 @@ class SqlShape(Shape):
     def _patterns(self) -> Patterns:
         return Patterns(self.index, self.database.values)
 
+    @functools.cached_property
+    def _tables(self) -> TableList:
+        return TableList(self.database, self.index.comparer)
+
     def guess(self, inputs: Values) -> Guess:
         matches = self._patterns.matches("\n".join(inputs))
+        fitting = sorted((each for each in matches if each.rewordings is not None), key=_precedence)
         by_query: dict[Values, Example] = {}
-        for match in matches:
+        for match in (*fitting, *matches):
             by_query.setdefault(match.example.outputs, match.example)
         shown = tuple(by_query.values())[:_SHOWN]
-        best = next((match for match in matches if match.adapted), None)
-        if not best or best.similarity <= _UNRELATED:
+        if fitting:
+            score = _score(fitting)
+            trust = Trust.of(score, "The examples do not settle which query this wording means.")
+            return Guess(fitting[0].example.outputs, score, trust, shown)
+        nearest = next((match for match in matches if match.adapted), None)
+        if not nearest or nearest.similarity <= _UNRELATED:
             return Guess(shown=shown)
-        confidence = min((best.similarity - _UNRELATED) / (1 - _UNRELATED), 1)
-        return Guess(best.example.outputs, confidence, shown)
+        trust = Trust(min(nearest.similarity, 1) * 0.3, "No example accounts for every word of the question.")
+        return Guess(nearest.example.outputs, None, trust, shown)
 
     def brief(self, inputs: Values, guess: Guess) -> Brief:
-        tables = "\n".join(
-            f"{table}({', '.join(columns)})" for table, columns in self.database.columns.items()
-        )
-        queries = [example.outputs[0] for example in guess.shown]
-        on_one_line = bool(queries) and not any("\n" in query for query in queries)
+        question, queries = "\n".join(inputs), [example.outputs[0] for example in guess.shown]
+        values = (mention.value for mention in self._patterns.mentions(question))
+        holders = (column.table for value in values for column in self.database.values.get(value, ()))
+        tables = self._tables.for_question(question, holders, queries)
         return Brief(
-            self.instructions(
-                f"Reply with one SQLite query and nothing else. The tables:\n{shorten(tables, 5000)}"
-            ),
+            self.instructions(f"Reply with one SQLite query and nothing else. The tables:\n{tables}"),
             self.request(inputs),
-            stop=("\n\n",) if on_one_line else (),
             max_tokens=token_limit(queries, 160),
         )
 
-    def read(self, reply: str) -> Values:
-        code = blocks(reply)[0].code
-        start = re.search(r"(?im)^\W*?\b(?=select|with)", code)
-        return (code[start.end() if start else 0 :].strip().strip("`"),)
+    def read(self, inputs: Values, reply: str) -> Values:
+        return (query_in(reply),)
+
+    async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
+        given = " ".join(
+            [*inputs, self.job.instruction, *(each.outputs[0] for each in guess.shown)]
+        ).casefold()
+        for literal in literals(outputs[0]):
+            if literal.column not in ("", "limit") and literal.value.casefold() not in given.replace(",", ""):
+                return Trust(0.05, f"The question does not have the value {shorten(literal.value, 40)}.")
+        if guess.score is None and guess.outputs and not await self.agree(outputs, guess.outputs):
+            return guess.trust._replace(confidence=0.2)
+        return await super().trust(inputs, outputs, guess)
 
     async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
         try:
@@ -104,6 +121,20 @@ class SqlShape(Shape):
 
     def pattern(self, example: Example) -> str:
         return without_values(example.outputs[0])
+
+
+def _precedence(match: Match) -> tuple[int, bool]:
+    return match.rewordings or 0, not match.example.corrected
+
+
+def _score(fitting: Sequence[Match]) -> float:
+    """Lower for each rewording, and by the share of equally fitting examples that have another query."""
+    best = fitting[0]
+    queries = [
+        without_values(each.example.outputs[0]) for each in fitting if _precedence(each) == _precedence(best)
+    ]
+    agreement = queries.count(queries[0]) / len(queries)
+    return max(1 - _COST_OF_A_REWORDING * (best.rewordings or 0), 0) * agreement**2
 
 
 def _tally(rows: Rows) -> Counter[tuple[object, ...]]:

@@ -52,6 +52,10 @@ class Tagger:
         confidence = float(self._tagger.probability(tags)) / (4 if has_rivals else 1)
         return {output: max(values, key=len) for output, values in found.items()}, confidence
 
+    @staticmethod
+    def reads_all_of(text: str) -> bool:
+        return len(_words(text)) < _MOST_WORDS
+
     def _train(self, examples: Sequence[Example]) -> bytes:
         trainer = pycrfsuite.Trainer(params=_TRAINING, verbose=False)
         for example in examples:

@@ -1,8 +1,11 @@
 """A job whose answer is free text. Only the operator, a command or a rubric can judge it."""
 
+import functools
+
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.example import Values
-from reflexion_tui.jobs.shapes.base import Guess, Shape, token_limit
+from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
+from reflexion_tui.jobs.shapes.support import Support
 
 _SHOWN = 3
 
@@ -25,6 +28,13 @@ class TextShape(Shape):
             self.request(inputs),
             max_tokens=token_limit(answers, 300),
         )
+
+    @functools.cached_property
+    def _support(self) -> Support:
+        return Support([(each.text, each.outputs[0]) for each in self.index.examples], self.job.instruction)
+
+    async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
+        return self._support.trust("\n".join(inputs), outputs[0])
 
     def mistake(self, outputs: Values, right: Values) -> str:
         return "the answer is refused"
