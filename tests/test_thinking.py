@@ -292,6 +292,21 @@ def test_a_default_system_prompt_that_asks_for_reasoning_joins_ours_for_a_though
     assert chat.for_thought(turns) == "(Muse between [THINK] and [/THINK].\n\nBe brief.)(?)([THINK]"
 
 
+def test_a_template_with_a_switch_gets_only_our_system_prompt():
+    chat = ChatTemplate(
+        "{{ 'on' if enable_thinking else 'off' }}"
+        "{% if messages[0].role != 'system' %}(Muse after [THINK].){% endif %}"
+        "{% for turn in messages %}({{ turn.content }}){% endfor %}"
+    )
+    assert chat.for_thought([{"role": "system", "content": "Be brief."}, *TURNS]) == "on(Be brief.)(?)[THINK]"
+
+
+def test_a_thought_and_an_answer_may_open_with_the_same_last_tag():
+    shown = "<o>think<s>{{ turn.thinking }}<c><o>reply<s>{{ turn.content }}"
+    chat = template(shown, "<o>{{ 'think' if thinking else 'reply' }}<s>")
+    assert (chat.for_answer(TURNS), chat.for_thought(TURNS)) == (ASKED + "<o>reply<s>", ASKED + "<o>think<s>")
+
+
 def test_a_header_is_left_out_where_the_template_allows():
     chat = ChatTemplate(
         "{% if '/system_override' not in messages[0].content %}HEADER{% endif %}"

@@ -98,10 +98,11 @@ class ChatTemplate:
 
     def _instruction_to_think(self) -> str:
         """Some templates ask for reasoning only in a default system prompt, which ours would replace."""
-        if not self.markers:
+        turns = _with_system([_ASKING], before=_SYSTEM)
+        on, off = (self._render(turns, thinking=each) for each in (True, False))
+        if not self.markers or on != off:  # a switch is enough
             return ""
-        ours = self._render(_with_system([_ASKING], before=_SYSTEM), thinking=True)
-        before, _, after = ours.partition(_SYSTEM)
+        before, _, after = on.partition(_SYSTEM)
         default = self._render([_ASKING], thinking=True).removeprefix(before).removesuffix(after)
         asks = self.markers.opening.strip() in default and _QUESTION not in default
         return f"{default}\n\n" if asks else ""
@@ -115,13 +116,12 @@ class ChatTemplate:
         before, closing = found.groups()
         prompt = self._after_question([_ASKING], thinking=True)
         shared = os.path.commonprefix([before, prompt])
-        # Either the turn or the prompt goes on to open the thought, or both do, with their last tag.
-        last_tag = re.search(r"<[^<>]+>\s*$", before)
-        openings = (before.removeprefix(shared), prompt.removeprefix(shared), last_tag[0] if last_tag else "")
-        return next(
-            (Markers(each, closing) for each in openings if each.strip() and closing.strip() not in each),
-            None,
-        )
+        # Either the turn or the prompt goes on to open the thought, or both do, with their last tags.
+        last_tags = reversed(re.findall(r"(?s)(?=(<.*>\s*)\Z)", before))
+        for opening in (before.removeprefix(shared), prompt.removeprefix(shared), *last_tags):
+            if opening.strip() not in closing and closing.strip() not in opening:
+                return Markers(opening, closing)
+        return None
 
     def _markers_mentioned(self) -> Markers | None:
         for markers in (*KNOWN_MARKERS, _IN_WORDS):
