@@ -97,7 +97,7 @@ async def test_a_candidate_can_copy_its_files_and_cannot_change_the_users(sandbo
     deeds = [
         "shutil.copy2(tempfile.mkstemp()[1], 'b')",
         f"os.utime({str(home)!r})",
-        "os.chmod(os.devnull, 0o666)",
+        f"os.chmod({str(home / 'tasks.toml')!r}, 0o666)",
     ]
     tests = [f"f({deed!r})" for deed in deeds]
     reports = await sandbox.examine("import os, shutil, tempfile\ndef f(deed): eval(deed)", "f", "", tests)
@@ -128,3 +128,11 @@ async def test_where_the_warden_cannot_listen_every_change_is_refused(monkeypatc
     assert await box.lacks() == abilities.ALL
     await box.close()
     assert os.stat(home) == before
+
+
+def test_doctor_says_what_holds_without_namespaces(cli, server, monkeypatch):
+    without_namespaces(monkeypatch)
+    said = " ".join(cli("doctor", "--model", "ollama:mock").out.split())
+    holds, _, denied = said.partition("; is denied ")
+    assert "outside its folder, even by chmod or utime" in holds and abilities.FILE_MODES in holds
+    assert abilities.LOOPBACK in denied

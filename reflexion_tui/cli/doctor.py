@@ -47,6 +47,7 @@ async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
         )
     else:
         yield OK, "Sandbox", "a confined process could not read a test file"
+        yield _abilities(await runner.sandbox_abilities())
     try:
         yield await _engine(runner)
     except ReflexionError as error:
@@ -64,6 +65,17 @@ async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
         yield (OK, name, program) if program else (OPTIONAL, name, f"install {language.install or name}")
     games = importlib.util.find_spec("alfworld")
     yield (OK, "ALFWorld", "installed") if games else (OPTIONAL, "ALFWorld", "install the `alfworld` extra")
+
+
+def _abilities(abilities: dict[str, bool]) -> tuple[str, str, str]:
+    given = ", ".join(each for each, is_given in abilities.items() if is_given)
+    lacking = ", ".join(each for each, is_given in abilities.items() if not is_given)
+    finding = "cannot reach the network, or change a file outside its folder, even by chmod or utime"
+    if given:
+        finding += f"; can use {given}"
+    if lacking:
+        finding += f"; is denied {lacking}, which need user namespaces or a newer Linux"
+    return OPTIONAL if lacking else OK, "Sandboxed code", finding
 
 
 async def _engine(runner: Runner) -> tuple[str, str, str]:
