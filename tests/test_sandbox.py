@@ -264,3 +264,11 @@ async def test_a_link_in_a_toolchain_opens_no_other_folder(sandbox, home, tmp_pa
     (tmp_path / "theirs/lib").symlink_to(home)
     with scratch() as folder:
         assert (await sandbox.command(str(tool), folder)).output == "ran\n"
+
+
+async def test_an_argument_is_whole_or_the_command_is_not_run(sandbox):
+    line = 'printf %s "$1" | wc -c'
+    with scratch() as folder:
+        assert (await sandbox.command(line, folder, stdin="x" * 100_000)).text == "100000"
+        assert "not run" in (await sandbox.command(line, folder, stdin="x" * 200_000)).text
+        assert (await sandbox.command("wc -c", folder, stdin="x" * 200_000)).text == "200000"

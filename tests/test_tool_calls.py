@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 from fakes import ScriptedModel
@@ -83,10 +84,10 @@ async def test_only_the_same_call_is_a_repeat(play):
 
 
 @pytest.mark.parametrize("command", ['sh -c "$1"', "sh", 'eval "$1" 2>&1', 'bash -c "$1"', "env $1"])
-@pytest.mark.parametrize(("typed", "told"), [("lss -l", "lss"), ("./lss", "lss"), ("/etc/passwd", "denied")])
+@pytest.mark.parametrize(("typed", "told"), [("lss -l", "lss"), ("./lss", "lss"), ("./", "denied|directory")])
 async def test_a_mistyped_command_is_an_observation(play, command, typed, told):
     seen, run = await observed(play, command, f"Action: Sql[{typed}]")
-    assert told in seen[0] and run.summary.solved == 1
+    assert re.search(told, seen[0]) and run.summary.solved == 1
 
 
 async def test_a_tool_that_is_not_installed_is_an_error(play):
@@ -97,3 +98,25 @@ async def test_a_tool_that_is_not_installed_is_an_error(play):
 async def test_a_tool_finds_a_file_with_a_space_in_its_name(play, home):
     (home / "my rows.txt").write_text("two rows")
     assert (await observed(play, "cat 'my rows.txt'", "Action: Sql[]"))[0] == ["two rows"]
+
+
+async def test_a_result_is_whole_or_says_what_it_lacks(play):
+    seen, _ = await observed(play, 'seq "$1"', "Action: Sql[500]", "Action: Sql[5000]")
+    assert seen[0].split() == [str(number) for number in range(1, 501)]
+    assert "5,000 lines" in seen[1] and "left out" in seen[1]
+
+
+async def test_a_failure_is_told_even_after_some_output(play):
+    seen, _ = await observed(play, "echo 2; exit 3", "Action: Sql[]")
+    assert seen == ["2\nIt failed with status 3."]
+
+
+async def test_a_mistyped_command_may_be_a_word_of_the_tools_own(play):
+    seen, _ = await observed(play, 'mkdir rows; eval "$1"', "Action: Sql[rows]")
+    assert "rows: not found" in seen[0]
+
+
+@pytest.mark.parametrize("command", ["python3 tool.py", "sh tools/ask.sh", "./tool"])
+async def test_a_tool_whose_script_is_missing_is_an_error(play, command):
+    _, run = await observed(play, command, "Action: Sql[1]")
+    assert run.verdict[0].status == "error" and "correct the command" in run.verdict[0].feedback

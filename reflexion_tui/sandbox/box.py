@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -18,7 +19,7 @@ from reflexion_tui.sandbox.guest import abilities
 from reflexion_tui.sandbox.toolchain import SYSTEM_PATH, Toolchain, programs_of
 from reflexion_tui.sandbox.warden import Warden
 
-_LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
+_LONGEST_ARGUMENT = 128_000  # bytes, about as many as Linux takes
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,12 @@ class Sandbox:
     ) -> Finished:
         """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`."""
         # A shell line also gets its input as $1, where a model's words can never become syntax.
-        argument = stdin[:_LONGEST_ARGUMENT].replace("\0", "").encode(errors="replace").decode()
+        argument = stdin.encode(errors="replace").decode()
+        if "\0" in argument or len(argument.encode()) > _LONGEST_ARGUMENT:
+            if re.search(r"\$\{?[1@*]", str(command)):
+                cause = f"It was not run: $1 can hold at most {_LONGEST_ARGUMENT:,} bytes, and no null byte."
+                return Finished(1, "", cause, "")
+            argument = ""
         argv = ["/bin/sh", "-c", command, "sh", argument] if isinstance(command, str) else list(command)
         path = (environment or {}).get("PATH") or search_path()
         programs = programs_of(command, folder)

@@ -17,7 +17,8 @@ from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.tasks.toolkit import Toolkit
+from reflexion_tui.tasks.early_exit import Judgement, is_ended_early
+from reflexion_tui.tasks.toolkit import Ran, Toolkit
 
 Judge = Callable[[Trajectory, Services], Awaitable[Verdict]]
 _JUDGE = (
@@ -45,16 +46,14 @@ def as_verdict(result: object, threshold: float | None = None) -> Verdict:
     match result:
         case Verdict():
             return result
-        case Mapping() if "score" in result or "passed" in result:
-            verdict = as_verdict(
-                (result.get("score", result.get("passed")), result.get("feedback") or ""), threshold
-            )
-            passed = result.get("passed")
-            return (
-                Verdict.of(passed, verdict.feedback, verdict.score) if isinstance(passed, bool) else verdict
-            )
+        case {"passed": bool(passed), "score": int(score) | float(score)} if math.isfinite(score):
+            return Verdict.of(passed, str(result.get("feedback") or ""), min(max(score, 0), 1))
+        case {"passed": bool(given)} | {"score": given} | {"passed": given}:
+            return as_verdict((given, result.get("feedback") or ""), threshold)
         case (bool(passed), feedback):
             return Verdict.of(passed, str(feedback))
+        case (int(score) | float(score), _) if score > 1 and threshold is None:
+            raise Fault(f"the evaluator gave the score {score}; give one from 0 to 1, or set a threshold")
         case (int(score) | float(score), feedback) if math.isfinite(score):
             return Verdict.of(
                 score >= (1 if threshold is None else threshold), str(feedback), min(max(score, 0), 1)
@@ -72,26 +71,58 @@ def from_function(function: Callable[[str], Any], threshold: float | None) -> Ju
     return judge
 
 
-def _from_command(task: JudgedTask, command: str, toolkit: Toolkit) -> Judge:
-    async def judge(trajectory: Trajectory, _: Services) -> Verdict:
-        done = await toolkit.command(
-            task, command, trajectory.answer, task.uses, {"answer.txt": trajectory.answer}
-        )
+class _CommandJudge:
+    def __init__(self, task: JudgedTask, command: str, toolkit: Toolkit) -> None:
+        self._task, self._command, self._toolkit = task, command, toolkit
+        self._controls: dict[str, Judgement] = {}
+
+    async def __call__(self, trajectory: Trajectory, _: Services) -> Verdict:
+        done = await self._run(trajectory.answer)
+        verdict = self._verdict(done)
+        if not verdict.passed:
+            return verdict
+        if done.rewritten and (touched := done.rewritten - (await self._run("")).rewritten):
+            return Verdict.of(
+                False, f"The answer changed {min(touched)}, which checks it. It must leave it alone."
+            )
+        if await is_ended_early(trajectory.answer, self._control):
+            return Verdict.of(False, "The answer ended the check before it was done. It must not exit.")
+        return verdict
+
+    async def _run(self, answer: str) -> Ran:
+        task = self._task
+        return await self._toolkit.command(task, self._command, answer, task.uses, {"answer.txt": answer})
+
+    async def _control(self, answer: str) -> Judgement:
+        if answer not in self._controls:
+            try:
+                done = await self._run(answer)
+                self._controls[answer] = Judgement(self._verdict(done).passed, done.status)
+            except Fault:  # a made-up answer may well upset the command
+                self._controls[answer] = Judgement(passed=False, status=1)
+        return self._controls[answer]
+
+    def _verdict(self, done: Ran) -> Verdict:
+        command = self._command
         if done.broken_limit:
             raise Fault(f"the evaluator `{command}` gave no judgement: {shorten(one_line(done.text), 200)}")
-        output = done.output.strip()
-        report = output if output.startswith("{") else output.rpartition("\n")[2]
-        if not re.search(r'^\{[\s\S]*["\'](score|passed)["\']', report):
+        report = _last_report(done.output)
+        if not report:
             return Verdict.of(
                 done.succeeded, shorten(done.text, 1500) or f"`{command}` exited with {done.status}."
             )
         try:
-            verdict = as_verdict(json.loads(report), task.threshold)
-        except ValueError:
+            verdict = as_verdict(json.JSONDecoder().raw_decode(report)[0], self._task.threshold)
+        except (ValueError, RecursionError):
             raise Fault(f"the evaluator `{command}` printed broken JSON: {shorten(report, 100)}") from None
         return verdict if done.succeeded else verdict.but(status="fail")
 
-    return judge
+
+def _last_report(output: str) -> str:
+    """From the last object at the start of a line that has a score or `passed`. A log may surround it."""
+    objects = re.split(r"(?m)^(?=\{)", output.strip())
+    reports = (each for each in reversed(objects) if re.match(r"""(?s)\{.*["'](score|passed)["']""", each))
+    return next(reports, "")
 
 
 def _from_rubric(task: JudgedTask) -> Judge:
@@ -114,7 +145,7 @@ def judges_of(task: JudgedTask, toolkit: Toolkit) -> dict[str, Judge]:
     """By name, cheapest first."""
     found: dict[str, Judge] = {}
     if task.command:
-        found["a command"] = _from_command(task, task.command, toolkit)
+        found["a command"] = _CommandJudge(task, task.command, toolkit)
     if task.evaluator:
         kind = toolkit.load_class(task, task.evaluator)
         found[task.evaluator] = from_function(lambda answer: kind()(answer), task.threshold)

@@ -5,7 +5,7 @@ import importlib.machinery
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,14 @@ from reflexion_tui.sandbox.box import Finished, Sandbox, scratch
 
 _CANNOT_START = (126, 127)  # a shell's statuses
 _UNSTARTED = re.compile(r"([^\s:'‘’]++)['’]?: (?:(?:command )?not found|No such file|Permission denied)")
+_STARTED = re.compile(r"(?m)(?:^|[;&|(])[ \t]*+([\w./-]++)")
+_TAKES_IN_CODE = re.compile(r"(?m)(?:^|[\s;&|('\"])(?:\.|source|eval)\s")
+_SCRIPT = re.compile(r".+\.(?:py|(?:ba|z)?sh|[cm]?[jt]s|pl|rb|php|lua|awk)")
+
+
+@dataclass(frozen=True)
+class Ran(Finished):
+    rewritten: frozenset[str] = frozenset()  # the scripts that the command names, and that it left changed
 
 
 @dataclass(frozen=True)
@@ -30,30 +38,30 @@ class Toolkit:
 
     async def command(
         self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]
-    ) -> Finished:
+    ) -> Ran:
         """Run in a scratch folder with `files`, and copies of the task's files that the command names."""
         home = Path(task.folder).resolve()
+        line = command.replace(f"{home}/", "./")
         with scratch() as folder:
-            for name in {*uses, *_file_names(command)}:
-                source = (home / name).resolve()
-                if not source.is_relative_to(home) or not (source.is_file() or name in uses):
-                    continue
-                target = folder / source.relative_to(home)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if source.is_dir():
-                    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
-                else:
-                    shutil.copy(source, target)
+            _copy_in(task, {*uses, *_file_names(command)}, folder, needed=uses)
             for name, text in files.items():
                 (folder / name).unlink(missing_ok=True)
                 (folder / name).write_text(text, errors="replace")
-            line = command.replace(f"{home}/", "./")
+            names = [name for name in _file_names(line) if _is_script(name, line) and name not in uses]
+            scripts = {name: _stamp(folder / name) for name in names}
             done = await self.sandbox.command(line, folder, stdin=stdin)
-        # A program that only the model's text names is the model's mistake, and it can learn from that.
-        for program in _UNSTARTED.findall(done.text)[-1:] if done.status in _CANNOT_START else ():
-            if program not in stdin or program in _file_names(command):
-                raise Fault(f"cannot run `{command}`: {done.text[-200:]}; install it or correct the command")
-        return done
+            after = {name: _stamp(folder / name) for name in names}
+        # Python and Node have no status of their own for a script that is not there.
+        absent = [
+            name
+            for name in filter(_SCRIPT.fullmatch, names)
+            if not (scripts[name] or after[name]) and Path(name).name in done.errors
+        ]
+        is_unwritten = any(name not in task.prompt and name not in stdin for name in absent)
+        if not done.succeeded and (is_unwritten or _lacks_a_program(task, line, stdin, done)):
+            raise Fault(f"cannot run `{command}`: {done.text[-200:]}; install it or correct the command")
+        rewritten = frozenset(name for name, stamp in scripts.items() if stamp and stamp != after[name])
+        return Ran(**vars(done), rewritten=rewritten)
 
     def load_class(self, task: Task, dotted: str) -> Any:
         """Such a class runs outside the sandbox, so it needs consent."""
@@ -73,6 +81,48 @@ class Toolkit:
             return getattr(importlib.import_module(module), name)
         except Exception as error:
             raise BadInput(f"{task.id}: cannot load {dotted} ({type(error).__name__}: {error})") from None
+
+
+def _copy_in(task: Task, names: Iterable[str], folder: Path, needed: Container[str]) -> None:
+    home = Path(task.folder).resolve()
+    for name in names:
+        source = (home / name).resolve()
+        is_there = source.is_relative_to(home) and (source.exists() if name in needed else source.is_file())
+        if not is_there:
+            if name in needed:
+                raise BadInput(f"{task.id} uses {name}, which is not in {home}; put it there")
+            continue
+        target = folder / source.relative_to(home)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copy(source, target)
+
+
+def _is_script(name: str, line: str) -> bool:
+    return bool(_SCRIPT.fullmatch(name)) or (name.startswith("./") and name in _STARTED.findall(line))
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    """It differs after any write. Empty if there is no such file."""
+    try:
+        status = file.lstat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _lacks_a_program(task: Task, line: str, given: str, done: Finished) -> bool:
+    """One that the model mistyped, or was asked to write and did not, is its mistake, and it can learn."""
+    missing = _UNSTARTED.findall(done.text) if done.status in _CANNOT_START else []
+    if not missing:
+        return False
+    is_asked_for = missing[-1] in re.findall(r"\w+(?:[.-]\w+)*", task.prompt)
+    if missing[-1] not in _STARTED.findall(line):
+        return not (is_asked_for or missing[-1] in given)
+    is_unbuilt = missing[-1].startswith("./") and "\n" in done.text  # a compiler has objected first
+    return not (is_unbuilt or (is_asked_for and _TAKES_IN_CODE.search(line)))
 
 
 def _file_names(command: str) -> set[str]:

@@ -159,4 +159,5 @@ class QaEvaluator(Evaluator):
 
     async def _use(self, tool: CommandTool, argument: str) -> str:
         done = await self._toolkit.command(self.task, tool.command, argument, self.task.uses, {})
-        return done.text or ("No output." if done.succeeded else f"It failed with status {done.status}.")
+        failure = "" if done.succeeded or done.broken_limit else f"It failed with status {done.status}."
+        return f"{done.text}\n{failure}".strip() or "No output."

@@ -8,13 +8,14 @@ from pathlib import Path
 from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import normalise
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.core.tool_call import read_call
 from reflexion_tui.files import read_text
 from reflexion_tui.search import Index
 
 MAX_DOCUMENTS_MB = 100
 _LONGEST_OBSERVATION = 700
+_LONGEST_RESULT = 3000  # characters of a tool's
 _FIRST_PASSAGES = 3  # shown with the question
 _CANDIDATES = 20  # passages that are weighed for each of those
 _UNCLOSED = "The call was not made, since its closing bracket is missing. It may have been too long."
@@ -134,7 +135,9 @@ class Reading:
             text = self._read(name, argument)
         repeated = (shown := (f"{name}[{argument}]", text)) in self._shown
         self._shown.append(shown)
-        text = shorten(text, _LONGEST_OBSERVATION)
+        if len(text) > _LONGEST_RESULT:
+            size = f"{counted(len(text.splitlines()), 'line')} and {counted(len(text), 'character')}"
+            text = f"{shorten(text, _LONGEST_RESULT)}\n(The result has {size}. Its middle is left out.)"
         # Left to itself, a small model searches until its steps run out, and never answers.
         if repeated or len(self._shown) == self.max_steps - 1:
             urging = f"{text}\n{'That is nothing new. ' * repeated}Now give the answer, with Finish[answer]."
