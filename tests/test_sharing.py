@@ -95,6 +95,12 @@ def test_a_character_that_ollama_would_drop_is_refused(cli, notebook, place, cha
     assert character in cli("notebook", "export", "--tag", "desk").out
 
 
+def test_a_long_modelfile_asks_for_a_context_that_holds_it(cli, notebook):
+    assert "num_ctx" not in modelfile_of(cli, notebook).out
+    *setting, size = modelfile_of(cli, notebook, answer="word " * 5000).out.splitlines()[-1].split()
+    assert setting == ["PARAMETER", "num_ctx"] and 5000 + 4096 < int(size) < 16_000
+
+
 def test_an_import_shows_its_diff_first_and_only_adds(cli, notebook, home):
     cli("notebook", "remove", "Elsewhere.")
     before = notebook.read_text()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.core.model import DEFAULT_CONTEXT, estimate_tokens
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
@@ -90,6 +91,9 @@ def as_modelfile(export: Export, model: str) -> str:
     for item in export.examples:
         request, answer = map(_for_modelfile, _turns(item, export.job))
         lines += [f'MESSAGE user """{request}"""', f'MESSAGE assistant """{answer}"""']
+    # Ollama drops the first messages of a prompt that outgrows its context, and says nothing.
+    if (size := estimate_tokens("\n".join(lines))) > DEFAULT_CONTEXT // 2:
+        lines.append(f"PARAMETER num_ctx {size + DEFAULT_CONTEXT}")
     return "\n".join(lines) + "\n"
 
 
