@@ -163,11 +163,12 @@ def test_a_real_ollama_reads_an_exported_modelfile_as_it_was_meant(cli, home, ol
 
 def test_a_real_llama_server(cli):
     with serving(
-        ["llama-server", "-m", str(GGUF), "--host", "127.0.0.1", "--port", "{port}", "-c", "4096"], "/health"
+        ["llama-server", "-m", str(GGUF), "--host", "127.0.0.1", "--port", "{port}", "-c", "3072"], "/health"
     ) as url:
         assert_the_loop_ran(
             cli(*RUN, "--model", "openai:small", "--url", url, "--parallel", 2, "--limit", 2).json
         )
+        assert "context 3072" in cli("doctor", "--model", "openai:small", "--url", url).out
 
 
 async def test_batched_sequences_never_see_each_others_tokens(model):

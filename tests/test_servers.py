@@ -166,6 +166,29 @@ async def test_the_nearest_setting_gives_the_context(
     assert server.seen[-1][2]["options"]["num_ctx"] == context
 
 
+@pytest.mark.parametrize(
+    ("listed", "engine", "context"),
+    [
+        ([{"id": "a.gguf", "meta": {"n_ctx": 1536, "n_ctx_train": 8192}}], {}, 1536),
+        ([{"id": "other", "max_model_len": 512}, {"id": "mock", "max_model_len": 32768}], {}, 32768),
+        ([{"id": "mock", "max_model_len": 32768}], {"context": 2048}, 2048),
+        ([{"id": "one", "max_model_len": 512}, {"id": "another", "max_model_len": 512}], {}, 4096),
+        ([{"id": "mock", "meta": None}], {}, 4096),
+        ("no list", {}, 4096),
+    ],
+)
+async def test_an_openai_server_is_asked_for_its_context(server, home, listed, engine, context):
+    class Listing(ModelServer):
+        def do_GET(self):
+            self.answer(200, {"data": listed})
+
+    server.RequestHandlerClass = Listing
+    settings = Settings.parse({"url": server.url, "engine": engine}, "the test")
+    model = await open_model("openai:mock", settings, Workspace(home))
+    await model.close()
+    assert model.info.context == context
+
+
 @pytest.mark.parametrize("backend", ["ollama", "openai"])
 @pytest.mark.parametrize("status", [429, 503])
 @pytest.mark.parametrize(

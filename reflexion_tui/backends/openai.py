@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import httpx
 
-from reflexion_tui.backends.connection import without_login
+from reflexion_tui.backends.connection import CONNECT_SECONDS, without_login
 from reflexion_tui.backends.schemas import schema_of
 from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
@@ -31,7 +31,7 @@ class OpenAIModel(ServerModel):
     _takes_template_options = True
 
     @classmethod
-    def open(cls, name: str, label: str, address: str | None, settings: EngineSettings) -> Self:
+    async def open(cls, name: str, label: str, address: str | None, settings: EngineSettings) -> Self:
         try:
             url = httpx.URL(address or "")
             if url.scheme not in ("http", "https") or not url.host or (url.port or 0) >= 2**16:
@@ -40,12 +40,21 @@ class OpenAIModel(ServerModel):
             raise BadInput(f"openai:{name} needs --url, such as http://127.0.0.1:8080/v1") from None
         base = str(url.copy_with(path=url.path.rstrip("/") or "/v1"))
         # These servers disagree on whether a last assistant turn is continued, so none is sent.
-        context = settings.context or DEFAULT_CONTEXT
         info = ModelInfo(
-            label, context, thinks=None, can_think=True, prefills=False, details=without_login(base)
+            label, DEFAULT_CONTEXT, thinks=None, can_think=True, prefills=False, details=without_login(base)
         )
         key = os.environ.get("REFLEXION_API_KEY", "").strip()
-        return cls(base, name, info, settings.timeout, {"Authorization": f"Bearer {key}"} if key else {})
+        model = cls(base, name, info, settings.timeout, {"Authorization": f"Bearer {key}"} if key else {})
+        info.context = settings.context or await model._served_context() or DEFAULT_CONTEXT
+        return model
+
+    async def _served_context(self) -> int | None:
+        """vLLM and llama-server list it. What is wrong with a server shows at the first prompt."""
+        with contextlib.suppress(httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError):
+            listed = (await self._http.get("/models", timeout=CONNECT_SECONDS)).json()["data"]
+            [entry] = [each for each in listed if each["id"] == self._name] or listed
+            return max(int(entry.get("max_model_len") or entry["meta"]["n_ctx"]), 0)
+        return None
 
     async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         if self._takes_template_options:
@@ -101,7 +110,7 @@ class OpenAIModel(ServerModel):
             yield Usage(prompt, reply, ending not in _NATURAL_ENDINGS, computed)
 
     def _was_truncated(self, request: Request, prompt_tokens: int) -> bool:
-        """The server's context is not known. But it may be the one assumed, and a word takes a token."""
+        """The server's context may be smaller than we take it for, but a word takes at least a token."""
         words = sum(len(re.findall(r"(?<!\S)\S{3}", turn.content)) for turn in request.messages)
         return prompt_tokens == self.info.context or _SMALLEST_CONTEXT <= prompt_tokens < words
 

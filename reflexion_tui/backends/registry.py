@@ -35,7 +35,7 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
     if backend.lower() == "openai" and name:
         from reflexion_tui.backends.openai import OpenAIModel
 
-        return OpenAIModel.open(name, model_name(spec), settings.url, settings.engine)
+        return await OpenAIModel.open(name, model_name(spec), settings.url, settings.engine)
     profile = profile_named(spec, workspace)
     info = ModelInfo(
         name=model_name(spec),
