@@ -187,3 +187,29 @@ async def test_a_reader_that_repeats_itself_is_made_to_answer(play):
     model.info.prefills = True
     run = await play(model, 'prompt = "?"\nanswer = "red"\npages.Oyle = "It is red."', max_trials=1)
     assert model.requests[-1].prefill.endswith("Finish[") and run.summary.solved == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "reply", "status"),
+    [
+        ("command = 'grep -q Dear'", "Dear Ann, we are sorry to", 1),
+        ("answer = 12", "Answer: 12", 1),
+        ("answer = 12", "Answer: 12\n\nTo see why, note", 0),
+        ("tests = ['assert f(1) == 1']", "```python\ndef f(x):\n    if x: return 1", 1),
+        ("tests = ['assert f(1) == 1']", "```python\ndef f(x): return x\n```\nThis works because", 0),
+    ],
+)
+def test_an_answer_that_was_cut_off_is_not_solved(cli, server, home, keys, reply, status):
+    (home / "cut.toml").write_text(f'prompt = "Write f."\n{keys}')
+    server.script = Script({"text": reply, "cut_short": True})
+    done = cli("run", "cut.toml", "--model", "ollama:mock", "--max-trials", 1)
+    assert done.status == status
+
+
+@pytest.mark.parametrize("call", ["Sql: delete from ord", "Sql\nAction Input: delete from ord"])
+def test_a_call_that_was_cut_off_is_not_made(cli, server, home, call):
+    (home / "cut.toml").write_text('prompt = "?"\nanswer = 1\ntools.sql.command = "echo ran"')
+    cut = {"text": f"Thought: So.\nAction: {call}", "cut_short": True}
+    server.script = Script(lambda prompt: "Action: Finish[1]" if "delete" in prompt else cut)
+    assert cli("run", "cut.toml", "--model", "ollama:mock").status == 0
+    assert "The call was not made" in server.script.prompts[-1]

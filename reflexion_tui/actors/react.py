@@ -13,6 +13,7 @@ from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Step, Trajectory
 from reflexion_tui.core.walkthrough import opening_request
 from reflexion_tui.engine.caller import Caller, Sampling
+from reflexion_tui.engine.exchange import Answer
 
 
 class Dialogue:
@@ -30,8 +31,8 @@ class Dialogue:
     async def choose(self, seen: Observation, number: int) -> tuple[str, str]:
         """The next thought and action."""
         constraint = ThoughtAndAction(seen.actions) if seen.actions else None
-        reply = await self._ask(number, opening=seen.opening or self._brief.opening, constraint=constraint)
-        return parse_step(reply) if constraint else parse_call(reply)
+        reply = await self._reply(number, opening=seen.opening or self._brief.opening, constraint=constraint)
+        return parse_step(reply.text) if constraint else parse_call(reply.text, reply.cut_short)
 
     def note(self, thought: str, action: str, seen: Observation) -> Step:
         self._add("steps", f"Thought: {thought}\nAction: {action}", f"Observation: {seen.text}")
@@ -42,9 +43,12 @@ class Dialogue:
         return trajectory
 
     async def _ask(self, purpose: object, **changes: Any) -> str:
+        return (await self._reply(purpose, **changes)).text
+
+    async def _reply(self, purpose: object, **changes: Any) -> Answer:
         sampling = Sampling(self._plan.temperature, self._caller.progress.seed(purpose))
         brief = dataclasses.replace(self._brief, **changes)
-        return await self._caller.call("actor", self.prompt, brief, sampling)
+        return await self._caller.reply("actor", self.prompt, brief, sampling)
 
     def _add(self, part: str, reply: str, response: str) -> None:
         self.prompt.parts[part] += ((Message("assistant", reply), Message("user", response)),)

@@ -27,8 +27,16 @@ def parse_step(reply: str) -> tuple[str, str]:
     return thought, _first_line(rest)
 
 
-def parse_call(reply: str) -> tuple[str, str]:
-    """The thought, and a call whose argument is untouched."""
+def parse_call(reply: str, is_cut: bool = False) -> tuple[str, str]:
+    """The thought, and a call whose argument is untouched. One that was cut off is left unclosed."""
+    thought, action = _thought_and_call(reply)
+    call = read_call(action)
+    if is_cut and call and call.is_whole and call.argument and reply.rstrip().endswith(call.argument):
+        return thought, f"{call.name}[{call.argument} …"
+    return thought, action
+
+
+def _thought_and_call(reply: str) -> tuple[str, str]:
     thought, rest = _split(reply)
     if later := _ACTION_LABELS[0].search(rest):
         rest = rest[: later.start()]
