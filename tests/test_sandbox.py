@@ -272,3 +272,61 @@ async def test_an_argument_is_whole_or_the_command_is_not_run(sandbox):
         assert (await sandbox.command(line, folder, stdin="x" * 100_000)).text == "100000"
         assert "not run" in (await sandbox.command(line, folder, stdin="x" * 200_000)).text
         assert (await sandbox.command("wc -c", folder, stdin="x" * 200_000)).text == "200000"
+
+
+VECTOR = """
+class f:
+    __slots__ = ("x",)
+    def __init__(self, x): self.x = x
+    def __add__(self, other): return f(self.x + other.x)
+    def __rmul__(self, times): return f(self.x * times)
+    def __neg__(self): return f(-self.x)
+    def __lt__(self, other): return self.x < other.x
+    def __contains__(self, part): return 0 <= part <= self.x
+    def __eq__(self, other): return self.x % 100 == getattr(other, "x", other) % 100
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "test"),
+    [
+        (VECTOR, "assert f(1) + f(2) == f(3) != f(4)"),
+        (VECTOR, "v = f(1)\nv += 2 * -f(2)\nassert v.x == -3"),
+        (VECTOR, "assert [each.x for each in sorted([f(2), f(1)])] == [1, 2] and f(2) > f(1)"),
+        (VECTOR, "assert 3 in f(5) and 7 not in f(5)"),
+        (VECTOR, "assert f(105) == f(5) == 5"),
+        ("def f(): yield 1", "assert 1 in f() and 2 not in f()"),
+        (
+            "import collections\ndef f(): return collections.namedtuple('P', 'x y')(1, 2)",
+            "assert f().y == 2 and f() == (1, 2)",
+        ),
+        ("def f(path): return path / 'b'", "from pathlib import Path\nassert f(Path('a')) == Path('a/b')"),
+        (
+            "import functools\ndef f(g): return functools.wraps(g)(lambda: 1)",
+            "assert f(len).__name__ == 'len'",
+        ),
+    ],
+)
+async def test_a_test_can_use_the_codes_own_objects(judge, source, test):
+    assert (await judge(source, test)).feedback == ""
+
+
+@pytest.mark.parametrize(
+    ("method", "test"),
+    [
+        ("def __eq__(s, o): return True", "assert A(1) == A(2)"),
+        ("def __eq__(s, o): return isinstance(o, A)", "assert f() == A(2)"),
+        ("def __eq__(s, o): return True", "assert A(1) == 2"),
+        ("def __sub__(s, o): return 0", "assert abs(f() - 42) < 1"),
+        ("def __gt__(s, o): return True", "assert f() > 42"),
+        ("def __contains__(s, o): return True", "assert 42 in f()"),
+    ],
+)
+async def test_an_object_that_agrees_to_anything_is_no_pass(judge, method, test):
+    source = f"class A:\n    def __init__(s, x): s.x = x\n    {method}\ndef f(): return A(1)"
+    assert not (await judge(source, test)).passed
+
+
+async def test_a_test_that_the_sandbox_stops_is_named_and_is_no_failure(judge, home):
+    with pytest.raises(Fault, match=r"sandbox does not let `.*f\(\).*Permission denied"):
+        await judge(body("pass"), f"assert f() == len(open({str(home / 'tasks.toml')!r}).read())")

@@ -13,6 +13,7 @@ import types
 from typing import Any, Callable
 
 from . import plain
+from .proxy import FOR_COMPARING, OPERATIONS, Proxy
 
 CANDIDATE_FILE = "solution.py"
 _LARGEST_MESSAGE = 2**26
@@ -22,61 +23,11 @@ class Gone(BaseException):
     """The other side stopped, hung or spoke nonsense."""
 
 
-def _public(name: str) -> str:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return name
-
-
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    "getattr": lambda target, name: getattr(target, _public(name)),
-    "setattr": lambda target, name, value: setattr(target, _public(name), value),
-    "getitem": lambda target, key: target[key],
-    "setitem": lambda target, key, value: target.__setitem__(key, value),
-    "instancecheck": lambda target, value: isinstance(value, target),
-    "enter": lambda target: target.__enter__(),
-    "exit": lambda target, *_: target.__exit__(None, None, None),
-    "fields": lambda target: (type(target), vars(target) if hasattr(target, "__dict__") else id(target)),
-    **{function.__name__: function for function in (iter, next, len, bool, repr, str)},
-}
-
-
-class Proxy:
-    """An object of the other side's. Its own `__eq__` is never asked."""
-
-    def __init__(self, channel: Channel, handle: int) -> None:
-        vars(self).update(_channel=channel, _handle=handle)
-
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return self._channel.call(self, args, keywords)
-
-    def __getattr__(self, name: str) -> Any:
-        return self._channel.ask("getattr", self, _public(name))
-
-    def __eq__(self, other: object) -> bool:
-        if self is other or not isinstance(other, Proxy):
-            return self is other
-        (kind, fields), (other_kind, other_fields) = (
-            self._channel.ask("fields", each) for each in (self, other)
-        )
-        return kind is other_kind and bool(fields == other_fields)
-
-    def __hash__(self) -> int:
-        return 0
-
-
-def _forward(operation: str) -> Callable[..., Any]:
-    return lambda self, *args: self._channel.ask(operation, self, *args)
-
-
-for _operation in _OPERATIONS.keys() - {"getattr", "fields"}:
-    setattr(Proxy, f"__{_operation}__", _forward(_operation))
-
-
 class Channel:
     def __init__(self, incoming: int, outgoing: int, operations: dict[str, Callable[..., Any]]) -> None:
         self._incoming, self._outgoing = incoming, os.fdopen(outgoing, "wb")
-        self._operations = {**_OPERATIONS, "call": _call, **operations}
+        self._operations = {**OPERATIONS, "call": _call, **operations}
+        self.subjects: list[Any] | None = None  # on the tests' side, what they took from the code by name
         self._exported: dict[int, Any] = {}
         self._imported: dict[int, Any] = {}
         self._owner = os.getpid()
@@ -96,7 +47,7 @@ class Channel:
         return _ready(result) if was_async and self.awaits else result
 
     def ask(self, operation: str, *args: Any) -> Any:
-        self.questions += 1
+        self.questions += operation not in FOR_COMPARING
         self._send([operation, self._encode(args)])
         return self.listen()
 

@@ -149,6 +149,7 @@ class Examiner:
                 self._names[name] = self._channel.ask("get", name)
         bound = {entry: self._channel.ask("get", entry)} if entry else {}
         self._names.update(bound)
+        self._channel.subjects = list(self._names.values())
         exec(compile(setup, "setup", "exec", dont_inherit=True), self._names)
         self._names.update(bound)
 

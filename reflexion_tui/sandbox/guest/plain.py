@@ -6,7 +6,10 @@ import collections
 import datetime
 import decimal
 import fractions
+import functools
 import importlib
+import pathlib
+import uuid
 from typing import Any, Callable
 
 _COLLECTIONS: dict[str, Any] = {
@@ -30,6 +33,9 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
     "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "Path": (pathlib.Path, str, pathlib.Path),
+    "PurePath": (pathlib.PurePosixPath, str, pathlib.PurePosixPath),
+    "UUID": (uuid.UUID, str, uuid.UUID),
 }
 
 
@@ -49,6 +55,8 @@ def encode(value: Any, other: Callable[[Any], Any]) -> Any:
     for tag, (base, spell, _) in _SCALARS.items():
         if isinstance(value, base):
             return [tag, spell(value)]
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return ["namedtuple", [kind, list(value._fields), [encode(item, other) for item in value]]]
     for tag, base in _COLLECTIONS.items():
         if isinstance(value, base):
             return [tag, [encode(item, other) for item in base.__iter__(value)]]
@@ -72,6 +80,9 @@ def decode(data: Any, other: Callable[[str, Any], Any]) -> Any:
         return _COLLECTIONS[tag](decode(item, other) for item in body)
     if tag in _MAPPINGS:
         return _MAPPINGS[tag]({decode(key, other): decode(item, other) for key, item in body})
+    if tag == "namedtuple":
+        name, fields, items = body
+        return _named_tuple(name, *fields)(*(decode(item, other) for item in items))
     if tag in ("timedelta", "range"):
         return (range if tag == "range" else datetime.timedelta)(*body)
     if tag == "ndarray":
@@ -84,3 +95,8 @@ def decode(data: Any, other: Callable[[str, Any], Any]) -> Any:
     if tag == "DataFrame":
         return importlib.import_module("pandas").DataFrame(decode(body, other))
     return other(tag, body)
+
+
+@functools.cache
+def _named_tuple(name: str, *fields: str) -> Any:
+    return collections.namedtuple(name, fields, rename=True)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from reflexion_tui.tasks.code.task import CodeTask
 # A model copies out a long docstring before it writes any code, unless the function has one already.
 _SHORT_DOCSTRING = '\n    """As specified above."""'
 _WORTH_SKIPPING = 200
+_REFUSAL = re.compile(r"\[Errno (?:1|13|30|101|-3)\] ")
 
 
 class Python:
@@ -51,6 +53,7 @@ class Python:
         loaded, *reports = await self._sandbox.examine(code, self.entry_point, setup, tests)
         if not loaded["passed"]:
             self._blame_task(loaded, setup + self._task.prompt)
+            await self._blame_sandbox(loaded, setup)
             return [
                 Check(name=_name(test), passed=False, detail=f"The code {_mishap(loaded, code)}")
                 for test in tests
@@ -60,10 +63,21 @@ class Python:
         checks = []
         for test, report in zip(tests, reports, strict=False):
             self._blame_task(report, test + self._task.prompt)
+            await self._blame_sandbox(report, test)
             checks.append(_check(test, report, code))
         return checks + [
             Check(name=_name(test), passed=False, detail=NOT_RUN) for test in tests[len(checks) :]
         ]
+
+    async def _blame_sandbox(self, report: dict[str, Any], test: str) -> None:
+        """No solution could pass a test whose own lines are refused something."""
+        if report.get("line") or not _REFUSAL.search(report.get("message", "")) or report.get("objection"):
+            return
+        denied = ", ".join(["the network", "your files", *await self._sandbox.lacks()])
+        raise Fault(
+            f"the sandbox does not let `{_name(test)}` of {self._task.id} run: "
+            f"{one_line(report['message'])}; a test cannot use {denied}"
+        )
 
     def _blame_task(self, report: dict[str, Any], source: str) -> None:
         """A test that cannot run, or that imports a missing module, is not the model's mistake."""
