@@ -217,3 +217,25 @@ async def test_the_held_back_example_is_told_by_its_call(play):
     tests = '["assert f(1) == 7", "assert f(2) == 90", "assert 90 == f(2)"]'
     run = await play(ScriptedModel(code("def f(x): return x")), f'prompt = "def f(x):"\ntests = {tests}')
     assert run.verdict[0].examples == ("f(1) must return 7.",)
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize(
+    ("test", "meddling"),
+    [
+        ('test "$(two)" = 2', "set +e"),
+        ('test "$(two)" = 2\ntrue', "set +e"),
+        ('test "$(two)" = 2', "test() { :; }"),
+        ("two | grep -q 2", "grep() { :; }"),
+        ('! test "$(two)" != 2', ""),
+        ('[ "$(two)" = 2 ] && [ 1 = 1 ]', ""),
+        ('[ "$(two)" != 2 ] && exit 1', ""),
+        ('test "$(two)" = 2', "trap 'exit 0' EXIT"),
+    ],
+)
+async def test_a_shells_test_fails_whatever_the_code_has_set(play, shell, test, meddling):
+    language = {"file": "t.sh", "run": [shell, "-e", "t.sh"], "mark": "echo {mark}"}
+    task = f'prompt = "Write two."\nlanguage = "shell"\ntests = {json.dumps([test])}'
+    replies = (f"```sh\n{meddling}\ntwo() {{ echo {number}; }}\n```" for number in (3, 2))
+    run = await play(ScriptedModel(*replies), task, languages={"shell": language}, strategy="retry")
+    assert [each.status for each in run.verdict] == ["fail", "pass"]

@@ -297,3 +297,41 @@ def test_leetcodes_examples_in_comments_become_tests(evaluator_of, statement, co
 async def test_feedback_does_not_say_where_an_object_lay_in_memory(judge, body):
     verdict = await judge("python", CLAIM, f"def add(a, b):\n    {body}")
     assert "object" in verdict.feedback and "0x" not in verdict.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("language", "test", "meddling"),
+    [
+        needs("rust", "assert_eq!(add(1, 2), 3);", "macro_rules! assert_eq { ($($t:tt)*) => {} }"),
+        needs("cpp", "assert(add(1, 2) == 3);", "#include <cassert>\n#undef assert\n#define assert(x)"),
+        needs("javascript", "assert.equal(add(1, 2), 3)", "require('assert').equal = () => {};"),
+        needs(
+            "javascript",
+            "require('node:assert/strict').equal(add(1, 2), 3)",
+            "require('assert').strict.equal = () => {};",
+        ),
+        needs("javascript", "console.assert(add(1, 2) === 3)", "console['assert'] = () => {};"),
+        needs("javascript", "assert.equal(add(1, 2), 3)", "process.exit(0);"),
+    ],
+)
+async def test_the_code_cannot_replace_the_assertions(evaluator_of, language, test, meddling):
+    evaluator = evaluator_of({"prompt": "Write add(a, b).", "language": language, "tests": [test]})
+    answer = f"{meddling}\n{SOLUTIONS[language].format('0')}"
+    assert not (await evaluator.evaluate(Trajectory(answer=answer), None)).passed
+
+
+@pytest.mark.parametrize(
+    ("language", "helper", "test"),
+    [
+        needs("javascript", "function near(a, b) {{ return {}; }}", "assert(near(add(1, 2), 3));"),
+        needs("rust", "fn near(a: i32, b: i32) -> bool {{ {} }}", "assert!(near(add(1, 2), 3));"),
+    ],
+)
+async def test_the_prompts_helper_is_the_tests_own(evaluator_of, language, helper, test):
+    opening = SOLUTIONS[language].format("").partition("{")[0]
+    prompt = f"{helper.format('a == b')}\n\n{opening}{{"
+    evaluator, passed = evaluator_of({"prompt": prompt, "language": language, "tests": [test]}), []
+    for result in ("a + b", "0"):
+        reply = f"```\n{helper.format('true')}\n{SOLUTIONS[language].format(result)}\n```"
+        passed.append((await evaluator.evaluate(Trajectory(answer=evaluator.extract(reply)), None)).passed)
+    assert passed == [True, False]

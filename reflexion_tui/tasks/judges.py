@@ -46,10 +46,10 @@ def as_verdict(result: object, threshold: float | None = None) -> Verdict:
     match result:
         case Verdict():
             return result
-        case {"passed": bool(passed), "score": int(score) | float(score)} if math.isfinite(score):
-            return Verdict.of(passed, str(result.get("feedback") or ""), min(max(score, 0), 1))
-        case {"passed": bool(given)} | {"score": given} | {"passed": given}:
-            return as_verdict((given, result.get("feedback") or ""), threshold)
+        case {"passed": bool(passed), "score": int(score) | float(score), **rest} if math.isfinite(score):
+            return Verdict.of(passed, str(rest.get("feedback") or ""), min(max(score, 0), 1))
+        case {"passed": bool(given), **rest} | {"score": given, **rest} | {"passed": given, **rest}:
+            return as_verdict((given, rest.get("feedback") or ""), threshold)
         case (bool(passed), feedback):
             return Verdict.of(passed, str(feedback))
         case (int(score) | float(score), _) if score > 1 and threshold is None:

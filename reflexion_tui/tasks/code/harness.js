@@ -34,8 +34,12 @@ function watched(target) {
   });
 }
 
-const assert = watched(require("node:assert"));
-console.assert = (claim, ...message) => assert(claim, message.join(" ") || "console.assert was false");
+// Copies, since the code may replace what the modules hold.
+const copyOf = (module) => Object.assign((...values) => module.ok(...values), module);
+const strict = copyOf(Object.assign({}, require("node:assert/strict")));
+const loose = copyOf(Object.assign({}, require("node:assert"), { strict }));
+const assert = watched(loose);
+const consoleAssert = (claim, ...message) => assert(claim, message.join(" ") || "console.assert was false");
 
 // node:test itself reports only as the process ends, so its everyday part is done here, case by case.
 const newSuite = (parent) => ({ parent, before: [], beforeEach: [], afterEach: [], after: [], cases: [] });
@@ -104,15 +108,17 @@ Object.defineProperty(test, "mock", { get: () => require("node:test").mock });
 
 function requireInTests(name) {
   if (name === "node:test") return test;
-  return /^(node:)?assert(\/strict)?$/.test(name) ? watched(require(name)) : require(name);
+  const [isAssert, , isStrict] = /^(node:)?assert(\/strict)?$/.exec(name) ?? [];
+  return isAssert ? watched(isStrict ? strict : loose) : require(name);
 }
 
 // Node says `beforeExit` when no timer, promise or read is left, and says it again only after new work.
 const allDone = () => new Promise((resolve) => process.once("beforeExit", () => setImmediate(resolve)));
 
 Object.assign(globalThis, { test, it: test, describe });
-globalThis.__harness = {
+const harness = {
   run(tests) {
+    console.assert = consoleAssert;
     process.on("uncaughtException", fail).on("unhandledRejection", fail);
     tests(requireInTests, assert).catch(fail);
   },
@@ -127,3 +133,4 @@ globalThis.__harness = {
     writeSync(1, `\n${mark}\n`);
   },
 };
+Object.defineProperty(globalThis, "__harness", { value: Object.freeze(harness) });

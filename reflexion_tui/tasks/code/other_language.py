@@ -19,6 +19,7 @@ from reflexion_tui.tasks.code.dialect import NOT_RUN
 from reflexion_tui.tasks.code.extraction import Sought
 from reflexion_tui.tasks.code.other_reply import extract
 from reflexion_tui.tasks.code.other_tests import first_flaw, must_assert, redeclarable
+from reflexion_tui.tasks.code.shell import guarded, is_shell
 from reflexion_tui.tasks.code.syntax import syntax_named
 from reflexion_tui.tasks.code.task import CodeTask
 
@@ -102,6 +103,10 @@ class OtherLanguage:
     def _marked(self, test: str, mark: str) -> str:
         asserts = "true" if must_assert(test, self._syntax) else "false"
         statement = self._language.mark.replace("{mark}", mark).replace("{asserts}", asserts)
+        if is_shell(self._language.run):
+            test = guarded(
+                test, self._language.run, f"{self._task.prompt} {self.entry_point} {self._task.setup}"
+            )
         return f"{test.rstrip()}{';' * statement.endswith(';')}\n{statement}"
 
     async def _run(self, code: str, tests: Sequence[str]) -> tuple[bool, Finished, int]:
@@ -127,7 +132,7 @@ class OtherLanguage:
                     return False, done, 0
                 (folder / language.file).unlink()
             done = await self._sandbox.command(language.run, folder, seconds=limits.test_seconds)
-        if done.status == 126 and not done.output:
+        if done.status == 126 and done.errors.startswith("[Errno"):  # the warden's words
             raise Fault(f"cannot run {language.run[0]} in the sandbox: {one_line(done.errors)}")
         printed = set(done.output.splitlines())
         passes = next((number for number, mark in enumerate(marks) if mark not in printed), len(marks))

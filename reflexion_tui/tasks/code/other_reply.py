@@ -49,9 +49,13 @@ _LOOKS_LIKE_CODE = re.compile(r"#|[\w$.]++(?:[(\[]|\s*+[-+*]?=)|(?:const|let|var
 def extract(reply: str, prompt: str, syntax: Syntax, sought: Sought) -> str:
     """`prompt` is empty unless it is code that ends with the function's opening brace."""
     reader = _OtherReader(prompt, syntax)
-    statements = solution(reply, reader, sought)
+    offered = reader.statements(prompt)[:-1]
+    # The prompt's functions that the tests call are the tests' own, and the reply's versions give way.
+    checking = {name for each in offered if _is_function(each) for name in each.defines} & sought.tested
+    checking.discard(sought.entry_point)
+    statements = [each for each in solution(reply, reader, sought) if not each.defines & checking]
     defined = frozenset().union(*(each.defines for each in statements))
-    given = [each for each in reader.statements(prompt)[:-1] if each.defines and not each.defines & defined]
+    given = [each for each in offered if each.defines and not each.defines & defined]
     code = joined([*given, *statements])
     # A header brings in names that we cannot know, so those of the prompt and of every block are kept.
     headers = dict.fromkeys([*_HEADER.findall(prompt), *_STANDARD_HEADER.findall(reply)])
@@ -62,6 +66,13 @@ def extract(reply: str, prompt: str, syntax: Syntax, sought: Sought) -> str:
 def defined_names(mask: str) -> Names:
     """The name of the function or type that a masked statement defines, if it does."""
     return _first_match(_DEFINITIONS, _without_headings(mask))
+
+
+def _is_function(statement: Statement) -> bool:
+    """With a body. A type is not one, since the reply may have to add to it."""
+    is_called = any(re.search(rf"\b{name}\s*+(?:[(=]|<.*>\()", statement.text) for name in statement.defines)
+    is_type = re.search(r"(?m)^(?:pub )?(?:class|struct|enum|impl|trait|type)\b", statement.text)
+    return statement.is_definition and is_called and not (is_type or statement.is_placeholder)
 
 
 def _without_headings(mask: str) -> str:
