@@ -1,5 +1,6 @@
 """What becomes of a draft: it leaves, stays with its task, or moves to a tag."""
 
+import re
 import sys
 
 import pytest
@@ -122,3 +123,52 @@ async def test_a_reworded_draft_is_the_operators_even_if_it_fails(play, runner, 
     run = await play(model, tasks, steering=Reviewer(), strategy="reflexion", max_trials=2, limit=1)
     assert sent(run) == [[], [OTHER]] and run.lesson[0].scope == scope
     assert lessons(runner) == [(scope, OTHER)] and not runner.notebook.read().lessons[0].learned
+
+
+FINISH = "The function must do the arithmetic."
+
+
+def untagged(*tasks):
+    return "".join(
+        f'[[task]]\nid = "{name}"\nprompt = "def {name}(x):"\ntests = "assert {name}({given}) == {wanted}"\n'
+        for name, given, wanted in tasks
+    )
+
+
+def finishing(stub):
+    def reply(prompt):
+        name = re.findall(r"def (\w+)", prompt)[-1]
+        body = "return x + 1" if FINISH in prompt else stub
+        return FINISH if "A failed attempt" in prompt else code(f"def {name}(x): {body}")
+
+    return ScriptedModel(reply)
+
+
+UNFINISHED = "return 'unfinished'"
+
+
+@pytest.mark.parametrize("first", [["alpha"], ["alpha", "gamma"]], ids=["under its task", "under its file"])
+@pytest.mark.parametrize(
+    ("cured", "stub", "given", "is_offered"),
+    [
+        (UNFINISHED, UNFINISHED, 40, True),
+        (UNFINISHED, UNFINISHED, 6, True),
+        ("return x / 0", "return (x + x) / 0", 6, True),
+        (UNFINISHED, "return x / 0", 40, False),
+        ("return None", "return None", 6, False),
+    ],
+)
+async def test_a_cure_is_offered_to_a_like_failure_in_another_file(
+    play, first, cured, stub, given, is_offered
+):
+    await play(
+        finishing(cured), untagged(*((name, 40, 41) for name in first)), "a.toml", strategy="reflexion"
+    )
+    run = await play(finishing(stub), untagged(("beta", given, given + 1)), "b.toml", strategy="reflexion")
+    assert sent(run) == [[], [FINISH]] and all(each.role == "actor" for each in run.reply) == is_offered
+
+
+async def test_a_lesson_under_the_operators_tag_is_not_offered_outside_it(play):
+    await play(finishing(UNFINISHED), untagged(("alpha", 40, 41)) + 'tags = "a"', strategy="reflexion")
+    run = await play(finishing(UNFINISHED), untagged(("beta", 40, 41)), "b.toml", strategy="reflexion")
+    assert "reflector" in [each.role for each in run.reply]

@@ -155,3 +155,40 @@ async def test_lessons_that_do_not_help_grow_stale_and_are_muted(play, runner, h
     assert [each.lesson.text for each in stale] == ["Ages are whole."]
     await play(ScriptedModel("no"), max_trials=1, lessons={"mute_after_runs": 2})
     assert [each.muted for each in runner.notebook.read().lessons] == [True, False]
+
+
+FOUR = ["Water the ferns.", "Feed the cat.", "Lock the shed.", "Wind the clock."]
+
+
+def listed(texts):
+    return "".join(f"- {text}\n" for text in texts)
+
+
+@pytest.mark.parametrize("heading", ["Tag: dates", "Tag: suite", "Task: t"])
+def test_one_lesson_too_many_does_not_withhold_the_rest(heading):
+    assert len(picks(f"## {heading}\n{listed(FOUR)}")) == 3
+
+
+def test_the_relevant_one_of_too_many_lessons_has_the_last_word():
+    assert picks(f"## Tag: dates\n{listed(FOUR)}- A date is UTC.") == [*FOUR[:2], "A date is UTC."]
+
+
+async def test_the_lesson_that_had_no_room_gets_the_next_trial(play, home):
+    (home / "notebook.md").write_text(f"## Tag: census\n{listed(FOUR)}")
+    run = await play(ScriptedModel(code("def oldest(ages): return 0")), max_trials=2, limit=1)
+    assert FOUR[3] in [each.text for each in run.trial_started[1].lessons]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_told"),
+    [
+        (f"## Tag: census\n{NOISE}", True),
+        (f"## Task: oldest\n{listed(FOUR[:3])}## Tag: census\n{listed(FOUR[3:])}", True),
+        (f"## Tag: census\n- {'One. ' * 100}\n- {'Two. ' * 100}\n", True),
+        (f"## Tag: census\n{listed(FOUR[:3])}## Tag: other\n{NOISE}", False),
+    ],
+)
+async def test_a_run_says_once_that_a_prompt_has_no_room_for_all(play, home, text, is_told):
+    (home / "notebook.md").write_text(text)
+    run = await play(ScriptedModel("no"), max_trials=1)
+    assert sum("Not all of your lessons" in each.text for each in run.notice) == is_told

@@ -98,7 +98,7 @@ class Reporter:
             case events.LessonMoved():
                 show(f"  {event.task}: the lesson moves to {event.scope}", "cyan")
             case events.Notice():
-                note(f"  {event.task}: {event.text}")
+                note(f"  {event.task}: {event.text}" if event.task else event.text)
             case events.TaskFinished():
                 self._done += 1
                 show(f"[{self._done}/{self._tasks}] {event.task}: {outcome_line(event)}", "bold")

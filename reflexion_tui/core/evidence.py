@@ -30,8 +30,10 @@ class Evidence:
 
     @property
     def effect(self) -> Literal["helps", "hurts", "unclear", "unmeasured"]:
+        if not self.pairs:
+            return "unmeasured"
         low, high = self.interval
-        return "helps" if low > 0 else "hurts" if high < 0 else "unclear" if self.pairs else "unmeasured"
+        return "helps" if low > 0 else "hurts" if high < 0 else "unclear"
 
     @property
     def worth(self) -> tuple[float, float]:

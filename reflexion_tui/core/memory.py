@@ -42,6 +42,9 @@ class Memory(Protocol):
     def record(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
         """Note the last trial's outcome, and return the lessons whose scope it widened."""
 
+    def refute(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
+        """Note that the last trial's pass was false, and drop its drafts. Returns the saved ones."""
+
     def drop_failed(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
         """Drop the drafts whose first trial was the last one and gained nothing. Returns the saved ones."""
 

@@ -55,3 +55,6 @@ class Strategy(Protocol):
 
     def best(self, trials: Sequence[Trial]) -> Trial:
         """The trial whose answer the task ends with."""
+
+    def settle(self, refuted: bool) -> None:
+        """Told, when no trial can follow, that the best one passed, and whether hidden tests refute it."""

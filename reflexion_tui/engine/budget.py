@@ -1,13 +1,26 @@
-"""A task's limit on time."""
+"""A task's limit on time, and its allowance in a comparison."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable
+from dataclasses import dataclass
 
 
 class OutOfTime(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What the other arms of a comparison had for a task: so many trials, and so many tokens."""
+
+    trials: int
+    tokens: int
+
+    def ends_after(self, trials: int, tokens: int, last_trial_tokens: int) -> bool:
+        """Asked between trials, so that no estimate of a prompt's size can cut one short."""
+        return trials >= self.trials and tokens + last_trial_tokens > self.tokens
 
 
 class Clock:

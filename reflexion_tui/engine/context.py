@@ -12,6 +12,7 @@ from reflexion_tui.core.memory import Memory, WorkedExamples
 from reflexion_tui.core.model import Model, Role
 from reflexion_tui.core.scratchpad import Scratchpad
 from reflexion_tui.core.task import Task
+from reflexion_tui.engine.budget import Allowance
 from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.steering import Steering
 from reflexion_tui.engine.turns import Turns
@@ -31,6 +32,8 @@ class RunContext:
     scratchpad: Scratchpad
     steering: Steering = field(default_factory=Steering)
     turns: Turns = field(default_factory=Turns)
+    is_arm: bool = False  # of a comparison
+    allowance: Allowance | None = None  # of the arm that only retries
     halted: bool = False  # a model is gone, so no further task can run
     _shared: dict[type, object] = field(default_factory=dict, init=False)
 

@@ -22,18 +22,21 @@ class Loop:
 
     async def _try_until_done(self, strategy: Strategy) -> events.Ending:
         await self._evaluator.prepare(self._caller)
-        plan = await strategy.first()
+        plan, allowance = await strategy.first(), self._run.allowance
         while True:
-            number = len(self._trials) + 1
+            number, tokens_before = len(self._trials) + 1, self._progress.tokens
             attempt = await self._act(plan, number)
             verdict = await self._evaluate(attempt.trajectory)
             trial = Trial(number, attempt.lessons, attempt.trajectory, verdict)
+            trial_tokens = self._progress.tokens - tokens_before
             self._trials.append(trial)
             strategy.observe(trial)
             if strategy.stops_after(trial):
                 return "pass"
             if number == self._run.settings.max_trials:
                 return "trials"
+            if allowance and allowance.ends_after(number, self._progress.tokens, trial_tokens):
+                return "tokens"
             await self._clock.stand_still(self._run.steering.proceed())
             plan = await strategy.reflect(self._trials)
 
@@ -46,7 +49,11 @@ class Loop:
             ending = await self._within_budget(strategy)
             progress.report_dropped(self._run.memory.drop_unproven(progress.task))
             if self._trials:
-                hidden = await self._evaluator.grade(strategy.best(self._trials).trajectory)
+                best = strategy.best(self._trials)
+                hidden = await self._evaluator.grade(best.trajectory)
+                if best.verdict.passed:
+                    # In a comparison, an arm that learned from hidden tests would be graded on what it knew.
+                    strategy.settle(refuted=bool(hidden and not hidden.passed and not self._run.is_arm))
         except Exception as error:
             log.error(f"{progress.task.id} ended in an error", exc_info=True)
             ending = "error"

@@ -9,6 +9,7 @@ from pathlib import Path
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.events import Event, Judged, Summary
+from reflexion_tui.engine.budget import Allowance
 from reflexion_tui.experiments.design import BASELINE, Design, Leg, legs
 from reflexion_tui.files import read_bytes, write_whole
 from reflexion_tui.notebook.file import Notebook
@@ -58,22 +59,20 @@ async def _play_legs(runner: Runner, run: int, design: Design) -> AsyncGenerator
     base = Settings.parse(runner.runs.get(run).plan["settings"], f"run {run}").but(url=runner.settings.url)
     most_spent: dict[str, int] = {}
     for leg in legs(design):
-        settings = leg.arm.settings(base, leg.seed)
+        settings, allowance = leg.arm.settings(base, leg.seed), None
         if leg.transfer:
             settings = settings.but(learn=False, max_trials=1)
-        elif leg.arm.strategy == BASELINE and (
-            budget := settings.max_tokens or most_spent.get(leg.arm.model)
-        ):
+        elif leg.arm.strategy == BASELINE:
             # Its trials are cheaper, so a cap on trials would give it fewer tokens than the others.
-            # Results count only what fits the budget; the slack covers a server's uncertain token counts.
-            budget = settings.max_tokens or round(budget * 1.25)
-            settings = settings.but(max_tokens=budget, max_trials=max(UNCAPPED_TRIALS, settings.max_trials))
+            if not settings.max_tokens:
+                allowance = Allowance(settings.max_trials, most_spent.get(leg.arm.model, 0))
+            settings = settings.but(max_trials=max(UNCAPPED_TRIALS, settings.max_trials))
         folder, child = _folder(runner, run, design, leg), started.get(leg.label)
         summary = runner.runs.summary(child) if child else None
         if not summary or summary.errors:
             with contextlib.closing(Database(folder / "evidence" / "store.db")) as database:
                 arm = runner.variant(settings, Notebook(folder / "notebook.md", database))
-                arm.frozen_tests = _frozen_tests(runner, run)
+                arm.frozen_tests, arm.allowance = _frozen_tests(runner, run), allowance
                 if child and settings.learn:
                     _undo_unfinished(arm, child, tasks[leg.transfer])
                 child = child or await arm.record(leg.label, {}, parent=run)

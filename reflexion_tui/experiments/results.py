@@ -32,6 +32,11 @@ class Difference(NamedTuple):
         )
 
 
+class Cost(NamedTuple):
+    tokens: int
+    trials: int
+
+
 @dataclass
 class ArmResult:
     label: str
@@ -42,6 +47,11 @@ class ArmResult:
     lessons: dict[tuple[int, str], tuple[str, ...]] = field(
         default_factory=dict
     )  # of the best trial, by seed and task
+    costs: dict[tuple[int, str], Cost] = field(default_factory=dict)  # up to the best trial's verdict
+
+    def cost(self, seed: int, task: TaskFinished) -> Cost:
+        """A right answer that its signal failed was in hand before the trials that followed it."""
+        return self.costs.get((seed, task.task), Cost(task.tokens, task.trials))
 
     def outcome(self, task: str, solved: bool) -> tuple[int, TaskFinished]:
         """Of a seed on which the task went this way, if there is one."""
@@ -65,13 +75,14 @@ class ArmResult:
     def shares(self, tokens: float, trials: float = float("inf")) -> dict[str, float]:
         """For each task, the share of seeds that solved it within the budget."""
         solved = defaultdict(list)
-        for _, task in self.outcomes:
-            solved[task.task].append(task.solved and task.tokens <= tokens and task.trials <= trials)
+        for seed, task in self.outcomes:
+            cost = self.cost(seed, task)
+            solved[task.task].append(task.solved and cost.tokens <= tokens and cost.trials <= trials)
         return {name: sum(seeds) / len(seeds) for name, seeds in solved.items()}
 
     def curve(self, budget: int, points: int) -> list[float]:
         """The share solved as the budget grows."""
-        costs = [task.tokens for _, task in self.outcomes if task.solved]
+        costs = [self.cost(seed, task).tokens for seed, task in self.outcomes if task.solved]
         return [
             sum(cost <= budget * step / points for cost in costs) / max(len(self.outcomes), 1)
             for step in range(1, points + 1)
@@ -149,8 +160,7 @@ def results(runs: Runs, run: Run) -> list[Phase]:
             if transfer
             else ("At equal tokens", settings["max_tokens"], settings["max_trials"])
         )
-        rivals = [result for arm, result in arms.items() if arm.strategy != BASELINE and trials > 1]
-        budget = budget or _most_spent(rivals or arms.values())
+        budget = budget or _most_spent(arms.values())
         _pair_with_best_retry(arms, budget)
         phases.append(Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN), design.replay))
     return phases
@@ -164,6 +174,9 @@ def _empty_result(arm: Arm) -> ArmResult:
 def _add_outcomes(result: ArmResult, runs: Runs, run: int, seed: int) -> None:
     finished = runs.finished(run)
     result.outcomes += [(seed, task) for task in finished.values()]
+    for verdict in runs.verdicts(run):
+        if verdict.task in finished and verdict.trial == finished[verdict.task].kept_trial:
+            result.costs[seed, verdict.task] = Cost(verdict.tokens, verdict.trial)
     for trial in runs.trials_started(run) if result.uses_notebook else ():
         if trial.task in finished and trial.trial == finished[trial.task].kept_trial:
             result.lessons[seed, trial.task] = tuple(lesson.text for lesson in trial.lessons)

@@ -12,14 +12,16 @@ from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, fir
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.learning.drafting import is_vague
 from reflexion_tui.learning.slips import has_gained
+from reflexion_tui.learning.symptoms import likeness, symptom
 from reflexion_tui.learning.widening import is_movable, may_widen, widening
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.retrieval.catalogue import Catalogue, failure_text
-from reflexion_tui.retrieval.selection import Selection
+from reflexion_tui.retrieval.selection import Selection, is_proven
 from reflexion_tui.store.ledger import Ledger
 
 _ALIKE = 0.6
@@ -30,10 +32,12 @@ class NotebookMemory:
         self._notebook, self._ledger, self._limits = notebook, ledger, settings.lessons
         self._run, self._learning = run, settings.learn
         self._evidence = ledger.evidence(learning_only=True)
+        self._proven = {each for each, record in self._evidence.items() if is_proven(record)}
+        self._untagged_cures = ledger.untagged_cures()  # ids of those that moved to the tag of a task file
         self._earlier_cures = {
             lesson.id
             for lesson in notebook.read().lessons
-            if is_movable(lesson) and (record := self._evidence.get(lesson.id)) and _has_helped(record)
+            if self._is_open_to_all(lesson) and _has_helped(self._evidence.get(lesson.id, Evidence()))
         }
         self._drafts: dict[str, list[Lesson]] = defaultdict(list)
         self._on_probation: dict[str, set[str]] = defaultdict(set)  # ids, by task: tried, and not yet passed
@@ -49,20 +53,30 @@ class NotebookMemory:
         drafts = [
             each for each in self._drafts[task.id] if each.unsaved or each in document.by_id.get(each.id, ())
         ]
-        picks = Selection(catalogue, self._evidence, task, trials).picks(drafts, self._limits)
+        picks = Selection(catalogue, self._evidence, task, trials, self._proven).picks(drafts, self._limits)
         failed = self._failed[task.id]
         return [pick for pick in picks if pick.lesson.pinned or pick.lesson.id not in failed]
 
     def borrow(self, task: Task, failure: Trial) -> str:
-        catalogue = self._catalogue()[1]
+        catalogue, feedback = self._catalogue()[1], failure_text(failure)
         # A bare "wrong" is like every other, so it would draw in all that was ever learned.
-        cures = self._cures if is_vague(failure_text(failure)) else self._cures | self._earlier_cures
-        own = {lesson.id for lesson in (*failure.lessons, *self._drafts[task.id])}
-        places = [
-            place for each in cures - own - self._failed[task.id] for place in catalogue.by_id.get(each, ())
-        ]
-        fits = catalogue.fit(failure, places)
-        alike = [(fit, catalogue.lessons[place].text) for place, fit in fits.items() if fit >= _ALIKE]
+        earlier = () if is_vague(feedback) else self._earlier_cures
+        tried = {lesson.id for lesson in (*failure.lessons, *self._drafts[task.id])} | self._failed[task.id]
+        cures = {
+            place: lesson
+            for place in catalogue.sharing_a_word(feedback)
+            if (lesson := catalogue.lessons[place]).id not in tried
+            and (lesson.id in self._cures or lesson.id in earlier)
+        }
+        fits = catalogue.fit(failure, sorted(cures))
+        alike = [(fit, cures[place].text) for place, fit in fits.items() if fit >= _ALIKE]
+        if not (alike or self._drafts[task.id]):  # a symptom alone is worth one of the task's few trials
+            ours = symptom(failure.verdict.feedback)
+            alike = [
+                (fit, lesson.text)
+                for lesson in filter(self._is_open_to_all, cures.values())
+                if (fit := likeness(ours, symptom(lesson.note(WENT_WRONG))))
+            ]
         return max(alike)[1] if alike else ""
 
     def refuses(self, text: str) -> bool:
@@ -102,6 +116,20 @@ class NotebookMemory:
                     moved += self._widen(task, lesson)
         return moved
 
+    def refute(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
+        *earlier, trial = trials
+        drafted = {each.id for each in self._drafts[task.id] if each.is_draft}
+        drafts = [
+            each
+            for each in trial.lessons
+            if each.id in drafted or (is_movable(each) and not self._evidence.get(each.id, Evidence()).passes)
+        ]
+        others = tuple(each for each in trial.lessons if each not in drafts)
+        self.record(task, [*earlier, dataclasses.replace(trial, lessons=others, verdict=Verdict.of(False))])
+        # A draft on record as failed would be set aside in a later run, which hidden tests would then steer.
+        self._ledger.forget_uses(self._run, [task.id], [each.id for each in drafts])
+        return self._retract(drafts)
+
     def drop_failed(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
         drafts = {each.id for each in self._drafts[task.id] if each.is_draft}
         sent, on_probation = drafts & {each.id for each in trials[-1].lessons}, self._on_probation[task.id]
@@ -115,6 +143,10 @@ class NotebookMemory:
 
     def drop_unproven(self, task: Task) -> list[Lesson]:
         return self._drop(task, self._on_probation.pop(task.id, set()))
+
+    def _is_open_to_all(self, lesson: Lesson) -> bool:
+        """Whether no tag of the operator's says which tasks it is for."""
+        return is_movable(lesson) or (lesson.learned and lesson.id in self._untagged_cures)
 
     def _keep(self, task: Task, lesson: Lesson) -> tuple[Lesson, str]:
         obstacle = "" if self._learning else "learning is off"
@@ -130,11 +162,17 @@ class NotebookMemory:
         return lesson, obstacle
 
     def _drop(self, task: Task, ids: set[str]) -> list[Lesson]:
-        """They are retracted, and not deleted as by the operator, so another task may still learn them."""
         self._failed[task.id] |= ids
-        saved = [each for each in self._drafts[task.id] if each.id in ids and not each.unsaved]
+        return self._retract([each for each in self._drafts[task.id] if each.id in ids])
+
+    def _retract(self, drafts: Sequence[Lesson]) -> list[Lesson]:
+        """They are not deleted as by the operator, so another task may still learn them."""
         # The operator may have pinned, moved or muted one since, and so made it their own.
-        untouched = [each for each in saved if each in self._notebook.read().by_id.get(each.id, ())]
+        untouched = [
+            each
+            for each in drafts
+            if is_movable(each) and each in self._notebook.read().by_id.get(each.id, ())
+        ]
         try:
             if untouched:
                 self._notebook.retract(untouched)
@@ -155,6 +193,7 @@ class NotebookMemory:
             passes=before.passes + passed,
             tasks_passed=len(self._passed_on[lesson.id]),
         )
+        (self._proven.add if is_proven(self._evidence[lesson.id]) else self._proven.discard)(lesson.id)
 
     def _widen(self, task: Task, lesson: Lesson) -> list[Lesson]:
         proven_in_file = [
@@ -166,6 +205,9 @@ class NotebookMemory:
         ]
         if not (found := widening(lesson, task, proven_in_file, len(self._passed_on[lesson.id]))):
             return []
+        if not first_tag(task):
+            self._ledger.add_untagged_cure(lesson.id)
+            self._untagged_cures.add(lesson.id)
         self._notebook.edit(f"widen to {found.scope}", found.applied)
         return [dataclasses.replace(lesson, scope=found.scope)]
 

@@ -9,12 +9,18 @@ from reflexion_tui.core.lesson import WENT_WRONG, Lesson, Scope
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.retrieval.word_index import WordIndex
+from reflexion_tui.search import terms
 
 Scores = dict[int, float]  # by place
+_HOLDERS = 200  # the latest learned lessons that are found by any one word
 
 
 def failure_text(trial: Trial) -> str:
     return " ".join([trial.verdict.feedback, *trial.verdict.rules])
+
+
+def task_text(task: Task) -> str:
+    return " ".join([task.prompt, *task.tags])
 
 
 def _differing(*versions: Sequence[Lesson]) -> list[dict[int, Lesson]]:
@@ -34,6 +40,8 @@ class Catalogue:
         self.learned: dict[Scope, list[int]] = defaultdict(list)
         self.by_id: dict[str, list[int]] = defaultdict(list)
         self._words, self._notes = WordIndex(), WordIndex()
+        # Learned lessons by scope and word. The scope None has them all.
+        self._holders: dict[tuple[Scope | None, str], dict[int, None]] = defaultdict(dict)
         self._version = lessons
         self._places: dict[int, int] = {}  # by the identity of the lesson's object
         for lesson in lessons:
@@ -59,8 +67,13 @@ class Catalogue:
             place for place in places if self.lessons[place].scope == scope and not self.lessons[place].pinned
         ]
 
+    def sharing_a_word(self, query: str, scope: Scope | None = None) -> set[int]:
+        """Learned lessons. Only these are scored, so that a trial costs no more as a run fills a tag."""
+        holders = (self._holders.get((scope, term), {}) for term in set(terms(query)))
+        return {place for places in holders for place in itertools.islice(reversed(places), _HOLDERS)}
+
     def relevance(self, task: Task, places: Sequence[int]) -> Scores:
-        query = " ".join([task.prompt, *task.tags])
+        query = task_text(task)
         words, notes = self._words.shares(query, places), self._notes.shares(query, places)
         return dict(zip(places, words.clip(min=notes / 2).tolist(), strict=True))
 
@@ -77,18 +90,28 @@ class Catalogue:
         self._notes.add(lesson.note(WENT_WRONG) or ("" if lesson.learned else " ".join(lesson.notes)))
         for group in self._groups(lesson):
             group.append(place)
+        for holders in self._holders_of(lesson):
+            holders[place] = None
         if lesson.muted:
             self._forget_words(place)
 
     def _drop(self, place: int) -> None:
         for group in self._groups(self.lessons[place]):
             group.remove(place)
+        for holders in self._holders_of(self.lessons[place]):
+            del holders[place]
         if not self.lessons[place].muted:
             self._forget_words(place)
 
     def _forget_words(self, place: int) -> None:
         self._words.drop(place)
         self._notes.drop(place)
+
+    def _holders_of(self, lesson: Lesson) -> list[dict[int, None]]:
+        if lesson.muted or lesson.pinned or not lesson.learned:
+            return []
+        words = set(terms(f"{lesson.text} {lesson.note(WENT_WRONG)}"))
+        return [self._holders[scope, term] for scope in (lesson.scope, None) for term in words]
 
     def _groups(self, lesson: Lesson) -> list[list[int]]:
         by_scope = self.pinned if lesson.pinned else self.learned if lesson.learned else self.written

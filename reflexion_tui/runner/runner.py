@@ -19,6 +19,7 @@ from reflexion_tui.core.events import Event, Notice, Summary, TaskFinished
 from reflexion_tui.core.model import Model
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import shorten
+from reflexion_tui.engine.budget import Allowance
 from reflexion_tui.engine.context import RunContext
 from reflexion_tui.engine.prompts import Templates
 from reflexion_tui.engine.steering import Steering
@@ -27,7 +28,7 @@ from reflexion_tui.learning.memory import NotebookMemory
 from reflexion_tui.learning.tidy import mute_idle
 from reflexion_tui.learning.worked_examples import NotebookExamples
 from reflexion_tui.notebook.file import Notebook
-from reflexion_tui.retrieval.selection import too_long_to_send
+from reflexion_tui.retrieval.selection import crowded_scopes, too_long_to_send
 from reflexion_tui.runner.identity import known_tasks
 from reflexion_tui.runner.models import LoadedModels
 from reflexion_tui.runner.replay import ReplayingModel
@@ -57,6 +58,7 @@ class Runner:
     _sandbox: Sandbox
     frozen_tests: Path | None = None  # see `Toolkit`
     replies: Replies | None = None  # where given, a request that was made before is not sent again
+    allowance: Allowance | None = None  # see `RunContext`
 
     @classmethod
     def open(cls, workspace: Workspace, settings: Settings, consent: Consent | None = None) -> Self:
@@ -123,8 +125,12 @@ class Runner:
     ) -> AsyncGenerator[Event, None]:
         """Run the tasks that this run has not yet finished, and store each event as it happens."""
         with self.runs.claim(run):
-            done, earlier = self.runs.completed(run), self._take_up(run, evaluators)
+            self.runs.know_tasks(run, known_tasks(evaluator.task for evaluator in evaluators))
             context = await self.context(run, steering)
+            context.is_arm, context.allowance = self.runs.get(run).parent is not None, self.allowance
+            done = self.runs.completed(run)
+            # An arm's unfinished work is undone, and so is not paid for.
+            earlier = Unfinished(Counter(), Counter()) if context.is_arm else self.runs.unfinished(run)
             if self.models.take_turns:
                 context.turns = Turns((context.models["actor"], context.models["reflector"]))
             for text in self._look_over_notebook([evaluator.task for evaluator in evaluators]):
@@ -148,12 +154,12 @@ class Runner:
                     f"'{shorten(lesson.words, 60)}'{nested} is longer than lessons.max_tokens, so it is not "
                     "sent; split it or pin it"
                 )
-
-    def _take_up(self, run: int, evaluators: Sequence[Evaluator]) -> Unfinished:
-        """Note which tasks the run has, and return what they have cost before and must still pay for."""
-        self.runs.know_tasks(run, known_tasks(evaluator.task for evaluator in evaluators))
-        is_arm = self.runs.get(run).parent is not None  # whose unfinished work is undone instead
-        return Unfinished(Counter(), Counter()) if is_arm else self.runs.unfinished(run)
+            for scopes in crowded_scopes(self.notebook.read().lessons, tasks, limits):
+                yield (
+                    f"Not all of your lessons under {' and '.join(map(str, scopes))} are sent, since a "
+                    f"prompt takes {limits.max_count} (lessons.max_count) within {limits.max_tokens} tokens; "
+                    "pin those that must always go"
+                )
 
     async def context(self, run: int = 0, steering: Steering | None = None) -> RunContext:
         """What a run's tasks share. Work that is not recorded has the number 0."""

@@ -26,8 +26,14 @@ def first_tries(database: Database, run: int) -> list[FirstTry]:
         " WHERE run = ? AND kind = 'verdict' AND json_extract(json, '$.trial') = 1 ORDER BY id",
         run,
     )
+    graded = database.rows(
+        "SELECT task FROM events"
+        " WHERE run = ? AND kind = 'task_finished' AND json_extract(json, '$.hidden_passed') = 0",
+        run,
+    )
+    refuted = {task for [task] in graded}
     return [
-        FirstTry(task, status == "pass", bool(helped.get(task)))
+        FirstTry(task, status == "pass" and task not in refuted, bool(helped.get(task)))
         for task, status in verdicts
         if status != "error"
     ]

@@ -57,9 +57,13 @@ class Ledger:
         query = "SELECT DISTINCT task FROM uses WHERE lesson = ? AND model = ? AND passed AND learning"
         return {row[0] for row in self._rows(query, lesson, self.model)}
 
-    def forget_uses(self, run: int, tasks: Iterable[str]) -> None:
+    def forget_uses(self, run: int, tasks: Iterable[str], lessons: Iterable[str] | None = None) -> None:
+        """Of these lessons, or of all."""
         query = "DELETE FROM uses WHERE run = ? AND task IN (SELECT value FROM json_each(?))"
-        self._rows(query, run, json.dumps(list(tasks)))
+        if lessons is None:
+            self._rows(query, run, json.dumps(list(tasks)))
+        for lesson in lessons or ():
+            self._rows(f"{query} AND lesson = ?", run, json.dumps(list(tasks)), lesson)
 
     def uses(self, lesson: str) -> list[Use]:
         """By any model, latest first."""
@@ -72,6 +76,13 @@ class Ledger:
         """The same sample measured again replaces itself: a repeat is no new evidence."""
         values = (lesson, self.model, task, sample, passed_with, passed_without)
         self._rows("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?)", *values)
+
+    def add_untagged_cure(self, lesson: str) -> None:
+        self._rows("INSERT OR IGNORE INTO untagged_cures VALUES (?)", lesson)
+
+    def untagged_cures(self) -> set[str]:
+        """The lessons that stand under a tag only because it is the name of a task file."""
+        return {row[0] for row in self._rows("SELECT lesson FROM untagged_cures")}
 
     def add_visit(self, run: int, scopes: Iterable[Scope]) -> None:
         for scope in scopes:

@@ -127,6 +127,10 @@ class Runs:
         rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'trial_started' ORDER BY id", run)
         return [TrialStarted.model_validate(json.loads(row[0])) for row in rows]
 
+    def verdicts(self, run: int) -> list[Judged]:
+        rows = self._rows("SELECT json FROM events WHERE run = ? AND kind = 'verdict' ORDER BY id", run)
+        return [Judged.model_validate(json.loads(row[0])) for row in rows]
+
     def completed(self, run: int) -> dict[str, TaskFinished]:
         """The outcomes that stand when the run is resumed: a task that ended in an error runs again."""
         return {name: task for name, task in self.finished(run).items() if task.ended_by != "error"}

@@ -71,7 +71,11 @@ class Auto(Reflexion):
             self._choice = None
         self._teacher.observe(trial)
         super().observe(trial)
-        self._solutions.keep(self._observed)
+
+    def settle(self, refuted: bool) -> None:
+        super().settle(refuted)
+        if not refuted:
+            self._solutions.keep(self._observed)
 
     def resampling(self, trials: Sequence[Trial]) -> Plan:
         """The temperature rises while attempts repeat."""

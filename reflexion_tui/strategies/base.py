@@ -42,6 +42,9 @@ class BaseStrategy(ABC):
     def best(self, trials: Sequence[Trial]) -> Trial:
         return max(trials, key=lambda trial: (trial.verdict.passed, trial.verdict.score))
 
+    def settle(self, refuted: bool) -> None:  # noqa: B027
+        """Most strategies keep nothing of a pass."""
+
     def resampling(self, trials: Sequence[Trial]) -> Plan:
         """The bare task again, sampled so that the reply can differ. Other plans add to this one."""
         return Plan(temperature=self.run.settings.retry_temperature, likely=trials[-1].trajectory.reply)

@@ -44,6 +44,13 @@ class Reflexion(BaseStrategy):
     def observe(self, trial: Trial) -> None:
         self._observed.append(trial)
         self.progress.report_dropped(self.run.memory.drop_failed(self.progress.task, self._observed))
+        if not trial.verdict.passed:
+            self.run.memory.record(self.progress.task, self._observed)
+
+    def settle(self, refuted: bool) -> None:
+        if refuted:
+            self.progress.report_dropped(self.run.memory.refute(self.progress.task, self._observed))
+            return
         for lesson in self.run.memory.record(self.progress.task, self._observed):
             self.progress.emit(
                 LessonMoved(**self.progress.where, id=lesson.id, text=lesson.text, scope=str(lesson.scope))
