@@ -141,9 +141,10 @@ def test_a_jobs_unfinished_work_in_format_1_goes_on(cli, server, home):
     assert cli("learn", "rows.csv", "--job", "desk", "--max-seconds", 0).status == 0
     assert "| The kitchen tap drips | devices |" in notebook.read_text()
 
+    report = ("jobs", "report", "desk", "--model", "ollama:mock", "--json")
+    assert cli(*report).json[-1]["rows"] == 1 and "I forgot my password" in server.script.prompts[0]
     notebook.write_text(notebook.read_text().replace("| I forgot my password | access |\n", ""))
-    assert cli("jobs", "report", "desk", "--model", "ollama:mock", "--json").json[-1]["rows"] == 1
-    assert "I forgot my password" in server.script.prompts[0]
+    assert "too few examples" in cli(*report).err, "its one held-out row was deleted"
 
 
 def test_a_newer_job_or_job_database_is_left_alone(cli, home):

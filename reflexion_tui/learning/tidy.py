@@ -1,7 +1,6 @@
 """Proposals that keep a notebook from rotting."""
 
-import difflib
-import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -55,8 +54,13 @@ def apply(document: Document, proposals: Iterable[Proposal]) -> Document:
 
 
 def diff(document: Document, proposals: Sequence[Proposal]) -> str:
-    before, after = (each.text.splitlines() for each in (document, apply(document, proposals)))
-    return "\n".join(difflib.unified_diff(before, after, "notebook", "tidied", n=1, lineterm=""))
+    """Told from the items themselves, since a search for differences takes quadratic time."""
+    lines = ["--- notebook", "+++ tidied"]
+    entries = edits.entries_of(document, (proposal.lesson for proposal in proposals))
+    for scope, group in itertools.groupby(entries, key=lambda entry: entry.scope):
+        items = (document.text[entry.start : entry.end] for entry in group)
+        lines += [f"@@ {scope} @@", *(f"-{line}" for item in items for line in item.splitlines())]
+    return "\n".join(lines)
 
 
 def mute_idle(notebook: Notebook, ledger: Ledger, runs: int) -> list[Lesson]:
@@ -68,12 +72,7 @@ def mute_idle(notebook: Notebook, ledger: Ledger, runs: int) -> list[Lesson]:
         and not lesson.muted
         and ledger.idle_runs(lesson.scope, evidence.get(lesson.id, Evidence())) >= runs
     ]
-    notebook.edit(
-        "mute idle lessons",
-        lambda document: functools.reduce(
-            lambda now, each: edits.change(now, each, muted=True), idle, document
-        ),
-    )
+    notebook.edit("mute idle lessons", lambda document: edits.mute_all(document, idle))
     return idle
 
 

@@ -125,13 +125,16 @@ def merge(document: Document, kept: Lesson, absorbed: Lesson, text: str | None =
     return change(document, kept, words, pinned=kept.pinned or absorbed.pinned)
 
 
+def entries_of(document: Document, lessons: Iterable[Lesson]) -> list[Entry]:
+    """In the file's order."""
+    return sorted(set(map(document.entry, lessons)), key=lambda entry: entry.start)
+
+
 def remove_all(document: Document, lessons: Iterable[Lesson]) -> Document:
     """At one go where that is sound, since each step reads the rest of the notebook."""
-    doomed = sorted(set(map(document.entry, lessons)), key=lambda entry: entry.start)
-    ends = [0, *(entry.end for entry in doomed)]
-    starts = [*(entry.start for entry in doomed), len(document.text)]
-    text = "".join(document.text[end:start] for end, start in zip(ends, starts, strict=True))
-    gone = [entry.lesson for entry in doomed]
+    entries = entries_of(document, lessons)
+    gone = [entry.lesson for entry in entries]
+    text = _spliced(document.text, ((entry.start, entry.end, "") for entry in entries))
     with contextlib.suppress(BadInput):
         return _first_sound(document, [text], gone, [])
     if len(gone) == 1:
@@ -139,6 +142,25 @@ def remove_all(document: Document, lessons: Iterable[Lesson]) -> Document:
     # The later half goes first, since a twin is known by the number of those before it.
     half = len(gone) // 2
     return remove_all(remove_all(document, gone[half:]), gone[:half])
+
+
+def mute_all(document: Document, lessons: Iterable[Lesson]) -> Document:
+    entries = entries_of(document, lessons)
+    struck = []
+    for lesson, _, _, start, end in entries:
+        struck.append((start, end, with_marks(split_marks(document.text[start:end])[0], lesson.pinned, True)))
+    old = [entry.lesson for entry in entries]
+    new = [dataclasses.replace(lesson, muted=True) for lesson in old]
+    return _first_sound(document, [_spliced(document.text, struck)], old, new)
+
+
+def _spliced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """Each change has a start, an end and the new text. They come in order."""
+    pieces, reached = [], 0
+    for start, end, new in changes:
+        pieces += [text[reached:start], new]
+        reached = end
+    return "".join(pieces) + text[reached:]
 
 
 def _section_end(document: Document, place: int) -> int:
