@@ -172,3 +172,13 @@ async def test_a_lesson_under_the_operators_tag_is_not_offered_outside_it(play):
     await play(finishing(UNFINISHED), untagged(("alpha", 40, 41)) + 'tags = "a"', strategy="reflexion")
     run = await play(finishing(UNFINISHED), untagged(("beta", 40, 41)), "b.toml", strategy="reflexion")
     assert "reflector" in [each.role for each in run.reply]
+
+
+async def test_a_draft_that_another_run_saved_first_still_moves_on_a_pass(play, runner, home):
+    def reply(prompt):
+        if "A failed attempt" in prompt:
+            (home / "notebook.md").write_text(f"## Task: alpha\n- {FINISH}\n  - From: alpha, trial 1\n")
+        return finishing(UNFINISHED).next(prompt)
+
+    await play(ScriptedModel(reply), untagged(("alpha", 40, 41)) + 'tags = "a"', strategy="reflexion")
+    assert lessons(runner) == [("Tag: a", FINISH)]

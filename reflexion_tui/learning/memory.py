@@ -109,7 +109,7 @@ class NotebookMemory:
         for lesson in trial.lessons:
             self._count_use(lesson, task, trial.verdict.passed)
         moved = []
-        for lesson in trial.lessons if trial.verdict.passed else ():
+        for lesson in map(self._as_saved, trial.lessons) if trial.verdict.passed else ():
             if may_widen(lesson, task, trials):
                 self._cures.add(lesson.id)
                 with contextlib.suppress(ReflexionError):  # deleted meanwhile, or a read-only notebook
@@ -143,6 +143,10 @@ class NotebookMemory:
 
     def drop_unproven(self, task: Task) -> list[Lesson]:
         return self._drop(task, self._on_probation.pop(task.id, set()))
+
+    def _as_saved(self, lesson: Lesson) -> Lesson:
+        """Another run of the same task may have been the first to save a draft."""
+        return next(iter(self._notebook.read().like(lesson)), lesson) if lesson.unsaved else lesson
 
     def _is_open_to_all(self, lesson: Lesson) -> bool:
         """Whether no tag of the operator's says which tasks it is for."""
