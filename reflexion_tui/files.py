@@ -1,6 +1,7 @@
 """Reading and writing the files that users own."""
 
 import contextlib
+import fcntl
 import gzip
 import os
 import shutil
@@ -12,10 +13,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.text_encoding import BYTE_ORDER_MARK, encoding_of, mixed_encodings
 
 MAX_FILE_MB = 256
 TOML = ".[tT][oO][mM][lL]"  # for a glob
 _PACKAGE = Path(__file__).parent
+_DRAFT = ".reflexion.tmp"
 
 
 def bundled(name: str) -> Path:
@@ -25,16 +28,12 @@ def bundled(name: str) -> Path:
 
 
 def decode(data: bytes, where: object) -> tuple[str, str]:
-    """The text, and the encoding that it was saved in."""
-    from bs4.dammit import UnicodeDammit
-
-    if not data:
-        return "", "utf-8"
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if "\0" in text:
-        raise BadInput(f"{where} is not a text file; save it as UTF-8")
-    return text, decoded.original_encoding or "utf-8"
+    """The text, less any byte order mark, and the encoding that it was saved in."""
+    encoding = encoding_of(data, where)
+    try:
+        return data.decode(encoding).removeprefix(BYTE_ORDER_MARK), encoding
+    except UnicodeError:
+        raise mixed_encodings(where) from None
 
 
 def read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
@@ -62,6 +61,27 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is nested too deeply") from None
 
 
+class Destination:
+    """A file that the operator has named for a result. Make it before the work, which it may refuse."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.existed = path, path.exists()
+        if self.existed and not path.is_file():
+            raise BadInput(f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}; name a file")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise BadInput(f"cannot write {path}: {folder} is not a folder that you may write in")
+
+    def refuse_if_taken(self) -> None:
+        """Nobody has agreed to replace a file that came during the work."""
+        if not self.existed and self.path.exists():
+            raise BadInput(f"{self.path} was created meanwhile, and is unchanged; name another file")
+
+    def write(self, text: str) -> None:
+        with replacement(self.path, self.refuse_if_taken) as file:
+            file.write(text.encode(errors="replace"))
+
+
 class _Overtaken(Exception):
     pass
 
@@ -85,19 +105,40 @@ def write_whole(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: T
 def replacement(path: Path, last_look: Callable[[], None] = lambda: None) -> Iterator[IO[bytes]]:
     """It takes the path's place once it is whole, so a kill or a full disk leaves the old file."""
     target = path.resolve()  # a link stays a link
-    draft = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
+        _remove_abandoned_drafts(target.parent)
+        with _draft_of(target) as file:
             with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
+                shutil.copymode(target, file.name)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        last_look()
-        draft.replace(target)
+            last_look()
+            Path(file.name).replace(target)
     except OSError as error:
         raise Fault(f"cannot write {path}: {error.strerror or error}; the file is unchanged") from None
-    finally:
-        with contextlib.suppress(OSError):
+
+
+@contextlib.contextmanager
+def _draft_of(target: Path) -> Iterator[IO[bytes]]:
+    """A temporary file, which is locked for as long as its writer lives."""
+    while True:
+        draft = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}{_DRAFT}")
+        try:
+            with draft.open("xb") as file:
+                with contextlib.suppress(OSError):  # some network file systems have no locks
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if draft.exists():  # until it was locked, another writer could take it for abandoned
+                    yield file
+                    return
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(f".*{_DRAFT}"):
+        with contextlib.suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             draft.unlink()

@@ -19,7 +19,7 @@ JOBS_FORMAT_1 = FORMAT_1.with_name("jobs-1")
 KILLER = """
 import os, random, sqlite3, sys, time
 from pathlib import Path
-import bm25s, bs4, ollama, snowballstemmer
+import bm25s, ollama, snowballstemmer
 from reflexion_tui.cli import run, runs
 from reflexion_tui.cli.main import main
 from reflexion_tui.notebook.document import Document

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
-from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json, typed_or_piped
+from reflexion_tui.cli.terminal import agreed, note, progress_bar, show, show_json, typed_or_piped
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
 from reflexion_tui.jobs.answering import JobAnswer
 from reflexion_tui.jobs.batch import FileAnswers
 from reflexion_tui.jobs.definition import Job
@@ -18,6 +18,7 @@ from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.teaching_files import table_path
 from reflexion_tui.jobs.values import as_answer, read_values
 from reflexion_tui.tables import Row
+from reflexion_tui.tables.table import listed
 
 _SOURCES = {
     "example": "The notebook has this request",
@@ -30,11 +31,9 @@ async def main(args: argparse.Namespace) -> int:
     if bool(args.source) != bool(args.to) or (args.source and args.text):
         raise BadInput("ask about one request, or about a file with both --from FILE and --to FILE")
     async with open_jobs(args) as jobs:
-        job = (
-            jobs.define(args.job, {"instruction": args.instruction})
-            if args.instruction
-            else jobs.open(args.job)
-        )
+        job = jobs.open_to_ask(args.job, args.instruction)
+        for text in job.notices():
+            note(text)
         if len(job.knowledge().examples) > 1:
             await get_embedder_ready(args, asks=False)
         return await (_answer_file(job, args) if args.source else _answer_one(job, args))
@@ -51,12 +50,16 @@ async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
         show(as_answer(definition.outputs, answer.outputs))
         if sys.stderr.isatty():
             _explain(definition, answer)
-    if answer.problem:
-        note(
-            f"reflexion: after {counted(answer.trials, 'trial')} this "
-            f"answer still fails: {one_line(answer.problem)}"
-        )
-    return int(bool(answer.problem))
+    if answer.failed:
+        note(f"reflexion: {_failure(answer)}")
+    elif answer.doubtful and not args.json:
+        doubt = one_line(f"This answer is doubtful. {answer.doubt}")
+        note(f"{doubt}\nIf it is wrong, `reflexion correct` takes the right one.")
+    return int(answer.failed)
+
+
+def _failure(answer: JobAnswer) -> str:
+    return f"after {counted(answer.trials, 'trial')} this answer still fails: {one_line(answer.problem)}"
 
 
 def _hear(event: events.Event) -> None:
@@ -73,8 +76,6 @@ def _explain(job: Job, answer: JobAnswer) -> None:
     lines += [f"  {pick.lesson.text}" for pick in answer.picks]
     if lines:
         note("\n".join([f"{_SOURCES[answer.source]}:", *lines]))
-    if answer.doubtful:
-        note("This answer is doubtful. If it is wrong, `reflexion correct` takes the right one.")
 
 
 def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
@@ -83,8 +84,11 @@ def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
         "job": job.name,
         "answer": as_answer(job.outputs, answer.outputs),
         "outputs": dict(zip(job.outputs, answer.outputs, strict=True)),
-        "confidence": round(answer.confidence, 3),
-        **{key: getattr(answer, key) for key in ("doubtful", "source", "problem", "trials", "tokens")},
+        "confidence": rounded_down(answer.confidence, 3),
+        **{
+            key: getattr(answer, key)
+            for key in ("doubtful", "doubt", "source", "problem", "trials", "tokens")
+        },
         "examples": [job.cells(example) for example in answer.examples],
         "lessons": [pick.lesson.text for pick in answer.picks],
     }
@@ -93,27 +97,31 @@ def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
 async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
     source, target, definition = table_path(args.source), Path(args.to).expanduser(), job.definition
     answers = FileAnswers(job, source, target)
-    is_the_input = target.exists() and target.samefile(source)
-    if is_the_input and not (args.overwrite or confirm(f"Write the answers into {source} itself?")):
-        raise BadInput(f"{target} is the input; choose another --to, or pass --overwrite")
-    if definition.ask_model_below:
-        await job.jobs.get_model_ready()  # any question comes before the progress bar
+    is_the_input = answers.destination.existed and target.samefile(source)
+    agreed(answers.destination, args.overwrite, f"Add the answers to {source} itself?" * is_the_input)
 
     def report(row: Row, answer: JobAnswer) -> None:
         if answer.is_error:
-            note(f"reflexion: line {row.line}: {one_line(answer.problem)}")
+            note(f"reflexion: {row.place}: {one_line(answer.problem)}")
+        elif answer.failed:
+            note(f"reflexion: {row.place}: {_failure(answer)}")
         if args.json:
-            show_json({**_as_event(definition, answer), "line": row.line})
+            show_json(
+                {**_as_event(definition, answer), "line": row.line}
+                | ({"sheet": row.sheet} if row.sheet else {})
+            )
 
     with progress_bar() as progress:
         tally = await answers.run(progress, report)
+    if len(answers.sheets) > 1:
+        note(f"Answered the sheets {listed(answers.sheets)}.")
     if args.json:
         show_json({"event": "summary", "job": job.name, **dataclasses.asdict(tally)})
     else:
         note(
             f"Wrote {counted(tally.rows, 'row')} to {target}, with the answers under "
             f"{', '.join(tally.columns[:-2])}. {tally.doubtful:,} are marked as doubtful."
-            + f" {tally.failed:,} fail the job's checks."
+            + f" Of these, {tally.failed:,} are cut off or fail the job's checks."
             * bool(tally.failed)
         )
     return Fault.exit_status if tally.errors else int(bool(tally.failed))

@@ -2,14 +2,13 @@
 
 import argparse
 import contextlib
-from pathlib import Path
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
 from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
-from reflexion_tui.cli.terminal import note, show_json
+from reflexion_tui.cli.terminal import note, output_file, show_json
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
@@ -18,6 +17,7 @@ from reflexion_tui.experiments.decision import decide
 from reflexion_tui.experiments.design import Choices, ComparisonForm, Design
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
+from reflexion_tui.files import Destination
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
 
@@ -40,7 +40,10 @@ async def main(args: argparse.Namespace) -> int:
         )
     )
     transfer_tasks = Sources(files=transfer, limit=args.limit).load()
-    formats = {path: report.format_of(path) for path in args.export or ()}
+    exports = [
+        (report.format_of(name), output_file(name, args.overwrite))
+        for name in dict.fromkeys(args.export or ())
+    ]
     async with open_runner(args) as runner:
         if choices.models:
             runner.settings = runner.settings.but(model=choices.models[0])
@@ -50,8 +53,8 @@ async def main(args: argparse.Namespace) -> int:
         design = Design.of(runner, sources, choices)
         run = await compare.begin(runner, design)
         status = await carry_out(runner, run, design, args.json)
-        for path, format in formats.items():
-            write_export(runner, run, format, path)
+        for format, destination in exports:
+            write_export(runner, run, format, destination)
         return status
 
 
@@ -118,9 +121,9 @@ def print_results(runner: Runner, run: int, json: bool) -> None:
             )
 
 
-def write_export(runner: Runner, run: int, format: str, path: str | None) -> None:
-    if path:
-        report.write_export(runner.runs, run, Path(path), format)
-        note(f"Wrote {path}")
+def write_export(runner: Runner, run: int, format: str, destination: Destination | None) -> None:
+    if destination:
+        destination.write(report.export(runner.runs, run, format))
+        note(f"Wrote {destination.path}")
     else:
         print(report.export(runner.runs, run, format), end="")

@@ -8,17 +8,15 @@ from rich.console import Console
 
 from reflexion_tui.cli.examples import print_example
 from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
-from reflexion_tui.cli.terminal import note, progress_bar, show, show_json
+from reflexion_tui.cli.terminal import note, output_file, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.text import counted
-from reflexion_tui.files import write_whole
 from reflexion_tui.jobs import findings, report_views
 from reflexion_tui.jobs.marking import can_be_marked
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
-from reflexion_tui.jobs.rows import Columns, read_rows, table_rows, with_one_spelling
-from reflexion_tui.jobs.shapes.label import LabelShape
+from reflexion_tui.jobs.rows import Columns, read_rows, table_rows
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.jobs.teaching_files import table_path
 from reflexion_tui.tables import open_table
@@ -32,7 +30,7 @@ async def main(args: argparse.Namespace) -> int:
         name = args.job or args.name or _only_job(jobs)
         if args.action == "remove":
             jobs.remove(name)
-            note(f"Removed {name}. `reflexion notebook undo` brings back its examples and lessons.")
+            note(f"Removed {name}. `reflexion notebook undo` brings it back.")
         elif args.action == "show":
             _show(jobs.open(name), args.json)
         else:
@@ -73,6 +71,8 @@ def _show(job: OpenJob, json: bool) -> None:
     show(f"Defined in {job.jobs.files.path(job.name)}. {knowledge.job.instruction}".strip())
     if knowledge.shape.guesses:
         show(findings.when_the_model_is_asked(knowledge.job.ask_model_below))
+    for text in job.notices():
+        note(text)
     for lesson in knowledge.lessons:
         show(f"{lesson.id}  {lesson.text}", "cyan")
     for item in stored_examples(job.runner.notebook.read(), knowledge.job):
@@ -82,6 +82,7 @@ def _show(job: OpenJob, json: bool) -> None:
 async def _report(job: OpenJob, args: argparse.Namespace) -> None:
     if args.export and Path(args.export).suffix.lower() not in (".html", ".htm"):
         raise BadInput(f"{args.export} must end in .html; --json gives the figures to a script")
+    page = output_file(args.export, args.overwrite) if args.export else None
     await get_embedder_ready(args)
     rows = _unseen_rows(job, args.source) if args.source else job.held_out()
     if can_be_marked(job.knowledge()):
@@ -93,18 +94,16 @@ async def _report(job: OpenJob, args: argparse.Namespace) -> None:
             show_json(event)
     else:
         Console().print(report_views.for_terminal(report))
-    if args.export:
-        write_whole(Path(args.export).expanduser(), report_views.as_html(report).encode(errors="replace"))
-        note(f"Wrote {args.export}")
+    if page:
+        page.write(report_views.as_html(report))
+        note(f"Wrote {page.path}")
 
 
 def _unseen_rows(job: OpenJob, source: str) -> list[Example]:
     knowledge = job.knowledge()
     columns = Columns(knowledge.job.inputs, knowledge.job.outputs)
     table = open_table(table_path(source), [*columns.inputs, *columns.outputs])
-    rows = read_rows(table_rows(table, columns), knowledge.job).examples
-    if isinstance(knowledge.shape, LabelShape):
-        rows = with_one_spelling(rows, knowledge.shape.labels)
+    rows = read_rows(table_rows(table, columns), knowledge.job, knowledge.examples).examples
     unseen = [row for row in rows if not knowledge.index.same(row.inputs)]
     if not unseen:
         raise BadInput(f"{source} has no answered row that is not an example already; name other rows")

@@ -17,6 +17,7 @@ from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practice, Practising
 from reflexion_tui.jobs.rows import table_rows
 from reflexion_tui.jobs.teaching_files import (
     Teaching,
+    assumptions,
     column_names,
     job_of,
     split_names,
@@ -38,6 +39,8 @@ async def main(args: argparse.Namespace) -> int:
     )
     async with open_jobs(args) as jobs:
         job = await _take_in(jobs, teaching, args) if args.file else _define(jobs, teaching, args.json)
+        for text in job.notices():
+            note(text)
         knowledge, practice = job.knowledge(), Practice()
         seconds = DEFAULT_SECONDS if args.seconds is None else args.seconds
         if seconds and knowledge.examples and can_be_marked(knowledge):
@@ -56,7 +59,8 @@ async def _take_in(jobs: Jobs, teaching: Teaching, args: argparse.Namespace) -> 
     teaching, table = with_columns(jobs, named, path)
     job, columns = job_of(jobs, teaching)
     await get_embedder_ready(args)
-    intake = take_in(jobs, job, itertools.islice(table_rows(table, columns), args.limit))
+    intake = take_in(jobs, job, itertools.islice(table_rows(table, columns), args.limit), args.blank)
+    intake.notices[:0] = assumptions(named, teaching, job, table)
     _report_intake(intake, args.json)
     return intake.job
 
@@ -78,7 +82,11 @@ def _report_intake(intake: Intake, json: bool) -> None:
         show_json(
             {"event": "examples", "job": intake.job.name, "shape": intake.job.knowledge().job.shape, **counts}
         )
-        for event, remarks in (("contradiction", intake.contradictions), ("unusable", intake.unusable)):
+        for event, remarks in (
+            ("contradiction", intake.contradictions),
+            ("unusable", intake.unusable),
+            ("notice", intake.notices),
+        ):
             for text in remarks:
                 show_json({"event": event, "text": text})
         return

@@ -30,6 +30,7 @@ def main(words: list[str] | None = None) -> int:
 
 
 def _run(words: list[str], until_exit: contextlib.ExitStack) -> int:
+    args = argparse.Namespace()
     try:
         if os.name == "nt":
             raise Fault("Windows itself is not supported; run reflexion in WSL 2")
@@ -42,7 +43,7 @@ def _run(words: list[str], until_exit: contextlib.ExitStack) -> int:
             return 0
         return asyncio.run(_dispatch(args))
     except (KeyboardInterrupt, asyncio.CancelledError):
-        print("reflexion: interrupted; `reflexion runs resume` finishes a run", file=sys.stderr)
+        print(f"reflexion: interrupted{_how_to_go_on(args)}", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -51,6 +52,15 @@ def _run(words: list[str], until_exit: contextlib.ExitStack) -> int:
         log.error("the command failed", exc_info=True)
         print(f"reflexion: {one_line(explain(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, ReflexionError) else Fault.exit_status
+
+
+def _how_to_go_on(args: argparse.Namespace) -> str:
+    command, action = getattr(args, "command", ""), getattr(args, "action", "")
+    if command in ("run", "compare") or action == "resume":
+        return "; `reflexion runs resume` finishes a run"
+    if command == "learn" or action in ("report", "pull") or getattr(args, "to", None):
+        return "; the same command goes on where it stopped"
+    return ""
 
 
 @contextlib.contextmanager

@@ -33,6 +33,11 @@ class Parser(argparse.ArgumentParser):
     def files(self, name: str, help: str, **options: Any) -> None:
         self.add_argument(name, help=help, **options).complete = shtab.FILE  # type: ignore[attr-defined]
 
+    def output(self, name: str, help: str, **options: Any) -> None:
+        """A file that the command writes."""
+        self.files(name, help, metavar="PATH", **options)
+        self.flag("--overwrite", f"allow {name} to name a file that exists")
+
 
 def positive(text: str) -> int:
     if not is_count(text):
@@ -128,7 +133,7 @@ def _compare(parser: Parser) -> None:
     parser.files(
         "--transfer", "tasks to try once each, with what was learned", action="append", metavar="TASKS"
     )
-    parser.files("--export", "write a .csv, .jsonl, .md or .html report", action="append", metavar="PATH")
+    parser.output("--export", "write a .csv, .jsonl, .md or .html report", action="append")
     parser.flag("--replay", "reuse the stored reply to a request made before; seconds are not reported")
 
 
@@ -153,6 +158,11 @@ def _learn(parser: Parser) -> None:
         "--shape", choices=("label", "fields", "sql", "text"), help="default: told from the rows"
     )
     parser.add_argument(
+        "--blank",
+        choices=("answer", "skip"),
+        help="whether a blank answer means no or none, or is still to come; default: told from the rows",
+    )
+    parser.add_argument(
         "--max-seconds",
         dest="seconds",
         type=seconds,
@@ -165,10 +175,9 @@ def _ask(parser: Parser) -> None:
     parser.add_argument("text", nargs="*", metavar="TEXT", help="the request; default: standard input")
     _job_flags(parser)
     parser.files("--from", "a file of requests", dest="source", metavar="PATH")
-    parser.files("--to", "where its rows go, with their answers", metavar="PATH")
-    parser.flag("--overwrite", "allow --to to be the file that --from names")
+    parser.output("--to", "where its rows go, with their answers")
     parser.add_argument(
-        "--instruction", metavar="TEXT", help="set the job's instruction, or start a job with it"
+        "--instruction", metavar="TEXT", help="an instruction for this command, or start a job with it"
     )
     parser.add_argument(
         "--max-trials", type=positive, metavar="N", help="while an answer fails the job's checks"
@@ -202,7 +211,7 @@ def _jobs(parser: Parser) -> None:
                 dest="source",
                 metavar="PATH",
             )
-            command.files("--export", "also write the report as an .html page", metavar="PATH")
+            command.output("--export", "also write the report as an .html page")
 
 
 def _scope_flags(parser: Parser) -> None:
@@ -244,7 +253,9 @@ def _notebook(parser: Parser) -> None:
     action("merge", "merge the second lesson into the first", "lesson", "other").add_argument("--text")
     action("undo", "undo the last change, whoever made it")
     action("redo", "redo what was undone")
-    action("restore", "bring back lessons that an editor saved over").flag("--discard", "let them go instead")
+    action("restore", "bring back lessons and examples that an editor saved over").flag(
+        "--discard", "let them go instead"
+    )
     measuring = action("measure", "rerun tasks with and without each lesson")
     measuring.files("tasks", "default: those of the last run", nargs="*", metavar="TASKS")
     measuring.add_argument(
@@ -261,8 +272,7 @@ def _notebook(parser: Parser) -> None:
     )
     exporting.add_argument("--examples", type=count, metavar="N", help="at most so many (default 30)")
     exporting.files("--model", "the model that a Modelfile builds on", metavar="SPEC")
-    exporting.files("--output", "default: standard output", metavar="PATH")
-    exporting.flag("--overwrite", "replace that file if it exists")
+    exporting.output("--output", "default: standard output")
     importing = action("import", "merge another notebook into this one, after showing the diff")
     importing.files("path", "the other notebook")
     importing.add_argument("--tag", metavar="NAME", help="only what is under this tag")
@@ -293,7 +303,7 @@ def _runs(parser: Parser) -> None:
             command.add_argument(
                 "--format", choices=("csv", "jsonl", "md", "html"), help="default: by the file's name"
             )
-            command.files("--output", "default: standard output", metavar="PATH")
+            command.output("--output", "default: standard output")
 
 
 def _models(parser: Parser) -> None:

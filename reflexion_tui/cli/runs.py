@@ -6,7 +6,7 @@ from reflexion_tui.cli import compare, diffs
 from reflexion_tui.cli.console import Reporter
 from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.run import carry_out
-from reflexion_tui.cli.terminal import note, show, show_json
+from reflexion_tui.cli.terminal import note, output_file, show, show_json
 from reflexion_tui.config import Settings
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.report import format_of, provenance
@@ -27,10 +27,11 @@ async def main(args: argparse.Namespace) -> int:
             format = args.format or (
                 format_of(args.output) if args.output else "jsonl" if args.json else "csv"
             )
-            compare.write_export(runner, run.id, format, args.output)
+            destination = output_file(args.output, args.overwrite) if args.output else None
+            compare.write_export(runner, run.id, format, destination)
         elif args.action == "apply":
             _note_changed(runner, run)
-            return diffs.apply_stored(runner, run, args)
+            return await diffs.apply_repairs(runner, run, args)
         else:
             return await _resume(runner.runs.get(run.parent or run.id), args)
     return 0
@@ -79,5 +80,5 @@ async def _resume(run: Run, args: argparse.Namespace) -> int:
         tasks = Sources.of_plan(run.plan).load_to_resume(runner.runs.completed(run.id))
         await get_ready(runner, tasks, args)
         status = await carry_out(runner, run.id, tasks, args.json)
-        diffs.offer_diffs(runner, run.id, tasks, accepted=False, quiet=args.json)
+        await diffs.offer_repairs(runner, run.id, tasks, accepted=False, quiet=args.json)
         return status

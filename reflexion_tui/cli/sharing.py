@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from reflexion_tui.backends.profiles import gguf_files
-from reflexion_tui.cli.terminal import confirm, note, show, show_json
+from reflexion_tui.cli.terminal import confirm, note, output_file, show, show_json
 from reflexion_tui.config import Workspace
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, one_line
-from reflexion_tui.files import read_bytes, write_whole
+from reflexion_tui.files import read_bytes
 from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.notebook.document import MAX_NOTEBOOK_MB, Document
 from reflexion_tui.runner.runner import Runner
@@ -23,20 +23,19 @@ def export(runner: Runner, args: argparse.Namespace) -> None:
     found = exporting.gather(
         runner.notebook.read(), scope, runner.ledger().evidence(), files.of_scope(scope), limit
     )
-    target = Path(args.output).expanduser() if args.output else None
-    if (args.format or ("modelfile" if target and "modelfile" in target.name.lower() else "text")) == "text":
+    target = output_file(args.output, args.overwrite) if args.output else None
+    by_name = "modelfile" if target and "modelfile" in target.path.name.lower() else "text"
+    if (args.format or by_name) == "text":
         text = exporting.as_text(found)
     else:
         text = exporting.as_modelfile(found, _ollama_source(runner.settings.model, runner.workspace))
+        for sentence in exporting.respelled(found):
+            note(sentence)
     if found.left_out:
         note(f"Left out {counted(found.left_out, 'example')}; --examples N sets how many go.")
     if target:
-        if target.exists() and not (args.overwrite or confirm(f"Replace {target}?")):
-            raise BadInput(
-                f"{target} exists; pass --overwrite, or add to it with `>> {target}` in place of --output"
-            )
-        write_whole(target, text.encode(errors="replace"))
-        note(f"Wrote {target}")
+        target.write(text)
+        note(f"Wrote {target.path}")
     elif args.json:
         show_json(
             {"tag": scope.name, "lessons": len(found.lessons), "examples": len(found.examples), "text": text}

@@ -6,13 +6,14 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable, shorten
-from reflexion_tui.files import decode
+from reflexion_tui.files import Destination, decode
 
 _MOST_PIPED_BYTES = 2**22  # far beyond what any reader of it accepts
 _LOG_EVERY = 10  # seconds, where there is no terminal for a bar
@@ -53,6 +54,18 @@ def confirm(question: str, default: bool = False) -> bool:
     finally:
         signal.signal(signal.SIGINT, handler)
     return line.strip().lower() in ("y", "yes") or (default and line == "\n")
+
+
+def agreed(destination: Destination, overwrite: bool, question: str = "") -> Destination:
+    """Every command that writes a result passes its file through here, before the work."""
+    path = destination.path
+    if destination.existed and not (overwrite or confirm(question or f"Replace {path}?")):
+        raise BadInput(f"{path} exists; name another file, or pass --overwrite")
+    return destination
+
+
+def output_file(name: str, overwrite: bool) -> Destination:
+    return agreed(Destination(Path(name).expanduser()), overwrite)
 
 
 @contextlib.contextmanager

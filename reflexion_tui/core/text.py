@@ -1,5 +1,6 @@
 """Making text from users and models safe to show."""
 
+import math
 import re
 
 # Controls, lone surrogates and bidirectional overrides; tab and newline stay.
@@ -40,3 +41,9 @@ def is_count(text: str) -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rounded_down(confidence: float, places: int = 2) -> float:
+    """So that a doubtful 0.499 is not shown as 0.50."""
+    scale: int = 10**places
+    return math.floor(round(confidence * scale, 10)) / scale

@@ -18,8 +18,8 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable
 from reflexion_tui.experiments.decision import decide, detail_lines
 from reflexion_tui.experiments.results import ArmResult, Phase, results
-from reflexion_tui.files import write_whole
 from reflexion_tui.store.runs import Run, Runs
+from reflexion_tui.tables.formulas import never_a_formula
 
 _HEADINGS = ("Arm", "Solved", "95% range", "Tokens a solve", "Seconds a solve")
 _CURVE_HEADING = "Solved as tokens grow"
@@ -154,8 +154,7 @@ def _task_rows(phases: Sequence[Phase]) -> list[dict[str, Any]]:
 
 def _csv(run: Run, phases: Sequence[Phase]) -> str:
     def inert(cell: object) -> object:
-        """A spreadsheet would take these openings for a formula."""
-        return re.sub(r"\A(?=\s*[=+@-]|\t)", "'", printable(cell)) if isinstance(cell, str) else cell
+        return never_a_formula(printable(cell)) if isinstance(cell, str) else cell
 
     writer = csv.writer(text := io.StringIO())
     writer.writerow(["phase", "arm", "seed", *_TASK_FIELDS])
@@ -235,7 +234,3 @@ def format_of(path: str) -> str:
 def export(runs: Runs, run: int, format: str) -> str:
     stored = runs.get(run)
     return _FORMATS[format](stored, results(runs, stored))
-
-
-def write_export(runs: Runs, run: int, path: Path, format: str | None = None) -> None:
-    write_whole(path, export(runs, run, format or format_of(str(path))).encode(errors="replace"))

@@ -8,11 +8,12 @@ from typing import Any
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Values, digest, request_key
+from reflexion_tui.core.text import rounded_down
 from reflexion_tui.jobs.answering import JobAnswer
 from reflexion_tui.jobs.marking import Progress, in_order
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.rows import values_of
-from reflexion_tui.tables import Row, Table, check_destination, open_table, write_table
+from reflexion_tui.tables import Row, Table, open_table, table_destination, write_table
 
 _MOST_IN_REVIEW = 5000
 _READ_AHEAD = 8  # rows for each sequence of the model, since most rows may not need it
@@ -23,7 +24,7 @@ class Tally:
     rows: int = 0
     doubtful: int = 0
     by_model: int = 0
-    failed: int = 0  # answers that still fail the job's checks
+    failed: int = 0  # answers that are cut off, or still fail the job's checks
     errors: int = 0
     columns: Sequence[str] = ()  # the added ones, as written
 
@@ -31,11 +32,12 @@ class Tally:
 class FileAnswers:
     def __init__(self, job: OpenJob, source: Path, target: Path) -> None:
         self._job, self._target, self._knowledge = job, target, job.knowledge()
-        self._table: Table = open_table(source, self._knowledge.job.inputs)
-        self._columns = [self._table.column(name) for name in self._knowledge.job.inputs]
-        check_destination(target)
+        job.forget_last_request()
+        self._read(source)
+        self.destination = table_destination(target)
         self._done = job.shelf(f"answers for {target.resolve()}")
         self._answerer = job.answerer()
+        self.sheets = self._table.sheets
         self.tally = Tally()
 
     async def run(self, progress: Progress, on_answer: Callable[[Row, JobAnswer], None]) -> Tally:
@@ -51,25 +53,40 @@ class FileAnswers:
                 progress("answering", count := count + 1, total)
                 if answer:
                     on_answer(row, answer)
+        # Cells that the operator has filled meanwhile must not be written over.
+        if _modified(self._table.path) != self._modified:
+            self._read(self._table.path)
+            _, blank = self._survey()
         added = [*self._knowledge.job.outputs, "confidence", "doubtful"]
+        self.destination.refuse_if_taken()
         self.tally.columns = write_table(self._target, self._table, added, self._answered_rows(), blank)
         self._done.keep_latest(0)
         self._job.shelf("review").keep_latest(_MOST_IN_REVIEW)
         return self.tally
 
+    def _read(self, source: Path) -> None:
+        self._table: Table = open_table(source, self._knowledge.job.inputs)
+        self._columns = [self._table.column(name) for name in self._knowledge.job.inputs]
+        self._modified = _modified(source)
+
     def _survey(self) -> tuple[int, set[str]]:
         """The number of rows, and the columns that are empty in all. A bad row is found before any work."""
-        total, blank = 0, set(self._table.columns)
+        total, blank = 0, set(self._table.columns) - set(self._table.reserved)
         for row in self._table.rows():
             self._inputs(row)
             total += 1
             blank = {column for column in blank if not row.cells[column].strip()}
+        # Beside the confidences of an earlier run, an empty `doubtful` says that none of its answers was.
+        if "confidence" in set(self._table.columns) - blank:
+            blank.discard("doubtful")
         return total, blank
 
     def _version(self) -> str:
         """Answers from before an interrupt stand only if nothing that they rest on has changed."""
         knowledge = self._knowledge
-        lessons = [(lesson.text, lesson.pinned) for lesson in knowledge.lessons]
+        lessons = [
+            (lesson.text, lesson.pinned) for lesson in (*knowledge.lessons, *knowledge.tools.general_lessons)
+        ]
         examples = [(example.id, sorted(example.marks)) for example in knowledge.examples]
         return digest(knowledge.job.model_dump(), examples, lessons, self._job.runner.settings.model)
 
@@ -77,7 +94,7 @@ class FileAnswers:
         try:
             return values_of(row.cells, self._columns)
         except BadInput as error:
-            raise BadInput(f"{self._table.path}, line {row.line}: {error}") from None
+            raise BadInput(f"{self._table.path}, {row.place}: {error}") from None
 
     async def _answer(self, row: Row) -> JobAnswer | None:
         """None for a row with no request."""
@@ -87,6 +104,7 @@ class FileAnswers:
         if (stored := self._done.get(key)) and not stored["is_error"]:
             return _restored(stored)
         answer = await self._answerer.answer(self._knowledge, inputs)
+        self._job.count_uses(answer)
         self._done.put(key, {name: getattr(answer, name) for name in _STORED})
         if answer.source != "example":
             self._job.shelf("review").put(request_key(inputs), [answer.confidence, inputs, answer.outputs])
@@ -104,12 +122,23 @@ class FileAnswers:
             answer = _restored(stored)
             tally.doubtful += answer.doubtful
             tally.by_model += answer.trials > 0
-            tally.failed += bool(answer.problem)
+            tally.failed += answer.failed
             tally.errors += answer.is_error
-            yield row, [*answer.outputs, f"{answer.confidence:.2f}", "yes" if answer.doubtful else ""]
+            yield (
+                row,
+                [
+                    *answer.outputs,
+                    f"{rounded_down(answer.confidence):.2f}",
+                    "yes" if answer.doubtful else "",
+                ],
+            )
 
 
-_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error")
+_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error", "doubt")
+
+
+def _modified(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
 
 
 def _restored(stored: dict[str, Any]) -> JobAnswer:

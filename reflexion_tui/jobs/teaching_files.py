@@ -10,10 +10,11 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.open_job import Jobs
+from reflexion_tui.jobs.preview import Preview
 from reflexion_tui.jobs.rows import Columns
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.tables import Table, open_table
-from reflexion_tui.tables.table import loose_name
+from reflexion_tui.tables.table import listed, loose_name
 
 _EXAMPLE = "example:"
 _EXAMPLES = Path(__file__).parents[1] / "examples" / "jobs"
@@ -57,20 +58,49 @@ def split_names(typed: str | None) -> list[str]:
 
 
 def with_columns(jobs: Jobs, teaching: Teaching, path: Path) -> tuple[Teaching, Table]:
-    """Columns that are not named are the job's own. Of a new job's two, the first is the input."""
+    """Columns that are not named are the job's own. A new job's two are told apart by their rows."""
     inputs, outputs = list(teaching.inputs), list(teaching.outputs)
     if known := _taught_job(jobs, teaching.name):
-        inputs, outputs = inputs or list(known.inputs), outputs or list(known.outputs)
+        is_turned = _changes_roles(teaching, known)
+        named = {*map(loose_name, (*inputs, *outputs))}
+        rest = [name for name in (*known.inputs, *known.outputs) if loose_name(name) not in named]
+        inputs = inputs or (rest if is_turned else list(known.inputs))
+        outputs = outputs or (rest if is_turned else list(known.outputs))
+    if not inputs or not outputs:
+        inputs, outputs = _told_from_rows(open_table(path, [*inputs, *outputs]), inputs, outputs)
     table = open_table(path, [*inputs, *outputs])
     inputs, outputs = ([table.column(name) for name in names] for names in (inputs, outputs))
-    others = [column for column in table.columns if column not in (*inputs, *outputs)]
-    if not inputs or not outputs:
-        if len(others) != (not inputs) + (not outputs):
-            raise BadInput(
-                f"name the columns with --input and --output; {path} has: {', '.join(table.columns)}"
-            )
-        inputs, outputs = inputs or others[:1], outputs or others[-1:]
     return dataclasses.replace(teaching, inputs=inputs, outputs=outputs), table
+
+
+def _told_from_rows(table: Table, inputs: list[str], outputs: list[str]) -> tuple[list[str], list[str]]:
+    preview = Preview.of(table)
+    if preview.missing_header and not inputs and not outputs:
+        raise BadInput(
+            f"{table.path}: {preview.missing_header}; "
+            "if that is the header, name its columns with --input and --output"
+        )
+    named = [table.column(name) for name in (*inputs, *outputs)]
+    others = [column for column in preview.samples if column not in named]
+    if len(others) != (not inputs) + (not outputs):
+        raise BadInput(
+            f"name the columns with --input and --output; {table.path} has: {listed(table.columns)}"
+        )
+    return (inputs or others, outputs or others) if named else preview.likely_columns(None)
+
+
+def assumptions(named: Teaching, taken: Teaching, job: Job, table: Table) -> list[str]:
+    """What was decided about a file without being told."""
+    found = [f"Read the sheets {listed(table.sheets)}."] if len(table.sheets) > 1 else []
+    if not named.inputs or not named.outputs:
+        found.append(
+            f"Took {listed(taken.inputs)} as the request, and {listed(taken.outputs)} as its answer; "
+            "--input and --output name others."
+        )
+    for given, own in ((taken.inputs, job.inputs), (taken.outputs, job.outputs)):
+        if {*map(loose_name, given)} != {*map(loose_name, own)}:
+            found.append(f"Took {listed(given)} as the job's {listed(own)}.")
+    return found
 
 
 def job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
@@ -79,16 +109,29 @@ def job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
     if teaching.database:
         changes["database"] = _from_workspace(teaching.database, jobs.runner.workspace.root)
         changes["shape"] = teaching.shape or "sql"
-    if known := _taught_job(jobs, teaching.name):
+    known = _taught_job(jobs, teaching.name)
+    if known and teaching.inputs and teaching.outputs and _changes_roles(teaching, known):
+        told_anew = {"shape": changes["shape"], "inputs": teaching.inputs, "outputs": teaching.outputs}
+        job = jobs.files.changed(teaching.name, _given(changes) | told_anew)
+        return job, Columns(job.inputs, job.outputs)
+    if known:
         columns = Columns(
             _lined_up(teaching.inputs, known.inputs), _lined_up(teaching.outputs, known.outputs)
         )
     else:
         changes |= {"inputs": tuple(teaching.inputs) or None, "outputs": tuple(teaching.outputs) or None}
-    job = jobs.files.changed(
-        teaching.name, {key: value for key, value in changes.items() if value is not None}
-    )
+    job = jobs.files.changed(teaching.name, _given(changes))
     return job, columns if known else Columns(teaching.inputs or job.inputs, teaching.outputs or job.outputs)
+
+
+def _given(changes: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in changes.items() if value is not None}
+
+
+def _changes_roles(teaching: Teaching, job: Job) -> bool:
+    """Whether a column that was a request is now named as an answer, or the reverse."""
+    crossed = ((teaching.inputs, job.outputs), (teaching.outputs, job.inputs))
+    return any({*map(loose_name, named)} & {*map(loose_name, own)} for named, own in crossed)
 
 
 def _taught_job(jobs: Jobs, name: str) -> Job | None:

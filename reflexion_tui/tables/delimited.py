@@ -1,24 +1,22 @@
 """CSV and TSV."""
 
-import codecs
-import csv
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.tables import header
+from reflexion_tui.tables.formulas import is_error, never_a_formula, unguarded
 from reflexion_tui.tables.splitting import NO_SEPARATOR, SplitRow, Splitter
-from reflexion_tui.tables.streams import encoding_of, reading_text
-from reflexion_tui.tables.table import AddedRows, NameKey, Row, Table
+from reflexion_tui.tables.streams import Encoding, encoding_of, reading_text, write_text
+from reflexion_tui.tables.table import AnsweredRows, NameKey, Row, Table
+from reflexion_tui.text_encoding import BYTE_ORDER_MARK
 
 _SEPARATORS = "\t;|,"  # where two fit equally well, the one that is rarer in text wins
 _FIRST_LINES = 2000
 _DECLARATION = re.compile(r'(?i)"?sep=([^\w"\r\n])"?[,;\t]*\s*')
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NEGATIVE_NUMBER = re.compile(r"-(?:\d[\d,]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?%?")
 
 
 class _Layout(NamedTuple):
@@ -38,26 +36,50 @@ class DelimitedTable(Table):
         layout = _find_layout(lines, wanted, key)
         if not layout:
             raise BadInput(f"{path} is empty; it needs a header row")
-        super().__init__(path, layout.header.cells, key)
+        super().__init__(path, [*map(unguarded, layout.header.cells)], wanted, key)
         self._header_row = layout.header
         self.separator = layout.separator if len(self.header) > 1 else ""
+        self._declared = _declared_separator(lines)
         self._gap = _gap_between_cells(self.separator or NO_SEPARATOR, layout.header.lines[0])
 
     def rows(self) -> Iterator[Row]:
         width = len(self.columns)
+        for split in self._split_rows():
+            if split.line <= self._header_row.line or _is_a_fence(split.lines[0]):
+                continue
+            self._check(split)
+            stored = dict(zip(self.columns, _padded(split.cells, width), strict=True))
+            cells = [unguarded(cell).replace("\r\n", "\n").replace("\r", "\n") for cell in stored.values()]
+            if self._holds_data(cells, self.header):
+                row = Row(split.line, dict(zip(self.columns, cells, strict=True)), stored)
+                self._refuse_errors(row, (column for column, cell in stored.items() if is_error(cell)))
+                yield row
+
+    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
+        heading = (self._header_row.line, {name: name for name in added})
+        changes = itertools.chain([heading], ((row.line, new) for row, new in rows))
+        write_text(file, self._edited(changes, added), self.encoding, self.path)
+
+    def _edited(
+        self, changes: Iterator[tuple[int, Mapping[str, str]]], added: Sequence[str]
+    ) -> Iterator[str]:
+        """The file's text, in which only the new cells differ."""
+        separator = self.separator or self._declared or separator_for(self.path)
+        line, new = next(changes)
+        for split in self._split_rows():
+            if split.line != line:
+                yield from split.lines
+                continue
+            # A single column needed no quotes around a separator, and now it does.
+            old = split.written if self.separator else _spelled(split.cells, separator)
+            cells = dict(zip(self.columns, _padded(old, len(self.columns)), strict=True))
+            cells |= zip(new, _spelled(map(never_a_formula, new.values()), separator), strict=True)
+            yield separator.join(cells[name] for name in (*self.columns, *added)) + split.line_end
+            line, new = next(changes, (0, {}))
+
+    def _split_rows(self) -> Iterator[SplitRow]:
         with reading_text(self.path, self.encoding) as file:
-            for row in Splitter(file, self.separator or NO_SEPARATOR):
-                if row.line <= self._header_row.line or _is_a_fence(row.lines[0]):
-                    continue
-                self._check(row)
-                stored = row.cells[:width] + [""] * (width - len(row.cells))
-                if self._holds_data(stored):
-                    cells = [cell.replace("\r\n", "\n").replace("\r", "\n") for cell in stored]
-                    yield Row(
-                        row.line,
-                        dict(zip(self.columns, cells, strict=True)),
-                        dict(zip(self.columns, stored, strict=True)),
-                    )
+            yield from Splitter(file, self.separator or NO_SEPARATOR)
 
     def _check(self, row: SplitRow) -> None:
         where = f"{self.path}, line {row.line}"
@@ -107,13 +129,17 @@ def _gap_between_cells(separator: str, header_line: str) -> re.Pattern[str]:
     return re.compile(re.escape(separator) + before_a_cell + not_in_thousands)
 
 
+def _declared_separator(lines: Sequence[str]) -> str:
+    return found[1] if lines and (found := _DECLARATION.fullmatch(lines[0])) else ""
+
+
 def _find_layout(lines: list[str], wanted: Sequence[str], key: NameKey) -> _Layout | None:
-    declared = _DECLARATION.fullmatch(lines[0]) if lines else None
+    declared = _declared_separator(lines)
     if declared or (lines and _is_a_fence(lines[0])):
         lines = ["\n", *lines[1:]]
     readings = {
         separator: list(itertools.islice(Splitter(lines, separator), header.FIRST_ROWS))
-        for separator in (declared[1] if declared else _SEPARATORS + NO_SEPARATOR)
+        for separator in declared or _SEPARATORS + NO_SEPARATOR
     }
     shaped, named = [], []
     for separator, rows in readings.items():
@@ -148,20 +174,40 @@ def _fit(layout: _Layout) -> tuple[bool, int, int]:
     return width > 1, sum(len(row.cells) == width for row in layout.rows), width
 
 
-def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AddedRows, separator: str) -> None:
-    delimited = isinstance(source, DelimitedTable)
+def separator_for(path: Path) -> str:
+    return "," if path.name.lower().endswith((".csv", ".csv.gz")) else "\t"
+
+
+def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AnsweredRows, separator: str) -> None:
+    def cell(row: Row, column: str) -> str:
+        """What was CSV already is left as its owner wrote it."""
+        if isinstance(source, DelimitedTable) and row.stored:
+            return str(row.stored[column])
+        return never_a_formula(row.cells[column])
+
+    def lines() -> Iterator[Iterable[str]]:
+        yield map(never_a_formula, (*source.header, *added))
+        for row, new in rows:
+            yield (
+                never_a_formula(new[column]) if column in new else cell(row, column)
+                for column in (*source.columns, *added)
+            )
+
     # Excel reads UTF-8 only behind a byte order mark, and a file in any other encoding probably came from it.
-    marked = isinstance(source, DelimitedTable) and source.encoding != "utf-8"
-    text = codecs.getwriter("utf-8-sig" if marked else "utf-8")(file, "backslashreplace")
-    lightly_quoted = csv.writer(text, delimiter=separator, lineterminator="\n")
-    fully_quoted = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    lightly_quoted.writerow([*source.header, *map(never_a_formula, added)])
-    for row, new_cells in rows:
-        values = row.stored if delimited and row.stored else row.cells
-        cells = [*(str(values[column]) for column in source.columns), *map(never_a_formula, new_cells)]
-        has_line_break = any("\n" in cell or "\r" in cell for cell in cells)
-        (fully_quoted if has_line_break else lightly_quoted).writerow(cells)
+    is_for_excel = isinstance(source, DelimitedTable) and source.encoding != Encoding()
+    text = (separator.join(_spelled(cells, separator)) + "\n" for cells in lines())
+    write_text(file, text, Encoding(mark=BYTE_ORDER_MARK * is_for_excel), source.path)
 
 
-def never_a_formula(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
+def _spelled(cells: Iterable[str], separator: str) -> list[str]:
+    """A line break has every cell quoted, so that the row cannot be taken for several."""
+    cells = list(cells)
+    has_line_break = any("\n" in cell or "\r" in cell for cell in cells)
+    return [
+        '"' + cell.replace('"', '""') + '"' if has_line_break or separator in cell or '"' in cell else cell
+        for cell in cells
+    ]
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))

@@ -3,12 +3,11 @@
 import contextlib
 import io
 import itertools
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import openpyxl
 from openpyxl.cell import Cell, WriteOnlyCell
@@ -16,100 +15,90 @@ from openpyxl.cell import Cell, WriteOnlyCell
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.files import MAX_FILE_MB, read_bytes
 from reflexion_tui.tables import header
-from reflexion_tui.tables.excel_display import shown
-from reflexion_tui.tables.table import AddedRows, NameKey, Row, Table
-
-_MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767  # Excel's own limits
-_FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
-_PLAIN_NUMBER = re.compile(r"(?!-0\.?0*$)(?=.{,15}$)-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")
-
-
-class _Stored(NamedTuple):
-    value: Any
-    number_format: str = "General"
-    data_type: str = "n"
-
-    @property
-    def text(self) -> str:
-        return shown(self.value, self.number_format)
+from reflexion_tui.tables.excel_cells import MOST_ROWS, Stored, escaped, refuse_if_too_long, typed
+from reflexion_tui.tables.excel_editing import WorkbookEditor
+from reflexion_tui.tables.excel_sheet import Sheet
+from reflexion_tui.tables.table import AnsweredRows, NameKey, Row, Table
 
 
 class ExcelTable(Table):
-    """The first visible sheet that has the wanted columns."""
+    """Every visible sheet that has the wanted columns, or with none wanted, those of the first."""
 
     def __init__(self, path: Path, wanted: Sequence[str], key: NameKey) -> None:
-        self.path = path
-        self.sheet, self._header_line, names = self._find_header(wanted, key)
-        width = max(header.filled_width(names), self._widest_row())
-        super().__init__(path, (names + [""] * width)[:width], key)
+        self.path, self._key = path, key
+        with self._workbook() as (book, archive), self._workbook(formulas=True) as (formulas, _):
+            visible = [Sheet(each, archive) for each in book.worksheets if each.sheet_state == "visible"]
+            self._sheets = self._choose(visible, wanted)
+            for sheet in self._sheets:
+                if line := sheet.survey(book[sheet.title], formulas[sheet.title]):
+                    raise BadInput(
+                        f"{path}, sheet {sheet.title}, line {line}: a formula has never been calculated; "
+                        "open the file in a spreadsheet program and save it"
+                    )
+        super().__init__(path, self._joint_header(), wanted, key)
+        self.sheets = [sheet.title for sheet in self._sheets]
+        self.reserved = {sheet.columns[place] for sheet in self._sheets for place in sheet.reserved}
 
     def rows(self) -> Iterator[Row]:
-        width = len(self.columns)
-        with self._workbook() as book:
-            for line, cells in enumerate(self._rows_below_header(book), self._header_line + 1):
-                stored = cells[:width] + [_Stored(None)] * (width - len(cells))
-                texts = [cell.text.replace("\r\n", "\n") for cell in stored]
-                if self._holds_data(texts):
-                    yield Row(
-                        line,
-                        dict(zip(self.columns, texts, strict=True)),
-                        dict(zip(self.columns, stored, strict=True)),
-                    )
+        with self._workbook() as (book, _):
+            for sheet in self._sheets:
+                for line, cells in sheet.rows(book[sheet.title]):
+                    texts = [cell.text.replace("\r\n", "\n") for cell in cells]
+                    if not self._holds_data(texts, sheet.header):
+                        continue
+                    stored = dict(zip(sheet.columns, cells, strict=True))
+                    shown = dict.fromkeys(self.columns, "") | dict(zip(sheet.columns, texts, strict=True))
+                    row = Row(line, shown, stored, sheet.title if len(self._sheets) > 1 else "")
+                    self._refuse_errors(row, (name for name, cell in stored.items() if cell.data_type == "e"))
+                    yield row
 
-    def _find_header(self, wanted: Sequence[str], key: NameKey) -> tuple[str, int, list[str]]:
-        """Its sheet, its line and its cells."""
-        likeliest = None
-        with self._workbook() as book:
-            for sheet in book.worksheets:
-                if sheet.sheet_state != "visible":
-                    continue
-                first_rows = itertools.islice(_rows(sheet), header.FIRST_ROWS)
-                rows = [[cell.text for cell in cells] for cells in first_rows]
-                shaped = header.by_shape(rows)
-                for place in (shaped, header.by_names(rows, wanted, key)):
-                    if place is not None and header.holds(rows[place], wanted, key):
-                        return sheet.title, place + 1, rows[place]
-                if shaped is not None and not likeliest:
-                    likeliest = sheet.title, shaped + 1, rows[shaped]
-        if not likeliest:
+    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
+        editor = WorkbookEditor(read_bytes(self.path))
+        sheets = {sheet.title: sheet for sheet in self._sheets}
+        for title, sheet_rows in itertools.groupby(rows, lambda pair: pair[0].sheet or self.sheets[0]):
+            cells = {}
+            for row, new in sheet_rows:
+                refuse_if_too_long(new.values(), self.path, row)
+                cells[row.line] = new
+            editor.answer(sheets[title], cells)
+        file.write(editor.packed())
+
+    def _choose(self, sheets: Sequence[Sheet], wanted: Sequence[str]) -> list[Sheet]:
+        if wanted and (chosen := [sheet for sheet in sheets if sheet.find_header(wanted, self._key)]):
+            return chosen
+        # A sheet of notes may stand before the table, and is narrower.
+        filled = [sheet for sheet in sheets if sheet.find_header((), self._key)]
+        if not filled:
             raise BadInput(f"{self.path} is empty; it needs a header row")
-        return likeliest
+        first = next((sheet for sheet in filled if header.filled_width(sheet.header) > 1), filled[0])
+        names = [name for name in first.header if name.strip()]
+        return [sheet for sheet in filled if sheet is first or sheet.find_header(names, self._key)]
 
-    def _widest_row(self) -> int:
-        """A column may have data and no name."""
-        widest, has_formulas = 0, False
-        with self._workbook(formulas=True) as book:
-            for cells in self._rows_below_header(book):
-                filled = [number for number, cell in enumerate(cells, 1) if cell.value is not None]
-                widest = max([widest, *filled])
-                has_formulas |= any(cell.data_type == "f" for cell in cells)
-        if has_formulas:
-            self._refuse_formulas_without_values()
-        return widest
-
-    def _refuse_formulas_without_values(self) -> None:
-        with self._workbook(formulas=True) as formulas, self._workbook() as values:
-            pairs = zip(self._rows_below_header(formulas), self._rows_below_header(values), strict=True)
-            for line, (written, calculated) in enumerate(pairs, self._header_line + 1):
-                for formula, result in zip(written, calculated, strict=True):
-                    if formula.data_type == "f" and result.value is None and result.data_type == "n":
-                        raise BadInput(
-                            f"{self.path}, line {line}: a formula has never been calculated; "
-                            "open the file in a spreadsheet program and save it"
-                        )
-
-    def _rows_below_header(self, book: openpyxl.Workbook) -> Iterator[list[_Stored]]:
-        return itertools.islice(_rows(book[self.sheet]), self._header_line, _MOST_ROWS)
+    def _joint_header(self) -> list[str]:
+        """The first sheet's, and what the others add. Each sheet's columns take the joint spelling."""
+        first, *others = self._sheets
+        joint = dict(zip(first.columns, first.header, strict=True))
+        for sheet in others:
+            spellings = {self._key(column): column for column in joint}
+            sheet.columns = [
+                column if column in joint else spellings.pop(self._key(column), column)
+                for column in sheet.columns
+            ]
+            joint |= {column: column for column in sheet.columns if column not in joint}
+        return list(joint.values())
 
     @contextlib.contextmanager
-    def _workbook(self, formulas: bool = False) -> Iterator[openpyxl.Workbook]:
-        packed = io.BytesIO(read_bytes(self.path))
+    def _workbook(self, formulas: bool = False) -> Iterator[tuple[openpyxl.Workbook, zipfile.ZipFile]]:
+        data = read_bytes(self.path)
         try:
-            if sum(part.file_size for part in zipfile.ZipFile(packed).infolist()) > MAX_FILE_MB * 2**20:
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            if sum(part.file_size for part in archive.infolist()) > MAX_FILE_MB * 2**20:
                 raise BadInput(f"{self.path} is over the limit of {MAX_FILE_MB} MB once unpacked; split it")
             # It warns of features that it does not read, and a warning would land on the app's screen.
             warnings.filterwarnings("ignore", module="openpyxl")
-            yield openpyxl.load_workbook(packed, read_only=True, data_only=not formulas, keep_links=False)
+            packed = io.BytesIO(data)
+            book = openpyxl.load_workbook(packed, read_only=True, data_only=not formulas, keep_links=False)
+            yield book, archive
         except BadInput:
             raise
         except Exception as error:  # openpyxl has no error of its own for a damaged file
@@ -119,24 +108,21 @@ class ExcelTable(Table):
             ) from None
 
 
-def _rows(sheet: Any) -> Iterator[list[_Stored]]:
-    sheet.reset_dimensions()  # some programs state a wrong size, which would cut rows off
-    for cells in sheet.iter_rows():
-        yield [_Stored(cell.value, cell.number_format or "General", cell.data_type) for cell in cells]
-
-
-def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AddedRows) -> None:
+def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AnsweredRows) -> None:
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet(source.sheet if isinstance(source, ExcelTable) else None)
+    sheet = book.create_sheet(source.sheets[0] if len(source.sheets) == 1 else None)
     try:
-        sheet.append([_cell(sheet, _Stored(name)) for name in (*source.header, *added)])
-        for line, (row, new_cells) in enumerate(rows, 2):
-            values = [*(_kept(row, column) for column in source.columns), *map(_typed, new_cells)]
-            if line > _MOST_ROWS or any(len(str(each.value)) > _LONGEST_CELL for each in values):
+        sheet.append([_cell(sheet, Stored(name)) for name in (*source.header, *added)])
+        for line, (row, new) in enumerate(rows, 2):
+            values = [
+                typed(new[column]) if column in new else _kept(row, column)
+                for column in (*source.columns, *added)
+            ]
+            if line > MOST_ROWS:
                 raise BadInput(
-                    f"{source.path}, line {row.line}: Excel holds {_MOST_ROWS:,} rows, and "
-                    f"{_LONGEST_CELL:,} characters in a cell; write to a .csv or .jsonl file"
+                    f"{source.path}: Excel holds {MOST_ROWS:,} rows; write to a .csv or .jsonl file"
                 )
+            refuse_if_too_long((str(each.value) for each in values), source.path, row)
             sheet.append([_cell(sheet, each) for each in values])
     except BaseException:
         sheet.close()  # left open, it prints a traceback when it is collected
@@ -146,25 +132,16 @@ def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AddedRows)
     file.write(packed.getbuffer())
 
 
-def _kept(row: Row, column: str) -> _Stored:
+def _kept(row: Row, column: str) -> Stored:
     stored = (row.stored or {}).get(column)
-    return stored if isinstance(stored, _Stored) else _typed(row.cells[column])
+    return stored if isinstance(stored, Stored) else typed(row.cells[column])
 
 
-def _typed(text: str) -> _Stored:
-    """A number where Excel would show the same text for it, and otherwise text."""
-    number = _PLAIN_NUMBER.fullmatch(text)
-    if not number:
-        return _Stored(text)
-    return _Stored(float(text), "0." + "0" * len(number[1])) if number[1] else _Stored(int(text), "0")
-
-
-def _cell(sheet: Any, stored: _Stored) -> Cell | None:
+def _cell(sheet: Any, stored: Stored) -> Cell | None:
     if stored.value is None or stored.value == "":
         return None
     if isinstance(stored.value, str):
-        text = _FORBIDDEN_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", stored.value)
-        cell = WriteOnlyCell(sheet, text)
+        cell = WriteOnlyCell(sheet, escaped(stored.value))
         cell.data_type = "e" if stored.data_type == "e" else "s"  # left alone, "=1+1" would be a formula
     else:
         cell = WriteOnlyCell(sheet, stored.value)

@@ -3,11 +3,18 @@
 import datetime
 import decimal
 import re
+from collections.abc import Sequence
 
 # Excel stores a character that XML forbids in this form.
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
-_LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|[_*].|([^0#?.,/@A-Za-z])')
-_DIGITS = re.compile(r"(?P<whole>(?:[#0]+,)*[#0]+)(?:\.(?P<decimals>0*)(?P<optional>#*))?")
+# A piece of a number format: text of some kind, or else a character that has a meaning.
+_PIECE = re.compile(
+    r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<currency>[^-\]]*)[^\]]*\]|\[[^\]]*\]|[_*].'
+    r"|(?P<plain>[^0#?.,/@A-Za-z])|(?P<code>.)"
+)
+_SECTION = re.compile(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)\]")
+_DIGITS = re.compile(r"(?P<whole>(?:[#0?]+,)*[#0?]*)(?:\.(?P<decimals>0*)(?P<optional>[#?]*))?")
 
 
 def shown(value: object, number_format: str) -> str:
@@ -30,25 +37,53 @@ def shown(value: object, number_format: str) -> str:
 
 
 def _number(value: float, number_format: str) -> str:
-    """Follows the common formats: decimals, thousands, leading zeros, a percentage, a currency or unit."""
+    """Follows decimals, thousands, leading zeros, percentages, and text before, among or after the digits."""
     number = decimal.Decimal(value if isinstance(value, int) else f"{value:.15g}")  # Excel's precision
-    section = number_format.partition(";")[0]
-    before, place = "", 0
-    while literal := _LITERAL.match(section, place):
-        before, place = before + _text_of(literal), literal.end()
-    digits = _DIGITS.match(section, place)
-    if not digits or _LITERAL.sub("", section[digits.end() :]):
-        return f"{number:f}"
-    after = _LITERAL.sub(_text_of, section[digits.end() :])
-    if any(literal[4] == "%" for literal in _LITERAL.finditer(section)):
+    pieces = list(_PIECE.finditer(_section(number_format, number)))
+    codes = "".join(piece["code"] or "" for piece in pieces)
+    digits = _DIGITS.fullmatch(codes)
+    if not codes or not digits:
+        return (not codes and "".join(map(_text_of, pieces)).strip()) or f"{number:f}"
+    if any(piece["plain"] == "%" for piece in pieces):
         number *= 100
     fewest, optional = len(digits["decimals"] or ""), len(digits["optional"] or "")
     with decimal.localcontext(rounding=decimal.ROUND_HALF_UP):
-        text = f"{abs(number):{',' if ',' in digits['whole'] else ''}.{fewest + optional}f}"
-    whole, _, decimals = text.partition(".")
-    text = f"{whole.zfill(digits['whole'].count('0'))}.{decimals.rstrip('0').ljust(fewest, '0')}".rstrip(".")
-    return f"{'-' if number < 0 else ''}{before}{text}{after}".strip()
+        whole, _, decimals = f"{abs(number):.{fewest + optional}f}".partition(".")
+    whole = f"{int(whole):,}" if "," in digits["whole"] else whole
+    point = next((place for place, piece in enumerate(pieces) if piece["code"] == "."), None)
+    point = point or max(place for place, piece in enumerate(pieces) if piece["code"]) + 1
+    text = _laid_out(whole.zfill(digits["whole"].count("0")), pieces[:point])
+    text += f".{decimals.rstrip('0').ljust(fewest, '0')}".rstrip(".") + "".join(map(_text_of, pieces[point:]))
+    return f"{'-' if number < 0 else ''}{text.strip()}"
 
 
-def _text_of(literal: re.Match[str]) -> str:
-    return "".join(literal.groups(""))
+def _section(number_format: str, number: decimal.Decimal) -> str:
+    """A number keeps the look of a positive one, with its sign, unless the format has words for its case."""
+    sections = _SECTION.findall(number_format)
+    if _CONDITION.search(number_format):
+        for section in sections:
+            condition = _CONDITION.search(section)
+            if not condition or _holds(number, condition[1], decimal.Decimal(condition[2])):
+                return str(section)
+    if any(piece["code"] for piece in _PIECE.finditer(sections[0])):
+        return str(sections[0])
+    place = 0 if number > 0 else 1 if number < 0 else 2
+    return str(sections[place if place < len(sections) else 0])
+
+
+def _holds(number: decimal.Decimal, comparison: str, limit: decimal.Decimal) -> bool:
+    return ("<" if number < limit else ">" if number > limit else "=") in comparison
+
+
+def _laid_out(digits: str, pieces: Sequence[re.Match[str]]) -> str:
+    """The digits fill the format's places from the right, and the first place takes all that are left."""
+    places = [place for place, piece in enumerate(pieces) if piece["code"]]
+    texts = [*map(_text_of, pieces)]
+    for place in reversed(places[1:]):
+        digits, texts[place] = digits[:-1], digits[-1:]
+    texts[places[0]] = digits
+    return "".join(texts)
+
+
+def _text_of(piece: re.Match[str]) -> str:
+    return piece["quoted"] or piece["escaped"] or piece["currency"] or piece["plain"] or ""

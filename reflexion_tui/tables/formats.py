@@ -1,13 +1,15 @@
 """Choosing a table's reader and writer by the name of its file."""
 
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import IO
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.tables import delimited, json_rows
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.files import Destination
+from reflexion_tui.tables import delimited, header, json_rows
 from reflexion_tui.tables.streams import refuse_if_too_large, replacing
-from reflexion_tui.tables.table import AddedRows, NameKey, Row, Table, distinct, loose_name
+from reflexion_tui.tables.table import NameKey, NoSuchColumn, Row, Table, distinct, loose_name
 
 _DELIMITED = (".csv", ".tsv", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -24,62 +26,72 @@ def open_table(path: Path, wanted: Sequence[str] = (), key: NameKey = loose_name
 
         table = ExcelTable(path, wanted, key)
     elif suffix in _JSON:
-        table = json_rows.JsonTable(path, key)
+        table = json_rows.JsonTable(path, wanted, key)
     else:
         table = delimited.DelimitedTable(path, wanted, key)
     for name in wanted:
-        table.column(name)
+        try:
+            table.column(name)
+        except NoSuchColumn:
+            raise NoSuchColumn(path, name, table.columns, missing_header(table)) from None
     return table
 
 
-def check_destination(path: Path) -> None:
-    """For a writer that has long work to do first."""
+def missing_header(table: Table) -> str:
+    """What to tell the operator if the table seems to start with a row of data, and otherwise nothing."""
+    if isinstance(table, json_rows.JsonTable):
+        return ""
+    rows = [list(row.cells.values()) for row in itertools.islice(table.rows(), header.FIRST_ROWS)]
+    if not header.is_missing(table.header, rows):
+        return ""
+    first = ", ".join(shorten(one_line(cell), 40) for cell in table.header[:4])
+    return (
+        f'it seems to have no header, since "{first}" reads as a row. Add a first row that names the columns'
+    )
+
+
+def table_destination(path: Path) -> Destination:
     _suffix(path)
-    if path.is_dir():
-        raise BadInput(f"{path} is a folder; name a file")
+    return Destination(path)
+
+
+def _is_in_place(source: Table, target: Path) -> bool:
+    return target.exists() and target.samefile(source.path)
 
 
 def write_table(
-    path: Path, source: Table, added_columns: Sequence[str], rows: AddedRows, blank: Collection[str] = ()
+    path: Path,
+    source: Table,
+    added_columns: Sequence[str],
+    rows: Iterable[tuple[Row, Sequence[str]]],
+    blank: Collection[str] = (),
 ) -> list[str]:
     """Writes the source's columns and then the added ones, whose cells never become formulas.
 
-    An added column that is among the source's `blank` ones fills it. Returns the added columns' names as
-    written: any other that the source already has gains a number.
+    Written over the source, the file keeps all else that it holds. An added column that is among the
+    source's `blank` ones fills it. Returns the added columns' names as written: any other that the source
+    already has gains a number.
     """
-    suffix = _suffix(path)
+    suffix, destination = _suffix(path), Destination(path)
     taken = {loose_name(column): column for column in source.columns}
-    names = [taken.get(loose_name(name), name) for name in added_columns]
-    added = distinct([*source.columns, *(name for name in names if name not in blank)])[len(source.columns) :]
-    if blank:
-        rows = (_filled(row, names, cells, blank, suffix) for row, cells in rows)
-    with replacing(path) as file:
-        _write(file, suffix, source, added, rows)
+    asked = [taken.get(loose_name(name), name) for name in added_columns]
+    added = distinct([*source.columns, *(name for name in asked if name not in blank)])[len(source.columns) :]
     appended = iter(added)
-    return [name if name in blank else next(appended) for name in names]
+    names = [name if name in blank else next(appended) for name in asked]
+    answered = ((row, dict(zip(names, cells, strict=True))) for row, cells in rows)
+    with replacing(path, destination.refuse_if_taken) as file:
+        if _is_in_place(source, path):
+            source.write_back(file, added, answered)
+        elif suffix == _EXCEL:
+            from reflexion_tui.tables import excel
 
-
-def _filled(
-    row: Row, names: Sequence[str], cells: Sequence[str], blank: Collection[str], suffix: str
-) -> tuple[Row, list[str]]:
-    """The row with its blank columns filled, and the cells that are left to add."""
-    new = {name: cell for name, cell in zip(names, cells, strict=True) if name in blank}
-    if suffix in _DELIMITED:
-        new = {name: delimited.never_a_formula(cell) for name, cell in new.items()}
-    rest = [cell for name, cell in zip(names, cells, strict=True) if name not in blank]
-    return Row(row.line, row.cells | new, {**row.stored, **new} if row.stored else None), rest
-
-
-def _write(file: IO[bytes], suffix: str, source: Table, added: Sequence[str], rows: AddedRows) -> None:
-    if suffix == _EXCEL:
-        from reflexion_tui.tables import excel
-
-        excel.write(file, source, added, rows)
-    elif suffix in _JSON:
-        json_rows.write(file, source, added, rows, as_array=suffix == ".json")
-    else:
-        kept = source.separator if suffix == _suffix(source.path) else ""
-        delimited.write(file, source, added, rows, kept or ("," if suffix == ".csv" else "\t"))
+            excel.write(file, source, added, answered)
+        elif suffix in _JSON:
+            json_rows.write(file, source, answered, as_array=suffix == ".json")
+        else:
+            kept = source.separator if suffix == _suffix(source.path) else ""
+            delimited.write(file, source, added, answered, kept or delimited.separator_for(path))
+    return names
 
 
 def _suffix(path: Path) -> str:

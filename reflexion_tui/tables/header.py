@@ -1,11 +1,13 @@
 """Finding the header among a table's first rows, below any title or notes."""
 
+import re
 import statistics
 from collections.abc import Sequence
 
 from reflexion_tui.tables.table import NameKey
 
 FIRST_ROWS = 60
+_WORDS_OF_A_PHRASE = 3
 Cells = Sequence[str]
 
 
@@ -34,3 +36,31 @@ def by_shape(rows: Sequence[Cells]) -> int | None:
         if width >= usual or (width > usual / 2 and not stands_apart):
             return place
     return None
+
+
+def is_missing(first: Cells, rows: Sequence[Cells]) -> bool:
+    """Whether the row that was taken for the header reads as one more of the rows below it."""
+    votes = [
+        _likeness(cell.strip(), values)
+        for place, cell in enumerate(first)
+        if cell.strip() and (values := [cells[place].strip() for cells in rows if cells[place].strip()])
+    ]
+    return any(vote > 0 for vote in votes) and sum(votes) >= 0
+
+
+def _likeness(cell: str, values: Sequence[str]) -> int:
+    """Above 0 if the cell is like the values of its column, and below if it is more like a name for them."""
+    if _pattern(cell) in map(_pattern, values):
+        return 1
+    if statistics.median(len(value.split()) for value in values) >= _WORDS_OF_A_PHRASE:
+        if len(cell.split()) > _WORDS_OF_A_PHRASE or cell.endswith((".", "!")):
+            return 1
+        # This outweighs a like column, since a column named `spam` may well hold the word.
+        return -2 if len(cell.split()) == 1 else 0
+    patterns = [*map(_pattern, values)]
+    return -1 if len(set(patterns)) * 2 <= len(patterns) else 0
+
+
+def _pattern(cell: str) -> str:
+    """The same for two numbers, dates or codes of one form."""
+    return re.sub(r"\d+", "0", cell)

@@ -1,132 +1,109 @@
-"""JSON: an array of objects, or one object after another."""
+"""JSON: an array of objects, bare or inside a wrapper, or one object after another."""
 
-import itertools
+import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.tables.streams import encoding_of, reading_text
-from reflexion_tui.tables.table import AddedRows, NameKey, Row, Table, distinct
+from reflexion_tui.tables.header import holds
+from reflexion_tui.tables.json_scanner import Number, Placed, Scanner
+from reflexion_tui.tables.streams import encoding_of, reading_text, write_text
+from reflexion_tui.tables.table import AnsweredRows, NameKey, Row, Table, listed
 
-_BLOCK = 2**16
-_NOT_SPACE = re.compile(r"[^\s\ufeff]")
-
-
-@dataclass(frozen=True)
-class _Number:
-    """A number as it was written, since a float would change `2.50` and round a long one."""
-
-    text: str
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(plain := dict(pairs)) == len(pairs):
-        return plain
-    return dict(zip(distinct([name for name, _ in pairs]), (value for _, value in pairs), strict=True))
-
-
-_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, object_pairs_hook=_object)
-
-
-class _Scanner:
-    """Reads a value at a time, and holds little more of the file than that."""
-
-    def __init__(self, file: IO[str], path: Path) -> None:
-        self._file, self._path = file, path
-        self._text, self._place, self._line = "", 0, 1
-
-    def items(self) -> Iterator[tuple[int, Any]]:
-        """Each value with its line. An array gives its items."""
-        while self._next_character():
-            if not self._take("["):
-                yield self._value()
-                continue
-            while not self._take("]"):
-                yield self._value()
-                if not self._take(",") and self._next_character() != "]":
-                    raise self._invalid("Expecting ',' or ']'")
-
-    def _value(self) -> tuple[int, Any]:
-        self._next_character()
-        line = self._line
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._text, self._place)
-            except json.JSONDecodeError as error:
-                if not self._read_more():
-                    self._move_to(error.pos)
-                    raise self._invalid(error.msg) from None
-            else:
-                self._move_to(end)
-                return line, value
-
-    def _take(self, character: str) -> bool:
-        found = self._next_character() == character
-        self._place += found
-        return found
-
-    def _next_character(self) -> str:
-        while not (found := _NOT_SPACE.search(self._text, self._place)):
-            self._move_to(len(self._text))
-            if not self._read_more():
-                return ""
-        self._move_to(found.start())
-        return found[0]
-
-    def _read_more(self) -> bool:
-        # Doubling what is held keeps the time linear for a long value.
-        more = self._file.read(max(_BLOCK, len(self._text) - self._place))
-        if more:
-            self._text, self._place = self._text[self._place :] + more, 0
-        return bool(more)
-
-    def _move_to(self, place: int) -> None:
-        self._line += self._text.count("\n", self._place, place)
-        self._place = place
-
-    def _invalid(self, reason: str) -> BadInput:
-        return BadInput(f"{self._path}, line {self._line}: not valid JSON ({reason})")
+_Keys = tuple[str, ...]  # that lead from a wrapper to its rows
 
 
 class JsonTable(Table):
-    def __init__(self, path: Path, key: NameKey) -> None:
+    def __init__(self, path: Path, wanted: Sequence[str], key: NameKey) -> None:
         self._encoding, self.path = encoding_of(path), path
-        names = dict.fromkeys(name for row in self._objects() for name in row.cells)
+        with reading_text(path, self._encoding) as file:
+            whole = Scanner(file, path).lone_object()
+        self._keys = _keys_of_rows(whole, wanted, key, path) if whole else ()
+        names = dict.fromkeys(name for item in self._objects() for name in item.value)
         if not names:
             raise BadInput(f"{path} is empty; it needs an object for each row")
-        super().__init__(path, list(names), key)
+        super().__init__(path, list(names), wanted, key)
 
     def rows(self) -> Iterator[Row]:
-        for row in self._objects():
-            if row.cells:
-                cells = [row.cells.get(name, "") for name in self.header]
-                yield Row(row.line, dict(zip(self.columns, cells, strict=True)), row.stored)
-
-    def _objects(self) -> Iterator[Row]:
-        """Each with the keys that it has, and no others."""
-        with reading_text(self.path, self._encoding) as file:
+        for item in self._objects():
             try:
-                for line, value in _unwrapped(_Scanner(file, self.path).items()):
-                    if not isinstance(value, dict):
-                        raise BadInput(f'{self.path}, line {line}: a row must be an object, like {{"a": 1}}')
-                    yield Row(line, {name: _shown(each) for name, each in value.items()}, value)
+                cells = [_shown(item.value.get(name)) for name in self.header]
             except RecursionError:
                 raise BadInput(f"{self.path} is nested too deeply") from None
+            yield Row(item.line, dict(zip(self.columns, cells, strict=True)), item.value)
+
+    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
+        write_text(file, self._edited(rows), self._encoding, self.path)
+
+    def _edited(self, rows: AnsweredRows) -> Iterator[str]:
+        """The file's text, in which only the new values differ."""
+        reached = 0
+        with reading_text(self.path, self._encoding) as text:
+            for item, (_, new) in zip(self._objects(), rows, strict=True):
+                yield text.read(item.start - reached)
+                yield self._with_members(text.read(item.end - item.start), new)
+                reached = item.end
+            yield text.read() or "\n"
+
+    def _with_members(self, source: str, new: Mapping[str, str]) -> str:
+        """An object's text with these values set, in its own layout."""
+        scanner = Scanner(io.StringIO(source, newline=""), self.path)
+        old = {name: scanner.value() for name in scanner.members()}
+        # A code page may lack an answer's characters, but JSON can spell any in ASCII.
+        escapes = not self._encoding.name.startswith("utf")
+        spelled = {name: json.dumps(text, ensure_ascii=escapes) for name, text in new.items()}
+        indent = re.split(r"\S", source[1:], maxsplit=1)[0] or " "
+        end = len(source[:-1].rstrip())
+        appended = [
+            f",{indent}{json.dumps(name, ensure_ascii=escapes)}: {text}"
+            for name, text in spelled.items()
+            if name not in old
+        ]
+        source = source[:end] + "".join(appended) + source[end:]
+        for name in sorted(old.keys() & new.keys(), key=lambda name: -old[name].start):
+            source = source[: old[name].start] + spelled[name] + source[old[name].end :]
+        return source
+
+    def _objects(self) -> Iterator[Placed]:
+        with reading_text(self.path, self._encoding) as file:
+            for item in Scanner(file, self.path).items(self._keys):
+                if not isinstance(item.value, dict):
+                    raise BadInput(f'{self.path}, line {item.line}: a row must be an object, like {{"a": 1}}')
+                if item.value:
+                    yield item
 
 
-def _unwrapped(items: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-    """A file that is only `{"data": [...]}` has its rows inside."""
-    first = list(itertools.islice(items, 2))
-    match first:
-        case [(line, dict(whole))] if len(whole) == 1:
-            (inner,) = whole.values()
-            if isinstance(inner, list) and inner and all(isinstance(each, dict) for each in inner):
-                return ((line, each) for each in inner)
-    return itertools.chain(first, items)
+def _keys_of_rows(whole: dict[str, Any], wanted: Sequence[str], key: NameKey, path: Path) -> _Keys:
+    """For a file that is one object. There are none if that object is itself the only row."""
+    plain = [name for name, value in whole.items() if not isinstance(value, list | dict)]
+    lists = dict(_lists_of_objects(whole))
+    fitting = [keys for keys, names in lists.items() if holds(names, wanted, key)]
+    is_a_row = len(plain) == len(whole) or any(holds(plain, [name], key) for name in wanted)
+    if is_a_row and not fitting:
+        return ()
+    if len(fitting) > 1:
+        raise BadInput(
+            f"{path} has rows under each of {listed(['.'.join(keys) for keys in fitting])}; "
+            "name columns that only one has, or save the rows that you mean in a file of their own"
+        )
+    if not lists:
+        raise BadInput(
+            f'{path} holds no list of rows; write an object for each, like [{{"a": 1}}, {{"a": 2}}]'
+        )
+    return (fitting or list(lists))[0]
+
+
+def _lists_of_objects(wrapper: dict[str, Any]) -> Iterator[tuple[_Keys, list[str]]]:
+    """Each with the keys that its objects have."""
+    waiting: list[tuple[_Keys, Any]] = [((), wrapper)]
+    for keys, value in waiting:
+        if isinstance(value, dict):
+            waiting += (((*keys, name), inner) for name, inner in value.items())
+        elif isinstance(value, list) and (objects := [each for each in value if isinstance(each, dict)]):
+            yield keys, list({name for each in objects for name in each})
 
 
 def _shown(value: object) -> str:
@@ -136,7 +113,7 @@ def _shown(value: object) -> str:
 
 
 def _as_json(value: object) -> str:
-    if isinstance(value, _Number):
+    if isinstance(value, Number):
         return value.text
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_as_json(name)}: {_as_json(each)}" for name, each in value.items()) + "}"
@@ -145,13 +122,12 @@ def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AddedRows, as_array: bool) -> None:
-    def encoded(row: Row, new_cells: Sequence[str]) -> bytes:
+def write(file: IO[bytes], source: Table, rows: AnsweredRows, as_array: bool) -> None:
+    def encoded(row: Row, new: Mapping[str, str]) -> bytes:
         values = row.stored if isinstance(source, JsonTable) and row.stored else row.cells
-        text = _as_json({**values, **dict(zip(added, new_cells, strict=True))})
-        return text.encode(errors="backslashreplace")
+        return _as_json({**values, **new}).encode(errors="backslashreplace")
 
-    objects = itertools.starmap(encoded, rows)
+    objects = (encoded(row, new) for row, new in rows)
     if as_array:
         file.write(b"[")
         file.writelines((b",\n  " if place else b"\n  ") + each for place, each in enumerate(objects))

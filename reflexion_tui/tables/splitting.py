@@ -4,6 +4,7 @@ The `csv` module takes any quote at the start of a cell for quoting, and reads o
 many rows away that is. Here a cell is quoted only if it also ends as a quoted cell does.
 """
 
+import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -19,8 +20,21 @@ class SplitRow:
     line: int
     lines: list[str]  # the lines of text that it takes up
     cells: list[str] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)  # of the cells, in its text, if it has any quote
     quotes: int = 0  # how many quotes were taken for quoting, and not for text
     unclosed: bool = False  # a cell opens a quote and never closes it
+
+    @property
+    def written(self) -> list[str]:
+        """The cells as the file spells them, quotes and all."""
+        if not self.ends:
+            return self.cells
+        text = "".join(self.lines)
+        return [text[before + 1 : end] for before, end in itertools.pairwise([-1, *self.ends])]
+
+    @property
+    def line_end(self) -> str:
+        return self.lines[-1][len(self.lines[-1].rstrip("\r\n")) :]
 
 
 class Splitter:
@@ -53,6 +67,7 @@ class Splitter:
                 end = _end_of(self._plain, row.lines[-1], start)
                 row.cells.append(row.lines[-1][start:end])
                 row.unclosed |= bool(opening) and row.cells[-1].count('"') == 1
+            row.ends.append(sum(map(len, row.lines[:-1])) + end)
             if row.lines[-1][end : end + 1] in "\r\n":
                 return
             start = end + 1

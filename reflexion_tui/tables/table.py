@@ -3,9 +3,10 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
@@ -25,30 +26,39 @@ class Row:
     cells: dict[str, str]  # one for every column
     # The values as the file has them, for writing them back to the same format.
     stored: Mapping[str, object] | None = field(default=None, compare=False, repr=False)
+    sheet: str = ""  # where several are read
+
+    @property
+    def place(self) -> str:
+        return f"sheet {self.sheet}, line {self.line}" if self.sheet else f"line {self.line}"
 
 
-AddedRows = Iterable[tuple[Row, Sequence[str]]]  # each row, with the cells to add to it
+AnsweredRows = Iterable[tuple[Row, Mapping[str, str]]]  # each row in order, with its new cells by column
 
 
 class NoSuchColumn(BadInput):
-    def __init__(self, path: Path, name: str, columns: Sequence[str]) -> None:
+    def __init__(self, path: Path, name: str, columns: Sequence[str], remark: str = "") -> None:
         self.columns = columns
         shown = {shorten(one_line(column), 60).lower(): shorten(one_line(column), 60) for column in columns}
         guess = nearest(name, shown).removeprefix("did you mean '").removesuffix("'?")
         hint = f"did you mean '{shown[guess]}'? Its" if guess in shown else "its"
-        listed = shorten(", ".join(shown.values()), 600)
-        super().__init__(f"{path} has no column '{name}'; {hint} columns are: {listed}")
+        advice = remark or f"{hint} columns are: {listed(columns)}"
+        super().__init__(f"{path} has no column '{name}'; {advice}")
+
+
+def listed(columns: Sequence[str]) -> str:
+    return shorten(", ".join(shorten(one_line(column), 60) for column in columns), 600)
 
 
 class Table(ABC):
     separator = ""  # between the cells, in the formats that have one
+    sheets: Sequence[str] = ()  # that are read, in a workbook
+    reserved: Collection[str] = ()  # columns that may look empty, yet hold formulas or merged cells
 
-    def __init__(self, path: Path, header: Sequence[str], key: NameKey) -> None:
+    def __init__(self, path: Path, header: Sequence[str], wanted: Sequence[str], key: NameKey) -> None:
         self.path, self.header, self._key = path, list(header), key
-        # The names as written, except that a blank or repeated one is made distinct.
-        self.columns = distinct(
-            [name if name.strip() else f"column {number}" for number, name in enumerate(header, 1)]
-        )
+        self.columns = column_names(header)
+        self._needed = {column for column in self.columns if any(key(column) == key(name) for name in wanted)}
 
     def column(self, name: str) -> str:
         """The table's own spelling of a column's name."""
@@ -68,12 +78,30 @@ class Table(ABC):
     def rows(self) -> Iterator[Row]:
         """Reads the file afresh, a row at a time. Empty rows and repeats of the header are left out."""
 
-    def _holds_data(self, cells: Sequence[str]) -> bool:
-        if not any(cell.strip() for cell in cells):
-            return False
-        if len(self.header) == 1:  # one word is weak evidence of a header, so it must be exact
-            return list(cells) != self.header
-        return any(self._key(cell) != self._key(name) for cell, name in zip(cells, self.header, strict=True))
+    @abstractmethod
+    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
+        """Writes all that the table's file holds, with the new cells and the added columns."""
+
+    def _refuse_errors(self, row: Row, errors: Iterable[str]) -> None:
+        """`errors` are the columns in which a spreadsheet failed to calculate this row's value."""
+        for column in errors:
+            if column in self._needed:
+                raise BadInput(
+                    f"{self.path}, {row.place}: {column} holds the spreadsheet error {row.cells[column]}; "
+                    "correct or empty that cell, or type ' before it if it is meant as text"
+                )
+
+    def _holds_data(self, cells: Sequence[str], header: Sequence[str]) -> bool:
+        """False for an empty row, and for a repeat of the header, which lacks any columns added since."""
+        filled = [(cell, name) for cell, name in zip(cells, header, strict=True) if cell.strip()]
+        if len(filled) == 1:  # one word is weak evidence of a header, so it must be exact
+            return filled[0][0] != filled[0][1]
+        return any(self._key(cell) != self._key(name) for cell, name in filled)
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """The names as written, except that a blank or repeated one is made distinct."""
+    return distinct([name if name.strip() else f"column {number}" for number, name in enumerate(header, 1)])
 
 
 def distinct(names: Sequence[str]) -> list[str]:

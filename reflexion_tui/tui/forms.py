@@ -16,6 +16,7 @@ from textual.widgets import Input, Static, TextArea
 
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.text import one_line, printable, shorten
+from reflexion_tui.files import Destination
 from reflexion_tui.tui.dialogs import Dialog, Reader
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import guarded
@@ -158,9 +159,11 @@ async def fill_in(
     return None
 
 
-async def may_write(app: App[Any], path: Path) -> bool:
-    question = Reader("The file exists", plain(f"Replace {near(path)}?"), ("Replace",), enter_picks=False)
-    return not path.exists() or bool(await question.ask(app))
+async def may_write(app: App[Any], destination: Destination, question: str = "") -> bool:
+    """Every action that writes a result passes its file through here, before the work."""
+    text = plain(question or f"Replace {near(destination.path)}?")
+    dialog = Reader("The file exists", text, ("Yes" if question else "Replace",), enter_picks=False)
+    return not destination.existed or bool(await dialog.ask(app))
 
 
 def near(path: Path) -> str:

@@ -14,6 +14,7 @@ from reflexion_tui.experiments import compare, report
 from reflexion_tui.experiments.design import design_of
 from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
+from reflexion_tui.files import Destination
 from reflexion_tui.store.runs import Runs
 from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.board import Board
@@ -45,8 +46,9 @@ async def open_earlier_run(services: Services) -> None:
 async def _export(screen: Widget, runs: Runs, run: int) -> None:
     async def write(typed: list[str]) -> None:
         path = Path(typed[0]).expanduser().absolute()
-        if await may_write(screen.app, path):
-            report.write_export(runs, run, path)
+        format, destination = report.format_of(typed[0]), Destination(path)
+        if await may_write(screen.app, destination):
+            destination.write(report.export(runs, run, format))
             tell(screen, f"Wrote {near(path)}")
 
     field = Field("A .html, .md, .csv or .jsonl file", f"run-{run}.html", required=True)

@@ -11,14 +11,15 @@ from textual.content import Content
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, file_name, shorten
-from reflexion_tui.files import read_text, write_whole
+from reflexion_tui.files import Destination, read_text, write_whole
 from reflexion_tui.runner.last_work import TaskWork, is_example
+from reflexion_tui.runner.repairs import accept
 from reflexion_tui.strategies.registry import STRATEGIES
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.game.evaluator import GameTask
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.repo.diffs import apply_diff, is_applied
+from reflexion_tui.tasks.repo.diffs import is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
 from reflexion_tui.tui import drawing, payoff
 from reflexion_tui.tui.bars import Key
@@ -161,17 +162,18 @@ class MainScreen(LiveScreen):
             raise BadInput("there is no attempt to save yet")
         if isinstance(task, RepoTask):
             verdict = view.trials[kept].verdict
-            await self._offer_diff(task.root, answer, passed=bool(verdict and verdict.passed))
+            await self._offer_diff(task, answer, passed=bool(verdict and verdict.passed))
             return
         ending = _ENDINGS.get(task.language, task.language) if isinstance(task, CodeTask) else "txt"
         field = Field("File", f"{file_name(task.id)}.{ending}", required=True)
         if name := await Form("Save the solution", [field]).ask(self.app):
             path = self.runner.workspace.root / Path(name[0]).expanduser()
-            if await may_write(self.app, path):
-                write_whole(path, answer.encode(errors="replace"))
+            if await may_write(self.app, destination := Destination(path)):
+                destination.write(answer)
                 tell(self, f"Wrote {near(path)}")
 
-    async def _offer_diff(self, root: Path, diff: str, passed: bool) -> None:
+    async def _offer_diff(self, task: RepoTask, diff: str, passed: bool) -> None:
+        root = task.root
         if is_applied(diff, root):
             tell(self, f"Already applied to {root.name}.")
         else:
@@ -180,7 +182,7 @@ class MainScreen(LiveScreen):
                 self.app
             ):
                 return
-            apply_diff(diff, root)
+            await accept(self.runner, task, diff, passed)
             tell(self, f"Applied to the files of {root.name}. Nothing is committed.")
         self._applied.add(diff)
         self.draw_trial()

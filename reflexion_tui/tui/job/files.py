@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.tables import check_destination
+from reflexion_tui.tables import table_destination
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.services import Services
@@ -58,8 +58,10 @@ async def ask_paths(services: Services, job: Job) -> tuple[Path, Path] | None:
         return None
 
     async def destination(typed: Sequence[str]) -> tuple[Path, Path] | None:
-        check_destination(target := Path(typed[0]).expanduser().absolute())
-        return (source, target) if await may_write(services.app, target) else None
+        target = table_destination(Path(typed[0]).expanduser().absolute())
+        is_the_input = target.existed and target.path.samefile(source)
+        question = f"Add the answers to {source.name} itself?" * is_the_input
+        return (source, target.path) if await may_write(services.app, target, question) else None
 
     stem, _, ending = source.name.removesuffix(".gz").rpartition(".")
     folder = Path.cwd() if chosen == "example:inbox" else source.absolute().parent

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from reflexion_tui.core.errors import BadInput, ReflexionError
-from reflexion_tui.files import write_whole
+from reflexion_tui.files import Destination
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.drawing import plain
@@ -73,8 +73,8 @@ class ReportScreen(Page):
         async def write(typed: list[str]) -> None:
             if (path := Path(typed[0]).expanduser().absolute()).suffix.lower() not in (".html", ".htm"):
                 raise BadInput(f"{typed[0]} must end in .html")
-            if await may_write(self.app, path):
-                write_whole(path, self._html.encode(errors="replace"))
+            if await may_write(self.app, destination := Destination(path)):
+                destination.write(self._html)
                 tell(self, f"Wrote {near(path)}")
 
         await fill_in(
