@@ -193,7 +193,7 @@ async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, run
         await ui.choose("wrong.csv", then="no column 'text'")
         await ui.press("ctrl+f")
         await ui.choose("new.csv")
-        await ui.fill("new.csv", then="Replace new.csv?")
+        await ui.fill("new.csv", then="Add the answers to new.csv itself?")
         await ui.press("enter", "escape", "ctrl+f")
         await ui.choose("new.csv")
         await ui.fill(then="3 rows")
@@ -224,7 +224,7 @@ async def test_columns_are_picked_from_the_preview(launch, runner, commits, home
     [
         ({"id": ["1"], "text": ["A long one"], "label": ["x"], "notes": []}, (["text"], ["label"])),
         ({"question": ["Who?"], "sql": ["SELECT name FROM people"]}, (["question"], ["sql"])),
-        ({"text": ["Hello"], "label": []}, (["text"], [])),
+        ({"text": ["Hello"], "label": []}, (["text"], ["label"])),
     ],
 )
 def test_the_likely_columns(samples, columns):
@@ -309,7 +309,7 @@ async def test_examples_are_curated_as_lessons_are(launch, runner, tickets, home
         notebook.write_text(notebook.read_text().replace("has not arrived", "never arrived"))
         await ui.until("My card never arrived")
         await ui.press("escape")
-        await ui.ask("my card never arrived", then="this very request")
+        await ui.ask("My card never arrived", then="this very request")
     assert ("What is this fee", "costs", "corrected") in examples(runner)
 
 
@@ -324,3 +324,21 @@ async def test_a_faulty_example_is_named_and_a_jobs_text_stays_text(launch, comm
             "## Tag: commits\n<!-- examples -->\n| a | b |\n|-|-|\n| 1 | 2 | 3 |\n"
         )
         await ui.until("more cells")
+
+
+async def test_the_operator_says_what_a_blank_answer_means(launch, runner, home, tickets):
+    (home / "more.csv").write_text("text,kind\nWhere is my parcel,arrival\nNice weather today,\n")
+    async with launch(work=tickets) as ui:
+        await ui.press("ctrl+l")
+        await ui.choose("more.csv", then="[request] text")
+        await ui.press("enter")
+        await ui.choose('It means "no"', then="embedding model")
+        await ui.press("n")
+        await ui.until(lambda: ("Nice weather today", "") in examples(runner))
+
+
+async def test_a_doubtful_answer_comes_with_its_reason(launch, job, tickets):
+    job("tickets", 'inputs = "text"\noutputs = "kind"\nask_model_below = 1')
+    async with launch("I cannot tell", work=tickets) as ui:
+        await ui.ask("Why is there a fee")
+        assert "doubtful (" in ui.text and "It is the examples' guess" in ui.text

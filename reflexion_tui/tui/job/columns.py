@@ -27,13 +27,15 @@ class ColumnPicker(Dialog[Columns]):
 
     def __init__(self, source: str, preview: "Preview", job: Job | None) -> None:
         super().__init__(f"The columns of {source}", "↑↓ move · space change · enter go on · esc cancel")
-        self._samples = preview.samples
+        self._samples, self._missing_header = preview.samples, preview.missing_header
         inputs, outputs = preview.likely_columns(job)
         self._roles = dict.fromkeys(preview.samples, _UNUSED)
         self._roles |= dict.fromkeys(inputs, _REQUEST) | dict.fromkeys(outputs, _ANSWER)
         self._list = Rows("choices")
 
     def body(self) -> ComposeResult:
+        if self._missing_header:
+            yield Static(plain(f"Look at the file first: {self._missing_header}.\n", "$text-warning"))
         yield Static(plain("Which columns hold the request, and which its right answer?\n"))
         yield self._list
         self._draw()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from reflexion_tui.core.example import Example, Values
-from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request
 from reflexion_tui.tui.drawing import lines, plain
@@ -39,11 +39,8 @@ def outputs(job: Job, values: Values) -> Content:
 
 
 def confidence(value: float, doubtful: bool) -> Content:
-    return (
-        plain(f"doubtful ({value:.2f})", "$text-warning")
-        if doubtful
-        else plain(f"confidence {value:.2f}", "dim")
-    )
+    shown = f"{rounded_down(value):.2f}"
+    return plain(f"doubtful ({shown})", "$text-warning") if doubtful else plain(f"confidence {shown}", "dim")
 
 
 def examples(job: Job, shown: Sequence[Example]) -> list[Content]:
@@ -59,13 +56,13 @@ def examples(job: Job, shown: Sequence[Example]) -> list[Content]:
 
 def answer(job: Job, given: "JobAnswer") -> Content:
     """With the lessons and examples that it rests on."""
-    parts = [outputs(job, given.outputs)]
-    if given.confidence != 0.5 or given.source != "model":  # a model alone has no measure of its own doubt
-        parts[0] += plain("   ") + confidence(given.confidence, given.doubtful)
-    if given.problem:
+    parts = [outputs(job, given.outputs) + plain("   ") + confidence(given.confidence, given.doubtful)]
+    if given.failed:
         parts.append(
             plain(f"After {counted(given.trials, 'trial')} it still fails: {given.problem}", "$text-error")
         )
+    elif given.doubtful and given.doubt:
+        parts.append(plain(given.doubt, "$text-warning"))
     if not given.examples and not given.picks:
         return lines([*parts, plain("The model had the instruction alone: there is no example yet.", "dim")])
     parts.append(plain(_SOURCES[given.source], "dim"))

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.text import one_line, rounded_down, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request
 from reflexion_tui.tui.bars import Key
@@ -132,7 +132,7 @@ class ReviewScreen(Page):
         request = as_request(self._job.inputs, waiting.inputs)
         answer = one_line(as_request(self._job.outputs, waiting.outputs))
         text = f"{shorten(one_line(request[:1000]), 48)} → {answer}"
-        mark = f"{'?' if waiting.doubtful else ' '} {waiting.confidence:.2f} "
+        mark = f"{'?' if waiting.doubtful else ' '} {rounded_down(waiting.confidence):.2f} "
         return Row(waiting, text, "yellow" if waiting.doubtful else "", mark)
 
     def _draw(self, cursor: "Waiting | None" = None) -> None:

@@ -132,7 +132,8 @@ class JobScreen(AskingScreen):
             self._note([f"Stopped before {near(target)} was written."], "ctrl+f with the same files goes on.")
             raise
         findings = [f"Marked as doubtful: {tally.doubtful:,}."]
-        findings += [f"Failing the job's checks: {tally.failed:,}."] if tally.failed else []
+        findings += [f"Cut off, or failing the job's checks: {tally.failed:,}."] if tally.failed else []
+        findings += [f"Not answered, for a fault of the server: {tally.errors:,}."] if tally.errors else []
         outcome = f"Wrote {counted(tally.rows, 'row')} to {near(target)}."
         self._announce(outcome, findings, "ctrl+r reviews the answers, the doubtful ones first.")
 

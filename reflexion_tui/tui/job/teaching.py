@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.definition import Job, JobFiles
@@ -15,12 +15,24 @@ from reflexion_tui.tui.job.files import tables_at_hand, use_file
 from reflexion_tui.tui.services import Services
 
 if TYPE_CHECKING:
+    from reflexion_tui.jobs.blanks import Blank
     from reflexion_tui.jobs.preview import Preview
 
 _NO_FILE = "\0none"
 _EXAMPLE = "example:helpdesk"
 _NAME = "A name for the job"
 _DATABASE = Field("The SQLite file that the queries run on (→ completes)", required=True, is_path=True)
+_BLANKS: "list[Choice[Blank]]" = [
+    Choice("skip", "Its answer is still to come: pass over the row"),
+    Choice("answer", 'It means "no" or "none": learn it'),
+]
+
+
+class _Picked(NamedTuple):
+    source: str
+    preview: "Preview"
+    columns: Columns
+    blank: "Blank | None"
 
 
 async def new_job(services: Services) -> JobWork | None:
@@ -35,11 +47,11 @@ async def new_job(services: Services) -> JobWork | None:
         return await _from_a_sentence(services)
     if not chosen or not (picked := await _pick_columns(services, chosen, None)):
         return None
-    source, preview, columns = picked
+    source, preview, columns, _ = picked
 
     async def learn(typed: list[str]) -> JobWork:
         _refuse_if_taken(services, typed[0])
-        job, news = await _take_in(services, source, columns, *typed)
+        job, news = await _take_in(services, picked, *typed)
         return JobWork(job.name, news)
 
     stem = re.sub(r"\W+", "-", Path(source.removeprefix("example:")).stem).strip("-")
@@ -62,8 +74,7 @@ async def more_rows(services: Services, job: Job, can_practise: bool) -> tuple[s
         return ()
     if not chosen or not (picked := await _pick_columns(services, chosen, job)):
         return None
-    source, _, columns = picked
-    return (await _take_in(services, source, columns, job.name))[1]
+    return (await _take_in(services, picked, job.name))[1]
 
 
 async def _from_a_sentence(services: Services) -> JobWork | None:
@@ -95,9 +106,7 @@ def _refuse_if_taken(services: Services, name: str) -> None:
         )
 
 
-async def _pick_columns(
-    services: Services, chosen: str, job: Job | None
-) -> "tuple[str, Preview, Columns] | None":
+async def _pick_columns(services: Services, chosen: str, job: Job | None) -> _Picked | None:
     async def look_at(source: str) -> "tuple[str, Preview]":
         return source, await with_progress(
             services.app,
@@ -107,22 +116,30 @@ async def _pick_columns(
 
     if not (seen := await use_file(services, chosen, look_at)):
         return None
-    columns = await ColumnPicker(*seen, job).ask(services.app)
-    return (*seen, columns) if columns else None
+    source, preview = seen
+    if not (columns := await ColumnPicker(source, preview, job).ask(services.app)):
+        return None
+    if not preview.has_blanks(columns[1]):
+        return _Picked(source, preview, columns, None)
+    blank = await Picker("What does a blank answer mean?", _BLANKS).ask(services.app)
+    return _Picked(source, preview, columns, blank) if blank else None
 
 
 async def _take_in(
-    services: Services, source: str, columns: Columns, name: str, instruction: str = "", database: str = ""
+    services: Services, picked: _Picked, name: str, instruction: str = "", database: str = ""
 ) -> tuple[Job, tuple[str, ...]]:
     if not await services.jobs.run(lambda actions: actions.has_embedder()):
         await services.readiness.offer_embedder()
 
     from reflexion_tui.jobs.teaching_files import Teaching  # slow, had the jobs' thread not imported it
 
+    source, _, columns, blank = picked
     teaching = Teaching(name, *columns, instruction or None, database or None)
     job, news = await with_progress(
         services.app,
         f"Learning from {source}",
-        lambda shown: services.jobs.run(lambda actions: actions.take_in(source, teaching, shown.report)),
+        lambda shown: services.jobs.run(
+            lambda actions: actions.take_in(source, teaching, shown.report, blank)
+        ),
     )
     return job, tuple(news)
