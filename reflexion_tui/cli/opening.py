@@ -9,8 +9,9 @@ from reflexion_tui.backends.profiles import file_of, profile_named
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.notebook.contents import described
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.runner.vetting import vetted
@@ -43,10 +44,16 @@ async def open_runner(args: argparse.Namespace, settings: Settings | None = None
             and (lost := runner.notebook.overwritten())
         ):
             note(
-                f"An editor saved over {counted(len(lost), 'new lesson')}; "
+                f"An editor saved over {described(lost)}; "
                 "`reflexion notebook restore` brings them back, or with --discard lets them go."
             )
         yield runner
+    except Fault as fault:
+        if runner.notebook.has_changed:
+            raise Fault(
+                f"{fault}. What the command had written to the notebook until then is saved"
+            ) from fault
+        raise
     finally:
         await runner.aclose()
 

@@ -231,7 +231,8 @@ class OpenJob:
         if answer.picks and not answer.is_error:
             lessons = tuple(pick.lesson for pick in answer.picks)
             trial = Trial(answer.trials, lessons, Trajectory(), Verdict.of(not answer.problem))
-            self.runner.ledger().add_uses(0, self.name, trial, learning=False)
+            with housekeeping():
+                self.runner.ledger().add_uses(0, self.name, trial, learning=False)
 
     def forget_last_request(self) -> None:
         self.shelf("notes").remove(_LAST_REQUEST)
