@@ -11,10 +11,10 @@ from textual.content import Content
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Mark
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.core.text import counted
 from reflexion_tui.jobs.curating import with_mark
 from reflexion_tui.learning import tidy
 from reflexion_tui.notebook import edits, example_edits
+from reflexion_tui.notebook.contents import described
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item
 from reflexion_tui.notebook.rewriting import rewritten, shown_text
@@ -224,9 +224,9 @@ class NotebookPane(LessonList):
     async def action_restore(self) -> None:
         notebook = self.runner.notebook
         if not (lost := notebook.overwritten()):
-            raise BadInput("no lesson has been saved over")
+            raise BadInput("nothing has been saved over")
         text = drawing.plain("\n".join(f"[{each.scope}] {each.text}" for each in lost))
-        question = Reader(f"{counted(len(lost), 'lesson')} saved over", text, ("Restore", "Let go"))
+        question = Reader(f"{described(lost)} saved over", text, ("Restore", "Let go"))
         if choice := await question.ask(self.app):
             (notebook.restore if choice == "Restore" else notebook.let_go)(lost)
             self.reload()

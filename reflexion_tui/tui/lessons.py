@@ -11,6 +11,7 @@ from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.example import MARKS
 from reflexion_tui.core.lesson import Lesson, Scope, normalise
 from reflexion_tui.core.text import counted, shorten
+from reflexion_tui.notebook.contents import described
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in
 from reflexion_tui.retrieval.browsing import browse
@@ -67,16 +68,16 @@ class LessonList(Rows):
             return
         try:
             document = self.runner.notebook.read()
-            evidence, lost = self.runner.ledger().evidence(), len(self.runner.notebook.overwritten())
+            evidence, lost = self.runner.ledger().evidence(), self.runner.notebook.overwritten()
         except ReflexionError as error:
             tell(self, str(error), "error")
             return
         rows = list(self._rows_of(document, evidence))
         self.show(rows, cursor or (None if self.in_front else self._most_telling(rows)))
-        if lost > self.overwritten:
-            news = f"An editor saved over {counted(lost, 'new lesson')}. In the notebook, b brings that back."
+        if len(lost) > self.overwritten:
+            news = f"An editor saved over {described(lost)}. In the notebook, b brings that back."
             tell(self, news, "warning")
-        self.overwritten = lost
+        self.overwritten = len(lost)
         self.frame(plain(self._title), plain(self._state(document)))
         if document is not self._document:
             self._document = document
