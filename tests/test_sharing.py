@@ -84,7 +84,7 @@ def modelfile_of(cli, notebook, lesson="Be brief.", answer="1"):
 )
 def test_what_a_modelfile_holds_only_in_another_spelling_is_named(cli, notebook, answer, written):
     done = modelfile_of(cli, notebook, answer=answer)
-    assert f'MESSAGE assistant """{written}"""' in done.out
+    assert f'MESSAGE assistant """{written}"""' in done.out and "in their place" in done.err
 
 
 @pytest.mark.parametrize("character", ["\u200c", "\u200d", "\u00ad", "\ue000"], ids=ascii)
