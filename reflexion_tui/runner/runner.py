@@ -157,8 +157,8 @@ class Runner:
             for scopes in crowded_scopes(self.notebook.read().lessons, tasks, limits):
                 yield (
                     f"Not all of your lessons under {' and '.join(map(str, scopes))} are sent, since a "
-                    f"prompt takes {limits.max_count} (lessons.max_count) within {limits.max_tokens} tokens; "
-                    "pin those that must always go"
+                    f"prompt takes {limits.max_count} (lessons.max_count) within {limits.max_tokens} tokens. "
+                    "Of many, it gets only those that fit its task or failure; pin those that must always go"
                 )
 
     async def context(self, run: int = 0, steering: Steering | None = None) -> RunContext:
