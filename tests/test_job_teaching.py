@@ -120,9 +120,28 @@ def test_a_whole_number_is_a_field_as_the_request_has_it(learn, taught):
 @pytest.mark.parametrize(("one", "other"), [("7 Mb", "7 MB"), ("102", "10²"), ("a b", "a  b"), ("ß", "ss")])
 def test_only_the_very_same_request_is_the_same(learn, taught, cli, server, one, other):
     learn({**DESK, one: "access"})
+    server.script = Script('{"answer": "access"}')
     assert cli("ask", "--job", "j", other, "--json").json[0]["source"] != "example"
     cli("correct", "--job", "j", "building")
     assert (taught()[one], taught()[other]) == ("access", "building")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_sure"),
+    [
+        ("7 Mb", "7 MB", False),
+        ("5 mW of power", "5 MW of power", False),
+        ("an area of 102", "an area of 10²", False),
+        ("Tell us soon", "Tell US soon", False),
+        ("My card is lost", "my card is lost", True),
+        ("My card is lost", "MY CARD IS LOST", True),
+    ],
+)
+def test_a_request_that_only_looks_like_an_example_is_not_guessed(learn, cli, server, one, other, is_sure):
+    learn({**DESK, one: "other"})
+    server.script = Script('{"answer": "other"}')
+    [answer] = cli("ask", "--job", "j", other, "--json").json
+    assert (answer["source"], answer["doubtful"]) == (("guess", False) if is_sure else ("model", True))
 
 
 def test_a_correction_after_a_failed_ask_is_for_that_request(learn, taught, cli, server):
@@ -154,7 +173,9 @@ def test_fields_that_a_correction_leaves_out_stay(learn, taught, cli):
     assert taught() == {**PEOPLE, "Ann lives in Rome": "Ann,Roma", "Bo lives in Oslo": "Bob,OSL"}
 
 
-@pytest.mark.parametrize("labels", [["x", "", "x", "", ""], ["1", "1", "", "", ""], ["", "junk", "junk", ""]])
+@pytest.mark.parametrize(
+    "labels", [["x", "", "x", "", ""], ["1", "1", "", "", ""], ["", "to do", "to do", ""]]
+)
 def test_a_blank_beside_a_single_mark_means_no(learn, taught, cli, labels):
     assert "--blank skip" in learn(numbered(labels))
     assert cli("correct", "--job", "j", "--input", "Hello", "").status == 0
@@ -176,6 +197,22 @@ def test_empty_fields_are_learned_from_requests_of_another_kind(learn, taught, r
     empty = dict.fromkeys(requests, ",")
     learn({**PEOPLE, **empty}, *FIELDS, header="text,name,city")
     assert taught() == {**PEOPLE, **(empty if are_learned else {})}
+
+
+@pytest.mark.parametrize(
+    ("requests", "are_learned"),
+    [
+        (["Please call me back"], True),
+        (["Mail me later", "Ring me"], True),
+        (["Call me on 555 2222"], False),
+        (["Mail cy@z.net", "Ring 555 1111"], False),
+    ],
+)
+def test_empty_fields_are_learned_from_requests_with_nothing_to_copy(learn, taught, requests, are_learned):
+    rows = {"Call me on 555 1234": "555 1234,", "Mail a@x.org": ",a@x.org", "Ring 555 9876.": "555 9876,"}
+    empty = dict.fromkeys(requests, ",")
+    learn({**rows, **empty}, "--input", "text", "--output", "phone,email", header="text,phone,email")
+    assert taught() == {**rows, **(empty if are_learned else {})}
 
 
 def test_only_rows_give_way_to_rows_even_without_the_database(learn, taught, cli):

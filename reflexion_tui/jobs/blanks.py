@@ -1,6 +1,8 @@
 """Whether a blank answer means "no" or "none", or is only still to come."""
 
+import string
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Literal
 
 import numpy
@@ -25,14 +27,32 @@ def blanks_are_answers(
     """Only where the rows show it. `are_mixed` says that a blank row comes before an answered one."""
     shape = shape_of(job, answered)
     if shape == "fields":
-        return _are_of_another_kind(blank[:_MOST_COMPARED], answered[:_MOST_COMPARED], comparer)
+        blank, answered = blank[:_MOST_COMPARED], answered[:_MOST_COMPARED]
+        return _have_less_to_copy(blank, answered) or _are_of_another_kind(blank, answered, comparer)
     answers = {answer.lower() for answer in (*job.labels, *(each.outputs[0] for each in answered))}
     if len(answers) != 1 or shape == "sql" or job.shape == "text":
         return False
     # With one answer there is nothing to tell apart, unless the labelling has only just begun.
     [answer] = answers
     is_a_tick = len(answer) <= _LONGEST_TICK or loose_name(answer) in ("true", loose_name(job.outputs[0]))
-    return is_a_tick or (are_mixed and len(answered) > 1 and answer.isalpha())
+    return is_a_tick or (are_mixed and len(answered) > 1)
+
+
+def _have_less_to_copy(blank: Sequence[Example], answered: Sequence[Example]) -> bool:
+    """Rows that await their answers hold as many numbers, names or addresses as the answered rows do."""
+    copied = (value for each in answered for value in each.outputs if value in each.text)
+    telling = {form for value in copied for form in _forms(value)} - {"a", ""}
+    in_blank, in_answered = (
+        [sum(form in telling for form in _forms(each.text)) for each in rows] for rows in (blank, answered)
+    )
+    at_most_half = numpy.less_equal.outer([max(2 * count, 1) for count in in_blank], in_answered)
+    return bool(at_most_half.mean() >= _CLEARLY)
+
+
+def _forms(text: str) -> list[str]:
+    """Of its words, as `Aa` for a name, `0` for a number and `a@a.a` for an address."""
+    kinds = ("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text)
+    return [word.strip(string.punctuation) for word in "".join(kind for kind, _ in groupby(kinds)).split()]
 
 
 def _are_of_another_kind(blank: Sequence[Example], answered: Sequence[Example], comparer: Comparer) -> bool:

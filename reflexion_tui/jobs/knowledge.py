@@ -15,12 +15,13 @@ from reflexion_tui.core.lesson import Lesson, Pick
 from reflexion_tui.core.model import estimate_tokens
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job, ShapeName
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape
+from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust
 from reflexion_tui.jobs.shapes.fields import FieldsShape
 from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.shapes.telling import shape_of
 from reflexion_tui.jobs.shapes.text import TextShape
+from reflexion_tui.jobs.spelling import only_looks_alike
 from reflexion_tui.retrieval.examples import Comparer, ExampleIndex
 from reflexion_tui.retrieval.similarity import Similarity
 from reflexion_tui.search import Index
@@ -34,7 +35,7 @@ _SHAPES: dict[ShapeName, type[Shape]] = {
 }
 _RELEVANT = 0.35  # the similarity of a lesson to a request
 _SHARE_OF_WORDS = 0.25  # of a general lesson, that a request must match; the same as for a task
-
+_LOOKALIKE = Trust(0.0, "An example differs from this request in a capital or a sign that may matter.")
 
 _threads = functools.cache(ThreadpoolController)
 
@@ -99,6 +100,9 @@ class Knowledge:
         # The sums are small, and threads that spin while they wait would starve the language model.
         with _threads().limit(limits=1, user_api="blas"):
             guess = self.shape.guess(inputs)
+        request = "\n".join(inputs)
+        if self.job.shape == "label" and any(only_looks_alike(request, each.text) for each in guess.shown):
+            guess = dataclasses.replace(guess, score=None, trust=_LOOKALIKE, follows_correction=False)
         pinned = [example for example in self.examples if "pinned" in example.marks]
         return dataclasses.replace(guess, shown=tuple(dict.fromkeys([*guess.shown, *pinned])))
 

@@ -182,10 +182,6 @@ def spelled_alike(
     return [Example(each.inputs, outputs, each.marks) for each, outputs in rows], notices
 
 
-def with_one_spelling(examples: Sequence[Example], known: Sequence[str]) -> list[Example]:
-    return spelled_alike(examples, Job(name="", labels=tuple(filter(None, known))), [])[0]
-
-
 def _contradiction(copies: Sequence[LabelledRow], job: Job) -> str:
     first_of_each = {row.example.outputs: row.place for row in reversed(copies)}
     answers = [

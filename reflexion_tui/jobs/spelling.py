@@ -1,4 +1,4 @@
-"""Which spellings of an answer are one label. In doubt they stay apart, and the operator hears of both."""
+"""Which spellings mean the same. In doubt, labels stay apart, and the operator hears of both."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.wording import normalise
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _OTHER_WIDTH = re.compile("[\uff01-\uff9f]+")
@@ -64,6 +65,14 @@ def label_spellings(labels: Sequence[str], known: Sequence[str]) -> Spellings:
                 f"'{ours}' and '{theirs}' are two labels. If they are one, spell them alike."
             )
     return found
+
+
+def only_looks_alike(request: str, other: str) -> bool:
+    """As `7 MB` and `7 Mb` do, or `10²` and `102`. The embedding model cannot tell such requests apart."""
+    if normalise(request) != normalise(other):
+        return False
+    ours, theirs = (text[:1].lower() + text[1:] for text in (request, other))
+    return _plain(ours) != _plain(theirs) or _is_symbol(ours, theirs) or _has_inner_capitals(request, other)
 
 
 def _without_zeros(value: str) -> str:
