@@ -15,6 +15,7 @@ _EXPLANATION = re.compile(
     r"(?:(?<=\w\w)[.!] (?=(?:It|This|That|The|These|He|She|They|There|I|We)\b\S* \S+ \S)|,? (?=because ))"
 )
 _DOUBT = re.compile(r"(?i)\b(?:or|maybe|perhaps|possibly|might|could|wait|actually|wrong|not|but|however)\b")
+_SYMBOL = re.compile(r"\d ?([A-Za-z](?:[A-Z][a-z]{0,2}|[a-z]|bps))\b")
 _REVERSING = re.compile(
     r"\b(?:or|nor|not|never|isnt|except)\b|[<>≤≥≠±]"
     r"|\b(?:than|least|most|up to|over|under|above|below|before|after)(?= N)"
@@ -40,6 +41,8 @@ class RightAnswer:
         if len(answer) > len(self._written) + LONGEST_ANSWER or _other_interval(answer, self._written):
             return 0.0
         text = normal_form(answer)
+        if _other_unit(text, self._text) or _drops_zeros(text, self._text):
+            return 0.0
         letter, named = self._option(text)
         if letter and named and letter != named:  # one option's letter, with another's text
             return 0.0
@@ -110,6 +113,21 @@ def _other_interval(answer: str, right: str) -> bool:
     return "," in right and {plain(answer)[:1], plain(right)[:1]} == {"(", "["}
 
 
+def _other_unit(answer: str, right: str) -> bool:
+    """In a unit's symbol, case tells milli from mega and bits from bytes. All capitals may be mere style."""
+    for pair in zip(_SYMBOL.findall(answer), _SYMBOL.findall(right), strict=False):
+        is_deliberate = any(not (each.islower() or each.isupper()) for each in pair)
+        given, wanted = (re.findall(r"(?i)^m|(?<=^.)b", each) for each in pair)
+        if is_deliberate and pair[0].lower() == pair[1].lower() and given != wanted:
+            return True
+    return False
+
+
+def _drops_zeros(answer: str, right: str) -> bool:
+    """Digits that begin with 0 are a code, such as a postcode, and not a number."""
+    return bool(re.fullmatch(r"0\d{2,}", right)) and right not in re.findall(r"\d+", answer)
+
+
 def _without_explanation(text: str) -> str:
     """`Paris. It is the capital.` gives `Paris`, unless what follows puts it in doubt."""
     explanation = _EXPLANATION.search(text)
@@ -121,9 +139,11 @@ def _without_explanation(text: str) -> str:
 def _contradicts(given: list[Term], wanted: list[Term]) -> bool:
     """Shared words earn nothing beside another number, an added bound, choice or denial, or C for C++."""
     extra, missing = set(given) - set(wanted), set(wanted) - set(given)
+    values = [list(filter(_has_a_value, side)) for side in (given, wanted)]
     return (
         all(any(map(_has_a_value, side)) for side in (extra, missing))
         or bool(set(_REVERSING.findall(outline(given))) - set(_REVERSING.findall(outline(wanted))))
+        or (Counter(values[0]) == Counter(values[1]) and values[0] != values[1])  # 3-2 is not 2-3
         or bool(_stems(extra) & _stems(missing))
     )
 
