@@ -13,12 +13,15 @@ FILES = {
     "imports.py": "import sys, solution\nsys.exit(0 if solution.total([1, 2]) == 3 else 1)\n",
     "scores.py": "import json\nexec(open('answer.txt').read())\n"
     "print(json.dumps({'score': int(total([1, 2]) == 3)}))\n",
+    "needs.sh": "no-such-program -l",
     "claims.txt": "\nassert total([1, 2]) == 3\n",
     "starts.py": "import subprocess, sys\n"
     "assert subprocess.check_output([sys.executable, 'answer.txt']) == b'3\\n'\n",
     "check.sh": '. ./answer.txt\n[ "$(total 1 2)" = 3 ]\n',
     "check.js": "eval(require('fs').readFileSync('answer.txt', 'utf8'));\n"
     "require('assert').equal(total([1, 2]), 3);\n",
+    "awaits.js": "const total = eval(require('fs').readFileSync(0, 'utf8'));\n"
+    "(async () => require('assert').equal(await total([1, 2]), 3))();\n",
     "check.cpp": '#include <cstdlib>\n#include "answer.txt"\nint main() { return total(1, 2) != 3; }\n',
 }
 RIGHT, WRONG = "def total(prices): return sum(prices)", "def total(prices): return 0"
@@ -42,7 +45,7 @@ def judged(play, home):
         f"{PYTHON} check.py",
         f"{PYTHON} scores.py",
         f"cp answer.txt solution.py && {PYTHON} imports.py || {{ echo wrong; exit 1; }}",
-        f"cat answer.txt claims.txt | {PYTHON}",
+        f"grep -q 'def total' answer.txt && cat answer.txt claims.txt | {PYTHON} || exit 1",
     ],
     ids=["executed", "scored", "imported", "pasted"],
 )
@@ -52,7 +55,8 @@ async def test_an_early_exit_from_python_is_no_pass(judged, command):
         "import sys\ndef total(prices): sys.exit(0)",
         "def total(prices): raise SystemExit",
         "import os\ndef total(prices):\n    os._exit(0)\n    return sum(prices)",
-        f"{WRONG}\nfrom sys import exit as leave\nleave()",
+        "from os import _exit as leave\ndef total(prices): leave(0)",
+        f"{WRONG}\nimport argparse\nargparse.ArgumentParser().parse_args(['--help'])",
     ):
         verdict = await judged(command, answer)
         assert verdict.status == "fail" and "before it was done" in verdict.feedback, answer
@@ -69,6 +73,7 @@ async def test_an_early_exit_from_python_is_no_pass(judged, command):
             "function total([a, b]) { return a + b; }",
             "function total() { process.exit(); }",
         ),
+        needs("javascript", "node awaits.js", "async ([a, b]) => a + b", "() => new Promise(() => {})"),
         needs(
             "cpp",
             "c++ check.cpp && ./a.out",
@@ -111,6 +116,9 @@ async def test_an_answer_may_change_no_script_but_those_that_the_task_uses(judge
         ("sh answer.txt", "lss -l", "fail"),
         (". ./answer.txt; total 1 2", "add() { :; }", "fail"),
         ("sh -n answer.txt && cp answer.txt made; ./made", "if", "fail"),
+        ("sh answer.txt", "name=ls; ${name}s", "fail"),
+        (f"mkdir a; cd a; cp ../answer.txt made.py; {PYTHON} made.py", "1 / 0", "fail"),
+        ("sh needs.sh", "hello", "error"),
         ("no-such-program < answer.txt", "no-such-program", "error"),
         (f"{PYTHON} absent.py", "hello", "error"),
     ],
@@ -138,3 +146,14 @@ async def test_a_file_that_the_task_uses_must_be_there(judged):
 async def test_a_score_is_heeded_wherever_it_is_printed(judged, home, printed, keys, status):
     (home / "printed").write_text(printed)
     assert (await judged("cat printed", "hello", keys)).status == status
+
+
+async def test_a_program_that_only_a_script_names_can_read_its_installation(judged, home, monkeypatch):
+    installed = {"bin/greeter": '#!/bin/sh\ncat "${0%/bin/*}/lib/greeting"', "lib/greeting": "hello"}
+    for name, text in installed.items():
+        (file := home.parent / "installed" / name).parent.mkdir(parents=True)
+        file.write_text(text)
+        file.chmod(0o755)
+    monkeypatch.setenv("PATH", str(home.parent / "installed/bin"), prepend=":")
+    (home / "greets.sh").write_text("greeter | cmp - answer.txt")
+    assert (await judged("sh greets.sh", "hello")).status == "pass"

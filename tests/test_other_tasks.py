@@ -33,6 +33,13 @@ def plays(*actions):
         ('answer = "1,200"', "3 * 400 = 1200\nAnswer: $1,200.00 in all", True),
         ("answer = 12", "Answer: -12", False),
         ('answer = "2,5"', "\\boxed{2.5}", True),
+        ('answer = "5 mW"', "Answer: 5 MW", False),
+        ('answer = "7 MB"', "Answer: 7 Mb", False),
+        ('answer = "7 MB"', "Answer: 7 mb", True),
+        ('answer = "5 mL"', "Answer: 5 ml", True),
+        ('answer = "01234"', "Answer: 1234", False),
+        ('answer = "01234"', "Answer: It is 01234.", True),
+        ('answer = "2024-03-01"\nmatch = "f1"', "Answer: 2024-01-03", False),
         ("answer = 0", "I cannot say.", False),
     ],
 )
@@ -213,3 +220,8 @@ def test_a_call_that_was_cut_off_is_not_made(cli, server, home, call):
     server.script = Script(lambda prompt: "Action: Finish[1]" if "delete" in prompt else cut)
     assert cli("run", "cut.toml", "--model", "ollama:mock").status == 0
     assert "The call was not made" in server.script.prompts[-1]
+
+
+async def test_an_answer_that_a_data_frame_left_empty_is_refused(play):
+    with pytest.raises(BadInput, match="missing answer"):
+        await play(ScriptedModel("nan"), '{"question": "?", "answer": NaN}', "set.jsonl")

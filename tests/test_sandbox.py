@@ -9,7 +9,7 @@ import sys
 
 import psutil
 import pytest
-from sandboxes import with_namespaces
+from sandboxes import with_namespaces, without_namespaces
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.consent import Consent
@@ -330,3 +330,9 @@ async def test_an_object_that_agrees_to_anything_is_no_pass(judge, method, test)
 async def test_a_test_that_the_sandbox_stops_is_named_and_is_no_failure(judge, home):
     with pytest.raises(Fault, match=r"sandbox does not let `.*f\(\).*Permission denied"):
         await judge(body("pass"), f"assert f() == len(open({str(home / 'tasks.toml')!r}).read())")
+
+
+async def test_feedback_names_what_this_machine_denies(judge, monkeypatch):
+    without_namespaces(monkeypatch)
+    feedback = (await judge(body("import pty; pty.openpty()"))).feedback
+    assert re.search("the sandbox denies code .*pseudo-terminals", feedback)

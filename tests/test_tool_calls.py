@@ -120,3 +120,11 @@ async def test_a_mistyped_command_may_be_a_word_of_the_tools_own(play):
 async def test_a_tool_whose_script_is_missing_is_an_error(play, command):
     _, run = await observed(play, command, "Action: Sql[1]")
     assert run.verdict[0].status == "error" and "correct the command" in run.verdict[0].feedback
+
+
+async def test_a_result_keeps_its_layout(play):
+    assert (await observed(play, "cat", "Action: Sql[  a\n    b]"))[0] == ["  a\n    b"]
+
+
+async def test_a_shell_can_start_python_for_the_model(play):
+    assert (await observed(play, 'sh -c "$1"', "Action: Sql[python3 -c 'print(1 + 1)']"))[0] == ["2"]

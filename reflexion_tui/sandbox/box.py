@@ -37,7 +37,8 @@ class Finished:
     def text(self) -> str:
         """All that a person would have seen."""
         limit = f"It {self.broken_limit}." if self.broken_limit else ""
-        return "\n".join(filter(None, (self.output.strip(), self.errors.strip(), limit)))
+        streams = (each.rstrip().lstrip("\n") for each in (self.output, self.errors))
+        return "\n".join(filter(None, (*streams, limit)))
 
 
 @contextlib.contextmanager
@@ -138,9 +139,13 @@ class Sandbox:
         seconds: float | None = None,
         builds: bool = False,
         read: Sequence[Path] = (),
+        starts: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
     ) -> Finished:
-        """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`."""
+        """Run a shell line or an argument list, able to write in `folder` alone, which is in a `scratch`.
+
+        `starts` names further programs that it may start, whose installations it can then read.
+        """
         # A shell line also gets its input as $1, where a model's words can never become syntax.
         argument = stdin.encode(errors="replace").decode()
         if "\0" in argument or len(argument.encode()) > _LONGEST_ARGUMENT:
@@ -150,7 +155,7 @@ class Sandbox:
             argument = ""
         argv = ["/bin/sh", "-c", command, "sh", argument] if isinstance(command, str) else list(command)
         path = (environment or {}).get("PATH") or search_path()
-        programs = programs_of(command, folder)
+        programs = [*programs_of(command, folder), *starts]
         order = {
             "argv": argv,
             "confined": await self.ready(),

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.machinery
+import json
 import re
 import shutil
 import sys
@@ -18,9 +19,13 @@ from reflexion_tui.sandbox.box import Finished, Sandbox, scratch
 
 _CANNOT_START = (126, 127)  # a shell's statuses
 _UNSTARTED = re.compile(r"([^\s:'‘’]++)['’]?: (?:(?:command )?not found|No such file|Permission denied)")
+_UNOPENED = re.compile(r"(?im)^.{0,300}\bcan(?:not|'t) (?:open|find module).*|^bash: .*No such file.*")
 _STARTED = re.compile(r"(?m)(?:^|[;&|(])[ \t]*+([\w./-]++)")
 _TAKES_IN_CODE = re.compile(r"(?m)(?:^|[\s;&|('\"])(?:\.|source|eval)\s")
 _SCRIPT = re.compile(r".+\.(?:py|(?:ba|z)?sh|[cm]?[jt]s|pl|rb|php|lua|awk)")
+_LARGEST_SCRIPT = 50_000  # bytes; a larger file is data
+_INTERPRETERS = ("python3", "python", "node")  # which a model's own shell line may well start
+_NODE_WITNESS = Path(__file__).with_name("unsettled.cjs")
 
 
 @dataclass(frozen=True)
@@ -49,16 +54,27 @@ class Toolkit:
                 (folder / name).write_text(text, errors="replace")
             names = [name for name in _file_names(line) if _is_script(name, line) and name not in uses]
             scripts = {name: _stamp(folder / name) for name in names}
-            done = await self.sandbox.command(line, folder, stdin=stdin)
+            named = _words_in([line, *(_text_of(folder / name) for name in (*names, *uses, "Makefile"))])
+            done = await self.sandbox.command(
+                line,
+                folder,
+                stdin=stdin,
+                read=[_NODE_WITNESS],
+                starts=[*_INTERPRETERS, *named],
+                environment={"NODE_OPTIONS": f"--require {json.dumps(str(_NODE_WITNESS))}"},
+            )
             after = {name: _stamp(folder / name) for name in names}
         # Python and Node have no status of their own for a script that is not there.
+        complaints = " ".join(_UNOPENED.findall(done.errors))
         absent = [
             name
             for name in filter(_SCRIPT.fullmatch, names)
-            if not (scripts[name] or after[name]) and Path(name).name in done.errors
+            if not (scripts[name] or after[name]) and Path(name).name in complaints
         ]
         is_unwritten = any(name not in task.prompt and name not in stdin for name in absent)
-        if not done.succeeded and (is_unwritten or _lacks_a_program(task, line, stdin, done)):
+        if not done.succeeded and (
+            is_unwritten or _lacks_a_program(task, line, named - _words_in([stdin]), done)
+        ):
             raise Fault(f"cannot run `{command}`: {done.text[-200:]}; install it or correct the command")
         rewritten = frozenset(name for name, stamp in scripts.items() if stamp and stamp != after[name])
         return Ran(**vars(done), rewritten=rewritten)
@@ -113,14 +129,23 @@ def _stamp(file: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _lacks_a_program(task: Task, line: str, given: str, done: Finished) -> bool:
+def _text_of(script: Path) -> str:
+    is_small = script.is_file() and script.stat().st_size < _LARGEST_SCRIPT
+    return script.read_text(errors="replace") if is_small else ""
+
+
+def _words_in(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in re.findall(r"\w++(?:[.-]\w++)*+", text)}
+
+
+def _lacks_a_program(task: Task, line: str, own_words: Container[str], done: Finished) -> bool:
     """One that the model mistyped, or was asked to write and did not, is its mistake, and it can learn."""
     missing = _UNSTARTED.findall(done.text) if done.status in _CANNOT_START else []
     if not missing:
         return False
-    is_asked_for = missing[-1] in re.findall(r"\w+(?:[.-]\w+)*", task.prompt)
+    is_asked_for = missing[-1] in _words_in([task.prompt])
     if missing[-1] not in _STARTED.findall(line):
-        return not (is_asked_for or missing[-1] in given)
+        return Path(missing[-1]).name in own_words and not is_asked_for
     is_unbuilt = missing[-1].startswith("./") and "\n" in done.text  # a compiler has objected first
     return not (is_unbuilt or (is_asked_for and _TAKES_IN_CODE.search(line)))
 

@@ -20,7 +20,7 @@ from reflexion_tui.tasks.code.task import CodeTask
 # A model copies out a long docstring before it writes any code, unless the function has one already.
 _SHORT_DOCSTRING = '\n    """As specified above."""'
 _WORTH_SKIPPING = 200
-_REFUSAL = re.compile(r"\[Errno (?:1|13|30|101|-3)\] ")
+_REFUSAL = re.compile(r"\[Errno (?:1|13|30|101|-3)\] |out of pty devices")
 
 
 class Python:
@@ -64,7 +64,7 @@ class Python:
         for test, report in zip(tests, reports, strict=False):
             self._blame_task(report, test + self._task.prompt)
             await self._blame_sandbox(report, test)
-            checks.append(_check(test, report, code))
+            checks.append(await self._with_denial_named(_check(test, report, code), report))
         return checks + [
             Check(name=_name(test), passed=False, detail=NOT_RUN) for test in tests[len(checks) :]
         ]
@@ -78,6 +78,11 @@ class Python:
             f"the sandbox does not let `{_name(test)}` of {self._task.id} run: "
             f"{one_line(report['message'])}; a test cannot use {denied}"
         )
+
+    async def _with_denial_named(self, check: Check, report: dict[str, Any]) -> Check:
+        lacks = await self._sandbox.lacks() if _REFUSAL.search(report.get("message", "")) else ()
+        note = f" (on this machine the sandbox denies code {', '.join(lacks)})"
+        return check.but(detail=check.detail + note) if lacks else check
 
     def _blame_task(self, report: dict[str, Any], source: str) -> None:
         """A test that cannot run, or that imports a missing module, is not the model's mistake."""

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -52,6 +53,8 @@ def _as_text(answer: object) -> object:
     """TOML and JSON have types of their own for some answers."""
     if isinstance(answer, list):
         return [_as_text(each) for each in answer]
+    if isinstance(answer, float) and math.isnan(answer):
+        raise ValueError("NaN stands for a missing answer; give one")
     if isinstance(answer, bool):
         return "yes" if answer else "no"
     return str(answer) if isinstance(answer, datetime.date | datetime.time) else answer
@@ -160,4 +163,4 @@ class QaEvaluator(Evaluator):
     async def _use(self, tool: CommandTool, argument: str) -> str:
         done = await self._toolkit.command(self.task, tool.command, argument, self.task.uses, {})
         failure = "" if done.succeeded or done.broken_limit else f"It failed with status {done.status}."
-        return f"{done.text}\n{failure}".strip() or "No output."
+        return f"{done.text}\n{failure}".strip("\n") or "No output."
