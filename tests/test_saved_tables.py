@@ -7,6 +7,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from reflexion_tui.api import Agent
 from reflexion_tui.tables import open_table, write_table
 
 DESK = [
@@ -95,9 +96,24 @@ def test_a_missing_header_is_named(learn, rows, words):
         assert done.status == 2 and "no header" in done.err and len(done.err) < 400
 
 
+@pytest.mark.parametrize(
+    "header",
+    [["Text of the customer message", "Team"], ["What is wrong?", "Who took it"], ["text", "access"]],
+)
+def test_an_unusual_header_is_still_one(learn, header):
+    assert learn("rows.csv", as_csv(header, *DESK)).rows == DESK
+
+
 def test_two_columns_are_told_apart_by_their_rows(learn):
     done = learn("rows.csv", as_csv(*(row[::-1] for row in [HEADER, *DESK])))
     assert done.rows == DESK and "Took message as the request, and team as its answer" in done.out
+
+
+@pytest.mark.filterwarnings("ignore:.*words alone")
+def test_a_program_is_told_which_column_was_taken_for_the_request():
+    Path("rows.csv").write_text(as_csv(HEADER, *DESK))
+    with Agent() as agent:
+        assert "Took message as the request" in agent.learn("j", "rows.csv", max_seconds=0).notices[0]
 
 
 def test_naming_the_columns_mends_a_job_that_was_learned_backwards(learn, cli):
@@ -115,7 +131,11 @@ def test_rows_are_found_inside_a_wrapper(learn):
 
 def test_every_sheet_with_the_columns_is_read(learn):
     turned = [row[::-1] for row in [["Message", "Team"], *DESK[3:]]]
-    done = learn(*workbook([["Notes"]], [HEADER, *DESK[:3]], [["a", "b"], [1, 2]], turned))
+    done = learn(
+        *workbook(
+            [["Notes"]], [["By", "Ann"], ["On", "Monday"]], [HEADER, *DESK[:3]], [["a", "b"], [1, 2]], turned
+        )
+    )
     assert done.rows == DESK and "Read the sheets" in done.out
 
 

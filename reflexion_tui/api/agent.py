@@ -18,7 +18,14 @@ from reflexion_tui.jobs.intake import take_in
 from reflexion_tui.jobs.open_job import Jobs
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.rows import mapping_rows, table_rows
-from reflexion_tui.jobs.teaching_files import Teaching, job_of, split_names, table_path, with_columns
+from reflexion_tui.jobs.teaching_files import (
+    Teaching,
+    assumptions,
+    job_of,
+    split_names,
+    table_path,
+    with_columns,
+)
 from reflexion_tui.jobs.values import Given, as_answer, read_values
 
 T = TypeVar("T")
@@ -134,12 +141,12 @@ class Agent:
     async def _learn(self, teaching: Teaching, rows: Rows, blank: Blank | None, seconds: float) -> Learned:
         jobs = self._jobs
         if isinstance(rows, str | os.PathLike):
-            teaching, table = with_columns(jobs, teaching, table_path(os.fspath(rows)))
-            job, columns = job_of(jobs, teaching)
-            labelled = table_rows(table, columns)
+            taken, table = with_columns(jobs, teaching, table_path(os.fspath(rows)))
+            job, columns = job_of(jobs, taken)
+            labelled, assumed = table_rows(table, columns), assumptions(teaching, taken, job, table)
         else:
             job, columns = job_of(jobs, teaching)
-            labelled = mapping_rows(rows, columns)
+            labelled, assumed = mapping_rows(rows, columns), []
         contradictions: list[str] = []
         notices: list[str] = []
         if isinstance(rows, Sequence) and not rows:
@@ -147,6 +154,7 @@ class Agent:
         else:
             await _get_embedder_ready()
             intake = take_in(jobs, job, labelled, blank)
+            intake.notices[:0] = assumed
             opened, contradictions, notices = intake.job, intake.contradictions, intake_lines(intake)[1:]
         drafts = (await Practising(opened, seconds, lambda *_: None).run()).drafts if seconds > 0 else []
         knowledge = opened.knowledge()

@@ -66,11 +66,11 @@ class ExcelTable(Table):
     def _choose(self, sheets: Sequence[Sheet], wanted: Sequence[str]) -> list[Sheet]:
         if wanted and (chosen := [sheet for sheet in sheets if sheet.find_header(wanted, self._key)]):
             return chosen
-        # A sheet of notes may stand before the table, and is narrower.
+        # A sheet of notes may stand before the table, and is narrower or has only a line or two.
         filled = [sheet for sheet in sheets if sheet.find_header((), self._key)]
         if not filled:
             raise BadInput(f"{self.path} is empty; it needs a header row")
-        first = next((sheet for sheet in filled if header.filled_width(sheet.header) > 1), filled[0])
+        first = max(filled, key=lambda sheet: (header.filled_width(sheet.header) > 1, not sheet.is_short))
         names = [name for name in first.header if name.strip()]
         return [sheet for sheet in filled if sheet is first or sheet.find_header(names, self._key)]
 

@@ -14,6 +14,7 @@ from reflexion_tui.tables.excel_cells import MOST_ROWS, Stored
 from reflexion_tui.tables.table import NameKey, column_names
 
 _EMPTY = Stored(None)
+_LINES_OF_A_NOTE = 2
 
 
 class Sheet:
@@ -28,6 +29,10 @@ class Sheet:
         self.columns: list[str] = []
         self.merged: list[CellRange] = []
         self.reserved: set[int] = set()  # the places of the columns with formulas or merged cells
+
+    @property
+    def is_short(self) -> bool:
+        return sum(map(any, self._first_rows[self.header_line :])) <= _LINES_OF_A_NOTE
 
     def find_header(self, wanted: Sequence[str], key: NameKey) -> bool:
         rows = self._first_rows

@@ -58,7 +58,10 @@ def _likeness(cell: str, values: Sequence[str]) -> int:
         # This outweighs a like column, since a column named `spam` may well hold the word.
         return -2 if len(cell.split()) == 1 else 0
     patterns = [*map(_pattern, values)]
-    return -1 if len(set(patterns)) * 2 <= len(patterns) else 0
+    if len(set(patterns)) * 2 > len(patterns):
+        return 0
+    # It may still be a rare label, unless it is written as no other is.
+    return -1 if any(value[0].isupper() == cell[0].isupper() for value in values) else -2
 
 
 def _pattern(cell: str) -> str:
