@@ -41,6 +41,7 @@ class Answer:
     problem: str  # the job's check that the answer still fails, if any
     examples: tuple[dict[str, str], ...]  # that it rests on, nearest first
     lessons: tuple[str, ...]
+    doubt: str = ""  # why it is doubtful, if it is
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,7 @@ class Agent:
             found.problem,
             tuple(map(job.cells, found.examples)),
             tuple(pick.lesson.text for pick in found.picks),
+            found.doubt,
         )
 
 

@@ -35,7 +35,7 @@ class Job(Schema):
     database: str | None = None  # a SQLite file; relative paths start at the workspace
     command: str | None = None  # judges an answer, as a task's does
     rubric: str | None = None
-    # A guess from the examples that is at least this confident is the answer. `learn` measures what pays.
+    # A guess from the examples that scores at least this is the answer. `learn` measures what pays.
     ask_model_below: Annotated[float, Field(ge=0, le=1)] = DOUBTFUL_BELOW
     max_examples: Count = 400
 

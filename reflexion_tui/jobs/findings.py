@@ -87,7 +87,7 @@ def when_the_model_is_asked(threshold: float) -> str:
         return "The model is asked only where there is no guess, or where one of your lessons applies."
     if threshold >= 1:
         return "The model answers every new request."
-    return f"The model is asked where the guess has a confidence below {threshold:.2f}."
+    return f"The model is asked where the guess scores below {threshold:.2f}."
 
 
 def mistake_line(report: Report, result: RowResult) -> str:
