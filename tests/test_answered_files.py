@@ -215,3 +215,15 @@ def test_json_lines_of_a_file_name_their_rows(cli):
     done = cli("ask", "--job", "j", "--from", "rows.csv", "--to", "out.json", "--json")
     assert [each.get("line") for each in done.json] == [2, 3, 4, None]
     assert [row["team (2)"] for row in json.loads(Path("out.json").read_text())][-1] == "access"
+
+
+def test_an_uncalculated_formula_matters_only_where_its_value_is_needed(cli, in_place):
+    book = openpyxl.Workbook()
+    for row in (["message", "length"], ["The tap drips", "=LEN(A2)"]):
+        book.active.append(row)
+    book.save("b.xlsx")
+    copied = cli("ask", "--job", "j", "--from", "b.xlsx", "--to", "copy.csv")
+    assert copied.status == 2 and "never been calculated" in copied.err
+    in_place("b.xlsx")
+    row = [cell.value for cell in openpyxl.load_workbook("b.xlsx").active[2]]
+    assert row[:3] == ["The tap drips", "=LEN(A2)", "building"]

@@ -148,7 +148,7 @@ def test_an_accent_far_into_a_file_decides_its_encoding(table, monkeypatch):
         ("t.json", '{"a": ' + "[" * 100_000, [], "nested too deeply"),
         ("t.jsonl", JSONL + "{oops", [], "line 3"),
         ("t.xlsx", workbook(SHEET)[:900], [], "not a whole Excel workbook"),
-        ("t.xlsx", workbook([["a"], ["=1+1"]]), [], "line 2: a formula has never been calculated"),
+        ("t.xlsx", workbook([["a"], ["=1+1"]]), ["a"], "line 2: a formula has never been calculated"),
         ("t.csv.gz", gzip.compress(CSV.encode())[:30], [], "cannot read"),
         ("t.xls", "", [], "not a kind of table"),
     ],

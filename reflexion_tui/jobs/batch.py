@@ -67,6 +67,8 @@ class FileAnswers:
     def _read(self, source: Path) -> None:
         self._table: Table = open_table(source, self._knowledge.job.inputs)
         self._columns = [self._table.column(name) for name in self._knowledge.job.inputs]
+        if not self._table.is_at(self._target):
+            self._table.require_values(self._table.columns)  # a copy holds values, not formulas
         self._modified = _modified(source)
 
     def _survey(self) -> tuple[int, set[str]]:

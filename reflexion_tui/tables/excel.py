@@ -5,7 +5,7 @@ import io
 import itertools
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,14 +30,20 @@ class ExcelTable(Table):
             visible = [Sheet(each, archive) for each in book.worksheets if each.sheet_state == "visible"]
             self._sheets = self._choose(visible, wanted)
             for sheet in self._sheets:
-                if line := sheet.survey(book[sheet.title], formulas[sheet.title]):
-                    raise BadInput(
-                        f"{path}, sheet {sheet.title}, line {line}: a formula has never been calculated; "
-                        "open the file in a spreadsheet program and save it"
-                    )
+                sheet.survey(book[sheet.title], formulas[sheet.title])
         super().__init__(path, self._joint_header(), wanted, key)
         self.sheets = [sheet.title for sheet in self._sheets]
         self.reserved = {sheet.columns[place] for sheet in self._sheets for place in sheet.reserved}
+        self.require_values(self._needed)
+
+    def require_values(self, columns: Collection[str]) -> None:
+        for sheet in self._sheets:
+            for place, line in sheet.uncalculated.items():
+                if sheet.columns[place] in columns:
+                    raise BadInput(
+                        f"{self.path}, sheet {sheet.title}, line {line}: a formula has never been "
+                        "calculated; open the file in a spreadsheet program and save it"
+                    )
 
     def rows(self) -> Iterator[Row]:
         with self._workbook() as (book, _):

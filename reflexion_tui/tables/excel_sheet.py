@@ -29,6 +29,7 @@ class Sheet:
         self.columns: list[str] = []
         self.merged: list[CellRange] = []
         self.reserved: set[int] = set()  # the places of the columns with formulas or merged cells
+        self.uncalculated: dict[int, int] = {}  # by place: the first line whose formula has no result
 
     @property
     def is_short(self) -> bool:
@@ -42,8 +43,8 @@ class Sheet:
                 return True
         return False
 
-    def survey(self, values: Any, formulas: Any) -> int | None:
-        """Finds the table's extent. Returns the line of a formula that was never calculated, if any."""
+    def survey(self, values: Any, formulas: Any) -> None:
+        """Finds the table's extent, and its formulas."""
         self.merged = [area for area in self._merged_areas() if area.max_row >= self.header_line]
         self._take_in_subheadings()
         width = header.filled_width(self.header)
@@ -51,13 +52,13 @@ class Sheet:
             # A column may have data and no name.
             width = max([width, *(number for number, cell in enumerate(cells, 1) if cell.value is not None)])
             self.reserved |= {place for place, cell in enumerate(cells) if cell.data_type == "f"}
-        uncalculated = self._uncalculated(values, formulas) if self.reserved else None
+        if self.reserved:
+            self._find_uncalculated(values, formulas)
         for area in self.merged:
             if area.max_row > self.header_line:
                 self.reserved |= set(range(area.min_col - 1, min(area.max_col, width)))
         self.header = (self.header + [""] * width)[:width]
         self.columns = column_names(self.header)
-        return uncalculated
 
     def rows(self, worksheet: Any) -> Iterator[tuple[int, list[Stored]]]:
         """Each with its line. A cell that is merged down several rows is in each of them."""
@@ -85,13 +86,12 @@ class Sheet:
             self.header = [next(filter(str.strip, reversed(stack)), "") for stack in stacks]
             self.header_line = bottom
 
-    def _uncalculated(self, values: Any, formulas: Any) -> int | None:
+    def _find_uncalculated(self, values: Any, formulas: Any) -> None:
         pairs = zip(self._below_header(formulas), self._below_header(values), strict=True)
         for line, (written, calculated) in enumerate(pairs, self.header_line + 1):
-            for formula, result in zip(written, calculated, strict=True):
+            for place, (formula, result) in enumerate(zip(written, calculated, strict=True)):
                 if formula.data_type == "f" and result.value is None and result.data_type == "n":
-                    return line
-        return None
+                    self.uncalculated.setdefault(place, line)
 
     def _below_header(self, worksheet: Any) -> Iterator[list[Stored]]:
         return itertools.islice(_cells(worksheet), self.header_line, MOST_ROWS)

@@ -55,10 +55,6 @@ def table_destination(path: Path) -> Destination:
     return Destination(path)
 
 
-def _is_in_place(source: Table, target: Path) -> bool:
-    return target.exists() and target.samefile(source.path)
-
-
 def write_table(
     path: Path,
     source: Table,
@@ -80,7 +76,7 @@ def write_table(
     names = [name if name in blank else next(appended) for name in asked]
     answered = ((row, dict(zip(names, cells, strict=True))) for row, cells in rows)
     with replacing(path, destination.refuse_if_taken) as file:
-        if _is_in_place(source, path):
+        if source.is_at(path):
             source.write_back(file, added, answered)
         elif suffix == _EXCEL:
             from reflexion_tui.tables import excel

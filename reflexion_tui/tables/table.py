@@ -74,6 +74,12 @@ class Table(ABC):
             raise BadInput(f"{self.path} has two '{name}' columns; rename one")
         return matches[0]
 
+    def require_values(self, columns: Collection[str]) -> None:  # noqa: B027
+        """Refuses a file that lacks some values of these columns, as only a workbook can."""
+
+    def is_at(self, path: Path) -> bool:
+        return path.exists() and path.samefile(self.path)
+
     @abstractmethod
     def rows(self) -> Iterator[Row]:
         """Reads the file afresh, a row at a time. Empty rows and repeats of the header are left out."""

@@ -81,6 +81,7 @@ def from_table(path: Path) -> Records:
         raise BadInput(f"{path} needs a header row with the columns question and answer{hint}") from None
     keys = [key for key in map(_key_of, table.columns) if key in _COLUMNS.values()]
     columns = {key: table.column(key) for key in keys}
+    table.require_values(columns.values())
     for row in table.rows():
         where = f"{path}, line {row.line}"
         record: dict[str, Any] = {
