@@ -34,7 +34,7 @@ def test_the_first_run_uses_what_is_there_and_saves_the_choice(cli, server, home
     assert cli().status == 0
     assert (
         home / "reflexion.toml"
-    ).read_text() == '# mine\nmodel = "ollama:mock:latest"\n[lessons]\nmax_count = 2\n'
+    ).read_text() == 'model = "ollama:mock:latest"\n# mine\n[lessons]\nmax_count = 2\n'
 
 
 @pytest.mark.parametrize(
