@@ -136,3 +136,11 @@ def test_doctor_says_what_holds_without_namespaces(cli, server, monkeypatch):
     holds, _, denied = said.partition("; is denied ")
     assert "outside its folder, even by chmod or utime" in holds and abilities.FILE_MODES in holds
     assert abilities.LOOPBACK in denied
+
+
+async def test_clearing_a_locked_folder_away_follows_no_link(sandbox, home):
+    (file := home / "tasks.toml").chmod(0o644)
+    with scratch() as folder:
+        line = f"for d in locked $HOME/locked; do mkdir $d; ln -s {file} $d/link; chmod 500 $d; done"
+        assert (await sandbox.command(line, folder)).succeeded
+    assert file.stat().st_mode & 0o777 == 0o644 and not folder.parent.exists()

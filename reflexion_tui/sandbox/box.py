@@ -44,18 +44,32 @@ class Finished:
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     try:
-        with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as folder:
+        with _temporary() as folder:
             # One level down, so that a run's other folders can lie beside it, within one mount.
-            (work := Path(folder).resolve() / "work").mkdir()
+            (work := folder.resolve() / "work").mkdir()
             yield work
     except OSError as error:
         raise Fault(f"cannot use a scratch folder in {tempfile.gettempdir()}: {error}") from None
 
 
 @contextlib.contextmanager
-def _beside(folder: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as other:
-        yield Path(other)
+def _temporary(within: Path | None = None) -> Iterator[Path]:
+    """Not `TemporaryDirectory`, which before Python 3.11.8 changes the mode of what a link leads to."""
+    folder = Path(tempfile.mkdtemp(prefix="reflexion-", dir=within))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _unlock(folder)  # whatever is left lies in folders that the code has locked
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _unlock(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        if folder.is_dir() and not folder.is_symlink():
+            folder.chmod(0o700)
+            for entry in folder.iterdir():
+                _unlock(entry)
 
 
 class Sandbox:
@@ -103,7 +117,7 @@ class Sandbox:
     async def examine(self, code: str, entry_point: str, setup: str, tests: Sequence[str]) -> list[Any]:
         """A report on loading the code, then one for each test that ran."""
         seconds = self.limits.test_seconds
-        with scratch() as folder, _beside(folder) as private:
+        with scratch() as folder, _temporary(folder.parent) as private:
             job = {
                 "code": code,
                 "entry_point": entry_point,
@@ -179,7 +193,7 @@ class Sandbox:
         return str(self._cache)
 
     async def _run(self, order: dict[str, Any], folder: Path, seconds: float, tools: Toolchain) -> Finished:
-        with _beside(folder) as streams, _beside(folder) as home:
+        with _temporary(folder.parent) as streams, _temporary(folder.parent) as home:
             (streams / "input").write_text(order.pop("stdin", ""), errors="replace")
             files = {name: str(streams / name) for name in ("input", "output", "errors")}
             access = tools.set_up(home)
