@@ -90,6 +90,13 @@ async def test_only_what_could_change_a_reply_makes_a_request_new(replaying, cha
     assert (await reply(model, dataclasses.replace(REQUEST, **change)) == "the first") == is_same
 
 
+async def test_a_changed_profile_makes_a_request_new(replaying):
+    model = replaying("the first", "the second")
+    await reply(model)
+    model.info.sampling = (("top_k", 5),)
+    assert await reply(model) == "the second"
+
+
 async def test_sampled_replies_differ_by_seed(replaying):
     model = replaying("one", "two", "three")
     requests = [dataclasses.replace(REQUEST, temperature=1, seed=seed) for seed in (1, 2, 1)]

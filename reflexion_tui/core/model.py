@@ -56,6 +56,7 @@ class ModelInfo:
     prefills: bool = True
     temperature: float | None = None  # the model's own best, for a first attempt
     details: str = ""
+    sampling: tuple[tuple[str, float], ...] = ()  # what its profile sets, which no request shows
     can_think: bool = False  # it reasons when asked to
     markers: Markers | None = None  # around its reasoning, where its template shows them
     device: str = ""  # what it really runs on, in a few words; empty where that is not known

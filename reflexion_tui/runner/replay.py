@@ -36,11 +36,10 @@ class ReplayingModel:
         await self._model.close()
 
     def _key(self, request: Request) -> str:
-        """The name stands for the profile, which sets how the model samples."""
         # A guess changes only the speed, and a seed changes nothing in a greedy reply.
         seed = request.seed if request.temperature else 0
         decisive = dataclasses.replace(request, max_tokens=0, likely="", seed=seed)
-        return digest(self.info.digest, self.info.name, dataclasses.asdict(decisive))
+        return digest(self.info.digest, self.info.name, *self.info.sampling, dataclasses.asdict(decisive))
 
     async def _replay(self, request: Request, stored: StoredReply) -> AsyncGenerator[Chunk | Usage, None]:
         for chunk in stored.chunks:

@@ -38,7 +38,7 @@ class EmbeddedModel:
             "gpu_layers": settings.gpu_layers,
             "speculate": settings.speculate,
         }
-        info.digest = gguf_file.fingerprint(path)
+        info.digest, info.sampling = gguf_file.fingerprint(path), tuple(sorted((sampling or {}).items()))
         self._child: ChildProcess | None = None
         self._loading = asyncio.Lock()
 
