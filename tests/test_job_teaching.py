@@ -314,7 +314,9 @@ def test_undo_brings_a_removed_job_back_whole(learn, cli, has_examples):
 def test_a_threshold_that_the_operator_set_is_never_replaced(learn, jobs):
     learn(DESK)
     job = jobs.open("j")
-    assert job.settle(0) and job.settle(0.25) and job.definition.ask_model_below == 0.25
+    assert job.settle(0)
+    by_hand(JOB_FILE, "\n", " \r\n")
+    assert job.settle(0.25) and job.definition.ask_model_below == 0.25
     by_hand(JOB_FILE, "= 0.25", "= 1")
     assert not job.settle(0.3) and job.definition.ask_model_below == 1
     JOB_FILE.write_text("Ask-Model-Below = 0.5\n")

@@ -139,6 +139,6 @@ class JobFiles:
 def _is_measured(document: tomlkit.TOMLDocument) -> bool:
     """A measured threshold stands beside a comment that repeats it, so an edit shows."""
     value = document.get(_THRESHOLD)
-    return isinstance(value, Item) and value.trivia.comment.lstrip("# ") == _MEASURED.format(
+    return isinstance(value, Item) and value.trivia.comment.strip("# \t") == _MEASURED.format(
         value.as_string()
     )
