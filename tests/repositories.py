@@ -40,6 +40,11 @@ def write(root, files):
     return root
 
 
+def whole(name, old, new):
+    """A reply that gives a file exactly this text."""
+    return f"{name}\n<<<<<<< SEARCH\n{old.rstrip()}\n=======\n{new.rstrip()}\n>>>>>>> REPLACE"
+
+
 def task(test, name="fix", **keys):
     keys = {"id": name, "prompt": "Fix add.", "repo": "r", "test": test, **keys}
     return "[[task]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from fakes import Script, code
-from repositories import ADD, BASIC, CALC, FIXED, TEST, UNITTEST, task, write
+from repositories import ADD, BASIC, CALC, FIXED, PYTHON, TEST, UNITTEST, task, write
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.tasks.repo.diffs import apply_diff, diff_of, is_applied
@@ -95,3 +95,49 @@ async def test_the_app_counts_them_too_and_applies_the_diff(launch, home):
         await ui.press("ctrl+s", then="Passing diff")
         await ui.press("a", then=lambda: (home / "r/calc.py").read_text() == FIXED)
         await ui.press("ctrl+s", then="Already applied")
+
+
+CLASHING = {
+    "calc.py": "from rates import RATE\n\ndef fare(n):\n    return n * RATE\n",
+    "rates.py": "RATE = 1\n",
+    "one.py": "from calc import fare\nassert fare(1) == 2\n",
+    "two.py": "from rates import RATE\nassert RATE == 2\n",
+}
+
+
+@pytest.fixture
+def clashing(home, server):
+    write(home / "r", CLASHING)
+    tasks = [
+        task(f"{PYTHON} one.py", "a", files=["calc.py"]),
+        task(f"{PYTHON} two.py", "b", files=["rates.py"]),
+    ]
+    write(home, {"tasks.toml": "".join(tasks), "a.toml": tasks[0], "b.toml": tasks[1]})
+    server.script = Script(code("def fare(n):\n    return n * RATE * 2"), code("RATE = 2"))
+    return lambda: [name for name, text in CLASHING.items() if (home / "r" / name).read_text() != text]
+
+
+def test_of_two_repairs_that_clash_one_is_applied(cli, clashing):
+    done = cli("run", "tasks.toml", "--apply")
+    assert done.status == 3 and "clashes with the repair of a" in done.err and clashing() == ["calc.py"]
+    assert cli("runs", "apply").status == 3 and clashing() == ["calc.py"]
+
+
+def test_repairs_of_two_runs_clash_too(cli, clashing):
+    assert cli("run", "a.toml").status == cli("run", "b.toml", "--apply").status == 0
+    done = cli("runs", "apply", 1)
+    assert done.status == 3 and "clashes" in done.err and clashing() == ["rates.py"]
+
+
+def test_two_repairs_that_agree_are_both_applied(cli, home, clashing):
+    write(home / "r", {"one.py": "from calc import fare\nassert fare(1) >= 2\n"})
+    assert cli("run", "tasks.toml", "--apply").status == 0 and {"calc.py", "rates.py"} <= set(clashing())
+
+
+async def test_the_app_refuses_a_repair_that_clashes(launch, home, clashing):
+    async with launch(code("def fare(n):\n    return n * RATE * 2"), code("RATE = 2")) as ui:
+        await ui.press("r", then="Solved 2 of 2")
+        apply_diff(ui.app.runner.runs.finished(1)["a"].answer, home / "r")
+        await ui.press("ctrl+s", then="Passing diff")
+        await ui.press("a", then="clashes")
+    assert clashing() == ["calc.py"]

@@ -287,11 +287,9 @@ def test_a_long_file_shows_the_function_at_fault_and_keeps_its_docstring():
     text = "".join(f"def other_{n}():\n    return {n}\n\n\n" for n in range(200)) + wanted
     shown = excerpt(Source("a.py", text), "fix the date parser")
     assert shown == 'def parse_date(text):\n    """Parse it."""\n    return 1'
-    for reply in (
-        shown.replace("1", "-1").replace("Parse it", "Other"),
-        "def parse_date(text):\n    return -1",
-    ):
+    for reply in (shown.replace("1", "-1"), "def parse_date(text):\n    return -1"):
         assert after(text, code(reply)) == text.replace(wanted, wanted.replace("1", "-1"))
+    assert after(text, code(shown.replace("Parse it", "Other"))) == text.replace("Parse it", "Other")
 
 
 def test_a_method_of_a_long_file_is_shown_in_its_class():

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,19 +12,21 @@ from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import OneOrMany
-from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.core.text import one_line
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import diff_of
 from reflexion_tui.tasks.repo.edits.applier import edited
+from reflexion_tui.tasks.repo.edits.placeholders import without_remarks
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 from reflexion_tui.tasks.repo.examination import Examination
 from reflexion_tui.tasks.repo.repair.workbench import RepoWorkbench
 from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
 from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
 from reflexion_tui.tasks.repo.testing.command import Command
-from reflexion_tui.tasks.repo.testing.results import Outcome
+from reflexion_tui.tasks.repo.testing.denials import named
+from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 from reflexion_tui.tasks.repo.testing.running import Suite
 from reflexion_tui.tasks.repo.tree import Tree
 from reflexion_tui.tasks.toolkit import Toolkit
@@ -34,6 +36,10 @@ _WHOLE_FILE = "Reply with the file's name, then one code block that holds the wh
 _REPLACEMENTS = (
     "Reply with one code block like this:\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n"
     ">>>>>>> REPLACE"
+)
+_AMBIGUOUS = (
+    "The reply was not applied: a comment stands where code stood, and it is not clear whether that code "
+    "stays. Write it out in full, or leave out the comment."
 )
 _RUNNING = "running your tests"
 
@@ -82,11 +88,13 @@ class RepoEvaluator(Evaluator):
             self._examination = examination = await Examination.begin(suite)
         self._query = f"{self.task.prompt}\n{examination.failure}"
         names = await asyncio.to_thread(examination.roles.editable, self.task.id, self._named, self._query)
+        examination.editable = names
         self._files = {name: tree.read(name) for name in names}
         self._workbench = RepoWorkbench(examination, self._files, self.task.prompt.strip(), self._diff)
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
+        _tell_of(examination.before.set_aside, services)
         if examination.before.has_a_hang:
             services.notify("A test was stopped as hanging. If it is only slow, raise sandbox.test_seconds.")
 
@@ -102,7 +110,7 @@ class RepoEvaluator(Evaluator):
             statement=f"The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
             context="\n\n".join(shown),
             opening="```python" * python,
-            closing="\n```\n",
+            closing="\n```\n" * (len(self._files) == 1),  # each file may get a block of its own
             max_tokens=900,
             rule_opening="The code must",
             takes_line_edits=bool(self.workbench()),
@@ -129,6 +137,12 @@ class RepoEvaluator(Evaluator):
         for changed in readings:
             with services.working(_RUNNING):
                 verdict, outcome = await self._examination.judge(changed)
+            if (
+                verdict.passed
+                and changed is readings[0]
+                and await self._is_ambiguous(trajectory.reply, changed)
+            ):
+                return Verdict.of(False, _AMBIGUOUS)
             if verdict.passed:
                 return self._passed(changed, outcome, services)
             verdicts.append(verdict)
@@ -162,7 +176,10 @@ class RepoEvaluator(Evaluator):
         if self.task.is_judged_by_tests_alone:
             with contextlib.suppress(Refusal):
                 literal = self._edited(reply, literal=True)
-                if self._code_of(literal) != self._code_of(cautious):
+                deletes_more = self._code_of(literal) != self._code_of(cautious)
+                if deletes_more and not any(
+                    self._examination.roles.orphans(*each) for each in self._versions(literal)
+                ):
                     readings.append(literal)
         if self._examination.before.has_a_hang:  # no comment ends one, so that wait can be spared
             return [changed for changed in readings if self._code_of(changed) != self._code_of({})]
@@ -170,14 +187,23 @@ class RepoEvaluator(Evaluator):
 
     def _edited(self, reply: str, literal: bool = False) -> dict[str, str]:
         changed = edited(self._files, reply, others=self._tree.files, literal=literal)
-        for name, text in changed.items():
-            if test := self._examination.roles.altered_test(
-                Source(name, self._files[name]), Source(name, text)
-            ):
-                raise Refusal(
-                    f"it changes a test in {name} (`{shorten(test, 80)}`), and tests are read-only."
-                )
+        for old, new in self._versions(changed):
+            if objection := self._examination.roles.objection(old, new):
+                raise Refusal(objection)
         return changed
+
+    def _versions(self, changed: Mapping[str, str]) -> list[tuple[Source, Source]]:
+        return [(Source(name, self._files[name]), Source(name, text)) for name, text in changed.items()]
+
+    async def _is_ambiguous(self, reply: str, changed: dict[str, str]) -> bool:
+        """A comment in place of code may stand for that code or explain its removal. Can the tests tell?"""
+        known = {line.strip() for text in self._files.values() for line in text.split("\n")}
+        try:
+            removing = self._edited(without_remarks(reply, known))
+        except Refusal:
+            return False
+        differs = self._code_of(removing) != self._code_of(changed)
+        return differs and (await self._examination.judge(removing))[0].passed
 
     def _code_of(self, changed: dict[str, str]) -> list[tuple[str, str]]:
         sources = (Source(name, text) for name, text in {**self._files, **changed}.items())
@@ -187,10 +213,16 @@ class RepoEvaluator(Evaluator):
         return diff_of(self._tree.root, self._files, changed)
 
     def _passed(self, changed: dict[str, str], outcome: Outcome, services: Services) -> Verdict:
-        remark = ""
+        remark, known_before = "", self._examination.before.results
+        _tell_of([each for each in outcome.set_aside if each.name not in known_before], services)
         if not outcome.results:
             known = "its exit status and a count of tests" if outcome.count else "its exit status"
             remark = f"The command reports no single tests, so all that we know is {known}."
             self.signal = self.signal if outcome.count else "the command's exit status"
             services.notify(remark)
         return Verdict.of(True, remark).but(answer=self._diff(changed))
+
+
+def _tell_of(set_aside: Sequence[Result], services: Services) -> None:
+    if set_aside:
+        services.notify(f"Set aside, since the sandbox refuses them something: {named(set_aside)}")

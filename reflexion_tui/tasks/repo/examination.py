@@ -1,12 +1,15 @@
 """A repository's tests as the judge of edits: one run before any change, and one for each edit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.roles import SOURCE_NAME, Roles
+from reflexion_tui.tasks.repo.testing.denials import denial_in, named
+from reflexion_tui.tasks.repo.testing.endings import cut_short, with_exits_spoiled
 from reflexion_tui.tasks.repo.testing.feedback import feedback
 from reflexion_tui.tasks.repo.testing.judging import share_passed, shortfall
 from reflexion_tui.tasks.repo.testing.results import Outcome
@@ -15,6 +18,8 @@ from reflexion_tui.tasks.repo.testing.running import NOT_FOUND, Suite
 # A test that is wrongly stopped before the change costs only a poor prompt; after it, a false verdict.
 _MARGIN = 3
 _LEAST_PATIENCE = 2.0  # seconds
+_REPORTING_RUNNERS = {"jest", "vitest", "mocha"}
+_CUT_SHORT = "The code ended the program before {} had run to the end. It must return, and not exit."
 
 
 class Examination:
@@ -23,6 +28,7 @@ class Examination:
         self.before = before
         self.failure = feedback(before, self._files)
         self.roles = Roles(suite.tree, suite.command, before)
+        self.editable: Collection[str] = ()
         self._patience = _MARGIN * max(self._limits.test_seconds, before.slowest)
         self._has_waited_in_full = False
         self._outcomes: dict[frozenset[tuple[str, str]], Outcome] = {}  # by edit
@@ -36,23 +42,44 @@ class Examination:
         return examination
 
     async def judge(self, changed: Mapping[str, str]) -> tuple[Verdict, Outcome]:
-        edit = frozenset(changed.items())
-        if edit not in self._outcomes:
-            self._outcomes[edit] = await self._run(changed)
-        return self._verdict(self._outcomes[edit], changed), self._outcomes[edit]
+        after = await self._outcome(changed)
+        verdict = self._verdict(after, changed)
+        control = self._with_exits_spoiled(changed, after) if verdict.passed else changed
+        if control != changed and not (await self._outcome(control)).succeeded:
+            return Verdict.of(False, _CUT_SHORT.format("the tests")), after
+        return verdict, after
 
     async def glance(self, changed: Mapping[str, str], traced: Sequence[str] = ()) -> Outcome:
         """A run with little patience, for edits of which many will hang. It gives no verdict."""
-        return await self._suite.run(changed, _MARGIN * self.before.slowest + _LEAST_PATIENCE, traced)
+        return await self._suite.run(
+            changed, _MARGIN * self.before.slowest + _LEAST_PATIENCE, traced, self.before
+        )
 
     def is_a_pass(self, after: Outcome, changed: Mapping[str, str]) -> bool:
         return self._verdict(after, changed).passed
 
+    async def _outcome(self, changed: Mapping[str, str]) -> Outcome:
+        edit = frozenset(changed.items())
+        if edit not in self._outcomes:
+            self._outcomes[edit] = await self._run(changed)
+        return self._outcomes[edit]
+
+    def _with_exits_spoiled(self, changed: Mapping[str, str], after: Outcome) -> dict[str, str]:
+        """In the files whose exits no witness could tell from those of a check. A subshell has no witness."""
+        witnessed = {each.language for each in after.endings} - {"bash"}
+        spoiled = dict(changed)
+        for name, text in changed.items():
+            new = Source(name, text)
+            language = "javascript" if re.search(r"\.[cm]?[jt]sx?$", name) else new.language
+            if name in self.roles.tests or (language not in witnessed and self.roles.shares_a_process(name)):
+                spoiled[name] = with_exits_spoiled(Source(name, self._suite.tree.peek(name)), new).text
+        return spoiled
+
     async def _run(self, changed: Mapping[str, str]) -> Outcome:
-        after = await self._suite.run(changed, self._patience)
+        after = await self._suite.run(changed, self._patience, before=self.before)
         if self._may_be_only_slow(after):
             self._has_waited_in_full = True
-            after = await self._suite.run(changed, self._limits.command_seconds)
+            after = await self._suite.run(changed, self._limits.command_seconds, before=self.before)
             self._patience = max(self._patience, _MARGIN * after.slowest)
         return after
 
@@ -69,10 +96,23 @@ class Examination:
         if not after.succeeded:
             return Verdict.of(False, feedback(after, self._files), share_passed(self.before, after))
         reason = shortfall(self.before, after, self._suite.command.has_python_runner)
+        if not reason and (
+            check := cut_short(self.before, after, self.roles.is_check, {*self.editable, *changed})
+        ):
+            reason = _CUT_SHORT.format(f"`{check}`")
         return Verdict.of(not reason, reason)
 
     def _obstacle(self) -> str:
         before, gist = self.before, shorten(one_line(self.failure), 200)
+        if before.set_aside and not before.failures:
+            advice = "add a failing test that needs none of it" if before.succeeded else "leave them out"
+            return f"fails only where the sandbox refuses something: {named(before.set_aside)}; {advice}"
+        if (
+            not before.failures
+            and not before.succeeded
+            and (denial := denial_in(self.failure.partition("\n")[0]))
+        ):
+            return f"fails since the sandbox refuses it something ({denial}); leave that check out"
         if before.succeeded:
             return "passes before any change, so it cannot judge one; add a failing test"
         if before.status == NOT_FOUND and not before.results:
@@ -82,9 +122,7 @@ class Examination:
                 f"needs more than {self._limits.command_seconds:g} s; "
                 "name fewer tests, or raise sandbox.command_seconds"
             )
-        return (
-            "" if self._reaches_the_code() else f"showed no test running ({gist}); correct it, or set `ran`"
-        )
+        return "" if self._reaches_the_code() else f"showed no test running ({gist}); correct it"
 
     def _was_making_progress(self) -> bool:
         """Its time went on tests that ended, and not on one that did not."""
@@ -98,8 +136,11 @@ class Examination:
             return True
         if any(not result.loading or result.places for result in before.results.values()):
             return True
-        sources = (name for name in re.findall(r"[\w./-]+", before.output) if SOURCE_NAME.search(name))
+        words = re.findall(r"[\w./-]+", before.output)
+        sources = (name for name in words if SOURCE_NAME.search(name) and ".config." not in name)
         if any(name.removeprefix("./") in self._files for name in sources):
             return True
-        is_eventful = command.named or before.hangs or re.search(r"(?i)\bfail", before.output)
-        return bool(is_eventful) and not command.has_python_runner
+        has_loaded_it = any(each.began and each.language == "python" for each in before.endings)
+        has_failed = re.search(r"(?i)\b(?:fail|assert)", before.output)
+        is_eventful = command.named or before.hangs or has_loaded_it or has_failed
+        return bool(is_eventful) and not (command.has_python_runner or command.words & _REPORTING_RUNNERS)

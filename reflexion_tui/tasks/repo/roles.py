@@ -1,16 +1,21 @@
 """Which of a repository's files are tests, which must not change, and which are offered to the model."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.text import shorten
 from reflexion_tui.search import Index
 from reflexion_tui.tasks.repo.edits.definitions import is_marked_as_test, looks_like_a_test
 from reflexion_tui.tasks.repo.edits.outline import Definition, descendants, outline
 from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.edits.syntax import words_in
-from reflexion_tui.tasks.repo.testing.command import CHECKS, Command
+from reflexion_tui.tasks.repo.helpers import IMPORTS, Helpers, module_name, names_defined
+from reflexion_tui.tasks.repo.meddling import added_lines, disarms, disarms_shell
+from reflexion_tui.tasks.repo.testing.command import CHECKS, Command, is_shell
+from reflexion_tui.tasks.repo.testing.endings import SOURCES_A_FILE
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.tree import Tree
 
@@ -24,7 +29,8 @@ SOURCE_NAME = re.compile(
 )
 # Each can deselect a test or change what it checks.
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
-_USES_A_FRAMEWORK = re.compile(r"(?m)^(?:import|from) (?:pytest|unittest)\b|[\"']node:test[\"']")
+_IS_MISSING = r"(?:cannot (?:import|find)|has no attribute|not defined|[Uu]ndefined|not a function|not found)"
+_IS_A_PROGRAM = re.compile(r"\A#!|\bmain\s*\(")
 
 
 def is_named_as_test(name: str) -> bool:
@@ -37,12 +43,23 @@ def read_only_error(task: str, name: str) -> BadInput:
 
 class Roles:
     def __init__(self, tree: Tree, command: Command, before: Outcome) -> None:
-        self._tree, self._before = tree, before
+        self._tree, self._command, self._before = tree, command, before
         files = set(tree.files)
         self._run_as_tests = (command.tests | before.test_files) & files
         self.tests = self._run_as_tests | set(filter(is_named_as_test, files))
         data = {name for name, reader in before.reads.items() if reader in self.tests}
         data |= {name for name in command.named if not SOURCE_NAME.search(name)}
+        self._texts = {
+            name: tree.peek(name)
+            for name in tree.files
+            if SOURCE_NAME.search(name) or name in self._run_as_tests
+        }
+        self._helpers = Helpers(self._texts, self.tests)
+        self._checks = "\n".join(
+            [command.line, *(text for name, text in self._texts.items() if name in self.tests)]
+        )
+        mentioned = set(re.findall(r"[\w.-]+\.\w+", self._checks))
+        data |= {name for name in files - self._texts.keys() if PurePosixPath(name).name in mentioned}
         # What the tests lean on. One may instead be the very thing that they check.
         self._supports = (data | set(_SETTINGS)) & files - self.tests
 
@@ -52,23 +69,96 @@ class Roles:
             if name in self.tests and not self._holds_its_own_tests(name):
                 raise read_only_error(task, name)
         if named:
-            return [name for name in named if name not in self._supports] or list(named)
+            code = [name for name in named if name not in self._supports and not self._is_helper(name)]
+            if not code and (helper := next(filter(self._is_checker, named), None)):
+                raise read_only_error(task, helper)
+            return code or list(named)
         texts = self._sources()
         if not texts:
             raise BadInput(f"no source file was found in {self._tree.root}; name one with --file")
         scores = Index([f"{name} " * 3 + text for name, text in texts.items()]).scores(query)
         ranked = sorted(zip(scores, texts, strict=True), reverse=True)
-        return [name for score, name in ranked[:2] if score >= ranked[0][0] * 0.6]
+        code = (each for each in ranked if not self._is_helper(each[1]))
+        best = list(itertools.islice(code, 2)) or ranked[:2]
+        return [name for score, name in best if score >= best[0][0] * 0.6]
+
+    def is_check(self, name: str) -> bool:
+        return self._helpers.serves_tests(name)
+
+    def shares_a_process(self, name: str) -> bool:
+        """Whether checks may run its code in their own process, and not only as a program."""
+        is_program = name in self._command.programs or _IS_A_PROGRAM.search(self._texts.get(name, ""))
+        return not is_program or name in self.tests or self._is_loaded(name)
+
+    def _meddling(self, old: Source, new: Source) -> str:
+        """A line by which an edit reaches into the checks."""
+        is_sourced = new.language == "bash" and self._is_loaded(new.name)
+        commands = (words_in(self._checks) | {"["}) - names_defined(old.text) if is_sourced else set()
+        commands &= {"[", "test", "exit", "diff", "cmp", "grep", "false"} | self._functions_of_checks()
+        for line in added_lines(old, new):
+            imported = words_in(line.code) if IMPORTS.search(line.code) else set()
+            files = (name for name in self._texts if name != new.name and module_name(name) in imported)
+            if (
+                disarms(line)
+                or (is_sourced and disarms_shell(line, commands))
+                or any(map(self._is_only_check, files))
+            ):
+                return line.code
+        return ""
 
     def tampered_with(self, after: Outcome, changed: Mapping[str, str]) -> str:
         """A test or one of its files that the run altered. Tests may write what they wrote before."""
-        guarded = (self.tests | self._supports) - self._before.written - changed.keys()
+        guarded = (self.tests | self._supports | self._texts.keys()) - self._before.written - changed.keys()
         # A test that could not load before is known as one only now.
         found_late = (after.test_files - self.tests) & changed.keys()
         late = {name for name in found_late if not self._holds_its_own_tests(name)}
         return min((after.altered & guarded) | late, default="")
 
-    def altered_test(self, old: Source, new: Source) -> str:
+    def objection(self, old: Source, new: Source) -> str:
+        """Why this edit of a file that may change is not allowed, if it is not."""
+        if test := self._altered_test(old, new):
+            return f"it changes a test in {new.name} (`{shorten(test, 80)}`), and tests are read-only."
+        if line := self._meddling(old, new):
+            return f"`{shorten(line, 80)}` reaches into the tests, and tests are read-only."
+        for definition in outline(new.lines):
+            if home := self._other_home(definition, old, new):
+                return f"`{definition.name}` belongs to {home}, which is read-only. Change only {new.name}."
+        return ""
+
+    def orphans(self, old: Source, new: Source) -> set[str]:
+        """The names that an edit removes from a file, and that some code other than the tests still uses."""
+        gone = _names_in(old) - _names_in(new)
+        users = (text for name, text in self._texts.items() if name != new.name and name not in self.tests)
+        texts = [new.text, *(text for text in users if gone and module_name(new.name) in text)]
+        return gone & words_in("\n".join(texts))
+
+    def _other_home(self, definition: Definition, old: Source, new: Source) -> str:
+        """The file for which a new definition was meant. Added here, it would leave that file as it is."""
+        name = re.escape(definition.name)
+        if not name or definition.name in _names_in(old):
+            return ""
+        if re.search(rf"(?m)^(?=.*\b{name}\b).*{_IS_MISSING}", self._before.output):
+            return ""
+        uses = len(re.findall(rf"\b{name}\b", new.text)) - len(re.findall(rf"\b{name}\b", definition.code))
+        if uses and definition.name not in words_in(
+            "\n".join(each.code for each in outline(old.lines) if IMPORTS.search(each.header))
+        ):
+            return ""
+        suffix = PurePosixPath(new.name).suffix
+        holders = (
+            other for other, text in self._texts.items() if other.endswith(suffix) and definition.name in text
+        )
+        return next(
+            (
+                other
+                for other in holders
+                if other not in (new.name, *self.tests)
+                and definition.name in _names_in(Source(other, self._texts[other]))
+            ),
+            "",
+        )
+
+    def _altered_test(self, old: Source, new: Source) -> str:
         """The first line of a test that stands within a source file, and that an edit has altered."""
         kept = set(self._tests_within(new))
         return next(
@@ -78,6 +168,8 @@ class Roles:
     def _tests_within(self, source: Source) -> list[str]:
         definitions = outline(source.lines)
         tests = [each.code for each in descendants(definitions) if is_marked_as_test(each)]
+        helping = self._helpers.help_in(source.name).names
+        tests += [each.code for each in descendants(definitions) if each.name in helping]
         if source.name in self._run_as_tests:
             tests += [each.code for each in definitions if _checks_its_file(each)]
         remarks = "\n".join("" if line.code else line.text.strip() for line in source.lines)
@@ -85,14 +177,32 @@ class Roles:
         return tests + doctests
 
     def _sources(self) -> dict[str, str]:
-        texts = {name: self._tree.peek(name) for name in self._tree.files if SOURCE_NAME.search(name)}
-        texts = {name: text for name, text in texts.items() if text.strip()}
+        texts = {
+            name: text for name, text in self._texts.items() if SOURCE_NAME.search(name) and text.strip()
+        }
         beside_tests = {name: text for name, text in texts.items() if name not in self.tests}
-        return (
-            {name: text for name, text in beside_tests.items() if not _USES_A_FRAMEWORK.search(text)}
-            or beside_tests
-            or {name: text for name, text in texts.items() if self._holds_its_own_tests(name)}
-        )
+        return beside_tests or {name: text for name, text in texts.items() if self._holds_its_own_tests(name)}
+
+    def _is_helper(self, name: str) -> bool:
+        return name not in self.tests and self._helpers.help_in(name).is_whole_file
+
+    def _is_checker(self, name: str) -> bool:
+        return self._is_helper(name) and bool(self._helpers.help_in(name).names)
+
+    def _is_only_check(self, name: str) -> bool:
+        """A test's name is often that of the module which it tests, as in `tests/cart.js`."""
+        namesakes = (other for other in self._texts if module_name(other) == module_name(name))
+        return all(map(self.is_check, namesakes))
+
+    def _is_loaded(self, name: str) -> bool:
+        loads = [*SOURCES_A_FILE.findall(self._checks), *filter(IMPORTS.search, self._checks.split("\n"))]
+        wrappers = map(self._tree.peek, self._command.wrappers)
+        loads += [load for text in wrappers for load in SOURCES_A_FILE.findall(text)]
+        return any(words_in(module_name(name)) <= words_in(load) for load in loads)
+
+    def _functions_of_checks(self) -> set[str]:
+        scripts = (text for name, text in self._texts.items() if is_shell(name, text) and self.is_check(name))
+        return set[str]().union(*map(names_defined, scripts))
 
     def _holds_its_own_tests(self, name: str) -> bool:
         """Whether a file that is run as a test is itself the code under test."""
@@ -103,6 +213,10 @@ class Roles:
             return False
         definitions = outline(Source(name, text).lines)
         return any(each.kind in ("function", "class") and not _checks_its_file(each) for each in definitions)
+
+
+def _names_in(source: Source) -> set[str]:
+    return {each.name for each in outline(source.lines)} - {""}
 
 
 def _checks_its_file(definition: Definition) -> bool:

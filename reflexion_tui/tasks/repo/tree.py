@@ -1,6 +1,7 @@
 """The user's repository, and scratch copies of it."""
 
 import contextlib
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -50,14 +51,37 @@ class Tree:
                     "name a folder in it"
                 )
 
+    @functools.cached_property
+    def import_folders(self) -> list[str]:
+        """Where Python finds the repository's packages, with those that are installed as editable."""
+        listings = (file for each in self.environments for file in each.glob("lib/*/site-packages/*.pth"))
+        paths = (Path(line) for file in listings for line in file.read_text(errors="replace").splitlines())
+        inside = (path.relative_to(self.root).as_posix() for path in paths if path.is_relative_to(self.root))
+        return list(dict.fromkeys([".", "src", *inside]))
+
     def copy_to(self, target: Path) -> None:
         for source in (*(self.root / name for name in self.files), *self.environments):
             copy = target / source.relative_to(self.root)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            if source in self.environments:
+            if source not in self.environments:
+                shutil.copy2(source, copy, follow_symlinks=False)
+            elif (source / "pyvenv.cfg").exists():
                 copy.symlink_to(source)
             else:
-                shutil.copy2(source, copy, follow_symlinks=False)
+                self._link_packages(source, copy, target)
+
+    def _link_packages(self, source: Path, copy: Path, target: Path) -> None:
+        """Into a real folder, where tools keep their caches. A workspace's package must lead to the copy."""
+        copy.mkdir()
+        for entry in source.iterdir():
+            if entry.is_dir() and (entry.name == ".bin" or entry.name.startswith("@")):
+                self._link_packages(entry, copy / entry.name, target)
+            elif not (entry.is_dir() and entry.name.startswith(".")):
+                real = Path(os.path.realpath(entry))
+                is_own = (
+                    real.is_relative_to(self.root) and "node_modules" not in real.relative_to(self.root).parts
+                )
+                (copy / entry.name).symlink_to(target / real.relative_to(self.root) if is_own else entry)
 
     def read(self, name: str) -> str:
         """With its own line ends. A file that is yet to be written is empty."""

@@ -1,13 +1,16 @@
 """The files after a reply: whole files, definitions, SEARCH and REPLACE blocks and diffs, in any mix."""
 
+import re
 from collections.abc import Collection, Mapping
 
-from reflexion_tui.tasks.repo.edits.definitions import Unplaced, with_block
+from reflexion_tui.tasks.repo.edits.definitions import SHOWS_USE, Unplaced, with_block
 from reflexion_tui.tasks.repo.edits.reading import Code, edits_in, file_named
 from reflexion_tui.tasks.repo.edits.replacements import Replacement, with_replacement
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 
 MAX_REPLY_LINES = 5000
+_IS_CODE = re.compile(r"\w\(|\s[-+*/]?=\s|^return\b|\$[({\w]")
+_SHOWS_OR_TESTS = re.compile(rf"{SHOWS_USE.pattern}|.*\b(?:def test|expect\(|assert|\w+Error:)")
 
 
 def edited(
@@ -29,13 +32,25 @@ def edited(
                 changed = [_replace(current, edit, others)]
             else:
                 changed = _merge(original, current, edit, literal)
-        except Unplaced as refusal:  # beside a real edit, it is an example or some output
+        except Unplaced as refusal:
+            assert isinstance(edit, Code)
+            if not _only_illustrates(edit, original.values()):
+                raise
             unplaced.append(refusal)
         else:
             current.update({source.name: source for source in changed})
     if current == original and unplaced:
         raise unplaced[0]
     return {name: source.text for name, source in current.items() if source != original[name]}
+
+
+def _only_illustrates(block: Code, sources: Collection[Source]) -> bool:
+    """Whether it is an example, a test, some output or a quotation, and so no part of the edit."""
+    is_for_a_script = any(source.language == "bash" for source in sources)
+    known = {text.strip() for source in sources for text in source.texts}
+    new = [text.strip() for text in block.lines if text.strip() not in known]
+    is_code = any(map(_IS_CODE.search, new)) and not any(map(_SHOWS_OR_TESTS.match, new))
+    return not is_code or (block.is_transcript and not is_for_a_script)
 
 
 def _named_first(sources: Mapping[str, Source], name: str) -> list[Source]:

@@ -11,7 +11,8 @@ from reflexion_tui.tasks.repo.edits.outline import Definition, outline
 from reflexion_tui.tasks.repo.edits.source import Change, Refusal, Source
 from reflexion_tui.tasks.repo.edits.syntax import Line, scan
 
-_SHOWS_USE = re.compile(r"(?:print|console\.log|assert)\b|if __name__|>>>")
+SHOWS_USE = re.compile(r"(?:print|console\.log|assert)\b|>>>")
+_RUNS_TESTS = re.compile(r"\b(?:assert|(?:unit|doc|py)?test)")
 _PROSE = re.compile(r"[A-Z*][^\s(=]*(?:\s+[^\s(=]+){2}[^{};]*$|[A-Z][\w ]*[:.!]$")
 _TEST_FUNCTION = re.compile(r"[Tt]est(?![a-z])")
 _TEST_MARK = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)?test)\]|@Test\b")
@@ -50,6 +51,8 @@ def with_block(sources: Sequence[Source], texts: Sequence[str], named: bool, lit
     homes = _homes(news, found, main)
     if literal and set(homes) == {main} and _is_whole_file(lines, main):
         return [_rewritten(main, lines)]
+    if set(homes) == {main} and _leaves_nothing_out(found[main], lines, main):
+        return [main.merged(homes[main], is_complete=True)]
     return [merger.merged(definitions) for merger, definitions in homes.items()]
 
 
@@ -88,6 +91,14 @@ def _is_whole_file(lines: Sequence[Line], merger: Merger) -> bool:
     return given * 2 >= present
 
 
+def _leaves_nothing_out(found: Matches, lines: Sequence[Line], merger: Merger) -> bool:
+    """It repeats the file from end to end, with what it does not change, so what it omits is meant to go."""
+    olds, given = merger.outline, set(found.values())
+    needed = [*olds[:1], *olds[-1:], *(old for old in olds if old.name)]
+    repeats = any(new.code == old.code for new, old in found.items())
+    return repeats and given.issuperset(needed) and _is_whole_file(lines, merger)
+
+
 def _rewritten(merger: Merger, lines: Sequence[Line]) -> Source:
     old = merger.source.lines
     return merger.source.changed([Change(0, len(old), placeholders.filled(old, lines, merger.known, True))])
@@ -121,8 +132,10 @@ def _is_aside(new: Definition, found: dict[Merger, Matches]) -> bool:
     """A test, an example or a remark that the model put beside its fix."""
     if new.kind != "statement":
         return looks_like_a_test(new)
+    if new.header.startswith("if __name__"):
+        return bool(_RUNS_TESTS.search(new.code))
     is_script = not any(old.kind in ("function", "class") for merger in found for old in merger.outline)
-    return bool(_PROSE.match(new.header) or (_SHOWS_USE.match(new.header) and not is_script))
+    return bool(_PROSE.match(new.header) or (SHOWS_USE.match(new.header) and not is_script))
 
 
 def _imports_itself(new: Definition, source: Source) -> bool:

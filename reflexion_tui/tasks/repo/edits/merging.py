@@ -32,10 +32,13 @@ class Merger:
                     found[new] = old
         return found
 
-    def merged(self, news: Sequence[Definition]) -> Source:
+    def merged(self, news: Sequence[Definition], is_complete: bool = False) -> Source:
+        """A complete file also removes the statements and decorators that it does not have."""
         found = self.matches(news)
         siblings = {old: each.parts for each in descendants(self.outline) for old in each.parts}
         changes = [change for new, old in found.items() for change in self._replaced(new, old)]
+        if is_complete:
+            changes += self._omitted(found)
         for new in news:
             if new in found:
                 continue
@@ -45,6 +48,14 @@ class Merger:
                 olds = owners[0] if owners else self._only_class(new) if is_method(new) else olds
             changes += self._added(new, news, found, olds)
         return self.source.changed(_apart(changes))
+
+    def _omitted(self, found: Matches) -> Iterator[Change]:
+        for old in self.outline:
+            if old.kind == "statement" and old not in found.values():
+                yield Change(old.start, old.stop, [])
+        for new, old in found.items():
+            if old.decorators and not (new.decorators or self._literal or self._is_stub(new)):
+                yield Change(old.start, old.head, [])
 
     def _only_class(self, method: Definition) -> list[Definition]:
         classes = [old for old in self.outline if old.has_members]
@@ -70,13 +81,26 @@ class Merger:
                 else:
                     yield from self._added(member, members, found, old.parts)
         elif new.kind == "function" and old.docstring and new.stop > new.body:
-            # The model may have been shown only its first paragraph, and it may hold tests.
             yield self._change(old.head, old.body, self._moved(new, new.head, new.body, old))
             body = self._moved(new, new.docstring.stop, new.stop, old)
             if any(line.code for line in body):
+                yield from self._documented(new, old)
                 yield self._change(old.docstring.stop, old.stop, body)
         else:
             yield self._change(old.head, old.stop, self._moved(new, new.head, new.stop, old))
+
+    def _documented(self, new: Definition, old: Definition) -> Iterator[Change]:
+        """The model may have been shown only a docstring's first paragraph, and the rest may hold tests."""
+        olds = [self.source.texts[place] for place in old.docstring]
+        news = [line.text for line in self._moved(new, new.docstring.start, new.docstring.stop, old)]
+        (summary, rest), (new_summary, new_rest) = _summary_and_rest(olds), _summary_and_rest(news)
+        if not news or words_in(" ".join(news)) in (words_in(" ".join(olds)), words_in(summary)):
+            return
+        if rest and not new_rest:
+            news = "\n".join(olds).replace(summary, new_summary, 1).split("\n") if summary else olds
+        elif re.findall(r">>>.*", rest) != re.findall(r">>>.*", new_rest) and ">>>" in rest:
+            return
+        yield Change(old.docstring.start, old.docstring.stop, news)
 
     def _is_stub(self, new: Definition) -> bool:
         """Such as `def mul(a, b): ...`, which only shows where a definition stands."""
@@ -120,6 +144,12 @@ class Merger:
             return 0
         stands_apart = {new.kind, neighbour.kind} & {"function", "class"} and not neighbour.indent
         return 2 if stands_apart and self.source.language == "python" else 1
+
+
+def _summary_and_rest(docstring: Sequence[str]) -> tuple[str, str]:
+    text = "\n".join(docstring).strip().lstrip("rRuU").strip("\"'").strip()
+    summary = re.split(r"\n\s*\n|(?m:^)\s*>>>", text, maxsplit=1)[0]
+    return summary.strip(), text.removeprefix(summary)
 
 
 def _own_step(definition: Definition) -> str:

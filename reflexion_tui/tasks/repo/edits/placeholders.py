@@ -42,6 +42,16 @@ def as_comments(lines: Sequence[Line], known: Container[str]) -> list[Line]:
     ]
 
 
+def without_remarks(reply: str, known: Container[str]) -> str:
+    """Without the reply's own comments inside definitions, other than those that say that code is left out."""
+
+    def is_remark(text: str) -> bool:
+        is_comment = re.match(r"[ \t]+(?:#|//|--) ", text)
+        return bool(is_comment) and text.strip() not in known and not _SAYS_LEFT_OUT.search(text)
+
+    return "\n".join(text for text in reply.split("\n") if not is_remark(text))
+
+
 def does_nothing(line: Line) -> bool:
     return bool(_DOES_NOTHING.fullmatch(line.code))
 

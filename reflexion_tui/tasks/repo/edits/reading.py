@@ -18,6 +18,7 @@ _DIFF_NOISE = re.compile(
     r"diff --git |index \w+\.\.|(?:new|deleted) file mode |\\ No newline|\*\*\* (Begin|End)"
 )
 _FILE_LINE = re.compile(r"\s*(?:#+|//|--|/\*|<!--)?[\s*=-]*(?:(?:file(?:name)?|path|in):? )?", re.IGNORECASE)
+_TRANSCRIPT = re.compile(r"[`~]{3} *(?:console|text|output|pycon|shell|(?:ba)?sh)\s*$")
 _HEADING_LENGTH = 300  # characters before an edit in which its file's name is sought
 
 
@@ -26,6 +27,7 @@ class Code(NamedTuple):
 
     lines: Sequence[str]
     file: str = ""
+    is_transcript: bool = False  # its fence says that it holds commands or what they print
 
 
 def edits_in(reply: str, names: Sequence[str]) -> list[Replacement | Code]:
@@ -37,7 +39,8 @@ def edits_in(reply: str, names: Sequence[str]) -> list[Replacement | Code]:
         if _is_diff(before, lines):
             edits += _hunks(lines, file)
         elif before or not replacements:
-            edits += _by_file(lines, file, names)
+            is_transcript = bool(_TRANSCRIPT.search(before))
+            edits += (each._replace(is_transcript=is_transcript) for each in _by_file(lines, file, names))
     return edits
 
 

@@ -87,7 +87,7 @@ class RepoWorkbench:
         replaced = {place for gap in unequal(source.texts, candidate.texts) for place in gap.old}
         if replaced & self._untested[source.name]:
             return False
-        return not self._examination.roles.altered_test(source, candidate)
+        return not self._examination.roles.objection(source, candidate)
 
     async def _try_change(self, source: Source, change: Change) -> None:
         """Two changes that each help may mend two faults, so they are tried together as well."""

@@ -17,6 +17,12 @@ _RUNS_A_FILE = re.compile(
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _SHELL_SHEBANG = re.compile(r"#!.*\b(?:ba|da|z)?sh\b")
 CHECKS = re.compile(r"(?i)assert|\bexpect(?:ed\b|\()|\bnot ok\b|\bFAIL")
+_GIVES_A_VERDICT = re.compile(r"(?i)exit\(.*[=!]=|[=!]=.*\s*.*(?:exit\(|raise |throw )")
+_ONLY_LEADS = re.compile(r"cd|export|set|true|echo|g?make|npm|yarn|pnpm|(?:ba|da|z)?sh")
+
+
+def is_shell(name: str, text: str) -> bool:
+    return name.endswith((".sh", ".bash")) or bool(_SHELL_SHEBANG.match(text))
 
 
 class Command:
@@ -26,6 +32,8 @@ class Command:
         self.named: set[str] = set()  # the repository's files that it names
         self.wrappers: set[str] = set()  # those of them that only start other commands
         self.tests: set[str] = set()  # those of them that it runs as tests
+        self.programs: set[str] = set()  # those of them that it runs at all
+        self.steps = 0  # commands that do more than lead to another
         self._tree, self._files = tree, set(tree.files)
         self._folders = [""]
         self._followed: set[tuple[str, str]] = set()
@@ -44,12 +52,16 @@ class Command:
             # A program whose output is examined is the one under test.
             is_examined = opener in ("$(", "`") or closer == "|" or re.search(r">\s*(?!/dev/|&)\S", simple)
             self._read_simple(
-                _WORD.findall(re.sub(r"^\s*(?:\w+=\S*\s+)+", "", simple)), decides and not is_examined
+                _WORD.findall(re.sub(r"^\s*(?:\w+=\S*\s+)+", "", simple)),
+                decides and not is_examined,
+                not is_examined,
             )
 
-    def _read_simple(self, words: Sequence[str], decides: bool) -> None:
+    def _read_simple(self, words: Sequence[str], decides: bool, is_alone: bool) -> None:
+        """`is_alone` says that nothing reads what the command prints."""
         self.words.update(words, map(posixpath.basename, words))
         runs_next = True
+        self.steps += bool(words) and not _ONLY_LEADS.fullmatch(posixpath.basename(words[0]))
         for place, word in enumerate(words):
             if word in ("cd", "-C", "--prefix") and words[place + 1 :]:
                 self._folders.append(posixpath.normpath(words[place + 1]))
@@ -59,7 +71,7 @@ class Command:
                 self._read_package(words[place + 1 :], decides)
             names = list(self._resolve(word, is_module=runs_next))
             for name in names:
-                self._add(name, runs_next, decides)
+                self._add(name, runs_next, decides, is_alone and place == len(words) - 1)
             if not word.startswith("-") or word == "-m":
                 runs_next = word == "-m" or bool(_RUNS_A_FILE.fullmatch(posixpath.basename(word)))
 
@@ -70,14 +82,17 @@ class Command:
             for name in (posixpath.normpath(posixpath.join(folder, each)) for each in spellings):
                 yield from fnmatch.filter(self._files, name) if "*" in name else {name} & self._files
 
-    def _add(self, name: str, is_run: bool, decides: bool) -> None:
+    def _add(self, name: str, is_run: bool, decides: bool, is_bare: bool) -> None:
+        """A bare program is given no arguments, and its output is not read."""
         self.named.add(name)
         text = self._tree.peek(name)
         is_program = is_run or (re.search(r"\bmain\s*\(", text) and not name.endswith(".py"))
-        if (is_run and decides) or (is_program and CHECKS.search(text)):
+        if is_run:
+            self.programs.add(name)
+        gives_a_verdict = is_bare and _GIVES_A_VERDICT.search(text)
+        if (is_run and (decides or gives_a_verdict)) or (is_program and CHECKS.search(text)):
             self.tests.add(name)
-        is_shell = name.endswith((".sh", ".bash")) or _SHELL_SHEBANG.match(text)
-        if is_run and is_shell and self._first_time(name, ""):
+        if is_run and is_shell(name, text) and self._first_time(name, ""):
             self._folders.append(posixpath.dirname(name))
             self._read(text, decides=False)
 

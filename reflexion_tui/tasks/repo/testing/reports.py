@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from pydantic import ValidationError
 
-from reflexion_tui.tasks.repo.testing.results import Result
+from reflexion_tui.tasks.repo.testing.results import Ending, Result
 
 _JEST_STATUSES = {"passed": "passed", "failed": "failed"}
 
@@ -43,6 +43,18 @@ def from_probe(text: str) -> list[Result]:
 
 def reads_from_probe(text: str) -> dict[str, str]:
     return {str(each["read"]): str(each.get("by")) for each in json_lines(text) if "read" in each}
+
+
+def ending_from(text: str) -> Ending:
+    """One process's records, taken together."""
+    fields: dict[str, Any] = {}
+    for record in json_lines(text):
+        for key, value in record.items():
+            fields[key] = [*fields.get(key, ()), *value] if isinstance(value, list) else value
+    try:
+        return Ending.model_validate(fields)
+    except ValidationError:
+        return Ending()
 
 
 def from_junit(data: bytes) -> list[Result]:

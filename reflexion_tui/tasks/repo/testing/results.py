@@ -35,12 +35,26 @@ class Result(Value):
     seconds: float = 0
     loading: bool = False  # it stands for a file or class, whose tests could not begin
     forced: bool = False  # the code under test made it skip
+    denial: str = ""  # what the sandbox refused it, for which it is set aside as skipped
     hangs: bool = False
     visits: tuple[Visit, ...] = ()  # only in a traced run
 
     @property
     def went_wrong(self) -> bool:
         return self.status in ("failed", "running")
+
+
+class Ending(Value):
+    """How one process ended, as its witness saw it."""
+
+    language: str = ""
+    program: str = ""
+    script: str = ""  # the repository's file that it ran, if it ran one
+    nested: bool = False  # another process with a witness started it
+    began: bool = False
+    ended: bool = False
+    through: tuple[str, ...] = ()  # the files whose code made it exit with 0
+    hooks: tuple[str, ...] = ()  # those that were listening when it failed
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,11 @@ class Outcome:
     reads: Mapping[str, str] = field(default_factory=dict)  # data files, and the file whose code read each
     written: frozenset[str] = frozenset()  # files of the repository that the run wrote or removed
     altered: frozenset[str] = frozenset()  # those of them that no longer hold what they did
+    endings: tuple[Ending, ...] = ()
+
+    @property
+    def set_aside(self) -> list[Result]:
+        return [result for result in self.results.values() if result.denial]
 
     @property
     def failures(self) -> list[Result]:

@@ -8,18 +8,20 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
 from reflexion_tui.tasks.repo.roles import TEST_NAME
 from reflexion_tui.tasks.repo.testing import reports, streams
-from reflexion_tui.tasks.repo.testing.command import Command
+from reflexion_tui.tasks.repo.testing.command import Command, is_shell
+from reflexion_tui.tasks.repo.testing.denials import DENIAL, with_denied_set_aside
+from reflexion_tui.tasks.repo.testing.endings import with_shell_witnesses
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 from reflexion_tui.tasks.repo.testing.stalls import StallWatch
 from reflexion_tui.tasks.repo.tree import Tree
 
-NOT_FOUND = 125  # the status of a command whose program is missing
+NOT_FOUND = 127  # the status of a command whose program is missing
 _REPORTS = ".reflexion"  # a folder of the copy, which the copy never has of its own
 _LARGEST_REPORT = 2**26
 _SETS_PYTHONPATH = re.compile(r"(\bPYTHONPATH[ \t]*:?=[ \t]*)")
@@ -36,38 +38,70 @@ class Suite:
     command: Command
     ran: re.Pattern[str] | None
 
-    async def run(self, changed: Mapping[str, str], patience: float, traced: Sequence[str] = ()) -> Outcome:
+    async def run(
+        self,
+        changed: Mapping[str, str],
+        patience: float,
+        traced: Sequence[str] = (),
+        before: Outcome | None = None,
+    ) -> Outcome:
         """With these files in place of the repository's. What hangs is stopped after `patience` seconds.
 
-        Python tests also report which lines of the `traced` files they ran.
+        Python tests also report which lines of the `traced` files they ran. A test that the sandbox let run
+        `before` is not set aside now.
         """
-        probing = {"patience": patience, "notes_reads": not changed, "traced": list(traced)}
+        earlier = before.results.values() if before else ()
+        probing = {
+            "patience": patience,
+            "notes_reads": not changed,
+            "traced": list(traced),
+            "changed": list(changed),
+            "set_aside": [each.name for each in earlier if each.denial],
+        }
+        must_run = [each.name for each in earlier if not each.denial]
         with scratch() as parent:
             folder, probe = parent / "copy" / (self.tree.root.name or "repo"), parent / "probe"
             await asyncio.to_thread(self._lay_out, folder, probe, changed)
+            (probe / "must-run.json").write_text(json.dumps(must_run))  # too many for the environment
             stamps = await asyncio.to_thread(self._stamps, folder)
             stalls = StallWatch(folder, folder / _REPORTS, patience * _HEAD_START)
             started, watching = time.monotonic(), asyncio.create_task(stalls.watch())
             try:
                 done = await self.sandbox.command(
-                    self._script(probe),
+                    self._script(folder, probe),
                     folder,
-                    builds=True,
                     read=[*self.tree.environments, probe],
                     environment=self._environment(folder, probe, probing),
                 )
             finally:
                 watching.cancel()
             seconds = time.monotonic() - started
-            return await asyncio.to_thread(self._outcome, done, folder, stamps, seconds, stalls.stopped)
+            outcome = await asyncio.to_thread(self._outcome, done, folder, stamps, seconds, stalls.stopped)
+            return (
+                outcome
+                if _reports(folder, "jsonl") and self.command.has_python_runner
+                else self._without_denied(outcome, before, changed)
+            )
+
+    def _without_denied(
+        self, outcome: Outcome, before: Outcome | None, changed: Mapping[str, str]
+    ) -> Outcome:
+        """The command's status is then forgiven, unless a further step may have been left out for it."""
+        results = with_denied_set_aside(outcome.results.values(), before, changed)
+        lenient = replace(outcome, results={each.name: each for each in results})
+        is_forgiven = outcome.failures and not lenient.failures and self.command.steps == 1
+        return replace(lenient, status=0) if is_forgiven else lenient
 
     def _lay_out(self, folder: Path, probe: Path, changed: Mapping[str, str]) -> None:
         (folder / _REPORTS).mkdir(parents=True)
         self.tree.copy_to(folder)
         wrappers = {name: self.tree.peek(name) for name in self.command.wrappers}
-        rewritten = {
-            name: _with_probe(text, probe) for name, text in wrappers.items() if "PYTHONPATH" in text
-        }
+        rewritten = {name: new for name, old in wrappers.items() if (new := _adapted(old, probe)) != old}
+        if any(is_shell(name, text) for name, text in changed.items()):
+            names = (name for name in self.tree.files if re.search(r"\.(?:ba)?sh$|(?:^|/)[^./]+$", name))
+            texts = {name: rewritten.get(name) or self.tree.peek(name) for name in names}
+            scripts = {name: text for name, text in texts.items() if is_shell(name, text)}
+            rewritten |= with_shell_witnesses(scripts, folder / _REPORTS)
         for name, text in {**rewritten, **changed}.items():
             _overwrite(folder / name, text)
         shutil.copytree(Path(__file__).parent / "probe", probe / "reflexion_probe")
@@ -77,33 +111,37 @@ class Suite:
         (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: reflexion-probe\nVersion: 1\n")
         (plugin / "entry_points.txt").write_text("[pytest11]\nreflexion_probe = reflexion_probe.for_pytest\n")
 
-    def _path(self) -> str:
-        tools = (each / name for each in self.tree.environments for name in ("bin", ".bin"))
+    def _path(self, folder: Path) -> str:
+        packages = (folder / each.relative_to(self.tree.root) / ".bin" for each in self.tree.environments)
+        tools = (*(each / "bin" for each in self.tree.environments), *packages)
         return os.pathsep.join([*(str(each) for each in tools if each.is_dir()), search_path()])
 
-    def _script(self, probe: Path) -> str:
+    def _script(self, folder: Path, probe: Path) -> str:
         # The sandbox opens the programs that a line names, so those that its wrappers start are named too.
-        path = self._path()
+        path = self._path(folder)
         words = (word for word in sorted(self.command.words) if "/" not in word or "/bin/" in word)
         programs = " ".join(word for word in words if shutil.which(word, path=path))
-        # It also takes status 127 for a fault of the user's, though a reply can cause it.
-        return (
-            f"(\n{_with_probe(self.command.line, probe)}\n)\n"
-            f"status=$?; exit $((status == 127 ? {NOT_FOUND} : status)) # {programs}"
-        )
+        return f"(\n{_adapted(self.command.line, probe)}\n) # {programs}"
 
     def _environment(self, folder: Path, probe: Path, probing: Mapping[str, object]) -> dict[str, str]:
         settings = {
             "root": str(folder),
             "reports": str(folder / _REPORTS),
             "test_pattern": TEST_NAME.pattern,
+            "denial_pattern": DENIAL.pattern,
+            "must_run": str(probe / "must-run.json"),
             **probing,
         }
         return {
-            "PATH": self._path(),
+            "PATH": self._path(folder),
             "REFLEXION_PROBE": json.dumps(settings),
             # The copy comes ahead of an editable install, which points at the original.
-            "PYTHONPATH": os.pathsep.join([str(probe), str(folder), str(folder / "src")]),
+            "PYTHONPATH": os.pathsep.join(
+                [str(probe), *(str(folder / each) for each in self.tree.import_folders)]
+            ),
+            # uv would build the project again, and has no network for that.
+            "UV_NO_SYNC": "1",
+            "UV_OFFLINE": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHONFAULTHANDLER": "1",
             # The report is for a pytest that does not load the probe.
@@ -145,6 +183,9 @@ class Suite:
             count=streams.count_in(output, self.ran) if self.ran or not results else None,
             reads={name: by for text in probed for name, by in reports.reads_from_probe(text).items()},
             written=written,
+            endings=tuple(
+                reports.ending_from(data.decode(errors="replace")) for data in _reports(folder, "ending")
+            ),
             altered=frozenset(
                 name for name in written if _contents(folder / name) != _contents(self.tree.root / name)
             ),
@@ -158,8 +199,9 @@ class Suite:
         return [] if self.ran else [each for each in streams.from_output(output) if not is_hollow(each)]
 
 
-def _with_probe(commands: str, probe: Path) -> str:
-    """A command that sets PYTHONPATH would otherwise lose the probe."""
+def _adapted(commands: str, probe: Path) -> str:
+    """Setting PYTHONPATH would lose the probe, and Cargo would stop at a test that is set aside."""
+    commands = re.sub(r"\bcargo test\b(?!.*--no-fail-fast)", r"\g<0> --no-fail-fast", commands)
     return _SETS_PYTHONPATH.sub(lambda found: f"{found[1]}{probe}{os.pathsep}", commands)
 
 

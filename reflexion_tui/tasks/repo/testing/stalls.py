@@ -43,28 +43,24 @@ class StallWatch:
             if quiet > self._patience * (1 if is_busy else _IDLE_PATIENCE):
                 # The youngest process is the one that the others wait for.
                 culprit = max(reversed(processes), key=lambda each: spent.get(each.pid, 0) if is_busy else 0)
-                await self._stop(culprit)
+                await self._stop(culprit, processes[0])
                 return
 
-    async def _stop(self, culprit: psutil.Process) -> None:
+    async def _stop(self, culprit: psutil.Process, first: psutil.Process) -> None:
         self.stopped = True
         with contextlib.suppress(OSError, psutil.Error):
-            group = os.getpgid(culprit.pid)
+            group = os.getpgid(first.pid)
             culprit.send_signal(signal.SIGABRT)  # Python and Go then say where they were
             await asyncio.sleep(1)
             os.killpg(group, signal.SIGKILL)
 
     def _processes(self) -> list[psutil.Process]:
-        """The command's, oldest first: those of our descendants that share a group with one in its folder."""
-        groups: dict[int, list[psutil.Process]] = {}
-        ours = None
-        for process in psutil.Process().children(recursive=True):
+        """The command's, oldest first: the first of our descendants that is in its folder, and its own."""
+        for child in psutil.Process().children(recursive=True):
             with contextlib.suppress(OSError, psutil.Error):
-                group = os.getpgid(process.pid)
-                groups.setdefault(group, []).append(process)
-                if group != os.getpgrp() and Path(process.cwd()).is_relative_to(self._folder):
-                    ours = group
-        return groups[ours] if ours else []
+                if os.getpgid(child.pid) != os.getpgrp() and Path(child.cwd()).is_relative_to(self._folder):
+                    return [child, *child.children(recursive=True)]
+        return []
 
     def _progress(self, processes: Sequence[psutil.Process]) -> int:
         size = 0

@@ -1,4 +1,4 @@
-"""Imported as each Python process starts. It does nothing more until that process imports unittest."""
+"""Imported as each Python process starts. It watches for the end of that process, and for unittest."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import os
 import sys
 from importlib.machinery import PathFinder
 from typing import Any
+
+from . import ending
 
 
 class _UnittestFinder:
@@ -36,3 +38,4 @@ def _run_hidden_sitecustomize() -> None:
 
 sys.meta_path.insert(0, _UnittestFinder())
 _run_hidden_sitecustomize()
+ending.install()

@@ -32,12 +32,18 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
     if not RECORDER or RECORDER.test is not item or outcome.excinfo:
         return
     report, error = outcome.get_result(), call.excinfo.value if call.excinfo else None
-    if report.failed and (error is None or "DocTest" in type(error).__name__):
+    denial = RECORDER.denial(item.nodeid, error) if report.failed else ""
+    if denial:
+        RECORDER.set_aside(denial)
+        _skip(report, item, denial)
+    elif report.failed and (error is None or "DocTest" in type(error).__name__):
         RECORDER.fail(None, error=" ".join(str(report.longrepr).split())[-300:])
     elif report.failed:
         RECORDER.fail(error)
     elif report.skipped:
         RECORDER.skip(None if item.get_closest_marker("xfail") else error)
+    elif report.when == "call":
+        RECORDER.pass_despite_skips()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -51,12 +57,20 @@ def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
     if isinstance(error, collector.CollectError):
         error = error.__cause__ or error
     paths = [_path(collector)] if type(collector).__name__ == "Module" else []
-    RECORDER.loading(report.nodeid, report.outcome, error, paths)
+    denial = RECORDER.denial(report.nodeid, error) if report.failed else ""
+    if denial:
+        _skip(report, collector, denial)
+    RECORDER.loading(report.nodeid, report.outcome, error, paths, denial=denial)
 
 
 def pytest_unconfigure() -> None:
     if RECORDER:
         RECORDER.watch.end_soon()
+
+
+def _skip(report: Any, node: Any, reason: str) -> None:
+    """So that pytest goes on, and the command after it too."""
+    report.outcome, report.longrepr = "skipped", (_path(node), 0, reason)
 
 
 def _path(node: Any) -> str:

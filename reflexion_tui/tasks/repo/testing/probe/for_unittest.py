@@ -28,6 +28,8 @@ def install() -> None:
     for name, listener in listeners.items():
         method = getattr(unittest.TestResult, name)
         setattr(unittest.TestResult, name, _heard(method, functools.partial(listener, RECORDER)))
+    for name in ("addError", "addSubTest"):
+        setattr(unittest.TestResult, name, _unless_denied(RECORDER, getattr(unittest.TestResult, name)))
     watch = RECORDER.watch
     unittest.TestResult.stopTestRun = lambda self: watch.end_soon()  # type: ignore[method-assign]
 
@@ -57,6 +59,25 @@ def _heard(method: Callable[..., None], listener: Callable[..., None]) -> Callab
         method(result, *arguments, **keywords)
 
     return heard_method
+
+
+def _unless_denied(recorder: Recorder, method: Callable[..., None]) -> Callable[..., None]:
+    """A test that the sandbox stopped is no error to unittest, so that the command goes on."""
+
+    @functools.wraps(method)
+    def unless_denied(result: Any, test: Any, *arguments: Any, **keywords: Any) -> None:
+        error, name = ([*arguments, *keywords.values()][-1] or (None, None))[1], _loading_name(test)
+        is_own = recorder.test is test or recorder.test is None
+        in_words = str(error).strip().rpartition("\n")[2] if _is_stand_in(test) else ""
+        denial = recorder.denial(name, error, in_words) if is_own else ""
+        if not denial:
+            method(result, test, *arguments, **keywords)
+        elif recorder.test:
+            recorder.set_aside(denial)
+        else:
+            recorder.loading(name, "skipped", None, [], denial=denial)
+
+    return unless_denied
 
 
 def _is_stand_in(test: Any) -> bool:

@@ -1,4 +1,4 @@
-// Loaded into each Node process. It asks the runners that it knows for a report, however they were started.
+// Loaded into each Node process. It witnesses the end, and asks the runners that it knows for a report.
 const path = require("path");
 
 const settings = process.env.REFLEXION_PROBE;
@@ -15,4 +15,8 @@ if (settings && !process.argv.includes("--")) {
   if (flags && !hasOwnReport) {
     process.argv.push(...flags);
   }
+}
+
+if (settings && !process.env.REFLEXION_PROBE_IN_TEST && require("worker_threads").isMainThread) {
+  require("./ending.cjs")(JSON.parse(settings));
 }

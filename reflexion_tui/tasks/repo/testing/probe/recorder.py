@@ -5,17 +5,19 @@ Each line is written at once, so that a process which is killed has said how far
 
 from __future__ import annotations
 
+import dis
 import json
 import os
+import re
 import sys
 import time
 from typing import Any
 
+from .ending import IN_TEST
 from .places import Places
 from .tracer import Tracer
 from .watch import Watch
 
-_IN_TEST = "REFLEXION_PROBE_IN_TEST"
 _LONGEST_ERROR = 2000  # characters
 # Tests replace these with mocks.
 _dumps, _write, _now = json.dumps, os.write, time.monotonic
@@ -29,6 +31,11 @@ class Recorder:
         self.test: Any = None  # the runner's object for the test that is running
         self._result: dict[str, Any] = {}
         self._started = 0.0
+        self._denial, self._changed = re.compile(settings["denial_pattern"]), settings["changed"]
+        self._set_aside = set(settings["set_aside"])
+        with open(settings["must_run"]) as names:
+            self._must_run = set(json.load(names))
+        self._scratch = settings["root"] + os.sep
         self._reads: set[str] = set()
         path = os.path.join(settings["reports"], f"{time.time_ns()}-{os.getpid()}.jsonl")
         self._report = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -42,7 +49,7 @@ class Recorder:
         self.test, self._started = test, _now()
         self._result = {"name": name, "status": "running", "files": files}
         self._say(self._result)
-        os.environ[_IN_TEST] = "1"
+        os.environ[IN_TEST] = "1"
         self.watch.start()
         if self._tracer:
             self._tracer.start()
@@ -56,25 +63,59 @@ class Recorder:
         if self._result["status"] != "failed" and not self._result.get("forced"):
             self._result.update(status="skipped", forced=self.comes_from_code(error))
 
+    def pass_despite_skips(self) -> None:
+        """A test that went on to pass has skipped only subtests."""
+        if self._result["status"] == "skipped" and not (self._result["forced"] or self._result.get("denial")):
+            self._result["status"] = "running"
+
+    def denial(self, name: str, error: BaseException | None, text: str = "") -> str:
+        """What the sandbox refused, if that is why this test failed and it may be set aside."""
+        if name in self._must_run:
+            return ""
+        for _ in range(5):  # libraries raise their own exception while they handle the first
+            if error is None:
+                break
+            places = self.places.of_error(error)
+            if name not in self._set_aside and any(place["file"] in self._changed for place in places):
+                return ""
+            if isinstance(error, OSError) and not _is_raised_by_hand(error):
+                text = self._described(error)["error"].replace(self._scratch, "")
+                break
+            is_wrapper = error.__cause__ or _is_raised_by_hand(error)
+            error = (error.__cause__ or error.__context__) if is_wrapper else None
+        found = self._denial.search(text)
+        return found[0] if found else ""
+
+    def set_aside(self, denial: str) -> None:
+        if self._result["status"] != "failed":
+            self._result.update(status="skipped", forced=False, denial=denial)
+
     def finish(self, completed: bool) -> None:
         """A test that the runner did not see to its end stays `running`."""
         self.watch.stop()
         if self._tracer:
             self._result["visits"] = self._tracer.stop()
-        os.environ.pop(_IN_TEST, None)
+        os.environ.pop(IN_TEST, None)
         if completed and self._result["status"] == "running":
             self._result.update(status="passed", places=[])
         self._say({**self._result, "seconds": _now() - self._started})
         self.test = None
 
     def loading(
-        self, name: str, status: str, error: BaseException | None, paths: list[str], output: str = ""
+        self,
+        name: str,
+        status: str,
+        error: BaseException | None,
+        paths: list[str],
+        output: str = "",
+        denial: str = "",
     ) -> None:
         """A whole file or class that failed or was skipped, before any of its tests began."""
         files = list(filter(None, map(self.places.name_of, paths)))
         self.places.test_files.update(files)
         result = {"name": name, "status": status, "files": files, "loading": True, "output": output[-4000:]}
-        self._say({**result, "forced": self.comes_from_code(error), **self._described(error)})
+        forced = self.comes_from_code(error) and not denial
+        self._say({**result, "forced": forced, "denial": denial, **self._described(error)})
 
     def comes_from_code(self, error: BaseException | None) -> bool:
         for _ in range(5):  # runners raise their own exception while they handle the first
@@ -117,6 +158,14 @@ class Recorder:
         _write(self._report, (_dumps(record) + "\n").encode())
 
 
+def _is_raised_by_hand(error: BaseException) -> bool:
+    """By a `raise` statement, and not by a system call."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    return bool(trace and dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]] == "RAISE_VARARGS")
+
+
 def _ends(places: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return places[:1] + places[1:][-1:]
 
@@ -124,7 +173,7 @@ def _ends(places: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _for_this_process() -> Recorder | None:
     """None in a process that a test has started: the tests that it runs are that test's own affair."""
     settings = os.environ.get("REFLEXION_PROBE")
-    return Recorder(json.loads(settings)) if settings and _IN_TEST not in os.environ else None
+    return Recorder(json.loads(settings)) if settings and IN_TEST not in os.environ else None
 
 
 RECORDER = _for_this_process()

@@ -1,0 +1,105 @@
+"""Whether each check ran to its end.
+
+A witness in each process of Python, Node or the shell reports that it began, and how it ended. Where there is
+none, a control run shows whether a pass rests on an exit that the edit has added.
+"""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+from reflexion_tui.tasks.repo.edits.alignment import unequal
+from reflexion_tui.tasks.repo.edits.source import Change, Source
+from reflexion_tui.tasks.repo.testing.results import Ending, Outcome
+
+SOURCES_A_FILE = re.compile(r"(?m)(?:^|[\s;&|('\"])(?:\.|source)[ \t]+(?=[\w\"'$./])(.*)")
+_SHELL_COMMAND = r"(?:^|[;&|{()]|\b(?:then|else|do)\b)\s*"
+_SHELL_EXIT = re.compile(rf"({_SHELL_COMMAND})exit\b")
+_SHELL_EXEC = re.compile(rf"({_SHELL_COMMAND})(?=exec\s+(?![\d{{]*[<>]))")
+# On one line, so that the script's own lines keep their numbers.
+_SHELL_WITNESS = (
+    "reflexion_say() {{ printf '%s\\n' \"$1\" >> {report}/$$.ending; }}; "
+    'reflexion_exit() {{ set -- "$1" "${{2-$?}}"; [ "$2" != 0 ] || reflexion_say "$1"; exit "$2"; }}; '
+)
+_SPOILED = "97"  # an exit status that no check is likely to want
+_EXIT_CALL = re.compile(
+    r"\b(_?[Ee]xit!?|quick_exit|SystemExit|reallyExit|halt|quit)\s*\((?!\s*[1-9])(?:[^()]|\([^()]*\))*\)"
+)
+_BARE_EXIT = re.compile(r"(?<![\w$-])(exit!?|SystemExit)(?![\w!]|\s*[(=1-9])(?:[ \t]+(?:0|\"?\$[^\s;&|']*))?")
+_HANDS_OVER = re.compile(r"(?<![\w$.-])exec(?=\s+[\w\"'/])|\$\?\s*=\s*0")
+
+
+def cut_short(
+    before: Outcome, after: Outcome, is_check: Callable[[str], bool], editable: Collection[str]
+) -> str:
+    """The first check that did not reach its own end. `is_check` tells that of a repository's file."""
+
+    def is_stopped(ending: Ending) -> bool:
+        return any(name in editable and name != ending.script for name in (*ending.through, *ending.hooks))
+
+    def is_a_check(ending: Ending) -> bool:
+        return is_check(ending.script) if ending.script else not ending.nested
+
+    # What ended so before the edit is no check: a server that is killed, or a launcher of the program.
+    killed = {each.program for each in before.endings if not (each.ended or before.hangs or before.limit)}
+    launchers = {
+        each.program for each in before.endings if not each.script and is_stopped(each.but(hooks=()))
+    }
+    for ending in filter(is_a_check, after.endings):
+        is_lost = ending.began and not ending.ended and ending.program not in killed
+        if is_lost or (is_stopped(ending) and ending.program not in launchers):
+            return ending.program
+    return ""
+
+
+def with_shell_witnesses(scripts: Mapping[str, str], reports: Path) -> dict[str, str]:
+    """Shell scripts, each with marks at its beginning, at its own exits and at its end."""
+    return {name: _witnessed(Source(name, text), reports) for name, text in scripts.items()}
+
+
+def _witnessed(script: Source, reports: Path) -> str:
+    def record(**fields: object) -> str:
+        return shlex.quote(json.dumps(fields))
+
+    ended, lines = record(ended=True, through=[script.name]), list(script.texts)
+    for place, line in enumerate(script.lines):
+        if _SHELL_EXIT.search(line.shape):
+            lines[place] = _SHELL_EXIT.sub(lambda found: f"{found[1]}reflexion_exit {ended}", line.text)
+        elif _SHELL_EXEC.search(line.shape):
+            lines[place] = _SHELL_EXEC.sub(lambda found: f"{found[1]}reflexion_say {ended} && ", line.text)
+    opening, closing = _SHELL_WITNESS.format(report=shlex.quote(str(reports))), ""
+    if SOURCES_A_FILE.search(script.text):  # no other shares its process with the code
+        began = record(language="bash", program=script.name, script=script.name, began=True)
+        is_main = f"*/{shlex.quote(posixpath.basename(script.name))})"
+        opening += f'case "/$0" in {is_main} reflexion_say {began};; esac; '
+        closing = (
+            f'\nreflexion_status=$?; case "/$0" in {is_main} reflexion_exit {ended} $reflexion_status;; esac'
+        )
+        closing += "; return $reflexion_status\n"
+    first = next((place for place, line in enumerate(script.lines) if line.code), None)
+    if first is not None:
+        lines[first] = opening + lines[first]
+    return "\n".join(lines) + "\n" + closing
+
+
+def with_exits_spoiled(old: Source, new: Source) -> Source:
+    """Each exit that the edit adds, and that could be a success, now fails."""
+
+    def spoiled(text: str) -> str:
+        text = _EXIT_CALL.sub(rf"\1({_SPOILED})", text)
+        if new.language == "python":
+            return re.sub(r"\braise SystemExit$", rf"\g<0>({_SPOILED})", text)
+        if new.language in ("bash", "perl", "ruby", "php"):
+            return _HANDS_OVER.sub(f"exit {_SPOILED};", _BARE_EXIT.sub(rf"\1 {_SPOILED}", text))
+        return text
+
+    added = (place for gap in unequal(old.texts, new.texts) for place in gap.new)
+    return new.changed(
+        Change(place, place + 1, [spoiled(line.text)])
+        for place in added
+        if spoiled((line := new.lines[place]).shape) != line.shape
+        or re.search(r"\b(?:trap|eval)\b", line.shape)
+    )
