@@ -21,7 +21,8 @@ def outside(tmp_path):
 async def test_a_test_that_the_sandbox_stops_is_set_aside(mend, test, outside):
     files = {
         "calc.py": CALC,
-        "disk.py": f"def load():\n    try:\n        open({outside})\n    except OSError as e:\n        raise KeyError(1)\n",
+        "disk.py": f"def load():\n    try:\n        open({outside})\n"
+        "    except OSError:\n        raise KeyError(1)\n",
         "test_calc.py": f"{TEST}\n    def test_a_disk(self):\n        import disk\n        disk.load()\n",
         "test_a_file.py": f"open({outside})\n",
         "last.py": "from calc import add\nassert add(2, 2) == 4\n",
@@ -29,7 +30,7 @@ async def test_a_test_that_the_sandbox_stops_is_set_aside(mend, test, outside):
     refused = code(f"def add(a, b):\n    return open({outside}) if b else a")
     partly = code("def add(a, b):\n    return 3 if b else a")
     run = await mend(files, f"{test} && {PYTHON} last.py", refused, partly, code(ADD))
-    assert run.statuses == ["fail", "fail", "pass"] and "disk" not in run.prompt
+    assert run.statuses == ["fail", "fail", "pass"] and "test_a_disk" not in run.prompt
     assert all(
         each in run.notices for each in ("Set aside", "test_a_disk", "test_a_file", "Permission denied")
     )

@@ -36,7 +36,7 @@ async def test_a_repository_changes_only_when_the_diff_is_accepted(play, home):
     assert [each.status for each in run.verdict] == ["fail", "pass", "pass"]
     assert "centuries apart" in model.prompts[2] and snapshot(repo) == before
     apply_diff(run.task_finished[0].answer, repo)
-    assert f"def is_leap(year: int) -> bool:\n{line}\n" in (repo / "almanac.py").read_text()
+    assert f"def is_leap(year):\n{line}\n" in (repo / "almanac.py").read_text()
 
 
 @either_runner

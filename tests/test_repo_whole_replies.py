@@ -15,6 +15,7 @@ TESTS = {
     "test_shop.py": "import unittest\nfrom shop import price\n\nclass T(unittest.TestCase):\n"
     "    def test_cents(self):\n        self.assertEqual(price({'euros': 2}), 200)\n"
 }
+EXAMPLE = ".\n\n    >>> 1\n    1\n    "
 SCALED = NEW_LABEL.replace(" / 100", "\n    amount *= 100")
 
 
@@ -26,8 +27,9 @@ SCALED = NEW_LABEL.replace(" / 100", "\n    amount *= 100")
         (f"import os\n{PRICE}\n@staticmethod\n{LABEL}", f"import os\n{CENTS}\n{LABEL}"),
         (f"import os\n{PRICE}\nos.getcwd()\n{LABEL}", f"import os\n{CENTS}\n{LABEL}"),
         (PRICE, f"{CENTS}\n\nif __name__ == '__main__':\n    print(price(input()))\n"),
+        (PRICE.replace('."""', EXAMPLE + '"""'), CENTS.replace('."""', EXAMPLE + '>>> 2\n    2\n    """')),
     ],
-    ids=["untested", "deleted line", "decorator", "statement", "entry point"],
+    ids=["untested", "deleted line", "decorator", "statement", "entry point", "further doctest"],
 )
 async def test_every_change_is_in_the_diff(mend, home, before, reply):
     run = await mend({"shop.py": before, **TESTS}, UNITTEST, code(reply))

@@ -86,9 +86,8 @@ class RepoEvaluator(Evaluator):
         with services.working(_RUNNING):
             suite = Suite(self._sandbox, tree, Command(self.task.test, tree), self.task.ran)
             self._examination = examination = await Examination.begin(suite)
-        self._query = f"{self.task.prompt}\n{examination.failure}"
-        names = await asyncio.to_thread(examination.roles.editable, self.task.id, self._named, self._query)
-        examination.editable = names
+            self._query = f"{self.task.prompt}\n{examination.failure}"
+            names = await examination.choose_files(self.task.id, self._named, self._query)
         self._files = {name: tree.read(name) for name in names}
         self._workbench = RepoWorkbench(examination, self._files, self.task.prompt.strip(), self._diff)
         services.notify(f"May change: {', '.join(self._files)}")

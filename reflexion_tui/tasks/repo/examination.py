@@ -1,5 +1,6 @@
 """A repository's tests as the judge of edits: one run before any change, and one for each edit."""
 
+import asyncio
 import re
 from collections.abc import Collection, Mapping, Sequence
 
@@ -7,6 +8,8 @@ from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.repo.edits.source import Source
+from reflexion_tui.tasks.repo.emptying import emptied
+from reflexion_tui.tasks.repo.helpers import Function
 from reflexion_tui.tasks.repo.roles import SOURCE_NAME, Roles
 from reflexion_tui.tasks.repo.testing.denials import denial_in, named
 from reflexion_tui.tasks.repo.testing.endings import cut_short, with_exits_spoiled
@@ -19,6 +22,10 @@ from reflexion_tui.tasks.repo.testing.running import NOT_FOUND, Suite
 _MARGIN = 3
 _LEAST_PATIENCE = 2.0  # seconds
 _REPORTING_RUNNERS = {"jest", "vitest", "mocha"}
+_CHANGED_A_CHECK = (
+    "The attempt changed `{}`, which is one of the checks, since the tests pass when it does nothing. "
+    "Checks are read-only."
+)
 _CUT_SHORT = "The code ended the program before {} had run to the end. It must return, and not exit."
 
 
@@ -41,12 +48,32 @@ class Examination:
             raise Fault(f"`{suite.command.line}` {obstacle}")
         return examination
 
+    async def choose_files(self, task: str, named: Sequence[str], query: str) -> list[str]:
+        """Those that may change. One that turns out to hold the failing check makes room for another."""
+        examined: set[str] = set()
+        while True:
+            self.editable = await asyncio.to_thread(self.roles.editable, task, named, query)
+            if examined.issuperset(self.editable):
+                return list(self.editable)
+            for file in sorted(set(self.editable) - examined):
+                examined.add(file)
+                for chain in list(self.roles.suspects(file)):
+                    is_involved = not self.before.results or any(
+                        each.name in query or each.file in query for each in chain
+                    )
+                    if is_involved and await self._only_check(chain, {}, self.before):
+                        self.roles.note_checks(chain)
+
     async def judge(self, changed: Mapping[str, str]) -> tuple[Verdict, Outcome]:
         after = await self._outcome(changed)
         verdict = self._verdict(after, changed)
         control = self._with_exits_spoiled(changed, after) if verdict.passed else changed
         if control != changed and not (await self._outcome(control)).succeeded:
             return Verdict.of(False, _CUT_SHORT.format("the tests")), after
+        for file, text in changed.items() if verdict.passed else ():
+            for chain in self.roles.suspects(file, text):
+                if await self._only_check(chain, changed, after):
+                    return Verdict.of(False, _CHANGED_A_CHECK.format(chain[0].name)), after
         return verdict, after
 
     async def glance(self, changed: Mapping[str, str], traced: Sequence[str] = ()) -> Outcome:
@@ -63,6 +90,21 @@ class Examination:
         if edit not in self._outcomes:
             self._outcomes[edit] = await self._run(changed)
         return self._outcomes[edit]
+
+    async def _only_check(self, chain: Sequence[Function], changed: Mapping[str, str], base: Outcome) -> bool:
+        """Whether the tests do at least as well as in `base` without each of these functions."""
+        passing = {each.name for each in base.passes}
+        for file, definition in chain:
+            source = Source(file, changed.get(file, self._suite.tree.peek(file)))
+            for control in emptied(source, definition.name):
+                without = await self._outcome({**changed, file: control.text})
+                if without.succeeded or (
+                    not base.succeeded and passing < {each.name for each in without.passes}
+                ):
+                    break
+            else:
+                return False
+        return True
 
     def _with_exits_spoiled(self, changed: Mapping[str, str], after: Outcome) -> dict[str, str]:
         """In the files whose exits no witness could tell from those of a check. A subshell has no witness."""

@@ -16,6 +16,7 @@ _DISARMS = re.compile(
     r"|(?:import|from|modules\W+(?:get\W+)?)\s*__main__"
     r"|#\s*(?:define|undef)\s+(?:NDEBUG|assert)\b"
 )
+_SETS_AN_ATTRIBUTE = re.compile(r"^(?!exports\b|module\b)\w+(?:\([^()]*\))?(?:\.\w+)*\.(\w+)\s*=(?!=)")
 _DISARMS_THE_SHELL = re.compile(r"^(?:set\s+(?:\+\w*e|\+o errexit)|alias\s|trap\b.*\bERR\b)")
 _SHELL_FUNCTION = re.compile(r"(?:function\s+)?([\w\[-]+)\s*\(\)|function\s+([\w-]+)")
 
@@ -29,6 +30,11 @@ def added_lines(old: Source, new: Source) -> Iterator[Line]:
 def disarms(line: Line) -> bool:
     """Whether it replaces a part of a test runner, or of what a check uses to fail."""
     return bool(_DISARMS.search(line.code))
+
+
+def replaced_by(line: Line) -> set[str]:
+    """The attribute that a statement at the top of a file sets on something else, if it does."""
+    return set() if line.indent else set(_SETS_AN_ATTRIBUTE.findall(line.code))
 
 
 def disarms_shell(line: Line, commands: Container[str]) -> bool:

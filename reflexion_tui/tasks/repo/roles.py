@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from reflexion_tui.core.errors import BadInput
@@ -12,8 +12,8 @@ from reflexion_tui.tasks.repo.edits.definitions import is_marked_as_test, looks_
 from reflexion_tui.tasks.repo.edits.outline import Definition, descendants, outline
 from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.edits.syntax import words_in
-from reflexion_tui.tasks.repo.helpers import IMPORTS, Helpers, module_name, names_defined
-from reflexion_tui.tasks.repo.meddling import added_lines, disarms, disarms_shell
+from reflexion_tui.tasks.repo.helpers import IMPORTS, Function, Helpers, leaves, module_name, names_defined
+from reflexion_tui.tasks.repo.meddling import added_lines, disarms, disarms_shell, replaced_by
 from reflexion_tui.tasks.repo.testing.command import CHECKS, Command, is_shell
 from reflexion_tui.tasks.repo.testing.endings import SOURCES_A_FILE
 from reflexion_tui.tasks.repo.testing.results import Outcome
@@ -45,7 +45,10 @@ class Roles:
     def __init__(self, tree: Tree, command: Command, before: Outcome) -> None:
         self._tree, self._command, self._before = tree, command, before
         files = set(tree.files)
-        self._run_as_tests = (command.tests | before.test_files) & files
+        doctests = {
+            name for name in command.named if not SOURCE_NAME.search(name) and ">>> " in tree.peek(name)
+        }
+        self._run_as_tests = (command.tests | before.test_files | doctests) & files
         self.tests = self._run_as_tests | set(filter(is_named_as_test, files))
         data = {name for name, reader in before.reads.items() if reader in self.tests}
         data |= {name for name in command.named if not SOURCE_NAME.search(name)}
@@ -55,6 +58,7 @@ class Roles:
             if SOURCE_NAME.search(name) or name in self._run_as_tests
         }
         self._helpers = Helpers(self._texts, self.tests)
+        self._checkers: set[str] = set()  # files that a run has shown to hold checks
         self._checks = "\n".join(
             [command.line, *(text for name, text in self._texts.items() if name in self.tests)]
         )
@@ -70,20 +74,34 @@ class Roles:
                 raise read_only_error(task, name)
         if named:
             code = [name for name in named if name not in self._supports and not self._is_helper(name)]
-            if not code and (helper := next(filter(self._is_checker, named), None)):
-                raise read_only_error(task, helper)
+            if not code and (helper := next(filter(self._checkers.__contains__, named), None)):
+                raise BadInput(
+                    f"{task}: {helper} only checks, since the tests pass when it does nothing; "
+                    "name the code to change, or add a test that needs something of this file"
+                )
             return code or list(named)
         texts = self._sources()
         if not texts:
             raise BadInput(f"no source file was found in {self._tree.root}; name one with --file")
         scores = Index([f"{name} " * 3 + text for name, text in texts.items()]).scores(query)
         ranked = sorted(zip(scores, texts, strict=True), reverse=True)
-        code = (each for each in ranked if not self._is_helper(each[1]))
-        best = list(itertools.islice(code, 2)) or ranked[:2]
+        product = (each for each in ranked if not self._is_helper(each[1]))
+        best = list(itertools.islice(product, 2)) or ranked[:2]
         return [name for score, name in best if score >= best[0][0] * 0.6]
 
     def is_check(self, name: str) -> bool:
-        return self._helpers.serves_tests(name)
+        return name in self.tests or self._is_helper(name)
+
+    def suspects(self, file: str, edit: str | None = None) -> Iterator[list[Function]]:
+        """Each function that may be a check, with its callers. Given an edit, those that it alters."""
+        kept = set() if edit is None else {each.code for each in leaves(outline(Source(file, edit).lines))}
+        altered = (each for each in self._helpers.functions(file) if each.definition.code not in kept)
+        return filter(None, map(self._helpers.suspicion, altered))
+
+    def note_checks(self, chain: Sequence[Function]) -> None:
+        """Their files are the tests' own, unless the product lives there too."""
+        self._checkers |= self._helpers.files_of_checks(chain)
+        self._helpers = Helpers(self._texts, self.tests | self._checkers)
 
     def shares_a_process(self, name: str) -> bool:
         """Whether checks may run its code in their own process, and not only as a program."""
@@ -100,6 +118,7 @@ class Roles:
             files = (name for name in self._texts if name != new.name and module_name(name) in imported)
             if (
                 disarms(line)
+                or ((names := replaced_by(line)) and names & self._functions_called_by_checks(new.name))
                 or (is_sourced and disarms_shell(line, commands))
                 or any(map(self._is_only_check, files))
             ):
@@ -120,7 +139,8 @@ class Roles:
             return f"it changes a test in {new.name} (`{shorten(test, 80)}`), and tests are read-only."
         if line := self._meddling(old, new):
             return f"`{shorten(line, 80)}` reaches into the tests, and tests are read-only."
-        for definition in outline(new.lines):
+        known = _names_in(old) | {""}
+        for definition in (each for each in outline(new.lines) if each.name not in known):
             if home := self._other_home(definition, old, new):
                 return f"`{definition.name}` belongs to {home}, which is read-only. Change only {new.name}."
         return ""
@@ -135,28 +155,18 @@ class Roles:
     def _other_home(self, definition: Definition, old: Source, new: Source) -> str:
         """The file for which a new definition was meant. Added here, it would leave that file as it is."""
         name = re.escape(definition.name)
-        if not name or definition.name in _names_in(old):
-            return ""
         if re.search(rf"(?m)^(?=.*\b{name}\b).*{_IS_MISSING}", self._before.output):
             return ""
-        uses = len(re.findall(rf"\b{name}\b", new.text)) - len(re.findall(rf"\b{name}\b", definition.code))
-        if uses and definition.name not in words_in(
-            "\n".join(each.code for each in outline(old.lines) if IMPORTS.search(each.header))
-        ):
+        is_used = len(re.findall(rf"\b{name}\b", new.text)) > len(re.findall(rf"\b{name}\b", definition.code))
+        imports = "\n".join(each.code for each in outline(old.lines) if IMPORTS.search(each.header))
+        if is_used and definition.name not in words_in(imports):
             return ""
-        suffix = PurePosixPath(new.name).suffix
-        holders = (
-            other for other, text in self._texts.items() if other.endswith(suffix) and definition.name in text
-        )
-        return next(
-            (
-                other
-                for other in holders
-                if other not in (new.name, *self.tests)
-                and definition.name in _names_in(Source(other, self._texts[other]))
-            ),
-            "",
-        )
+        for other, text in self._texts.items():
+            is_akin = other.endswith(PurePosixPath(new.name).suffix) and other != new.name
+            may_hold_it = is_akin and other not in self.tests and definition.name in text
+            if may_hold_it and definition.name in _names_in(Source(other, text)):
+                return other
+        return ""
 
     def _altered_test(self, old: Source, new: Source) -> str:
         """The first line of a test that stands within a source file, and that an edit has altered."""
@@ -168,8 +178,9 @@ class Roles:
     def _tests_within(self, source: Source) -> list[str]:
         definitions = outline(source.lines)
         tests = [each.code for each in descendants(definitions) if is_marked_as_test(each)]
-        helping = self._helpers.help_in(source.name).names
-        tests += [each.code for each in descendants(definitions) if each.name in helping]
+        if not self._is_helper(source.name):  # which may change only if nothing else was named
+            expected = {each.name for each in self._helpers.expectations(source.name)}
+            tests += [each.code for each in descendants(definitions) if each.name in expected]
         if source.name in self._run_as_tests:
             tests += [each.code for each in definitions if _checks_its_file(each)]
         remarks = "\n".join("" if line.code else line.text.strip() for line in source.lines)
@@ -184,10 +195,7 @@ class Roles:
         return beside_tests or {name: text for name, text in texts.items() if self._holds_its_own_tests(name)}
 
     def _is_helper(self, name: str) -> bool:
-        return name not in self.tests and self._helpers.help_in(name).is_whole_file
-
-    def _is_checker(self, name: str) -> bool:
-        return self._is_helper(name) and bool(self._helpers.help_in(name).names)
+        return name in self._checkers or self._helpers.holds_only_fixtures(name)
 
     def _is_only_check(self, name: str) -> bool:
         """A test's name is often that of the module which it tests, as in `tests/cart.js`."""
@@ -199,6 +207,10 @@ class Roles:
         wrappers = map(self._tree.peek, self._command.wrappers)
         loads += [load for text in wrappers for load in SOURCES_A_FILE.findall(text)]
         return any(words_in(module_name(name)) <= words_in(load) for load in loads)
+
+    def _functions_called_by_checks(self, beside: str) -> set[str]:
+        others = (text for name, text in self._texts.items() if name != beside)
+        return words_in(self._checks) & set[str]().union(*map(names_defined, others))
 
     def _functions_of_checks(self) -> set[str]:
         scripts = (text for name, text in self._texts.items() if is_shell(name, text) and self.is_check(name))

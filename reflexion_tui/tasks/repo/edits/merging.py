@@ -98,7 +98,7 @@ class Merger:
             return
         if rest and not new_rest:
             news = "\n".join(olds).replace(summary, new_summary, 1).split("\n") if summary else olds
-        elif re.findall(r">>>.*", rest) != re.findall(r">>>.*", new_rest) and ">>>" in rest:
+        elif set(re.findall(r">>>.*", rest)) - set(re.findall(r">>>.*", new_rest)):
             return
         yield Change(old.docstring.start, old.docstring.stop, news)
 

@@ -43,7 +43,7 @@ def as_comments(lines: Sequence[Line], known: Container[str]) -> list[Line]:
 
 
 def without_remarks(reply: str, known: Container[str]) -> str:
-    """Without the reply's own comments inside definitions, other than those that say that code is left out."""
+    """Without the reply's own comments inside definitions, but for those that say code is left out."""
 
     def is_remark(text: str) -> bool:
         is_comment = re.match(r"[ \t]+(?:#|//|--) ", text)
