@@ -11,8 +11,8 @@ import llama_cpp
 import psutil
 
 from benchmarks.common import fresh_runner, play, report, seconds
+from reflexion_tui.actors.stepwise import Observation
 from reflexion_tui.backends.embedded.cores import default_threads
-from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.events import Replied
 from reflexion_tui.core.model import Message, Model, Request, Usage
 from reflexion_tui.tasks.kinds import parse_task

@@ -3,9 +3,9 @@
 import pytest
 from fakes import ScriptedModel
 
-from reflexion_tui.core.subgoals import fulfils, read_subgoals
 from reflexion_tui.core.trajectory import Step
-from reflexion_tui.core.walkthrough import Walkthrough
+from reflexion_tui.tasks.game.subgoals import fulfils, read_subgoals
+from reflexion_tui.tasks.game.walkthrough import Walkthrough
 
 # Fifteen shut lockers, so that there are too many actions to list. A thing is won by handing it in.
 DEPOT = """

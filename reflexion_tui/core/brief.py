@@ -20,7 +20,6 @@ class Brief:
     rule_opening: str = "Next time,"  # how a lesson about this kind of task begins
     constraint: Constraint | None = None
     worked: tuple[tuple[str, str], ...] = ()  # requests and replies that show the form of a reply
-    planned: bool = False  # the actor writes a plan before its steps
     may_be_cut: bool = False  # the start of a reply is of use without its end
     takes_line_edits: bool = False  # the evaluator has a workbench
     likely: str = ""  # text that the reply may repeat, which makes it quicker to write

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.environment import Environment
 from reflexion_tui.core.model import Role
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trajectory
@@ -33,17 +32,12 @@ class Evaluator(ABC):
     signal = "tests"  # what drives the retries
     stand_in = False  # the signal only stands in for the hidden tests, which alone decide
     repeatable = True  # the same answer always gets the same verdict
-    in_steps = False  # the actor works in an environment, and not in one reply
 
     async def prepare(self, services: Services) -> None:  # noqa: B027
         """Runs once, before the first trial."""
 
     @abstractmethod
     def brief(self) -> Brief: ...
-
-    def environment(self) -> Environment:
-        """A fresh one for each trial. Only an evaluator that sets `in_steps` is asked."""
-        raise NotImplementedError
 
     def workbench(self) -> Workbench | None:
         """Where small edits can be tried, for an evaluator whose brief takes them."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from reflexion_tui.core.subgoals import words
+from reflexion_tui.core.text import words
 
 Values = tuple[str, ...]  # one text for each of a job's inputs, or for each of its outputs
 Mark = Literal["corrected", "pinned", "muted"]

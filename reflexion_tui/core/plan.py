@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from reflexion_tui.core.lesson import Lesson, Pick
 from reflexion_tui.core.model import Message
-from reflexion_tui.core.trajectory import Step, Trajectory, Trial
+from reflexion_tui.core.trajectory import Trajectory, Trial
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,7 @@ class Plan:
     feedback: str = ""  # on that attempt
     turns: tuple[Message, ...] = ()  # a conversation that follows the task
     likely: str = ""  # text that the reply may repeat, which makes it quicker to write
-    subgoals: tuple[str, ...] = ()  # a game's plan, where the actor is to keep it and not write another
-    verbs: tuple[str, ...] = ()  # with which the steps of a game's new plan are to begin
-    explored: tuple[Step, ...] = ()  # what earlier trials of a game did and saw
+    actor: "Actor | None" = None  # makes this attempt, in place of the task's usual one
     line_edits: bool = False  # try a batch of small edits, in place of one reply
 
     def but(self, **changes: Any) -> Self:

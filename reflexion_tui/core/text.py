@@ -5,6 +5,8 @@ import re
 
 # Controls, lone surrogates and bidirectional overrides; tab and newline stay.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_WORD = re.compile(r"\w+|[-+*/]")
+_ARTICLES = frozenset({"a", "an", "the", "some"})
 
 
 def printable(text: str) -> str:
@@ -14,6 +16,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def words(text: str) -> list[str]:
+    """Its words and signs of arithmetic, without letter case and articles."""
+    return [word for word in _WORD.findall(text.casefold()) if word not in _ARTICLES]
 
 
 def shorten(text: str, limit: int) -> str:

@@ -96,7 +96,7 @@ class Loop:
                 temperature=plan.temperature,
             )
         )
-        attempt = await self._actor.act(plan)
+        attempt = await (plan.actor or self._actor).act(plan)
         progress.emit(events.Attempted(**progress.where, trajectory=attempt.trajectory))
         return attempt
 

@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Sequence
 
-from reflexion_tui.actors.line_edits import LineEditActor
-from reflexion_tui.actors.stepwise import StepwiseActor
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, TaskFinished
 from reflexion_tui.core.lesson import Lesson, Pick
-from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.plan import Plan, Strategy
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.engine.context import RunContext, TaskProgress
 from reflexion_tui.engine.loop import Loop
-from reflexion_tui.strategies.registry import strategy_for
+from reflexion_tui.strategies.registry import strategy_named
+from reflexion_tui.tasks.judges import without_judges
+from reflexion_tui.tasks.kinds import KINDS
 
 
 async def solve_task(run: RunContext, evaluator: Evaluator, emit: Callable[[Event], None]) -> TaskFinished:
     caller = Caller(run, TaskProgress(evaluator.task, emit, run.settings.seed))
-    strategy = strategy_for(run.settings.strategy, evaluator.task.kind)(evaluator.brief, caller)
-    return await loop_for(evaluator, caller).solve(strategy)
+    return await _loop_for(evaluator, caller).solve(_strategy_for(evaluator, caller))
 
 
 async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[Lesson], sample: int) -> bool:
@@ -26,9 +25,16 @@ async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[L
     # Only one sample of a task may be greedy: a second would be a copy, and no new evidence.
     temperature = run.settings.retry_temperature if sample else caller.first_temperature()
     plan = Plan(tuple(Pick(lesson, "") for lesson in lessons), temperature)
-    return await loop_for(evaluator, caller).sample(plan, sample + 1)
+    return await _loop_for(evaluator, caller).sample(plan, sample + 1)
 
 
-def loop_for(evaluator: Evaluator, caller: Caller) -> Loop:
-    actor = StepwiseActor(evaluator, caller) if evaluator.in_steps else LineEditActor(evaluator, caller)
+def _loop_for(evaluator: Evaluator, caller: Caller) -> Loop:
+    actor = KINDS[evaluator.task.kind].actor(without_judges(evaluator), caller)
     return Loop(actor, evaluator, caller)
+
+
+def _strategy_for(evaluator: Evaluator, caller: Caller) -> Strategy:
+    name = caller.run.settings.strategy
+    if own_version := KINDS[evaluator.task.kind].strategies.get(name):
+        return own_version(without_judges(evaluator), caller)
+    return strategy_named(name)(evaluator.brief, caller)

@@ -1,16 +1,16 @@
 """A game that the operator plays, to show the model how one of its kind is won."""
 
-from reflexion_tui.core.environment import Observation
+from reflexion_tui.actors.stepwise import Observation, opening_request
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import tidy_value
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.trajectory import Step
-from reflexion_tui.core.walkthrough import Walkthrough, example_scope, opening_request
 from reflexion_tui.learning.worked_examples import NotebookExamples
 from reflexion_tui.runner.runner import Runner
-from reflexion_tui.tasks.game.evaluator import GameTask
-from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.game.evaluator import GameEvaluator, GameTask
+from reflexion_tui.tasks.game.walkthrough import Walkthrough, example_scope
+from reflexion_tui.tasks.judges import JudgedTask, without_judges
 
 
 class Demonstration:
@@ -19,7 +19,9 @@ class Demonstration:
     def __init__(self, runner: Runner, task: JudgedTask) -> None:
         if not isinstance(task, GameTask):
             raise BadInput(f"{task.id} is not a game; select one to play it")
-        self.task, self._evaluator = task, runner.evaluators([task])[0]
+        evaluator = without_judges(runner.evaluators([task])[0])
+        assert isinstance(evaluator, GameEvaluator)
+        self.task, self._evaluator = task, evaluator
         self._examples = NotebookExamples(runner.notebook, learning=True)
         self.request, self.seen = "", Observation("")
         self.steps: list[Step] = []

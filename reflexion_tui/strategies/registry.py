@@ -8,7 +8,6 @@ from reflexion_tui.strategies.feedback import Feedback
 from reflexion_tui.strategies.paper import Paper
 from reflexion_tui.strategies.reflect_only import ReflectOnly
 from reflexion_tui.strategies.reflexion import Reflexion
-from reflexion_tui.strategies.replanning import Replanning
 from reflexion_tui.strategies.retry import Retry
 from reflexion_tui.strategies.self_refine import SelfRefine
 
@@ -21,17 +20,6 @@ STRATEGIES: dict[str, type[BaseStrategy]] = {
     "reflect-only": ReflectOnly,
     "self-refine": SelfRefine,
 }
-
-
-# Where a kind of task has its own way of following a strategy: by the strategy's name, and the kind.
-SPECIALISED: dict[tuple[str, str], type[BaseStrategy]] = {
-    ("auto", "game"): Replanning,
-    ("reflexion", "game"): Replanning,
-}
-
-
-def strategy_for(name: str, kind: str) -> type[BaseStrategy]:
-    return SPECIALISED.get((name, kind)) or strategy_named(name)
 
 
 def strategy_named(name: str) -> type[BaseStrategy]:

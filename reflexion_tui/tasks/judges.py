@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.environment import Environment
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import OneOrMany
@@ -177,24 +176,26 @@ class Combined(Evaluator):
     """
 
     def __init__(self, inner: Evaluator, judges: Mapping[str, Judge]) -> None:
-        self._inner, self._judges = inner, judges
-        self.task, self.repeatable, self.in_steps = inner.task, inner.repeatable, inner.in_steps
+        self.inner, self._judges = inner, judges
+        self.task, self.repeatable = inner.task, inner.repeatable
 
     async def prepare(self, services: Services) -> None:
-        await self._inner.prepare(services)
-        self.signal = ", ".join([self._inner.signal, *self._judges])
+        await self.inner.prepare(services)
+        self.signal = ", ".join([self.inner.signal, *self._judges])
 
     def brief(self) -> Brief:
-        return self._inner.brief()
-
-    def environment(self) -> Environment:
-        return self._inner.environment()
+        return self.inner.brief()
 
     def extract(self, reply: str) -> str:
-        return self._inner.extract(reply)
+        return self.inner.extract(reply)
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
-        return await all_of([self._inner.evaluate, *self._judges.values()], trajectory, services)
+        return await all_of([self.inner.evaluate, *self._judges.values()], trajectory, services)
 
     async def grade(self, trajectory: Trajectory) -> Verdict | None:
-        return await self._inner.grade(trajectory)
+        return await self.inner.grade(trajectory)
+
+
+def without_judges(evaluator: Evaluator) -> Evaluator:
+    """The evaluator of the task's own kind."""
+    return evaluator.inner if isinstance(evaluator, Combined) else evaluator

@@ -1,15 +1,21 @@
-"""The kinds of task. A new kind is a schema, an evaluator, and a line here."""
+"""The kinds of task, and what each brings to the loop. A new kind is a line here."""
 
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from reflexion_tui.actors.line_edits import LineEditActor
+from reflexion_tui.actors.one_reply import OneReplyActor
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.core.plan import Actor, Strategy
 from reflexion_tui.core.schema import nearest
+from reflexion_tui.engine.caller import Caller
 from reflexion_tui.tasks.code.evaluator import CodeEvaluator
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.game.evaluator import GameEvaluator, GameTask
+from reflexion_tui.tasks.game.player import Player
+from reflexion_tui.tasks.game.replanning import Replanning
 from reflexion_tui.tasks.judges import Combined, JudgedTask, judges_of
 from reflexion_tui.tasks.open import OpenEvaluator
 from reflexion_tui.tasks.qa.evaluator import QaEvaluator, QaTask
@@ -20,13 +26,16 @@ from reflexion_tui.tasks.toolkit import Toolkit
 class Kind(NamedTuple):
     schema: type[JudgedTask]
     evaluator: Callable[[Any, Toolkit], Evaluator] | None  # without one, the task's judges alone decide
+    # Both are given that evaluator. `strategies` are the kind's own versions of those with the same names.
+    actor: Callable[[Any, Caller], Actor] = OneReplyActor
+    strategies: Mapping[str, Callable[[Any, Caller], Strategy]] = {}
 
 
 KINDS = {
     "code": Kind(CodeTask, CodeEvaluator),
-    "qa": Kind(QaTask, QaEvaluator),
-    "repo": Kind(RepoTask, RepoEvaluator),
-    "game": Kind(GameTask, GameEvaluator),
+    "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor),
+    "repo": Kind(RepoTask, RepoEvaluator, LineEditActor),
+    "game": Kind(GameTask, GameEvaluator, Player, {"auto": Replanning, "reflexion": Replanning}),
     "open": Kind(JudgedTask, None),
 }
 

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
 
-from reflexion_tui.core.subgoals import words
+from reflexion_tui.core.text import words
 from reflexion_tui.runner.demonstration import Demonstration
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tasks.judges import JudgedTask

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
+from reflexion_tui.actors.stepwise import Environment, Observation
 from reflexion_tui.config import Count
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.environment import FEW_ACTIONS, Environment, Observation
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.schema import nearest
@@ -18,6 +18,7 @@ from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.tasks.game.alfworld import AlfWorld, has_known_grammar
+from reflexion_tui.tasks.game.bearings import FEW_ACTIONS
 from reflexion_tui.tasks.game.builtin import Farm, Target
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.toolkit import Toolkit
@@ -42,7 +43,6 @@ class GameEvaluator(Evaluator):
     task: GameTask
     signal = "the game"
     repeatable = False
-    in_steps = True
 
     def __init__(self, task: GameTask, toolkit: Toolkit) -> None:
         self.task = task
@@ -67,7 +67,6 @@ class GameEvaluator(Evaluator):
             opening="Thought:",
             stop=("\nObservation",),
             max_tokens=90,
-            planned=True,
         )
 
     def environment(self) -> Environment:

@@ -8,14 +8,17 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from reflexion_tui.actors.one_reply import OneReplyActor
+from reflexion_tui.actors.stepwise import Environment, StepwiseActor
 from reflexion_tui.config import Count
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.environment import Environment
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.plan import Actor
 from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.engine.caller import Caller
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.qa.final_answer import final_answer
 from reflexion_tui.tasks.qa.library import Library, Reading, as_shown, folder_library, parse_action
@@ -93,17 +96,19 @@ class QaEvaluator(Evaluator):
         searchable = task.documents or task.tools or (task.pages and not task.context)
         self._mode = toolkit.settings.mode or task.mode or ("react" if searchable else "cot")
         self._match: Match = task.match or ("number" if all(map(is_number, task.answer)) else "exact")
-        self.in_steps = self._mode == "react"
-        self.signal, self.repeatable = f"{self._match} match", not self.in_steps
+        self.signal, self.repeatable = f"{self._match} match", self._mode != "react"
         self._folder = (
             (Path(task.folder) / Path(task.documents).expanduser()).resolve() if task.documents else None
         )
         if self._folder and not self._folder.is_dir():
             raise BadInput(f"{task.id}: the documents folder {self._folder} does not exist")
 
+    def actor(self, caller: Caller) -> Actor:
+        return StepwiseActor(self, caller) if self._mode == "react" else OneReplyActor(self, caller)
+
     def brief(self) -> Brief:
         question = f"Question: {self.task.prompt.strip()}"
-        if self.in_steps:
+        if self._mode == "react":
             tools = "".join(f"{name.title()}[text] {tool.about}\n" for name, tool in self.task.tools.items())
             return Brief(
                 _REACT.format(tools=tools),
@@ -138,7 +143,7 @@ class QaEvaluator(Evaluator):
         return Reading(self._library, tools, task.max_steps, task.max_repeats)
 
     def extract(self, reply: str) -> str:
-        if not self.in_steps:
+        if self._mode != "react":
             return final_answer(reply, self.task.prompt)
         name, argument = parse_action(reply.strip())
         return final_answer(argument) if name == "finish" else ""

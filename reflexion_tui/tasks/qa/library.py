@@ -5,11 +5,11 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from reflexion_tui.core.environment import Observation
+from reflexion_tui.actors.step_reply import read_call
+from reflexion_tui.actors.stepwise import Observation
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.text import counted, one_line, shorten
-from reflexion_tui.core.tool_call import read_call
 from reflexion_tui.files import read_text
 from reflexion_tui.search import Index
 

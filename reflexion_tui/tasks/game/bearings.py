@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from reflexion_tui.core.environment import FEW_ACTIONS, Observation
-from reflexion_tui.core.subgoals import fulfils, target, verb
+from reflexion_tui.actors.stepwise import Observation
 from reflexion_tui.core.trajectory import Step
+from reflexion_tui.tasks.game.subgoals import fulfils, target, verb
 
+FEW_ACTIONS = 12  # so few can be listed, and weighed, at every step
 _LONGEST_WAY = 4  # actions
 
 

@@ -1,43 +1,45 @@
 """`auto` and `reflexion` in a game: remember what was seen, and reflect on the plan's step that failed."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 
+from reflexion_tui.actors.stepwise import StepwiseEvaluator, opening_request
 from reflexion_tui.core.plan import Plan
-from reflexion_tui.core.subgoals import verb, words
+from reflexion_tui.core.text import words
 from reflexion_tui.core.trajectory import Step, Trajectory, Trial
-from reflexion_tui.core.walkthrough import (
-    Walkthrough,
-    example_scope,
-    nearest_walkthrough,
-    opening_request,
-    walkthroughs,
-)
+from reflexion_tui.engine.caller import Caller
 from reflexion_tui.strategies.reflexion import Reflexion
+from reflexion_tui.tasks.game.player import Player
+from reflexion_tui.tasks.game.subgoals import verb
+from reflexion_tui.tasks.game.walkthrough import Walkthrough, example_scope, nearest_walkthrough, walkthroughs
 
 _STEPS_SHOWN = 4  # to the reflector
 _FAIR_SHARE = 1 / 3  # of a trial's actions; a subgoal that had fewer may only have come too late
 
 
 class Replanning(Reflexion):
-    _has_followed_example = False
+    def __init__(self, evaluator: StepwiseEvaluator, caller: Caller) -> None:
+        super().__init__(evaluator.brief, caller)
+        self._evaluator, self._has_followed_example = evaluator, False
 
     async def reflect(self, trials: Sequence[Trial]) -> Plan:
         last = trials[-1].trajectory
         explored = tuple(step for trial in trials for step in trial.trajectory.steps)
+        player = functools.partial(Player, self._evaluator, self.caller, explored)
         if verbs := self._verbs_to_follow(last):
             self._has_followed_example = True
             self.progress.notify(f"The next plan takes the worked example's steps: {', '.join(verbs)}.")
-            return (await self.first()).but(verbs=verbs, explored=explored)
+            return (await self.first()).but(actor=player(verbs=verbs))
         is_new = all(trial.trajectory.answer != last.answer for trial in trials[:-1])
         if is_new and _was_still_searching(last, self._request(last)):
             self.progress.notify(
                 f"The plan is kept, since '{last.subgoals[last.reached]}' may yet be possible."
             )
-            return (await self.first()).but(subgoals=last.subgoals, explored=explored)
+            return (await self.first()).but(actor=player(subgoals=last.subgoals))
         plan = await super().reflect([_abridged(trial) for trial in trials])
-        return plan.but(feedback=trials[-1].verdict.feedback, explored=explored)
+        return plan.but(feedback=trials[-1].verdict.feedback, actor=player())
 
     def observe(self, trial: Trial) -> None:
         super().observe(trial)

@@ -3,17 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from reflexion_tui.core.text import one_line
+from reflexion_tui.core.text import one_line, words
 
 LABEL = "Plan:"
 _LABELLED = re.compile(r"(?i)\bplan[*_ ]{0,3}:")
 _LIST_MARK = re.compile(r"^(?:[-*•]|(?:step )?\d{1,2}[.):])\s+", re.IGNORECASE)
-_WORD = re.compile(r"\w+|[-+*/]")
-_ARTICLES = frozenset({"a", "an", "the", "some"})
-
-
-def words(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text.casefold()) if word not in _ARTICLES]
 
 
 def verb(action: str) -> str:

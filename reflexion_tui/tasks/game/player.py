@@ -1,63 +1,81 @@
-"""A game's conversation: a worked example, a plan, and then actions, each after an account of the state."""
+"""A game's actor: it sees a worked example, writes a plan, and acts after each account of the state."""
 
-from reflexion_tui.actors.bearings import Bearings
-from reflexion_tui.actors.react import Dialogue
+from collections.abc import Sequence
+
 from reflexion_tui.actors.step_reply import parse_step
+from reflexion_tui.actors.stepwise import Observation, StepwiseActor, StepwiseEvaluator
 from reflexion_tui.core.constraint import OneOf, ThoughtAndAction
-from reflexion_tui.core.environment import Observation
 from reflexion_tui.core.model import Message
-from reflexion_tui.core.subgoals import LABEL, read_subgoals, written
+from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Step, Trajectory
-from reflexion_tui.core.walkthrough import Walkthrough, nearest_walkthrough
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.tasks.game.bearings import Bearings
+from reflexion_tui.tasks.game.subgoals import LABEL, read_subgoals, written
+from reflexion_tui.tasks.game.walkthrough import Walkthrough, nearest_walkthrough
 
 _MOST_SUBGOALS = 12
 
 
-class PlannedDialogue(Dialogue):
+class Player(StepwiseActor):
     """It finds its example itself, so that every strategy has the same one, blind retry too."""
 
-    async def begin(self) -> None:
+    def __init__(
+        self,
+        evaluator: StepwiseEvaluator,
+        caller: Caller,
+        explored: Sequence[Step] = (),  # what earlier trials did and saw
+        subgoals: Sequence[str] = (),  # a plan to keep, in place of writing another
+        verbs: Sequence[str] = (),  # with which the steps of a new plan are to begin
+    ) -> None:
+        super().__init__(evaluator, caller)
+        self._explored, self._kept_subgoals, self._verbs = explored, subgoals, verbs
+
+    async def _begin(self, plan: Plan, start: Observation) -> None:
+        await super()._begin(plan, start)
         examples = self._caller.run.examples.of(self._caller.progress.task)
-        self._example = nearest_walkthrough(examples, self._request)
+        self._example = nearest_walkthrough(examples, self._prompt.parts["statement"])
         if self._example:
-            self.prompt.parts["worked examples"] += _as_turns(self._example)
-        subgoals = self._plan.subgoals or await self._write_plan()
+            self._prompt.parts["worked examples"] += _as_turns(self._example)
+        subgoals = self._kept_subgoals or await self._write_plan()
         plan_verbs = self._example.plan_verbs if self._example else ()
-        self._bearings = Bearings(subgoals, self._start, self._plan.explored, plan_verbs)
+        self._bearings = Bearings(subgoals, start, self._explored, plan_verbs)
         # Unlike the steps, the plan stays when a long trial is trimmed.
         self._add("turns", written(subgoals), self._bearings.account() or "Begin.")
 
     async def _write_plan(self) -> tuple[str, ...]:
-        if self._plan.verbs:
+        if self._verbs:
             return await self._complete_steps()
         reply = await self._ask("plan", opening=LABEL, stop=(*self._brief.stop, "\nAction", "\n>"))
-        return read_subgoals(reply)[:_MOST_SUBGOALS]
+        return read_subgoals(reply.text)[:_MOST_SUBGOALS]
 
     async def _complete_steps(self) -> tuple[str, ...]:
         """Each step is begun with its verb, and the model says what it is done to."""
         subgoals: tuple[str, ...] = ()
-        for place, verb in enumerate(self._plan.verbs[:_MOST_SUBGOALS]):
+        for place, verb in enumerate(self._verbs[:_MOST_SUBGOALS]):
             reply = await self._ask(("plan", place), opening=written([*subgoals, verb]), stop=(";", "\n"))
-            subgoals = read_subgoals(reply)[: place + 1]
+            subgoals = read_subgoals(reply.text)[: place + 1]
         return subgoals
 
-    async def choose(self, seen: Observation, number: int) -> tuple[str, str]:
+    async def _choose(self, seen: Observation, number: int) -> tuple[str, str]:
         choices, account = self._bearings.choices(), self._bearings.account()
         if len(self._bearings.ready()) == 1:  # the plan has chosen already
             return account, choices[0]
         if self._example:  # which has no thoughts
             reply = await self._ask(number, opening="", constraint=OneOf(choices) if choices else None)
-            return account, parse_step(reply)[1]
-        return parse_step(await self._ask(number, constraint=ThoughtAndAction(choices) if choices else None))
+            return account, parse_step(reply.text)[1]
+        reply = await self._ask(number, constraint=ThoughtAndAction(choices) if choices else None)
+        return parse_step(reply.text)
 
-    def note(self, thought: str, action: str, seen: Observation) -> Step:
+    def _note(self, thought: str, action: str, seen: Observation) -> Step:
         step = self._bearings.note(thought, action, seen)
         said = action if self._example else f"Thought: {thought}\nAction: {action}"
         self._add("steps", said, _response(seen.text, self._bearings))
         return step
 
-    def complete(self, trajectory: Trajectory) -> Trajectory:
-        return trajectory.but(subgoals=self._bearings.subgoals, reached=self._bearings.reached)
+    def _with_answer(self, played: Trajectory) -> Trajectory:
+        """A game is answered by all of its moves."""
+        moves = self._evaluator.extract("\n".join(step.action for step in played.steps))
+        return played.but(answer=moves, subgoals=self._bearings.subgoals, reached=self._bearings.reached)
 
 
 def _response(observation: str, bearings: Bearings) -> str:

@@ -7,18 +7,13 @@ from typing import Self
 
 from reflexion_tui.core.example import Example, likeness
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.core.subgoals import LABEL, fulfils, read_subgoals, verb, words, written
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.text import one_line
+from reflexion_tui.core.text import one_line, words
 from reflexion_tui.core.trajectory import Step
+from reflexion_tui.tasks.game.subgoals import LABEL, fulfils, read_subgoals, verb, written
 
 _ACTION_MARK = re.compile(r"(?m)^[ \t]*>")
 _LONGEST_SEARCH = 6  # actions before a subgoal
-
-
-def opening_request(statement: str, opening: str) -> str:
-    """What an actor is told before the first action."""
-    return f"{statement}\n\n{opening}".strip()
 
 
 def example_scope(task: Task) -> Scope:
