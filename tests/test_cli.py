@@ -262,6 +262,7 @@ def test_headless_commands_never_load_textual(server):
 def test_the_python_api(server):
     server.script = Script("hi", "The answer must be in capitals.", "HI")
     result = api.solve("Greet.", lambda answer: (answer.isupper(), "Use capitals."), model="ollama:mock")
-    assert result == api.Result(True, "HI", 2, 180, ("The answer must be in capitals.",))
+    lessons = ("The answer must be in capitals.",)
+    assert result == api.Result(True, "HI", 2, 180, lessons, lessons, (), lessons)
     with pytest.raises(api.ReflexionError, match="ZeroDivisionError"):
         api.solve("Greet.", lambda answer: 1 / 0, model="ollama:mock")

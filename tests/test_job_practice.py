@@ -74,20 +74,20 @@ def test_the_report_is_on_rows_that_learning_never_saw(cli, server, home):
     server.script = Script(model(heeds_the_rule=True))
     cli(*LEARN)
     seen, server.script = "".join(server.script.prompts), Script(model(heeds_the_rule=True))
-    *methods, summary = cli("jobs", "report", *LEARN[2:], "--json", "--export", "report.html").json
+    *methods, summary = cli("jobs", "report", *LEARN[3:], "--json", "--export", "report.html").json
     asked = {"item " + prompt.rpartition("item ")[2][:3] for prompt in server.script.prompts}
     assert len(asked) == summary["rows"] > 5 and not any(row in seen for row in asked)
     right = {each["method"]: each["right"] for each in methods}
     assert list(right) == ["empty", "copy", "guess", "examples", "lessons", "job"]
     assert right["lessons"] == summary["rows"] > right["examples"] == right["empty"]
     assert summary["recommendation"] in (home / "report.html").read_text()
-    assert "Right as examples are added" in cli("jobs", "report", *LEARN[2:]).out
+    assert "Right as examples are added" in cli("jobs", "report", *LEARN[3:]).out
 
 
 def test_a_report_takes_other_rows_and_keeps_their_text_as_text(cli, server, home):
     server.script = Script('{"answer": "right"}')
     cli(*LEARN, "--max-seconds", 0)
     (home / "other.csv").write_text("text,side\n<script>[/INST],left\nitem 100,left\n")
-    done = cli("jobs", "report", *LEARN[2:], "--from", "other.csv", "--export", "report.html")
+    done = cli("jobs", "report", *LEARN[3:], "--from", "other.csv", "--export", "report.html")
     assert "Passed over 1 row" in done.err and "<script>[/INST]" in done.out
     assert "&lt;script&gt;" in (home / "report.html").read_text()

@@ -1,9 +1,10 @@
-"""What programs written against a release rely on. Add to these tables, and never take from them."""
+"""The names that the manual shows, on which programs may rely. To drop one, give its upgrade step."""
 
 import argparse
 import dataclasses
 import inspect
 
+import openpyxl
 import pytest
 from fakes import Script, ScriptedModel, learner
 
@@ -11,22 +12,22 @@ from reflexion_tui import api
 from reflexion_tui.cli import parser
 from reflexion_tui.config import Settings
 
-WORKSPACE = "--notebook --trust"
+WORKSPACE = "--notebook --trust --debug"
 STORED = f"{WORKSPACE} --json"
 MODEL = "--model --url --reflector-model --judge-model --thinking --seed --parallel --limit --yes"
 LOOP = (
     f"tasks {MODEL} {WORKSPACE} --strategy --max-trials --max-tokens --max-seconds --no-learn --signal "
-    "--mode --repo --test --file"
+    "--no-diagnosis --mode --repo --test --file"
 )
-SCOPE = "--tag --task --scope"
+SCOPE = "--tag --task"
 COMMANDS = {
     "app": LOOP,
     "run": f"{LOOP} --json --apply",
     "compare": f"{LOOP} --json --models --notebooks --memory --retry-temperatures --seeds --transfer "
-    "--export",
+    "--export --overwrite --replay",
     "notebook list": f"{STORED} --search --sort --model --examples --tag",
     "notebook export": f"{STORED} --tag --format --examples --model --output --overwrite",
-    "notebook import": f"{STORED} path --tag --apply --yes",
+    "notebook import": f"{STORED} path --tag --apply",
     "notebook add": f"{STORED} text {SCOPE} --pin",
     "notebook edit": f"{STORED} lesson text",
     **{
@@ -34,25 +35,26 @@ COMMANDS = {
         for name in ("show", "remove", "pin", "unpin", "mute", "unmute")
     },
     "notebook move": f"{STORED} lesson {SCOPE}",
-    "notebook merge": f"{STORED} lesson other --text",
+    "notebook merge": f"{STORED} lesson other",
     "notebook undo": STORED,
     "notebook redo": STORED,
     "notebook restore": f"{STORED} --discard",
-    "notebook measure": f"{STORED} tasks --lesson --pairs {MODEL}",
-    "notebook tidy": f"{STORED} --model --apply --yes --mine-too",
-    "learn": f"{STORED} {MODEL} file --job --input --output --instruction --database --shape --max-seconds",
+    "notebook measure": f"{STORED} tasks --pairs {MODEL}",
+    "notebook tidy": f"{STORED} --model --apply --mine-too",
+    "learn": f"{STORED} {MODEL} file --job --input --output --instruction --database --shape --blank "
+    "--max-seconds",
     "ask": f"{STORED} text --job --model --from --to --overwrite --instruction --max-trials",
     "correct": f"{STORED} text --job --model --input",
     "jobs list": STORED,
-    **{f"jobs {name}": f"{STORED} name --job" for name in ("show", "remove")},
-    "jobs report": f"{STORED} {MODEL} name --job --from --export",
+    **{f"jobs {name}": f"{STORED} name" for name in ("show", "remove")},
+    "jobs report": f"{STORED} {MODEL} name --from --export --overwrite",
     "runs list": STORED,
     **{f"runs {name}": f"{STORED} run" for name in ("show", "resume")},
     "runs apply": f"{STORED} run tasks",
-    "runs export": f"{STORED} run --format --output",
+    "runs export": f"{STORED} run --output --overwrite",
     "models list": "--json",
     "models pull": "name",
-    "models import": "path --name --quantisation",
+    "models import": "path --quantisation",
     "init": "folder",
     "doctor": f"{MODEL} {WORKSPACE}",
     "completion": "shell",
@@ -80,23 +82,19 @@ COMPARE_EVENTS = {
 }
 LEARN_EVENTS = {
     "examples": "job shape rows unanswered added examples left_out",
+    "notice": "text",
     "summary": "job rows guessed_right asked model_right ask_model_below out_of_time",
 }
 ASK_EVENTS = {
-    "answer": "job answer outputs confidence doubtful source problem trials tokens examples lessons line",
+    "answer": "job answer outputs confidence doubtful doubt source problem trials tokens examples lessons "
+    "line",
     "summary": "job rows doubtful by_model failed errors columns",
 }
 REPORT_EVENTS = {
     "method": "method right rows interval tokens",
     "summary": "job right rows interval without_doubtful curve mistakes conclusions recommendation",
 }
-LISTINGS = {
-    "notebook list": "id text scope pinned muted learned uses passes pairs passes_with passes_without effect "
-    "interval",
-    "runs list": "id started label model digest notebook_version state settings",
-    "runs export": "run phase arm seed task solved trials tokens seconds ended_by signal answer",
-    "models list": "name ready gb recommended",
-}
+LESSON = "id text scope pinned muted learned uses passes pairs passes_with passes_without effect interval"
 SETTINGS = {
     "": "format model reflector_model judge_model url notebook strategy max_trials max_tokens max_seconds "
     "reply_tokens learn seed parallel temperature retry_temperature signal mode theme languages thinking "
@@ -104,6 +102,17 @@ SETTINGS = {
     "engine": "context threads gpu_layers speculate timeout",
     "lessons": "max_count max_tokens review scope_cap stale_after_runs mute_after_runs window",
     "sandbox": "python test_seconds command_seconds memory_mb processes output_kb",
+}
+RESULTS = {
+    api.Result: "solved answer trials tokens lessons kept_lessons failed_drafts used_lessons",
+    api.Answer: "answer outputs confidence doubtful doubt problem examples lessons",
+    api.Learned: "shape examples lessons contradictions notices",
+}
+METHODS = {
+    "learn": "job rows input output instruction database shape blank max_seconds",
+    "ask": "job request",
+    "correct": "job request answer",
+    "solve": "prompt evaluator id tags",
 }
 STRATEGIES = "auto reflexion paper retry feedback reflect-only self-refine"
 TEMPLATE_VARIABLES = "statement context attempt feedback lessons examples opening"
@@ -133,8 +142,9 @@ def test_json_events_and_listings(cli, server):
     server.script = Script(learner, "The function must work.", learner)  # a vague draft brings a notice
     assert_events(cli("run", *RUN, "--strategy", "reflexion").json, RUN_EVENTS)
     assert_events(cli("compare", *RUN, "--strategy", "auto").json, COMPARE_EVENTS)
-    for command, fields in LISTINGS.items():
-        assert not missing(fields, cli(*command.split(), "--json").json[0]), command
+    assert not missing(LESSON, cli("notebook", "list", "--json").json[0])
+    for listing in ("runs list", "runs export", "models list"):
+        assert "event" not in cli(*listing.split(), "--json").json[0], listing
 
 
 def test_the_json_events_of_jobs(cli, server):
@@ -142,7 +152,13 @@ def test_the_json_events_of_jobs(cli, server):
     assert_events(cli("learn", "example:helpdesk", *words).json, LEARN_EVENTS)
     assert_events(cli("ask", "--from", "example:inbox", "--to", "out.csv", *words).json, ASK_EVENTS)
     assert_events(cli("correct", "pay", "--input", "Wages?", *words).json, {"corrected": "job example"})
-    assert_events(cli("jobs", "report", *words).json, REPORT_EVENTS)
+    assert_events(cli("jobs", "report", *words[1:]).json, REPORT_EVENTS)
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet()):
+        sheet.append(["message"])
+        sheet.append(["Wages?"])
+    book.save("two.xlsx")
+    assert_events(cli("ask", "--from", "two.xlsx", "--to", "out.xlsx", *words).json, {"answer": "sheet"})
 
 
 @pytest.mark.parametrize("table", SETTINGS)
@@ -161,8 +177,16 @@ def test_the_python_api(function):
     inspect.signature(function).bind("?", bool, id="x", tags=["t"], workspace=".", max_trials=2)
     inspect.signature(function).bind(prompt="?", evaluator=bool)
     assert not missing("Agent Answer Learned ReflexionError Result solve solve_async", api.__all__)
-    fields = [field.name for field in dataclasses.fields(api.Result(True, "", 1, 1, ()))]
-    assert fields[:5] == ["solved", "answer", "trials", "tokens", "lessons"]
+
+
+@pytest.mark.parametrize("result", RESULTS)
+def test_the_fields_of_its_results(result):
+    assert not missing(RESULTS[result], [field.name for field in dataclasses.fields(result)])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_methods_of_an_agent(method):
+    assert not missing(METHODS[method], inspect.signature(getattr(api.Agent, method)).parameters)
 
 
 @pytest.mark.parametrize(

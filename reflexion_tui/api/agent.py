@@ -41,7 +41,7 @@ class Answer:
     problem: str  # the job's check that the answer still fails, if any
     examples: tuple[dict[str, str], ...]  # that it rests on, nearest first
     lessons: tuple[str, ...]
-    doubt: str = ""  # why it is doubtful, if it is
+    doubt: str  # why it is doubtful, if it is
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Learned:
     examples: int  # in the notebook now
     lessons: tuple[str, ...]  # newly kept
     contradictions: tuple[str, ...]
-    notices: tuple[str, ...] = ()  # on rows that were passed over, and on how blanks and spellings were read
+    notices: tuple[str, ...]  # on rows that were passed over, and on how blanks and spellings were read
 
 
 class Agent:

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion_tui.config import Settings, Workspace
@@ -26,12 +26,9 @@ class Result:
     trials: int
     tokens: int
     lessons: tuple[str, ...]  # written on the way, whether or not they helped
-    # These take no part in ==, so that a Result built from the five fields above still compares equal.
-    kept_lessons: tuple[str, ...] = field(default=(), compare=False)  # saved, and the trial with them passed
-    failed_drafts: tuple[str, ...] = field(default=(), compare=False)  # no trial with them passed
-    used_lessons: tuple[str, ...] = field(
-        default=(), compare=False
-    )  # in the best attempt's prompt, old ones too
+    kept_lessons: tuple[str, ...]  # saved, and the trial with them passed
+    failed_drafts: tuple[str, ...]  # no trial with them passed
+    used_lessons: tuple[str, ...]  # in the best attempt's prompt, old ones too
 
 
 async def solve_async(

@@ -27,7 +27,7 @@ async def main(args: argparse.Namespace) -> int:
         if args.action == "list":
             _list(jobs, args.json)
             return 0
-        name = args.job or args.name or _only_job(jobs)
+        name = args.name or _only_job(jobs)
         if args.action == "remove":
             jobs.remove(name)
             note(f"Removed {name}. `reflexion notebook undo` brings it back.")

@@ -73,7 +73,7 @@ def _print(lesson: Lesson, reference: str, evidence: Evidence, json: bool) -> No
 def _scope(args: argparse.Namespace) -> Scope:
     if args.tag or args.task:
         return edits.typed_scope(f"Tag: {args.tag}" if args.tag else f"Task: {args.task}")
-    return edits.typed_scope(args.scope or "")
+    return Scope()
 
 
 def _list(runner: Runner, args: argparse.Namespace) -> None:

@@ -199,9 +199,7 @@ def _jobs(parser: Parser) -> None:
         ("remove", "delete a job, with its lessons and examples"),
     ):
         command = _command(group, name, help)
-        which = command.add_mutually_exclusive_group(required=name == "remove")
-        which.add_argument("name", nargs="?", metavar="NAME", help="the job")
-        which.add_argument("--job", metavar="NAME", help="the same, as a flag")
+        command.add_argument("name", nargs=None if name == "remove" else "?", metavar="NAME", help="the job")
         _workspace_flags(command)
         if name == "report":
             _model_flags(command, "measure on N rows (default 100)")
@@ -216,9 +214,8 @@ def _jobs(parser: Parser) -> None:
 
 def _scope_flags(parser: Parser) -> None:
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--tag", metavar="NAME")
-    group.add_argument("--task", metavar="ID")
-    group.add_argument("--scope", metavar="HEADING", help="'Tag: NAME', 'Task: ID' or 'Everywhere'")
+    group.add_argument("--tag", metavar="NAME", help="for the tasks of this tag; default: everywhere")
+    group.add_argument("--task", metavar="ID", help="for this task alone")
 
 
 def _notebook(parser: Parser) -> None:
@@ -276,10 +273,10 @@ def _notebook(parser: Parser) -> None:
     importing = action("import", "merge another notebook into this one, after showing the diff")
     importing.files("path", "the other notebook")
     importing.add_argument("--tag", metavar="NAME", help="only what is under this tag")
-    importing.add_argument("--apply", "--yes", action="store_true", help="merge without asking")
+    importing.add_argument("--apply", action="store_true", help="merge without asking")
     tidying = action("tidy", "propose merging and retiring lessons, as a diff")
     tidying.add_argument("--model", metavar="NAME", help="whose evidence to go by")
-    tidying.add_argument("--apply", "--yes", action="store_true", help="accept it for learned lessons")
+    tidying.add_argument("--apply", action="store_true", help="accept it for learned lessons")
     tidying.flag("--mine-too", "with --apply, for pinned and hand-written ones as well")
 
 

@@ -6,8 +6,7 @@ from typing import Literal
 
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line
-from reflexion_tui.core.wording import lesson_id as lesson_id
-from reflexion_tui.core.wording import normalise as normalise
+from reflexion_tui.core.wording import lesson_id, normalise
 
 _SCOPED_HEADING = re.compile(r"[*_]*(tag|task)[*_]*\s*[:：](?:\*\*|__)?\s*(.+)", re.IGNORECASE)
 _NESTED_MARKS = re.compile(r"(?i)^\[[ x]\] | \(pinned\)$")

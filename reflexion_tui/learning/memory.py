@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, first_tag, lesson_id, scopes_of
+from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Pick, Scope, first_tag, scopes_of
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.learning.drafting import is_vague
 from reflexion_tui.learning.slips import has_gained
 from reflexion_tui.learning.symptoms import likeness, symptom

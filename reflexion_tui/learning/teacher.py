@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.lesson import lesson_id
 from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.drafter import Drafter
 

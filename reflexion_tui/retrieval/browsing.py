@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.lesson import Lesson, normalise
+from reflexion_tui.core.lesson import Lesson
+from reflexion_tui.core.wording import normalise
 
 
 def browse(

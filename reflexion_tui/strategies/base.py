@@ -6,10 +6,11 @@ from typing import ClassVar, Literal
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.events import LessonWritten
-from reflexion_tui.core.lesson import Scope, lesson_id
+from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.reflector import Reflector
 

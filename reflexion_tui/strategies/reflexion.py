@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.events import LessonMoved
-from reflexion_tui.core.lesson import Pick, Scope, lesson_id
+from reflexion_tui.core.lesson import Pick, Scope
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.leaks import leaks
 from reflexion_tui.learning.slips import is_slip

@@ -9,8 +9,9 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.example import MARKS
-from reflexion_tui.core.lesson import Lesson, Scope, normalise
+from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted, shorten
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.notebook.contents import described
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.text import file_name
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.experiments.design import items
 from reflexion_tui.runner.last_work import own_tasks
 from reflexion_tui.runner.new_task import SavedTask, save_task

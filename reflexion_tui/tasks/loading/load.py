@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.schema import nearest, plain_keys
 from reflexion_tui.core.text import one_line
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading import records

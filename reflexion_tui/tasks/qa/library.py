@@ -8,8 +8,8 @@ from pathlib import Path
 from reflexion_tui.actors.step_reply import read_call
 from reflexion_tui.actors.stepwise import Observation
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import normalise
 from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.files import read_text
 from reflexion_tui.search import Index
 
