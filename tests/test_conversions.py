@@ -5,7 +5,7 @@ import re
 import pytest
 from fakes import Script, ScriptedModel, code
 
-from reflexion_tui.learning.conversions import expression_in
+from reflexion_tui.tasks.code.remedies.conversions import expression_in
 
 OCTAL = "The function must first compute `result` as described, then `return oct(result)`."
 

@@ -16,7 +16,6 @@ class Brief:
     stop: tuple[str, ...] = ()
     closing: str = ""  # a further stop, which is unambiguous only after `opening`
     max_tokens: int = 512
-    language: str = ""  # of the function that is asked for, if one is
     rule_opening: str = "Next time,"  # how a lesson about this kind of task begins
     constraint: Constraint | None = None
     worked: tuple[tuple[str, str], ...] = ()  # requests and replies that show the form of a reply

@@ -10,7 +10,6 @@ from reflexion_tui.core.events import Event, Notice
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.memory import Memory, WorkedExamples
 from reflexion_tui.core.model import Model, Role
-from reflexion_tui.core.scratchpad import Scratchpad
 from reflexion_tui.core.task import Task
 from reflexion_tui.engine.budget import Allowance
 from reflexion_tui.engine.prompts import Templates
@@ -29,7 +28,6 @@ class RunContext:
     examples: WorkedExamples
     settings: Settings
     templates: Templates
-    scratchpad: Scratchpad
     steering: Steering = field(default_factory=Steering)
     turns: Turns = field(default_factory=Turns)
     is_arm: bool = False  # of a comparison

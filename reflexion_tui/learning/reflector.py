@@ -15,6 +15,7 @@ from reflexion_tui.learning.slips import telling_failure
 
 _INSTRUCTIONS = "You study a failed attempt and say briefly how to do better."
 _REDRAFT_TEMPERATURE = 0.8
+_DRAFTS = 2  # rules asked for in turn, until one is worth a trial
 
 
 def lessons_tried(trials: Sequence[Trial]) -> list[str]:
@@ -28,6 +29,10 @@ class Reflector:
     def subject(self, trials: Sequence[Trial]) -> Trial:
         """The failure that a rule is to be about."""
         return telling_failure(trials, self._task_brief().statement)
+
+    async def draft(self, trials: Sequence[Trial]) -> str:
+        """A lesson for the last failure, or nothing. A kind of task may have a better way to find one."""
+        return await self.rule(trials, _DRAFTS)
 
     async def rule(self, trials: Sequence[Trial], drafts: int) -> str:
         """One sentence for the notebook about a failure, or nothing if every draft has a flaw."""

@@ -1,12 +1,11 @@
 """The teacher: a stronger model, which drafts a lesson where the actor's own model has failed to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.drafter import Drafter
+from reflexion_tui.learning.reflector import Reflector
 
 _OWN_TRIALS = 2  # the first, and one with the actor's own remedy
 _MOST_CALLS = 2  # for one task
@@ -22,8 +21,8 @@ class _Taught:
 class Teacher:
     """It only drafts. Like any draft, its lesson stays only if the actor's model then passes with it."""
 
-    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
-        self._drafter, self._progress = Drafter(task_brief, caller), caller.progress
+    def __init__(self, reflector: Reflector, caller: Caller) -> None:
+        self._reflector, self._progress = reflector, caller.progress
         self._taught = caller.run.shared(_Taught)
         has_teacher = caller.run.models["reflector"] is not caller.run.models["actor"]
         self._calls_left = _MOST_CALLS if has_teacher else 0
@@ -36,7 +35,7 @@ class Teacher:
         self._progress.notify("Asking the teacher.")
         tokens_before = self._progress.tokens
         try:
-            draft = await self._drafter.draft(trials)
+            draft = await self._reflector.draft(trials)
         finally:
             self._progress.teacher_tokens += self._progress.tokens - tokens_before
         self._taught.ids.add(lesson_id(draft))

@@ -172,9 +172,7 @@ class Runner:
         templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
         await asyncio.to_thread(search.warm_up)
         examples = NotebookExamples(self.notebook, self.settings.learn)
-        return RunContext(
-            models, memory, examples, self.settings, templates, self._sandbox, steering or Steering()
-        )
+        return RunContext(models, memory, examples, self.settings, templates, steering or Steering())
 
 
 def _charged(event: Event, earlier: Unfinished) -> Event:

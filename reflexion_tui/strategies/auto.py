@@ -11,12 +11,11 @@ from reflexion_tui.core.lesson import Pick, chosen_tag
 from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.drafter import Drafter
 from reflexion_tui.learning.drafting import is_vague
-from reflexion_tui.learning.solutions import Solutions
+from reflexion_tui.learning.reflector import Reflector
 from reflexion_tui.learning.teacher import Teacher
-from reflexion_tui.strategies.payoffs import FailureKind, Payoffs, Remedy
 from reflexion_tui.strategies.reflexion import Reflexion
+from reflexion_tui.strategies.remedies import REFLECT, RESAMPLE, FailureKind, Payoffs, Remedy, showing
 
 _HOTTEST = 1.2
 _REFLECTED_COST = 2.5  # of a reflection and the trial that tests it, in plain trials
@@ -36,31 +35,24 @@ class _ReflectorRecord:
 
 
 class Auto(Reflexion):
-    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
+    def __init__(
+        self,
+        task_brief: Callable[[], Brief],
+        caller: Caller,
+        reflector: Callable[[Callable[[], Brief], Caller], Reflector] = Reflector,
+    ) -> None:
         super().__init__(task_brief, caller)
-        self._drafter = Drafter(task_brief, caller.reflecting_as_actor())
-        self.reflector, self._teacher = self._drafter.reflector, Teacher(task_brief, caller)
+        self.reflector = reflector(task_brief, caller.reflecting_as_actor())
+        self._teacher = Teacher(reflector(task_brief, caller), caller)
         self._payoffs = self.run.shared(Payoffs)
         self._reflector_record = self.run.shared(_ReflectorRecord)
         self._tried: Counter[Remedy] = Counter()
         self._choice: _Choice | None = None
         self._trial_cost = 0  # in tokens
-        self._solutions = Solutions(task_brief, caller)
-        self._worked: tuple[tuple[str, str], ...] = ()
-
-    async def first(self) -> Plan:
-        # Chosen once, so that an example that arrives later cannot prove a draft.
-        self._worked = self._solutions.nearest()
-        return (await super().first()).but(worked=self._worked)
 
     async def reflect(self, trials: Sequence[Trial]) -> Plan:
         plan = await super().reflect(trials)
-        if self._choice and self._choice.remedy == "resample":
-            return plan  # without the worked example, which may be what misleads
-        plan = plan.but(worked=self._worked)
-        if self._choice and self._choice.remedy == "show examples":
-            return plan.but(examples=self.reflector.subject(trials).verdict.examples)
-        return plan.but(line_edits=bool(self._choice and self._choice.remedy == "edit lines"))
+        return self._choice.remedy.change(plan) if self._choice else plan
 
     def observe(self, trial: Trial) -> None:
         self._trial_cost = self._trial_cost or self.progress.tokens
@@ -72,11 +64,6 @@ class Auto(Reflexion):
         self._teacher.observe(trial)
         super().observe(trial)
 
-    def settle(self, refuted: bool) -> None:
-        super().settle(refuted)
-        if not refuted:
-            self._solutions.keep(self._observed)
-
     def resampling(self, trials: Sequence[Trial]) -> Plan:
         """The temperature rises while attempts repeat."""
         plan = super().resampling(trials)
@@ -84,35 +71,36 @@ class Auto(Reflexion):
         return plan.but(temperature=max(min(plan.temperature + copies / 10, _HOTTEST), plan.temperature))
 
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
-        task, failure, diagnosis = (
-            self.progress.task,
-            self.reflector.subject(trials),
-            self._untried_diagnosis(trials),
-        )
+        task, failure = self.progress.task, self.reflector.subject(trials)
+        diagnosis = self._untried_diagnosis(trials)
         if not diagnosis and self._teacher.is_due(trials) and not self.is_slip(failure):
             return await self._teacher.draft(trials)
         kind = FailureKind(task.kind, chosen_tag(task), bool(failure.verdict.rules))
         remedy = (
-            "reflect" if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)
+            REFLECT if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)
         )
         self._choice = _Choice(kind, remedy, self.progress.tokens)
         if diagnosis:
             return await self._draft_beside(diagnosis, trials)
-        return await self._drafter.draft(trials) if remedy == "reflect" else ""
+        return await self.reflector.draft(trials) if remedy == REFLECT else ""
 
     def _remedies(self, failure: Trial, picks: Sequence[Pick]) -> list[Remedy]:
         """Those that can be used now."""
         remedies: list[Remedy] = []
         tokens_left = (self.run.settings.max_tokens or math.inf) - self.progress.tokens
         if tokens_left >= self._trial_cost * _REFLECTED_COST and not self.is_slip(failure):
-            remedies.append("reflect")
-        # A draft must not be proven by a pass that examples or a search brought.
-        tests_a_draft = any(pick.lesson.is_draft for pick in picks)
-        if failure.verdict.examples and not tests_a_draft:
-            remedies.append("show examples")
-        if self.task_brief().takes_line_edits and not tests_a_draft:
-            remedies.append("edit lines")
-        return [*remedies, "resample"]
+            remedies.append(REFLECT)
+        # A draft must not be proven by a pass that an aid brought.
+        if not any(pick.lesson.is_draft for pick in picks):
+            remedies += self.aids(failure)
+        return [*remedies, RESAMPLE]
+
+    def aids(self, failure: Trial) -> list[Remedy]:
+        """The remedies that help one trial and leave no lesson. A kind of task may add its own."""
+        aids = [showing(failure.verdict.examples)] if failure.verdict.examples else []
+        if self.task_brief().takes_line_edits:
+            aids.append(Remedy("edit lines", 10, 10, lambda plan: plan.but(line_edits=True)))
+        return aids
 
     def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:
         """The earliest, since a poor lesson can hide what the first trial showed."""

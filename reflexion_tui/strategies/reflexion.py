@@ -13,8 +13,6 @@ from reflexion_tui.learning.leaks import leaks
 from reflexion_tui.learning.slips import is_slip
 from reflexion_tui.strategies.base import BaseStrategy
 
-_DRAFTS = 2  # asked for in turn, until one is worth a trial
-
 
 class Reflexion(BaseStrategy):
     keeps_lessons_in = "notebook"
@@ -59,7 +57,7 @@ class Reflexion(BaseStrategy):
 
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
         """A rule for the last failure, where the notebook's `picks` have all been tried."""
-        return await self.reflector.rule(trials, _DRAFTS)
+        return await self.reflector.draft(trials)
 
     def _recall(self, trials: Sequence[Trial]) -> tuple[Pick, ...]:
         """Lessons that were harmless one by one may give the tests away together."""

@@ -32,7 +32,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "code": Kind(CodeTask, CodeEvaluator),
+    "code": Kind(CodeTask, CodeEvaluator, strategies={"auto": CodeEvaluator.auto}),
     "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor),
     "repo": Kind(RepoTask, RepoEvaluator, LineEditActor),
     "game": Kind(GameTask, GameEvaluator, Player, {"auto": Replanning, "reflexion": Replanning}),

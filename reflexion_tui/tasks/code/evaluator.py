@@ -7,10 +7,13 @@ from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.text import counted
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Check, Verdict
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.strategies.auto import Auto
 from reflexion_tui.tasks.code import own_tests
 from reflexion_tui.tasks.code.dialect import Dialect, verdict_of
 from reflexion_tui.tasks.code.other_language import OtherLanguage
 from reflexion_tui.tasks.code.python import Python
+from reflexion_tui.tasks.code.remedies.auto import PythonAuto
 from reflexion_tui.tasks.code.task import PYTHON, CodeTask
 from reflexion_tui.tasks.code.treatments import Call
 from reflexion_tui.tasks.toolkit import Toolkit
@@ -36,6 +39,12 @@ class CodeEvaluator(Evaluator):
         self._hidden = task.hidden_tests
         self._results: list[list[Check]] = []
 
+    def auto(self, caller: Caller) -> Auto:
+        """This kind's version of the strategy."""
+        if isinstance(self._dialect, Python):
+            return PythonAuto(self.brief, caller, self._toolkit.sandbox)
+        return Auto(self.brief, caller)
+
     async def prepare(self, services: Services) -> None:
         task, wanted = self.task, self._toolkit.settings.signal
         self._results, self._function_comes_first = [], bool(self._dialect.opening)
@@ -59,7 +68,6 @@ class CodeEvaluator(Evaluator):
             statement=f"Complete this function:\n{prompt}" if dialect.opening else prompt + named,
             opening=f"```{dialect.name}\n{dialect.opening}".rstrip(),
             closing=_END_OF_BLOCK if self._function_comes_first else "",
-            language=dialect.name,
             rule_opening="The function must",
         )
 

@@ -1,4 +1,4 @@
-"""One model's drafts for one task: code that the sandbox has checked, or else a rule in words."""
+"""A reflector for Python functions: it drafts code that the sandbox has checked, or else a rule in words."""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -9,12 +9,12 @@ from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.lesson import Scope, chosen_tag
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.candidates import CANDIDATES
-from reflexion_tui.learning.conversions import Row, conversion_lessons, rows_of
-from reflexion_tui.learning.first_lines import FailedFunction, first_line_lessons
 from reflexion_tui.learning.reflector import Reflector
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES
+from reflexion_tui.tasks.code.remedies.conversions import Row, conversion_lessons, rows_of
+from reflexion_tui.tasks.code.remedies.first_lines import FailedFunction, first_line_lessons
 
-_DRAFTS = 2  # rules in words, asked for in turn until one is worth a trial
 _MOST_SEARCHES = 2  # of each kind, on one task
 _SEARCH_TOKENS = 150 * CANDIDATES  # roughly
 
@@ -28,26 +28,22 @@ class _Unexplained:
         self.by_tag: dict[Scope, list[Row]] = defaultdict(list)
 
 
-class Drafter:
-    def __init__(self, task_brief: Callable[[], Brief], caller: Caller) -> None:
-        self._task_brief, self._caller = task_brief, caller
-        self.reflector = Reflector(task_brief, caller)
+class PythonReflector(Reflector):
+    def __init__(self, task_brief: Callable[[], Brief], caller: Caller, sandbox: Sandbox) -> None:
+        super().__init__(task_brief, caller)
+        self._sandbox = sandbox
         self._searches: Counter[_Search] = Counter()
 
     async def draft(self, trials: Sequence[Trial]) -> str:
-        return (
-            await self._conversion(trials)
-            or await self._first_line(trials)
-            or await self.reflector.rule(trials, _DRAFTS)
-        )
+        return await self._conversion(trials) or await self._first_line(trials) or await super().draft(trials)
 
     async def _conversion(self, trials: Sequence[Trial]) -> str:
         rows = next(filter(None, map(rows_of, _unaided(trials))), [])
         if not rows or not self._may_search("conversion"):
             return ""
-        tag = chosen_tag(self._caller.progress.task)
+        tag = chosen_tag(self._progress.task)
         hints = self._caller.run.shared(_Unexplained).by_tag[tag] if tag else []
-        search = conversion_lessons(self._caller, rows, hints, self._begin("conversion"))
+        search = conversion_lessons(self._caller, self._sandbox, rows, hints, self._begin("conversion"))
         if lesson := await self._first_sound(search, trials):
             hints.clear()
         else:
@@ -58,22 +54,21 @@ class Drafter:
         failed = next(filter(None, map(FailedFunction.of, _unaided(trials))), None)
         if not failed or not self._may_search("first line"):
             return ""
-        search = first_line_lessons(self._caller, failed, self._begin("first line"))
+        search = first_line_lessons(self._caller, self._sandbox, failed, self._begin("first line"))
         return await self._first_sound(search, trials)
 
     async def _first_sound(self, search: AsyncGenerator[str, None], trials: Sequence[Trial]) -> str:
         async with contextlib.aclosing(search) as lessons:
             async for lesson in lessons:
-                if not self.reflector.flaw(lesson, trials):
+                if not self.flaw(lesson, trials):
                     return lesson
         return ""
 
     def _may_search(self, kind: _Search) -> bool:
         """A search may take at most half of the tokens that are left."""
         budget = self._caller.run.settings.max_tokens
-        affordable = not budget or budget - self._caller.progress.tokens >= 2 * _SEARCH_TOKENS
-        is_python = self._task_brief().language == "python"
-        return affordable and is_python and self._searches[kind] < _MOST_SEARCHES
+        affordable = not budget or budget - self._progress.tokens >= 2 * _SEARCH_TOKENS
+        return affordable and self._searches[kind] < _MOST_SEARCHES
 
     def _begin(self, kind: _Search) -> int:
         """The number of the search's first candidate, so that a second search does not repeat the first."""

@@ -12,7 +12,8 @@ from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.python import UNKNOWN, literal, parse
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.candidates import CANDIDATES, INSTRUCTIONS, candidate
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
 
 _OPENING = "```python\ndef convert(result):\n    return"
 _LONGEST_VALUE = 120  # characters
@@ -39,7 +40,7 @@ def rows_of(trial: Trial) -> list[Row]:
 
 
 async def conversion_lessons(
-    caller: Caller, rows: Sequence[Row], hints: Sequence[Row], first: int
+    caller: Caller, sandbox: Sandbox, rows: Sequence[Row], hints: Sequence[Row], first: int
 ) -> AsyncGenerator[str, None]:
     """Those that hold for all of `rows`. `hints` come from like failures, and may be wrong.
 
@@ -55,7 +56,7 @@ async def conversion_lessons(
             continue
         tried.add(expression)
         code = f"def convert(result):\n    return {expression}\n"
-        if await caller.run.scratchpad.passes(code, "convert", assertions):
+        if await sandbox.passes(code, "convert", assertions):
             yield f"The function must first compute `result` as described, then `return {expression}`."
 
 

@@ -14,7 +14,8 @@ from reflexion_tui.core.python import UNKNOWN, literal, parse
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.candidates import CANDIDATES, INSTRUCTIONS, candidate
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
 
 _GUARD = "if"
 _MOST_TESTS_SHOWN = 4
@@ -86,7 +87,9 @@ class FailedFunction:
         return changed
 
 
-async def first_line_lessons(caller: Caller, failed: FailedFunction, first: int) -> AsyncGenerator[str, None]:
+async def first_line_lessons(
+    caller: Caller, sandbox: Sandbox, failed: FailedFunction, first: int
+) -> AsyncGenerator[str, None]:
     """Those with which the attempt passes every test. Candidates are numbered from `first`."""
     assertions = [f"assert {check.call} == {check.expected}" for check in failed.checks]
     beginnings, tried = failed.beginnings(), set()
@@ -98,7 +101,7 @@ async def first_line_lessons(caller: Caller, failed: FailedFunction, first: int)
             continue
         tried.add(lesson)
         code = failed.with_first_line(line)
-        if lesson and await caller.run.scratchpad.passes(code, failed.function.name, assertions):
+        if lesson and await sandbox.passes(code, failed.function.name, assertions):
             yield lesson
 
 

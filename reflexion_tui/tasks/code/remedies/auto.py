@@ -1,0 +1,65 @@
+"""`auto` for a Python function. One that passed only after a failure is a worked example for its tag."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.example import Example, likeness, request_key
+from reflexion_tui.core.lesson import chosen_tag
+from reflexion_tui.core.plan import Plan
+from reflexion_tui.core.python import parse
+from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.engine.caller import Caller
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.strategies.auto import Auto
+from reflexion_tui.strategies.remedies import RESAMPLE
+from reflexion_tui.tasks.code.remedies.reflector import PythonReflector
+
+_MOST_EXAMPLES = 3  # for one task's scopes; the notebook must stay short enough to read
+_LONGEST_EXAMPLE = 1500  # characters, which every prompt of the tag will have to read
+
+
+class PythonAuto(Auto):
+    def __init__(self, task_brief: Callable[[], Brief], caller: Caller, sandbox: Sandbox) -> None:
+        super().__init__(task_brief, caller, functools.partial(PythonReflector, sandbox=sandbox))
+        self._worked: tuple[tuple[str, str], ...] = ()
+
+    async def first(self) -> Plan:
+        # Chosen once, so that an example that arrives later cannot prove a draft.
+        self._worked = self._nearest_solution()
+        return (await super().first()).but(worked=self._worked)
+
+    async def reflect(self, trials: Sequence[Trial]) -> Plan:
+        plan = await super().reflect(trials)
+        if self._choice and self._choice.remedy == RESAMPLE:
+            return plan  # without the worked example, which may be what misleads
+        return plan.but(worked=self._worked)
+
+    def settle(self, refuted: bool) -> None:
+        super().settle(refuted)
+        if not refuted:
+            self._keep_solution()
+
+    def _nearest_solution(self) -> tuple[tuple[str, str], ...]:
+        """One request with its reply, or none. A task never sees its own solution."""
+        statement = self.task_brief().statement
+        others = [each for each in self._solutions() if request_key(each.inputs) != request_key([statement])]
+        if not others:
+            return ()
+        example = max(others, key=lambda each: likeness(statement, each.text))
+        return ((example.text, f"```python\n{example.outputs[0]}\n```"),)
+
+    def _keep_solution(self) -> None:
+        """A pass at once, or after mere slips, shows nothing that the model did not know."""
+        *failures, last = self._observed
+        statement, tag = self.task_brief().statement, chosen_tag(self.progress.task)
+        is_verified = last.verdict.passed and not last.verdict.opinion
+        if not (tag and is_verified) or all(map(self.is_slip, failures)):
+            return
+        solution = last.trajectory.answer
+        has_room = len(self._solutions()) < _MOST_EXAMPLES and len(statement + solution) <= _LONGEST_EXAMPLE
+        if has_room and self.run.examples.keep(tag, statement, solution):
+            self.progress.notify(f"The solution is kept as an example under {tag}.")
+
+    def _solutions(self) -> list[Example]:
+        return [each for each in self.run.examples.of(self.progress.task) if parse(each.outputs[0])]
