@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from reflexion_tui.backends.embedded.template import ChatTemplate
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.model import Chunk
-from reflexion_tui.core.thought import COMMON_TAGS, KNOWN_MARKERS, Markers
+from reflexion_tui.core.model import COMMON_TAGS, KNOWN_MARKERS, Chunk, Markers
 from reflexion_tui.engine.reply import Reply
 
 RIGHT = code("def oldest(ages):\n    return max(ages, default=-1)")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from reflexion_tui.core.constraint import Constraint
-from reflexion_tui.core.thought import Markers
 
 Role = Literal["actor", "reflector", "judge", "tester"]
 DEFAULT_CONTEXT = 4096
@@ -45,6 +44,31 @@ class Usage:
     reply_tokens: int
     cut_short: bool = False  # it did not end by itself or at a stop, or it outgrew the context
     computed_tokens: int | None = None  # prompt tokens not found in a cache, where that is known
+
+
+@dataclass(frozen=True)
+class Markers:
+    """The text before and after a model's reasoning, with the white space that the model was trained on."""
+
+    opening: str
+    closing: str
+
+
+THINK = Markers("<think>\n", "\n</think>\n\n")
+KNOWN_MARKERS = (
+    THINK,
+    Markers("<|channel>thought\n", "\n<channel|>"),  # Gemma 4
+    Markers(
+        "<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"
+    ),  # gpt-oss
+    Markers("[THINK]", "[/THINK]"),  # Mistral
+    Markers("<seed:think>", "</seed:think>"),
+    Markers("<|START_THINKING|>", "<|END_THINKING|>"),  # Cohere
+    Markers("<|begin_of_thought|>", "<|end_of_thought|>"),
+    Markers("◁think▷", "◁/think▷"),  # Kimi
+)
+# An answer may hold these too, so they mark a thought only at the very start of a reply.
+COMMON_TAGS = tuple(Markers(f"<{name}>", f"</{name}>") for name in ("thinking", "thought", "reasoning"))
 
 
 @dataclass

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from reflexion_tui.core.model import Chunk
-from reflexion_tui.core.thought import COMMON_TAGS, KNOWN_MARKERS, Markers
+from reflexion_tui.core.model import COMMON_TAGS, KNOWN_MARKERS, Chunk, Markers
 
 _LOOP_LENGTH, _LOOP_REPEATS, _LOOP_WINDOW = 120, 5, 16_000
 # A reply is sorted again whenever it has grown by this share, so the work stays in proportion to its length.

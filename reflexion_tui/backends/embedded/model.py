@@ -11,8 +11,7 @@ from reflexion_tui.backends import gguf_file, hardware
 from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, ChildProcess
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import Fault, Overflow
-from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
-from reflexion_tui.core.thought import Markers
+from reflexion_tui.core.model import Chunk, Markers, Message, ModelInfo, Request, Usage
 
 
 class EmbeddedModel:

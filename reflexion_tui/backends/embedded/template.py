@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from reflexion_tui.core.errors import ModelFault
-from reflexion_tui.core.thought import KNOWN_MARKERS, Markers
+from reflexion_tui.core.model import KNOWN_MARKERS, Markers
 
 Turn = dict[str, str]
 
