@@ -12,8 +12,8 @@ from reflexion_tui.tasks.code import other_reply
 from reflexion_tui.tasks.code.extraction import Sought
 from reflexion_tui.tasks.code.python_reply import extract
 from reflexion_tui.tasks.code.python_source import Stub
-from reflexion_tui.tasks.code.syntax import CPP, JAVASCRIPT, PYTHON, RUST, top_level
 from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.syntax import CPP, JAVASCRIPT, PYTHON, RUST, top_level
 
 ADD = "def add(a, b):\n    return a + b"
 IN_PROSE = 'prompt = "Write add(a, b)."\ntests = ["assert add(1, 2) == 3"]'

@@ -1,1 +1,1 @@
-"""Loaders, evaluators and environments for each kind of task."""
+"""Loading tasks, and a folder for each kind: its evaluator, and its own actor and remedies."""

@@ -8,7 +8,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from reflexion_tui.tasks.code.syntax import PYTHON, UNKNOWN, Syntax, syntax_named
+from reflexion_tui.tasks.syntax import PYTHON, UNKNOWN, Syntax, syntax_named
 
 _OPENING = re.compile(
     r"(?m)(?:^(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)|(?<!`)(?P<late>`{3,}+)(?=[\w+#]*+[ \t]*+$))"

@@ -6,8 +6,8 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reflexion_tui.tasks.code.syntax import UNKNOWN
 from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.syntax import UNKNOWN
 
 TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from reflexion_tui.tasks.code.syntax import Syntax
 from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.syntax import Syntax
 
 Names = frozenset[str]
 

@@ -20,8 +20,8 @@ from reflexion_tui.tasks.code.extraction import Sought
 from reflexion_tui.tasks.code.other_reply import extract
 from reflexion_tui.tasks.code.other_tests import first_flaw, must_assert, redeclarable
 from reflexion_tui.tasks.code.shell import guarded, is_shell
-from reflexion_tui.tasks.code.syntax import syntax_named
 from reflexion_tui.tasks.code.task import CodeTask
+from reflexion_tui.tasks.syntax import syntax_named
 
 _HARNESS = Path(__file__).with_name("harness.js")
 _NOISE = re.compile(

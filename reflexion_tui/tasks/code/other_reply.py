@@ -3,7 +3,7 @@
 import re
 
 from reflexion_tui.tasks.code.extraction import Names, Sought, Statement, joined, solution
-from reflexion_tui.tasks.code.syntax import (
+from reflexion_tui.tasks.syntax import (
     JAVASCRIPT,
     UNKNOWN,
     Piece,

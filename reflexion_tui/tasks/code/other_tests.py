@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.tasks.code.other_reply import PRINTS, defined_names
-from reflexion_tui.tasks.code.syntax import JAVASCRIPT, Piece, Syntax, masked, top_level, words
+from reflexion_tui.tasks.syntax import JAVASCRIPT, Piece, Syntax, masked, top_level, words
 
 _CHECK = re.compile(
     r"(?i)assert|\b(?:throw|panic|unreachable|unwrap|expect|abort|terminate|exit|reject|return\s++-?[1-9])"

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from reflexion_tui.core.python import Function, parse
-from reflexion_tui.tasks.code.syntax import words
+from reflexion_tui.tasks.syntax import words
 
 _SKIPS = {"skip", "skipif", "skipIf", "skipUnless", "skipTest", "SkipTest", "importorskip"}
 _EXPECTED_FAILURES = {"xfail", "expectedFailure"}

@@ -5,8 +5,8 @@ from pydantic import AfterValidator, model_validator
 
 from reflexion_tui.core.schema import AnyCase, OneOrMany
 from reflexion_tui.tasks.code.python_tests import vet
-from reflexion_tui.tasks.code.syntax import words
 from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.syntax import words
 
 PYTHON = ("python", "py", "python3")
 Source = Annotated[str, AfterValidator(lambda text: textwrap.dedent(text).strip())]

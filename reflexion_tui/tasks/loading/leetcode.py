@@ -9,7 +9,7 @@ from typing import Any
 from reflexion_tui.core.python import parse
 from reflexion_tui.tasks.code.python import is_self_contained
 from reflexion_tui.tasks.code.python_source import Stub
-from reflexion_tui.tasks.code.syntax import PYTHON, bracket_balance, masked
+from reflexion_tui.tasks.syntax import PYTHON, bracket_balance, masked
 
 Record = dict[str, Any]
 _CONSTANTS = {"true": True, "rue": True, "false": False, "null": None}  # `rue` lost a letter upstream

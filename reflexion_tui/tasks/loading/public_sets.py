@@ -7,10 +7,10 @@ from typing import Any
 
 from reflexion_tui.core.python import Function, parse
 from reflexion_tui.tasks.code.python_source import Stub, called_names, signature, split_check
-from reflexion_tui.tasks.code.syntax import syntax_named, top_level
 from reflexion_tui.tasks.code.task import PYTHON
 from reflexion_tui.tasks.loading.leetcode import is_leetcode, leetcode_record
 from reflexion_tui.tasks.loading.questions import is_question, question_record
+from reflexion_tui.tasks.syntax import syntax_named, top_level
 
 Record = dict[str, Any]
 _AGREES_WITH_REFERENCE = """\
