@@ -15,8 +15,7 @@ from benchmarks.common import fresh_runner, report, seconds
 from reflexion_tui.jobs.batch import FileAnswers
 from reflexion_tui.jobs.intake import take_in
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
-from reflexion_tui.jobs.rows import mapping_rows
-from reflexion_tui.jobs.teaching_files import Teaching, job_of, table_path
+from reflexion_tui.jobs.teaching import Teaching, from_mappings, table_path
 from reflexion_tui.tables import open_table
 
 _RANDOM = random.Random(0)
@@ -30,9 +29,8 @@ def _row() -> dict[str, str]:
 
 
 def _taught(jobs: Jobs, name: str, rows: int, cap: int) -> OpenJob:
-    job, columns = job_of(jobs, Teaching(name, ["message"], ["team"]))
-    job = job.but(max_examples=cap, ask_model_below=0)
-    return take_in(jobs, job, mapping_rows((_row() for _ in range(rows)), columns)).job
+    material = from_mappings(jobs, Teaching(name, ["message"], ["team"]), (_row() for _ in range(rows)))
+    return take_in(jobs, material._replace(job=material.job.but(max_examples=cap, ask_model_below=0))).job
 
 
 async def _memory_while_answering(job: OpenJob, rows: int) -> None:

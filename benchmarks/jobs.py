@@ -18,7 +18,7 @@ from reflexion_tui.jobs.knowledge import Advice
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.rows import Columns, table_rows
-from reflexion_tui.jobs.teaching_files import Teaching, job_of
+from reflexion_tui.jobs.teaching import Teaching, from_table
 from reflexion_tui.jobs.trials import plan_of
 from reflexion_tui.tables import open_table
 
@@ -33,8 +33,7 @@ async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJ
     async with fresh_runner(model=model) as runner:
         with contextlib.closing(Jobs(runner)) as jobs:
             assert jobs.embedder, "run `reflexion models pull minilm`"
-            job, columns = job_of(jobs, teaching)
-            opened = take_in(jobs, job, table_rows(table, columns)).job
+            opened = take_in(jobs, from_table(jobs, teaching, table.path)).job
             for line in practice_lines(await Practising(opened, seconds, lambda *_: None).run()):
                 report(f"{suite.name}, learning", line)
             yield opened

@@ -19,7 +19,7 @@ from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.events import Judged
 from reflexion_tui.core.model import Chunk, Request, Usage
 from reflexion_tui.jobs.definition import Job, JobFiles
-from reflexion_tui.jobs.teaching_files import Teaching
+from reflexion_tui.jobs.teaching import Teaching
 from reflexion_tui.runner.last_work import JobWork, TaskWork
 from reflexion_tui.runner.sources import Sources
 from reflexion_tui.sandbox.box import Sandbox

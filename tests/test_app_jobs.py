@@ -13,7 +13,7 @@ from textual import events
 from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import ModelFault
 from reflexion_tui.core.model import Chunk
-from reflexion_tui.jobs import actions
+from reflexion_tui.jobs import teaching
 from reflexion_tui.jobs.preview import Preview
 from reflexion_tui.notebook.examples import examples_in
 from reflexion_tui.runner.last_work import JobWork
@@ -237,7 +237,7 @@ async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
     launch, runner, commits, home, monkeypatch
 ):
     (home / "log.csv").write_text("diff,message\n" + "".join(f"+ {n},Add {n}\n" for n in range(50)))
-    go_on, read, table_rows = threading.Event(), [], actions.table_rows
+    go_on, read, table_rows = threading.Event(), [], teaching.table_rows
 
     def slowly(*arguments):
         for row in table_rows(*arguments):
@@ -246,7 +246,7 @@ async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
             read.append(row)
             yield row
 
-    monkeypatch.setattr(actions, "table_rows", slowly)
+    monkeypatch.setattr(teaching, "table_rows", slowly)
     async with launch(work=commits) as ui:
         await ui.press("ctrl+l")
         await ui.choose("log.csv", then="[request] diff")

@@ -17,14 +17,12 @@ from reflexion_tui.jobs.findings import WORDS_ONLY, intake_lines
 from reflexion_tui.jobs.intake import take_in
 from reflexion_tui.jobs.open_job import Jobs
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
-from reflexion_tui.jobs.rows import mapping_rows, table_rows
-from reflexion_tui.jobs.teaching_files import (
+from reflexion_tui.jobs.teaching import (
     Teaching,
-    assumptions,
-    job_of,
+    from_mappings,
+    from_table,
     split_names,
     table_path,
-    with_columns,
 )
 from reflexion_tui.jobs.values import Given, as_answer, read_values
 
@@ -41,7 +39,7 @@ class Answer:
     problem: str  # the job's check that the answer still fails, if any
     examples: tuple[dict[str, str], ...]  # that it rests on, nearest first
     lessons: tuple[str, ...]
-    doubt: str  # why it is doubtful, if it is
+    doubt: str = ""  # why it is doubtful, if it is
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Learned:
     examples: int  # in the notebook now
     lessons: tuple[str, ...]  # newly kept
     contradictions: tuple[str, ...]
-    notices: tuple[str, ...]  # on rows that were passed over, and on how blanks and spellings were read
+    notices: tuple[str, ...] = ()  # on rows that were passed over, and on how blanks and spellings were read
 
 
 class Agent:
@@ -142,24 +140,20 @@ class Agent:
     async def _learn(self, teaching: Teaching, rows: Rows, blank: Blank | None, seconds: float) -> Learned:
         jobs = self._jobs
         if isinstance(rows, str | os.PathLike):
-            taken, table = with_columns(jobs, teaching, table_path(os.fspath(rows)))
-            job, columns = job_of(jobs, taken)
-            labelled, assumed = table_rows(table, columns), assumptions(teaching, taken, job, table)
+            material = from_table(jobs, teaching, table_path(os.fspath(rows)))
         else:
-            job, columns = job_of(jobs, teaching)
-            labelled, assumed = mapping_rows(rows, columns), []
+            material = from_mappings(jobs, teaching, rows)
         contradictions: list[str] = []
         notices: list[str] = []
         if isinstance(rows, Sequence) and not rows:
-            opened = jobs.save(job)
+            opened = jobs.save(material.job)
         else:
             await _get_embedder_ready()
-            intake = take_in(jobs, job, labelled, blank)
-            intake.notices[:0] = assumed
+            intake = take_in(jobs, material, blank)
             opened, contradictions, notices = intake.job, intake.contradictions, intake_lines(intake)[1:]
         drafts = (await Practising(opened, seconds, lambda *_: None).run()).drafts if seconds > 0 else []
-        knowledge = opened.knowledge()
         kept = tuple(draft.text for draft in drafts if draft.kept)
+        knowledge = opened.knowledge()
         return Learned(
             str(knowledge.job.shape), len(knowledge.examples), kept, tuple(contradictions), tuple(notices)
         )

@@ -15,7 +15,7 @@ from reflexion_tui.jobs.answering import JobAnswer
 from reflexion_tui.jobs.batch import FileAnswers
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.open_job import OpenJob
-from reflexion_tui.jobs.teaching_files import table_path
+from reflexion_tui.jobs.teaching import table_path
 from reflexion_tui.jobs.values import as_answer, read_values
 from reflexion_tui.tables import Row
 from reflexion_tui.tables.table import listed

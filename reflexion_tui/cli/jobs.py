@@ -18,7 +18,7 @@ from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
 from reflexion_tui.jobs.rows import Columns, read_rows, table_rows
 from reflexion_tui.jobs.stored_examples import stored_examples
-from reflexion_tui.jobs.teaching_files import table_path
+from reflexion_tui.jobs.teaching import table_path
 from reflexion_tui.tables import open_table
 
 

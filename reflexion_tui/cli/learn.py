@@ -4,28 +4,23 @@ import argparse
 import dataclasses
 import itertools
 import shlex
-from collections.abc import Sequence
 
 from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
 from reflexion_tui.cli.terminal import note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs import findings
 from reflexion_tui.jobs.intake import Intake, take_in
-from reflexion_tui.jobs.marking import can_be_marked
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practice, Practising
-from reflexion_tui.jobs.rows import table_rows
-from reflexion_tui.jobs.teaching_files import (
+from reflexion_tui.jobs.teaching import (
     Teaching,
-    assumptions,
+    can_practise,
     column_names,
-    job_of,
+    from_table,
     split_names,
+    start,
     table_path,
-    with_columns,
 )
-
-_MOST_REMARKS = 10
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -41,9 +36,9 @@ async def main(args: argparse.Namespace) -> int:
         job = await _take_in(jobs, teaching, args) if args.file else _define(jobs, teaching, args.json)
         for text in job.notices():
             note(text)
-        knowledge, practice = job.knowledge(), Practice()
+        practice = Practice()
         seconds = DEFAULT_SECONDS if args.seconds is None else args.seconds
-        if seconds and knowledge.examples and can_be_marked(knowledge):
+        if seconds and can_practise(job):
             await jobs.get_model_ready()
             with progress_bar() as progress:
                 practice = await Practising(job, seconds, progress).run()
@@ -56,11 +51,9 @@ async def _take_in(jobs: Jobs, teaching: Teaching, args: argparse.Namespace) -> 
     named = dataclasses.replace(
         teaching, inputs=column_names(path, args.input), outputs=column_names(path, args.output)
     )
-    teaching, table = with_columns(jobs, named, path)
-    job, columns = job_of(jobs, teaching)
+    material = from_table(jobs, named, path)
     await get_embedder_ready(args)
-    intake = take_in(jobs, job, itertools.islice(table_rows(table, columns), args.limit), args.blank)
-    intake.notices[:0] = assumptions(named, teaching, job, table)
+    intake = take_in(jobs, material._replace(rows=itertools.islice(material.rows, args.limit)), args.blank)
     _report_intake(intake, args.json)
     return intake.job
 
@@ -68,7 +61,7 @@ async def _take_in(jobs: Jobs, teaching: Teaching, args: argparse.Namespace) -> 
 def _define(jobs: Jobs, teaching: Teaching, json: bool) -> OpenJob:
     if not teaching.instruction and not teaching.database and not jobs.files.exists(teaching.name):
         raise BadInput("name a file of rows to learn from, or start the job with --instruction TEXT")
-    job = jobs.save(job_of(jobs, teaching)[0])
+    job = start(jobs, teaching)
     if not json:
         show(f"{job.name} is ready to ask.")
     return job
@@ -92,15 +85,8 @@ def _report_intake(intake: Intake, json: bool) -> None:
         return
     for line in findings.intake_lines(intake):
         show(line)
-    _remark("These rows contradict each other:", intake.contradictions)
-    _remark("These rows were left out:", intake.unusable)
-
-
-def _remark(title: str, remarks: Sequence[str]) -> None:
-    if remarks:
-        show("\n  ".join([title, *remarks[:_MOST_REMARKS]]), "yellow")
-    if len(remarks) > _MOST_REMARKS:
-        show(f"  … and {len(remarks) - _MOST_REMARKS:,} more, which --json lists.")
+    for line in findings.remark_lines(intake, ", which --json lists"):
+        show(line, "yellow")
 
 
 def _report(job: OpenJob, practice: Practice, json: bool) -> None:

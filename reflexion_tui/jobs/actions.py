@@ -27,12 +27,11 @@ from reflexion_tui.jobs.open_job import Jobs
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.preview import Preview
 from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
-from reflexion_tui.jobs.rows import LabelledRow, table_rows
-from reflexion_tui.jobs.teaching_files import Teaching, job_of, table_path, with_columns
+from reflexion_tui.jobs.rows import LabelledRow
+from reflexion_tui.jobs.teaching import Teaching, can_practise, from_table, table_path
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tables import open_table
 
-_MOST_REMARKS = 10
 _FIRST_TRIES_KEPT = 1000
 
 
@@ -70,7 +69,7 @@ class JobActions:
             line=findings.job_line(knowledge),
             examples=len(knowledge.examples),
             by_words_alone=not self.jobs.embedder,
-            can_practise=bool(knowledge.examples) and can_be_marked(knowledge),
+            can_practise=can_practise(job),
             to_review=len(job.shelf("review").values()),
             first_tries=job.shelf("first tries").values(),
         )
@@ -136,25 +135,20 @@ class JobActions:
         self, source: str, teaching: Teaching, progress: Progress, blank: Blank | None = None
     ) -> tuple[Job, list[str]]:
         """The job, and what is to be said of its rows. `progress` may raise, to stop the work."""
-        teaching, table = with_columns(self.jobs, teaching, table_path(source))
-        job, columns = job_of(self.jobs, teaching)
+        material = from_table(self.jobs, teaching, table_path(source))
 
         def rows() -> Iterator[LabelledRow]:
-            for count, row in enumerate(table_rows(table, columns), 1):
+            for count, row in enumerate(material.rows, 1):
                 progress("reading rows", count, 0)
                 yield row
 
         compared = itertools.count(1)
         self.jobs.on_vector = lambda: progress("comparing rows", next(compared), 0)
         try:
-            intake = take_in(self.jobs, job, rows(), blank)
+            intake = take_in(self.jobs, material._replace(rows=rows()), blank)
         finally:
             self.jobs.on_vector = None
-        return intake.job.definition, [
-            *findings.intake_lines(intake),
-            *_remarks("These rows contradict each other:", intake.contradictions),
-            *_remarks("These rows were left out:", intake.unusable),
-        ]
+        return intake.job.definition, [*findings.intake_lines(intake), *findings.remark_lines(intake)]
 
     async def practise(self, name: str, progress: Progress) -> tuple[list[str], bool]:
         """What practice showed, and whether its time ran out."""
@@ -180,13 +174,6 @@ class JobActions:
         advice = Text(findings.recommendation(report), "bold")
         rest = [part for part in report_views.for_terminal(report).renderables if part != advice]
         return Group(advice, Text(), *rest), report_views.as_html(report)
-
-
-def _remarks(title: str, remarks: Sequence[str]) -> list[str]:
-    lines = [title, *(f"  {remark}" for remark in remarks[:_MOST_REMARKS])] if remarks else []
-    if len(remarks) > _MOST_REMARKS:
-        lines.append(f"  … and {len(remarks) - _MOST_REMARKS:,} more.")
-    return lines
 
 
 class _WatchedJobs(Jobs):

@@ -12,6 +12,7 @@ WORDS_ONLY = (
     "matches them by meaning, which is more often right."
 )
 _GOOD, _FEW_ROWS = 0.95, 50
+_MOST_REMARKS = 10
 
 
 def share_of(score: Score) -> str:
@@ -49,6 +50,20 @@ def intake_lines(intake: Intake) -> list[str]:
             f"To keep more, raise max_examples in {intake.job.jobs.files.path(job.name)} and learn again."
         )
     return [*lines, *intake.notices]
+
+
+def remark_lines(intake: Intake, where_the_rest_are: str = "") -> list[str]:
+    """On the rows that the operator should look at."""
+    lines = []
+    for title, remarks in (
+        ("These rows contradict each other:", intake.contradictions),
+        ("These rows were left out:", intake.unusable),
+    ):
+        if remarks:
+            lines += [title, *(f"  {remark}" for remark in remarks[:_MOST_REMARKS])]
+        if len(remarks) > _MOST_REMARKS:
+            lines.append(f"  … and {len(remarks) - _MOST_REMARKS:,} more{where_the_rest_are}.")
+    return lines
 
 
 def draft_line(draft: TestedDraft) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, request_key
@@ -24,6 +25,14 @@ _ENOUGH_TO_FIX_THE_SHAPE = 20  # examples
 _NEARLY_THE_SAME = 0.93  # the similarity of two requests
 
 
+class Material(NamedTuple):
+    """What a job is to be taught. Nothing has been written yet."""
+
+    job: Job  # as it is to be
+    rows: Iterable[LabelledRow]
+    assumptions: Sequence[str] = ()  # what was decided about a file without being told
+
+
 @dataclass
 class Intake:
     job: OpenJob
@@ -39,11 +48,11 @@ class Intake:
     notices: list[str] = field(default_factory=list)
 
 
-def take_in(jobs: Jobs, job: Job, labelled: Iterable[LabelledRow], blank: Blank | None = None) -> Intake:
+def take_in(jobs: Jobs, material: Material, blank: Blank | None = None) -> Intake:
     """Nothing is written until every row has been read."""
-    document = jobs.runner.notebook.read()
+    job, document = material.job, jobs.runner.notebook.read()
     old = list(stored_examples(jobs.refiled(document, job), job).values())
-    rows = read_rows(labelled, job, old, blank, jobs.comparer(job.name))
+    rows = read_rows(material.rows, job, old, blank, jobs.comparer(job.name))
     if not rows.examples:
         raise BadInput(f"no row has both {', '.join(job.inputs)} and {', '.join(job.outputs)} filled in")
     shape, new, unusable = shape_of(job, [*rows.staying, *rows.examples]), rows.examples, list[str]()
@@ -57,7 +66,8 @@ def take_in(jobs: Jobs, job: Job, labelled: Iterable[LabelledRow], blank: Blank 
         )
     opened = jobs.save(job.but(shape=shape) if len(old) + len(new) >= _ENOUGH_TO_FIX_THE_SHAPE else job)
     intake = Intake(opened, rows.total, rows.unanswered, left_out=rows.unsampled)
-    intake.contradictions, intake.unusable, intake.notices = rows.contradictions, unusable, rows.notices
+    intake.contradictions, intake.unusable = rows.contradictions, unusable
+    intake.notices = [*material.assumptions, *rows.notices]
     _store(intake, new, shape)
     if shape == "label":
         intake.contradictions += _near_contradictions(opened.knowledge())

@@ -131,7 +131,7 @@ async def _take_in(
     if not await services.jobs.run(lambda actions: actions.has_embedder()):
         await services.readiness.offer_embedder()
 
-    from reflexion_tui.jobs.teaching_files import Teaching  # slow, had the jobs' thread not imported it
+    from reflexion_tui.jobs.teaching import Teaching  # slow, had the jobs' thread not imported it
 
     source, _, columns, blank = picked
     teaching = Teaching(name, *columns, instruction or None, database or None)

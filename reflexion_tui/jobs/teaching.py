@@ -1,17 +1,19 @@
-"""From a file and the columns that the operator names, to a job and its rows."""
+"""From what the operator gives, by a command, the app or the API, to a job and its rows."""
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.open_job import Jobs
+from reflexion_tui.jobs.intake import Material
+from reflexion_tui.jobs.marking import can_be_marked
+from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.preview import Preview
-from reflexion_tui.jobs.rows import Columns
+from reflexion_tui.jobs.rows import Columns, mapping_rows, table_rows
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.tables import Table, open_table
 from reflexion_tui.tables.table import listed, loose_name
@@ -30,6 +32,27 @@ class Teaching:
     instruction: str | None = None
     database: str | None = None  # a path from the current folder
     shape: str | None = None
+
+
+def from_table(jobs: Jobs, teaching: Teaching, path: Path) -> Material:
+    taken, table = _with_columns(jobs, teaching, path)
+    job, columns = _job_of(jobs, taken)
+    return Material(job, table_rows(table, columns), _assumptions(teaching, taken, job, table))
+
+
+def from_mappings(jobs: Jobs, teaching: Teaching, rows: Iterable[Mapping[str, object]]) -> Material:
+    job, columns = _job_of(jobs, teaching)
+    return Material(job, mapping_rows(rows, columns))
+
+
+def start(jobs: Jobs, teaching: Teaching) -> OpenJob:
+    """With no rows."""
+    return jobs.save(_job_of(jobs, teaching)[0])
+
+
+def can_practise(job: OpenJob) -> bool:
+    knowledge = job.knowledge()
+    return bool(knowledge.examples) and can_be_marked(knowledge)
 
 
 def table_path(source: str) -> Path:
@@ -57,7 +80,7 @@ def split_names(typed: str | None) -> list[str]:
     return [name.strip() for name in (typed or "").split(",") if name.strip()]
 
 
-def with_columns(jobs: Jobs, teaching: Teaching, path: Path) -> tuple[Teaching, Table]:
+def _with_columns(jobs: Jobs, teaching: Teaching, path: Path) -> tuple[Teaching, Table]:
     """Columns that are not named are the job's own. A new job's two are told apart by their rows."""
     inputs, outputs = list(teaching.inputs), list(teaching.outputs)
     if known := _taught_job(jobs, teaching.name):
@@ -89,8 +112,7 @@ def _told_from_rows(table: Table, inputs: list[str], outputs: list[str]) -> tupl
     return (inputs or others, outputs or others) if named else preview.likely_columns(None)
 
 
-def assumptions(named: Teaching, taken: Teaching, job: Job, table: Table) -> list[str]:
-    """What was decided about a file without being told."""
+def _assumptions(named: Teaching, taken: Teaching, job: Job, table: Table) -> list[str]:
     found = [f"Read the sheets {listed(table.sheets)}."] if len(table.sheets) > 1 else []
     if not named.inputs or not named.outputs:
         found.append(
@@ -103,7 +125,7 @@ def assumptions(named: Teaching, taken: Teaching, job: Job, table: Table) -> lis
     return found
 
 
-def job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
+def _job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
     """The job as it is to be, and the columns of the rows in the order of its own. Nothing is written."""
     changes: dict[str, object] = {"instruction": teaching.instruction, "shape": teaching.shape}
     if teaching.database:
