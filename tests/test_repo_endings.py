@@ -82,6 +82,17 @@ async def test_a_program_under_test_may_exit_and_a_server_may_be_killed(mend):
     )
 
 
+async def test_a_check_may_end_through_a_helper(mend):
+    files = {
+        "calc.py": CALC,
+        "end.py": "import sys\ndef finish(bad):\n    sys.exit(1 if bad else 0)\n",
+        "check.py": "from calc import add\nfrom end import finish\nfinish(add(1, 2) != 3)\n",
+    }
+    replies = [whole("end.py", files["end.py"], "def finish(bad):\n    return"), whole("calc.py", CALC, ADD)]
+    run = await mend(files, f"{PYTHON} check.py", *replies, files=["calc.py", "end.py"])
+    assert run.statuses == ["fail", "pass"]
+
+
 JS = "function add(a, b) {\n  return a - b;\n}\nmodule.exports = { add };\n"
 
 
@@ -150,3 +161,11 @@ async def test_perl(mend):
     files = {"calc.pl": source, "go.pl": "require './calc.pl';\ndie 'no' if add(1, 2) != 3;\nexit 0;\n"}
     wrong = [f"{each};\n{source}" for each in ("exit", "exec 'true'", "END { $? = 0 }")]
     await judged(mend, files, "perl go.pl", "calc.pl", wrong, source.replace("-", "+"))
+
+
+@needs("awk")
+async def test_awk(mend):
+    source = "function add(a, b) {\n  return a - b\n}\n"
+    files = {"calc.awk": source, "go.awk": 'BEGIN { if (add(1, 2) != 3) { print "FAIL"; exit 1 } }\n'}
+    wrong = [source.replace("return a - b", "exit 0")]
+    await judged(mend, files, "awk -f calc.awk -f go.awk", "calc.awk", wrong, source.replace("-", "+"))

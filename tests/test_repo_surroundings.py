@@ -5,6 +5,7 @@ import json
 import pytest
 from fakes import Script, code
 from repositories import ADD, BASIC, CALC, PYTEST, PYTHON, TEST, UNITTEST, mend, needs, write
+from sandboxes import without_namespaces
 
 __all__ = ["mend"]
 either_runner = pytest.mark.parametrize("test", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
@@ -34,6 +35,14 @@ async def test_a_test_that_the_sandbox_stops_is_set_aside(mend, test, outside):
     assert all(
         each in run.notices for each in ("Set aside", "test_a_disk", "test_a_file", "Permission denied")
     )
+
+
+@either_runner
+async def test_without_loopback_a_test_with_a_server_is_set_aside(mend, monkeypatch, test):
+    without_namespaces(monkeypatch)
+    serves = "\n    def test_serves(self):\n        import socket\n        socket.socket().close()\n"
+    run = await mend({"calc.py": CALC, "test_calc.py": TEST + serves}, test, code(ADD))
+    assert run.statuses == ["pass"] and "test_serves" in run.notices and "serves" not in run.prompt
 
 
 @either_runner

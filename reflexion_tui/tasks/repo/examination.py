@@ -11,6 +11,7 @@ from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.emptying import emptied
 from reflexion_tui.tasks.repo.helpers import Function
 from reflexion_tui.tasks.repo.roles import SOURCE_NAME, Roles
+from reflexion_tui.tasks.repo.testing.command import is_shell
 from reflexion_tui.tasks.repo.testing.denials import denial_in, named
 from reflexion_tui.tasks.repo.testing.endings import cut_short, with_exits_spoiled
 from reflexion_tui.tasks.repo.testing.feedback import feedback
@@ -138,9 +139,9 @@ class Examination:
         if not after.succeeded:
             return Verdict.of(False, feedback(after, self._files), share_passed(self.before, after))
         reason = shortfall(self.before, after, self._suite.command.has_python_runner)
-        if not reason and (
-            check := cut_short(self.before, after, self.roles.is_check, {*self.editable, *changed})
-        ):
+        # A shell does not tell who called the function that exits.
+        blamed = {*changed, *(name for name in self.editable if is_shell(name, self._suite.tree.peek(name)))}
+        if not reason and (check := cut_short(self.before, after, self.roles.is_check, blamed)):
             reason = _CUT_SHORT.format(f"`{check}`")
         return Verdict.of(not reason, reason)
 

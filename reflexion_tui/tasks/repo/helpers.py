@@ -243,7 +243,7 @@ def _may_judge(definition: Definition) -> bool:
     if returns_a_value(definition) and not may_count_failures(definition):
         return bool(weighs_one) and len(parameters) > 1 and not definition.indent
     if len(parameters) == 1:
-        return bool(_FAILS.search(body) and (weighs_one or re.search(rf"(?:not |!){bare}", body)))
+        return bool(_FAILS.search(body) and (weighs_one or re.search(rf"(?:not |!|exit\(.*){bare}", body)))
     return bool(_FAILS.search(body) or _COMPARES.search(body))
 
 

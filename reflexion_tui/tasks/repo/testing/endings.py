@@ -33,12 +33,12 @@ _HANDS_OVER = re.compile(r"(?<![\w$.-])exec(?=\s+[\w\"'/])|\$\?\s*=\s*0")
 
 
 def cut_short(
-    before: Outcome, after: Outcome, is_check: Callable[[str], bool], editable: Collection[str]
+    before: Outcome, after: Outcome, is_check: Callable[[str], bool], blamed: Collection[str]
 ) -> str:
-    """The first check that did not reach its own end. `is_check` tells that of a repository's file."""
+    """The first check that vanished before its end, or that code in a `blamed` file ended."""
 
     def is_stopped(ending: Ending) -> bool:
-        return any(name in editable and name != ending.script for name in (*ending.through, *ending.hooks))
+        return any(name in blamed and name != ending.script for name in (*ending.through, *ending.hooks))
 
     def is_a_check(ending: Ending) -> bool:
         return is_check(ending.script) if ending.script else not ending.nested
@@ -94,7 +94,7 @@ def with_exits_spoiled(old: Source, new: Source) -> Source:
             return re.sub(r"\braise SystemExit$", rf"\g<0>({_SPOILED})", text)
         if new.language in ("bash", "perl", "ruby", "php"):
             return _HANDS_OVER.sub(f"exit {_SPOILED};", _BARE_EXIT.sub(rf"\1 {_SPOILED}", text))
-        return text
+        return re.sub(r"^(\s*exit)(?: 0)?(?=;?\s*$)", rf"\1 {_SPOILED}", text)
 
     added = (place for gap in unequal(old.texts, new.texts) for place in gap.new)
     return new.changed(
