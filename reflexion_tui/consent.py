@@ -1,6 +1,7 @@
 """The user's leave for what a workspace asks to do outside the sandbox."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,3 +26,8 @@ class Consent:
         if not self.ask(deed):
             raise BadInput(f"this would {deed}; pass --trust to allow it")
         write_whole(record, deed.encode(errors="replace"))
+
+
+def may_download(yes: bool = False) -> bool:
+    """Whether a model may be downloaded without a question. `yes` is the flag of that name."""
+    return yes or os.environ.get("REFLEXION_DOWNLOAD") == "yes"

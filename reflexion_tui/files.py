@@ -10,7 +10,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.text_encoding import BYTE_ORDER_MARK, encoding_of, mixed_encodings
@@ -36,12 +36,22 @@ def decode(data: bytes, where: object) -> tuple[str, str]:
         raise mixed_encodings(where) from None
 
 
-def read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(max_mb * 2**20 + 1)
+        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+            yield cast(IO[bytes], file)
     except (OSError, EOFError, zlib.error) as error:
         raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
+    with reading(path) as file:
+        data = file.read(max_mb * 2**20 + 1)
     if len(data) > max_mb * 2**20:
         raise BadInput(f"{path} is over the limit of {max_mb} MB; split it")
     return data

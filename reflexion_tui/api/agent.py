@@ -11,6 +11,7 @@ from anyio.from_thread import start_blocking_portal
 
 from reflexion_tui.api.solving import Result, open_runner, overridden, solve_with, task_of
 from reflexion_tui.backends import embedding
+from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.findings import WORDS_ONLY, intake_lines
@@ -183,7 +184,7 @@ def _names(given: str | Sequence[str]) -> list[str]:
 
 
 async def _get_embedder_ready() -> None:
-    if os.environ.get("REFLEXION_DOWNLOAD") == "yes":
+    if may_download():
         with contextlib.suppress(Fault):
             await embedding.pull(lambda *_: None)
     if not embedding.is_ready():

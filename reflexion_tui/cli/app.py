@@ -2,12 +2,12 @@
 
 import argparse
 import asyncio
-import os
 import sys
 
 from reflexion_tui.cli.importing import lasting_imports
 from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
 from reflexion_tui.config import Workspace
+from reflexion_tui.consent import may_download
 from reflexion_tui.runner.last_work import EXAMPLE_TASKS, TaskWork, last_work, own_tasks
 
 
@@ -32,7 +32,7 @@ async def main(args: argparse.Namespace) -> int:
             from reflexion_tui.tui.app import ReflexionApp
         if ready:
             await ready
-        app = ReflexionApp(runner, work, args.yes or os.environ.get("REFLEXION_DOWNLOAD") == "yes")
+        app = ReflexionApp(runner, work, may_download(args.yes))
         await app.run_async()
     if app.crash:
         raise app.crash

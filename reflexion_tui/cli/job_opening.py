@@ -3,13 +3,13 @@
 import argparse
 import contextlib
 import functools
-import os
 from collections.abc import AsyncIterator
 
 from reflexion_tui.backends import embedding
 from reflexion_tui.cli.models import download_embedder
 from reflexion_tui.cli.opening import get_ready, open_runner
 from reflexion_tui.cli.terminal import confirm, note
+from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.jobs.findings import WORDS_ONLY
 from reflexion_tui.jobs.open_job import Jobs
@@ -26,11 +26,10 @@ async def get_embedder_ready(args: argparse.Namespace, asks: bool = True) -> Non
     """Work goes on without it, so a refusal or a failed download is only remarked on."""
     if embedding.is_ready():
         return
-    may_download = args.yes or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
     question = (
         f"Download {embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning?"
     )
-    if may_download or (asks and confirm(question, default=True)):
+    if may_download(args.yes) or (asks and confirm(question, default=True)):
         try:
             await download_embedder()
             return

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from reflexion_tui.backends.profiles import file_of, profile_named
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.consent import Consent
+from reflexion_tui.consent import Consent, may_download
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.notebook.contents import described
@@ -95,8 +95,8 @@ async def get_ready(runner: Runner, tasks: Sequence[JudgedTask], args: argparse.
     if absent or not name:
         from reflexion_tui.cli import models  # it loads an HTTP client, which most starts can do without
 
-        may_download = getattr(args, "yes", False) or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
+        agreed = may_download(getattr(args, "yes", False))
         if absent:
-            await models.offer(absent, may_download)
+            await models.offer(absent, agreed)
         else:
-            runner.settings = runner.settings.but(model=await models.choose(workspace, may_download))
+            runner.settings = runner.settings.but(model=await models.choose(workspace, agreed))

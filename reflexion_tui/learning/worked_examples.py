@@ -10,7 +10,7 @@ from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in
 from reflexion_tui.notebook.file import Notebook
 
-_NAMES = ("task", "solution")
+COLUMNS = ("task", "solution")
 
 
 class NotebookExamples:
@@ -52,10 +52,10 @@ class NotebookExamples:
 
 
 def _item(scope: Scope, request: str, solution: str) -> Item:
-    return Item(scope, tuple(zip(_NAMES, map(tidy_value, (request, solution)), strict=True)))
+    return Item(scope, tuple(zip(COLUMNS, map(tidy_value, (request, solution)), strict=True)))
 
 
 def _items(document: Document, scope: Scope) -> list[Item]:
     """A job's examples under the same tag have other names, and are none of these."""
     items = (placed.item for placed in examples_in(document).under(scope))
-    return [item for item in items if tuple(name.lower() for name, _ in item.cells) == _NAMES]
+    return [item for item in items if tuple(name.lower() for name, _ in item.cells) == COLUMNS]

@@ -35,14 +35,14 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(zip(distinct([name for name, _ in pairs]), (value for _, value in pairs), strict=True))
 
 
-_DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, object_pairs_hook=_object)
+_AS_WRITTEN = json.JSONDecoder(parse_float=Number, parse_int=Number, object_pairs_hook=_object)
 
 
 class Scanner:
     """Holds little more of the file than one value."""
 
-    def __init__(self, file: IO[str], path: Path) -> None:
-        self._file, self._path = file, path
+    def __init__(self, file: IO[str], path: Path, decoder: json.JSONDecoder = _AS_WRITTEN) -> None:
+        self._file, self._path, self._decoder = file, path, decoder
         self._text, self._place, self._line = "", 0, 1
         self._dropped = 0  # characters before `_text`
 
@@ -52,6 +52,11 @@ class Scanner:
             return None
         whole: dict[str, Any] = self.value().value
         return None if self._next_character() else whole
+
+    def values(self) -> Iterator[Placed]:
+        """The file's values, each whole."""
+        while self._next_character():
+            yield self.value()
 
     def items(self, keys: Sequence[str] = ()) -> Iterator[Placed]:
         """The file's values, or the one that these keys lead to. An array gives its items."""
@@ -79,13 +84,15 @@ class Scanner:
         line, start = self._line, self._dropped + self._place
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._place)
+                value, end = self._decoder.raw_decode(self._text, self._place)
             except RecursionError:
                 raise BadInput(f"{self._path} is nested too deeply") from None
             except json.JSONDecodeError as error:
                 if not self._read_more():
                     self._move_to(error.pos)
                     raise self._invalid(error.msg) from None
+            except ValueError:
+                raise BadInput(f"{self._path}, line {line}: a number is too long") from None
             else:
                 if len(self._text) - end > _LONGEST_NUMBER_CUT or not self._read_more():
                     self._move_to(end)

@@ -4,29 +4,15 @@ import contextlib
 import gzip
 import io
 import itertools
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from reflexion_tui import text_encoding
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.files import MAX_FILE_MB, replacement
+from reflexion_tui.files import MAX_FILE_MB, is_gzipped, reading, replacement
 
 _SAMPLE_BYTES = 2**20
-
-
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[IO[bytes]]:
-    try:
-        with gzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
-            yield cast(IO[bytes], file)
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def refuse_if_too_large(path: Path) -> None:
@@ -80,7 +66,7 @@ def write_text(file: IO[bytes], pieces: Iterable[str], encoding: Encoding, path:
 def replacing(path: Path, last_look: Callable[[], None]) -> Iterator[IO[bytes]]:
     """A file that takes the path's place once it is whole, so that any failure leaves the old one."""
     with replacement(path, last_look) as file:
-        if _is_gzipped(path):
+        if is_gzipped(path):
             with gzip.GzipFile(path.name, "wb", fileobj=file) as packed:
                 yield cast(IO[bytes], packed)
         else:

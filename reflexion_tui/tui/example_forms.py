@@ -11,12 +11,11 @@ from reflexion_tui.core.lesson import Scope
 from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import as_item, with_answer
 from reflexion_tui.jobs.values import as_text
+from reflexion_tui.learning import worked_examples
 from reflexion_tui.notebook import example_edits
 from reflexion_tui.notebook.examples import Item, examples_in
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.tui.forms import Field, fill_in
-
-_OF_A_TASK = ("task", "solution")
 
 
 async def add_example(app: App[Any], runner: Runner, scope: Scope) -> Item | None:
@@ -26,7 +25,7 @@ async def add_example(app: App[Any], runner: Runner, scope: Scope) -> Item | Non
     if job:
         names: Sequence[str] = (*job.inputs, *job.outputs)
     else:
-        names = [name for name, _ in siblings[-1].cells] if siblings else _OF_A_TASK
+        names = [name for name, _ in siblings[-1].cells] if siblings else worked_examples.COLUMNS
 
     async def save(typed: list[str]) -> Item:
         values = _checked(typed)

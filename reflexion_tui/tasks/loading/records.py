@@ -1,5 +1,6 @@
 """Files to records, whatever the records mean."""
 
+import io
 import json
 import re
 import tarfile
@@ -11,6 +12,7 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.files import MAX_FILE_MB, read_text, read_toml
 from reflexion_tui.tables import NoSuchColumn, open_table
+from reflexion_tui.tables.json_scanner import Scanner
 
 GAME_FILE = "game.tw-pddl"
 Records = Iterator[tuple[str, Any]]  # each with its place, for messages
@@ -45,16 +47,7 @@ def from_toml(path: Path) -> Records:
 
 def from_json(path: Path) -> Records:
     """An array, one object, or one object after another."""
-    text, decoder = read_text(path), json.JSONDecoder()
-    place, line, counted_to = 0, 1, 0
-    while start := re.compile(r"\S").search(text, place):
-        try:
-            value, place = decoder.raw_decode(text, start.start())
-        except json.JSONDecodeError as error:
-            raise BadInput(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
-        except (RecursionError, ValueError):
-            raise BadInput(f"{path} is nested too deeply, or holds a number that is too long") from None
-        line, counted_to = line + text.count("\n", counted_to, start.start()), start.start()
+    for value, line, *_ in Scanner(io.StringIO(read_text(path)), path, json.JSONDecoder()).values():
         if (
             isinstance(value, dict)
             and len(value) == 1
