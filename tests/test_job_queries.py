@@ -93,6 +93,36 @@ def test_a_model_that_copies_the_opposite_query_is_doubted(teach, server):
     assert ask("Which orders have a total below 500?")["doubtful"]
 
 
+@pytest.mark.parametrize("reply", ["SELECT id FROM orders WHERE total < 10", "SELECT nothing FROM orders"])
+def test_the_opposite_query_never_stands_in_for_one_that_failed(teach, server, reply):
+    ask = teach()
+    server.script = Script(reply)
+    answer = ask("Which orders have a total below 10?")
+    assert answer["answer"] == reply and answer["doubtful"] and answer["problem"]
+
+
+@pytest.mark.parametrize("value", ["50", "100"])
+def test_a_value_that_is_only_a_part_or_only_an_examples_is_named(teach, server, value):
+    ask = teach()
+    server.script = Script(f"SELECT id FROM orders WHERE total < {value}")
+    assert f"the value {value}." in ask("Which orders have a total below 1,500?")["doubt"]
+
+
+@pytest.mark.parametrize(
+    ("right", "count"),
+    [
+        ("SELECT id FROM orders ORDER BY total", 0),
+        ("SELECT id FROM orders ORDER BY year DESC", 1),
+        ("SELECT id FROM (SELECT id FROM orders ORDER BY total)", 1),
+    ],
+)
+def test_order_counts_where_the_right_query_sorts(teach, server, cli, home, right, count):
+    teach()
+    server.script = Script("SELECT id FROM orders ORDER BY total DESC")
+    (home / "more.csv").write_text(f"question,sql\nRank them,{right}\n")
+    assert cli("jobs", "report", "j", "--from", "more.csv", "--json").json[-1]["right"] == count
+
+
 def test_a_correction_governs_only_its_own_wording(teach, cli):
     ask = teach()
     for word, sign in (("below", "<"), ("above", ">=")):

@@ -85,8 +85,8 @@ class Answerer:
         return or_guess(await self.by_model(knowledge.shape, inputs, advice), guessed)
 
     async def by_guess(self, shape: Shape, inputs: Values, guess: Guess) -> JobAnswer | None:
-        """None if there is no guess, or if it fails the job's checks."""
-        if guess.outputs is None:
+        """None unless the guess accounts for all of the request, and passes the job's checks."""
+        if guess.outputs is None or guess.score is None:
             return None
         if not await self.passes(shape, inputs, guess.outputs, guess):
             return None

@@ -16,7 +16,7 @@ from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, token
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase, Rows
 from reflexion_tui.jobs.shapes.sql_patterns import Match, Patterns
 from reflexion_tui.jobs.shapes.sql_tables import TableList
-from reflexion_tui.jobs.shapes.sql_text import literals, query_in, without_values
+from reflexion_tui.jobs.shapes.sql_text import literals, query_in, sorts_its_rows, without_values
 
 _SHOWN = 5
 _UNRELATED = 0.55  # the similarity below which an adapted query is no guess at all
@@ -73,12 +73,8 @@ class SqlShape(Shape):
         return (query_in(reply),)
 
     async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
-        given = " ".join(
-            [*inputs, self.job.instruction, *(each.outputs[0] for each in guess.shown)]
-        ).casefold()
-        for literal in literals(outputs[0]):
-            if literal.column not in ("", "limit") and literal.value.casefold() not in given.replace(",", ""):
-                return Trust(0.05, f"The question does not have the value {shorten(literal.value, 40)}.")
+        if foreign := _foreign_values("\n".join([*inputs, self.job.instruction]), outputs[0], guess.shown):
+            return Trust(0.05, f"The question does not have the value {shorten(foreign[0], 40)}.")
         if guess.score is None and guess.outputs and not await self.agree(outputs, guess.outputs):
             return guess.trust._replace(confidence=0.2)
         return await super().trust(inputs, outputs, guess)
@@ -94,14 +90,16 @@ class SqlShape(Shape):
         return Verdict.of(False, "The query found nothing. Check its table, columns and values.", score=0.5)
 
     async def agree(self, outputs: Values, others: Values) -> bool:
-        """The same rows, in any order."""
+        """The same rows. Their order counts if the second query sorts them."""
         try:
             first, second = [
                 await asyncio.to_thread(self.database.rows, each[0]) for each in (outputs, others)
             ]
         except QueryFailed:
             return False
-        return _tally(first) == _tally(second)
+        if sorts_its_rows(others[0]):
+            return _rounded(first) == _rounded(second)
+        return Counter(_rounded(first)) == Counter(_rounded(second))
 
     def mistake(self, outputs: Values, right: Values) -> str:
         given, wanted = (without_values(each[0]).replace("( ", "(") for each in (outputs, right))
@@ -137,8 +135,20 @@ def _score(fitting: Sequence[Match]) -> float:
     return max(1 - _COST_OF_A_REWORDING * (best.rewordings or 0), 0) * agreement**2
 
 
-def _tally(rows: Rows) -> Counter[tuple[object, ...]]:
+def _foreign_values(question: str, query: str, shown: Sequence[Example]) -> list[str]:
+    """That the query compares with and the question lacks. An example may imply one, as "major" does."""
+
+    def unnamed(text: str, sql: str) -> list[str]:
+        compared = (each.value for each in literals(sql) if each.column not in ("", "limit"))
+        text = text.replace(",", "")
+        return [each for each in compared if not re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", text)]
+
+    understood = {value for example in shown for value in unnamed(example.text, example.outputs[0])}
+    return [value for value in unnamed(question, query) if value not in understood]
+
+
+def _rounded(rows: Rows) -> list[tuple[object, ...]]:
     """Sums that were added in another order differ in their last digits."""
-    return Counter(
+    return [
         tuple(float(f"{value:.12g}") if isinstance(value, float) else value for value in row) for row in rows
-    )
+    ]

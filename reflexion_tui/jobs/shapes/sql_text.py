@@ -72,6 +72,16 @@ def without_values(query: str) -> str:
     )
 
 
+def sorts_its_rows(query: str) -> bool:
+    """An ORDER BY within brackets belongs to a subquery or a window."""
+    depth = 0
+    for token in _code_tokens(query):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if not depth and token[0].lower() == "order":
+            return True
+    return False
+
+
 def with_strict_names(query: str) -> str:
     """SQLite takes a double-quoted name that it does not know for a text, but never one in backticks."""
 
