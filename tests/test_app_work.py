@@ -11,7 +11,7 @@ from fakes import HANG, RULE, TASKS, ScriptedModel, code, learner
 
 from reflexion_tui.backends import download
 from reflexion_tui.runner.last_work import EXAMPLE_TASKS, JobWork, TaskWork, last_work, note_work
-from reflexion_tui.runner.repositories import likely_test_command, repositories_near
+from reflexion_tui.runner.new_task import likely_test_command, repositories_near
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tui import readiness
 from reflexion_tui.tui.payoff import over_time

@@ -15,7 +15,7 @@ CLOCK_READERS = (
     "engine.exchange",
     "engine.budget",
     "runner.schedule",
-    "experiments.progress",
+    "experiments.compare",
     "tui.activity",
 )
 # Where the cursor ends a run depends on timing, so it is put on the first task.

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.consent import Consent
+from reflexion_tui.consent import Consent, vetted
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.events import Event, Judged, LessonWritten, TaskFinished, Token, TrialStarted
 from reflexion_tui.core.task import Task
 from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.vetting import vetted
 from reflexion_tui.tasks.judges import from_function
 from reflexion_tui.tasks.open import OpenEvaluator
 

@@ -13,9 +13,9 @@ from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
 from reflexion_tui.experiments import compare, report
+from reflexion_tui.experiments.compare import Progress
 from reflexion_tui.experiments.decision import decide
 from reflexion_tui.experiments.design import Choices, ComparisonForm, Design
-from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
 from reflexion_tui.files import Destination
 from reflexion_tui.runner.runner import Runner

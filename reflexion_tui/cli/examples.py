@@ -8,8 +8,8 @@ from reflexion_tui.core.example import MARKS
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.wording import normalise
-from reflexion_tui.jobs.curating import with_mark, with_new_answer
 from reflexion_tui.jobs.definition import JobFiles
+from reflexion_tui.jobs.stored_examples import with_mark, with_new_answer
 from reflexion_tui.notebook import example_edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in

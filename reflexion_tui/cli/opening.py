@@ -8,13 +8,12 @@ from collections.abc import AsyncIterator, Sequence
 from reflexion_tui.backends.profiles import file_of, profile_named
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.consent import Consent, may_download
+from reflexion_tui.consent import Consent, may_download, vetted
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.notebook.contents import described
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.runner.sources import Sources
-from reflexion_tui.runner.vetting import vetted
 from reflexion_tui.tasks.judges import JudgedTask
 
 

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import AsyncGenerator, Sequence
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from reflexion_tui.config import Settings
@@ -16,10 +18,12 @@ from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.runner.replay import open_replies, require_digest
 from reflexion_tui.runner.runner import Runner
 from reflexion_tui.store.database import Database
+from reflexion_tui.store.runs import Runs
 from reflexion_tui.tasks.code.own_tests import self_tests_folder
 from reflexion_tui.tasks.judges import JudgedTask
 
 UNCAPPED_TRIALS = 200
+_DRAWING_SHARE = 0.1
 
 
 async def begin(runner: Runner, design: Design) -> int:
@@ -124,3 +128,29 @@ def _frozen_tests(runner: Runner, run: int) -> Path:
 
 def _folder(runner: Runner, run: int, design: Design, leg: Leg) -> Path:
     return _home(runner, run) / f"arm-{design.arms.index(leg.arm) + 1}-seed-{leg.seed}"
+
+
+class Progress:
+    def __init__(self, runs: Runs, run: int, design: Design) -> None:
+        tasks = design.tasks()
+        self._total = sum(len(tasks[leg.transfer]) for leg in legs(design))
+        earlier = runs.finished_in_arms(run)
+        self._done = self._done_before = sum(task.ended_by != "error" for task in earlier)
+        self._started = self._next_drawing = time.monotonic()
+
+    def advance(self) -> None:
+        self._done += 1
+
+    def draw_if_due(self, draw: Callable[[], None]) -> None:
+        """Drawing the results reads them all, so it is given only a small share of the time."""
+        if (began := time.monotonic()) >= self._next_drawing:
+            draw()
+            self._next_drawing = began + (time.monotonic() - began) / _DRAWING_SHARE
+
+    @property
+    def line(self) -> str:
+        counts, new = f"{self._done} of {self._total}", self._done - self._done_before
+        if not new or self._done >= self._total:
+            return counts
+        left = (time.monotonic() - self._started) / new * (self._total - self._done)
+        return f"{counts}, about {timedelta(seconds=round(left))} left"

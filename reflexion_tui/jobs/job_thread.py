@@ -8,10 +8,12 @@ import asyncio
 import contextlib
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from reflexion_tui.runner.lent_models import LentModels, on_loop
+from reflexion_tui.config import Settings
+from reflexion_tui.core.model import Chunk, Message, Model, Request, Role, Usage
+from reflexion_tui.runner.models import LoadedModels
 from reflexion_tui.runner.runner import Runner
 
 if TYPE_CHECKING:
@@ -38,12 +40,12 @@ class JobThread:
             self._actions.jobs.runner.settings = self._runner.settings
             return await work(self._actions)
 
-        return await on_loop(self._started(), on_the_thread())
+        return await _on_loop(self._started(), on_the_thread())
 
     async def close(self) -> None:
         if loop := self._loop:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(on_loop(loop, self._wind_up()), _PATIENCE)
+                await asyncio.wait_for(_on_loop(loop, self._wind_up()), _PATIENCE)
                 loop.call_soon_threadsafe(loop.stop)  # a thread that is still busy ends with the process
 
     def _started(self) -> asyncio.AbstractEventLoop:
@@ -58,10 +60,10 @@ class JobThread:
 
         theirs = self._runner
         ours = Runner.open(theirs.workspace, theirs.settings, theirs.consent)
-        ours.models = LentModels(theirs.models, callers_loop)
+        ours.models = _LentModels(theirs.models, callers_loop)
 
         async def get_model_ready() -> None:
-            await on_loop(callers_loop, self._get_model_ready())
+            await _on_loop(callers_loop, self._get_model_ready())
             ours.settings = theirs.settings
 
         return JobActions(ours, get_model_ready)
@@ -79,3 +81,50 @@ class JobThread:
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
     with contextlib.closing(loop):
         loop.run_forever()
+
+
+def _on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+    """Runs the work on another thread's loop. Cancelling the future cancels it there."""
+    return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+class _LentModels(LoadedModels):
+    """The screen's models. Their pipes and sockets belong to the loop that opened them."""
+
+    def __init__(self, owner: LoadedModels, owners_loop: asyncio.AbstractEventLoop) -> None:
+        self._owner, self._owners_loop = owner, owners_loop
+        self.loaded = {}  # they are the owner's to close
+
+    async def by_role(self, settings: Settings) -> dict[Role, Model]:
+        models = await _on_loop(self._owners_loop, self._owner.by_role(settings))
+        return {role: _LentModel(model, self._owners_loop) for role, model in models.items()}
+
+
+class _LentModel:
+    def __init__(self, model: Model, owners_loop: asyncio.AbstractEventLoop) -> None:
+        self._model, self._owners_loop = model, owners_loop
+        self.info = model.info
+
+    async def count(self, messages: Sequence[Message]) -> int:
+        return await _on_loop(self._owners_loop, self._model.count(messages))
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+        our_loop = asyncio.get_running_loop()
+        pieces: asyncio.Queue[Chunk | Usage | None] = asyncio.Queue()
+
+        async def relay() -> None:
+            async with contextlib.aclosing(self._model.stream(request)) as reply:
+                async for piece in reply:
+                    our_loop.call_soon_threadsafe(pieces.put_nowait, piece)
+
+        relaying = _on_loop(self._owners_loop, relay())
+        relaying.add_done_callback(lambda _: pieces.put_nowait(None))
+        try:
+            while piece := await pieces.get():
+                yield piece
+            await relaying  # for its error, if it had one
+        finally:
+            relaying.cancel()
+
+    async def close(self) -> None:
+        pass

@@ -16,15 +16,19 @@ from reflexion_tui.core.trajectory import Trajectory, Trial
 from reflexion_tui.core.vectors import Embedder, Vectors
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.jobs.answering import Answerer, JobAnswer, Listener
-from reflexion_tui.jobs.curating import check_not_empty
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.held_out import held_out_sample
 from reflexion_tui.jobs.knowledge import Knowledge, Tools
 from reflexion_tui.jobs.rows import spelled_alike
 from reflexion_tui.jobs.shapes.base import Guess
 from reflexion_tui.jobs.shapes.sql import SqlShape, database_of
-from reflexion_tui.jobs.stored_examples import refiled, stored_examples, with_answer
-from reflexion_tui.jobs.taken_rows import TakenRows
+from reflexion_tui.jobs.stored_examples import (
+    TakenRows,
+    check_not_empty,
+    refiled,
+    stored_examples,
+    with_answer,
+)
 from reflexion_tui.jobs.values import Given, left_out, read_values
 from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.document import Document

@@ -1,16 +1,62 @@
-"""A job's examples, in and out of the notebook."""
+"""A job's examples in the notebook: reading them, changing them, and which came from rows."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.example import Example, Values, request_key
-from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.taken_rows import TakenRows
+from reflexion_tui.core.example import Example, Mark, Values, digest, request_key
+from reflexion_tui.core.lesson import Scope
+from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.shapes.telling import shape_of
+from reflexion_tui.jobs.values import read_values
 from reflexion_tui.notebook import example_edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in
 from reflexion_tui.tables.table import loose_name
+
+_OF_THE_REQUEST, _OF_THE_ANSWER = 8, 4  # characters of a fingerprint
+
+
+class TakenRows:
+    """The fingerprints of the rows that a job has taken in. They stand in the notebook, and change with it.
+
+    A request that was taken in and has no example was deleted. One with another answer was edited.
+    """
+
+    def __init__(self, document: Document, scope: Scope) -> None:
+        self._scope = scope
+        self._answers = {
+            fingerprint[:_OF_THE_REQUEST]: fingerprint[_OF_THE_REQUEST:]
+            for record in examples_in(document).records
+            if record.scope == scope
+            for fingerprint in record.fingerprints
+        }
+
+    def has(self, inputs: Sequence[str]) -> bool:
+        return _request(inputs) in self._answers
+
+    def is_untouched(self, example: Example) -> bool:
+        """Whether it is still as a row gave it, and so may give way to another row."""
+        return not example.marks and self._answers.get(_request(example.inputs)) == _answer(example)
+
+    def add(self, examples: Iterable[Example]) -> None:
+        self._answers |= {_request(example.inputs): _answer(example) for example in examples}
+
+    def add_request(self, inputs: Sequence[str]) -> None:
+        """Of an example that no row may replace."""
+        self._answers.setdefault(_request(inputs), "")
+
+    def written(self, document: Document) -> Document:
+        fingerprints = [request + answer for request, answer in self._answers.items()]
+        return example_edits.with_record(document, self._scope, fingerprints) if fingerprints else document
+
+
+def _request(inputs: Sequence[str]) -> str:
+    return request_key(inputs)[:_OF_THE_REQUEST]
+
+
+def _answer(example: Example) -> str:
+    return digest(example.outputs)[:_OF_THE_ANSWER]
 
 
 def stored_examples(document: Document, job: Job) -> dict[Item, Example]:
@@ -82,3 +128,28 @@ def refiled(document: Document, earlier: Job, job: Job, taken: TakenRows) -> Doc
     retaken = TakenRows(document, job.scope)
     retaken.add(example for _, example in from_rows.values())
     return retaken.written(document)
+
+
+def with_mark(document: Document, item: Item, mark: Mark, wanted: bool) -> Document:
+    marks = item.marks | {mark} if wanted else item.marks - {mark}
+    return example_edits.replace(document, item, dataclasses.replace(item, marks=marks))
+
+
+def with_new_answer(document: Document, files: JobFiles, item: Item, answer: str) -> Document:
+    """It then counts as a correction. Of several fields, those that are left out stay."""
+    job = files.read(item.scope.name)
+    if item not in (stored := stored_examples(document, job)):
+        raise BadInput(f"that example is no longer in {document.where}")
+    outputs = read_values(job.outputs, answer, stored[item].outputs)
+    check_not_empty(job, stored.values(), outputs)
+    new = dataclasses.replace(with_outputs(item, job, outputs), marks=item.marks | {"corrected"})
+    return example_edits.replace(document, item, new)
+
+
+def check_not_empty(job: Job, examples: Iterable[Example], outputs: Values) -> None:
+    """An empty answer is a slip, unless this job can answer "none", or has only one answer so far."""
+    known = list(examples)
+    answers = {example.outputs for example in known}
+    has_one_label = len(answers) == 1 and (len(known) > 1 or job.shape == "label")
+    if not (any(outputs) or outputs in answers or has_one_label or shape_of(job, known) == "fields"):
+        raise BadInput("the answer is empty; give the right one")

@@ -29,11 +29,10 @@ from reflexion_tui.learning.tidy import mute_idle
 from reflexion_tui.learning.worked_examples import NotebookExamples
 from reflexion_tui.notebook.file import Notebook
 from reflexion_tui.retrieval.selection import crowded_scopes, too_long_to_send
-from reflexion_tui.runner.identity import known_tasks
 from reflexion_tui.runner.models import LoadedModels
 from reflexion_tui.runner.replay import ReplayingModel
 from reflexion_tui.runner.schedule import run_tasks
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runner.sources import Sources, known_tasks
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.store.database import Database
 from reflexion_tui.store.ledger import Ledger

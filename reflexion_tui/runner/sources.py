@@ -1,16 +1,30 @@
-"""Where a run's tasks come from."""
+"""Where a run's tasks come from, and knowing them again later."""
 
+import hashlib
+import json
 import os
-from collections.abc import Collection, Container
+from collections import defaultdict, deque
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import Value
-from reflexion_tui.runner.identity import KnownTask, identified, known_tasks
+from reflexion_tui.core.task import Task
+from reflexion_tui.store.runs import Run, Runs
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading.load import load_tasks
+
+_NOT_CONTENT = {"id", "tags", "suite", "folder"}
+_RUNS_READ = 200
+
+
+class KnownTask(NamedTuple):
+    """A task by its content, since an id such as a row's number can pass to another task."""
+
+    id: str
+    digest: str
 
 
 class Sources(Value):
@@ -71,3 +85,56 @@ class Sources(Value):
         return self.but(
             files=tuple(os.path.abspath(each) if os.path.exists(each) else each for each in self.files)
         )
+
+
+def known_tasks(tasks: Iterable[Task]) -> tuple[KnownTask, ...]:
+    return tuple(KnownTask(task.id, _digest(task)) for task in tasks)
+
+
+def identified(
+    tasks: Sequence[JudgedTask], known: Sequence[KnownTask], editable: Container[str] = ()
+) -> list[JudgedTask]:
+    """Each known task under the id that it had. No other task gets such an id, unless that is `editable`."""
+    if not known:
+        return list(tasks)
+    present = known_tasks(tasks)
+    in_place = set(present) & set(known)
+    elsewhere: dict[str, deque[str]] = defaultdict(deque)
+    for each in known:
+        if each not in in_place:
+            elsewhere[each.digest].append(each.id)
+    recognised: dict[str, str] = {}  # from the id now to the id then
+    for each in present:
+        if each in in_place:
+            recognised[each.id] = each.id
+        elif elsewhere[each.digest]:
+            recognised[each.id] = elsewhere[each.digest].popleft()
+    taken = {each.id for each in known if each.id not in editable} | set(recognised.values())
+
+    def id_of(task: JudgedTask) -> str:
+        if task.id in recognised:
+            return recognised[task.id]
+        name = task.id
+        while name in taken:
+            name += " (new)"
+        taken.add(name)
+        return name
+
+    return [task.but(id=id_of(task)) for task in tasks]
+
+
+def _digest(task: Task) -> str:
+    # Defaults are left out, so that a key added in a later release changes no digest.
+    content = task.model_dump(exclude=_NOT_CONTENT, exclude_defaults=True)
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def runs_of(runs: Runs, tasks: Sequence[JudgedTask]) -> Iterator[tuple[Run, set[str]]]:
+    """Earlier runs, latest first, each with the ids of those tasks that it had as they are now."""
+    present = set(known_tasks(tasks))
+    for run in runs.recent(_RUNS_READ):
+        sources = Sources.of_plan(run.plan)
+        # A run notes its tasks' content only if it read them from files.
+        known = sources.known if sources.files else known_tasks(sources.load())
+        if names := {task.id for task in known if task in present}:
+            yield run, names

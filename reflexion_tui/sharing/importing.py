@@ -8,7 +8,7 @@ from reflexion_tui.core.example import Example, request_key
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import JobFiles
-from reflexion_tui.jobs.taken_rows import TakenRows
+from reflexion_tui.jobs.stored_examples import TakenRows
 from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.document import Document
 from reflexion_tui.notebook.examples import Item, examples_in

@@ -11,7 +11,7 @@ from textual.content import Content
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Mark
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.jobs.curating import with_mark
+from reflexion_tui.jobs.stored_examples import with_mark
 from reflexion_tui.learning import tidy
 from reflexion_tui.notebook import edits, example_edits
 from reflexion_tui.notebook.contents import described

@@ -11,8 +11,8 @@ from textual.widget import Widget
 
 from reflexion_tui.core.events import TaskFinished
 from reflexion_tui.experiments import compare, report
+from reflexion_tui.experiments.compare import Progress
 from reflexion_tui.experiments.design import design_of
-from reflexion_tui.experiments.progress import Progress
 from reflexion_tui.experiments.results import results
 from reflexion_tui.files import Destination
 from reflexion_tui.store.runs import Runs
@@ -23,7 +23,7 @@ from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.page import Page
-from reflexion_tui.tui.report_pane import ReportPane
+from reflexion_tui.tui.pane import ReportPane
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.trials import TrialsScreen
 

@@ -14,7 +14,7 @@ from reflexion_tui.core import events
 from reflexion_tui.core.lesson import Scope, scopes_of
 from reflexion_tui.core.narration import summary_line
 from reflexion_tui.runner.last_work import TaskWork
-from reflexion_tui.runner.past_runs import runs_of
+from reflexion_tui.runner.sources import runs_of
 from reflexion_tui.store.first_tries import FirstTry, first_tries
 from reflexion_tui.tui import payoff
 from reflexion_tui.tui.board import Board

@@ -14,8 +14,7 @@ from reflexion_tui.core.text import file_name
 from reflexion_tui.core.wording import normalise
 from reflexion_tui.experiments.design import items
 from reflexion_tui.runner.last_work import own_tasks
-from reflexion_tui.runner.new_task import SavedTask, save_task
-from reflexion_tui.runner.repositories import likely_test_command, repositories_near
+from reflexion_tui.runner.new_task import SavedTask, likely_test_command, repositories_near, save_task
 from reflexion_tui.tasks.loading.load import EXAMPLES
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Editor, Field, fill_in, near

@@ -15,7 +15,7 @@ from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.page import Page
-from reflexion_tui.tui.report_pane import ReportPane
+from reflexion_tui.tui.pane import ReportPane
 from reflexion_tui.tui.services import Services
 
 _MEASURING = (
