@@ -1,8 +1,8 @@
 """What is judged and offered is all of the reply, or else the reply is refused."""
 
 import pytest
-from fakes import code
-from repositories import UNITTEST, mend
+from fakes import Script, code
+from repositories import UNITTEST, mend, write
 
 from reflexion_tui.tasks.repo.diffs import apply_diff
 
@@ -76,3 +76,13 @@ async def test_an_omission_never_deletes_what_other_code_uses(mend):
 async def test_a_missing_function_may_share_its_name_with_another(mend):
     files = {"shop.py": "UNIT = 1\n", "tags.py": PRICE, **TESTS}
     assert (await mend(files, UNITTEST, code(CENTS), files=["shop.py"])).statuses == ["pass"]
+
+
+def test_a_reply_is_neither_stopped_after_one_block_nor_passed_when_cut_off(cli, home, server):
+    write(home / "r", {"shop.py": f"{PRICE}\n{LABEL}", **TESTS})
+    words = ("run", "--repo", "r", "--test", UNITTEST, "cents", "--model", "ollama:mock", "--max-trials", 1)
+    server.script = Script({"text": f"{code(CENTS)}\nAnd label must", "cut_short": True})
+    assert cli(*words, "--apply").status == 1 and (home / "r/shop.py").read_text().startswith(PRICE)
+    server.script = Script(f"{code(CENTS)}\nAnd label:\n{code(NEW_LABEL)}")
+    assert cli(*words, "--apply").status == 0 and (home / "r/shop.py").read_text() == f"{CENTS}\n{NEW_LABEL}"
+    assert not server.seen[-1][2]["options"].get("stop")

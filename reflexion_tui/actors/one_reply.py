@@ -23,7 +23,8 @@ class OneReplyActor:
             trajectory = Trajectory(reply=reply, answer=reply.strip(), violation=violation)
         else:
             trajectory = Trajectory(reply=reply, answer=self._evaluator.extract(reply))
-            if answer.cut_short and not brief.may_be_cut and _runs_to_the_end(trajectory):
+            loses_some = brief.needs_whole_reply or _runs_to_the_end(trajectory)
+            if answer.cut_short and not brief.may_be_cut and loses_some:
                 trajectory = trajectory.but(violation=_CUT_OFF)
         return Attempt(trajectory, lessons_sent(plan, prompt))
 

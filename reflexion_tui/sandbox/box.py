@@ -151,7 +151,6 @@ class Sandbox:
         *,
         stdin: str = "",
         seconds: float | None = None,
-        builds: bool = False,
         read: Sequence[Path] = (),
         starts: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,

@@ -109,7 +109,7 @@ class RepoEvaluator(Evaluator):
             statement=f"The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
             context="\n\n".join(shown),
             opening="```python" * python,
-            closing="\n```\n" * (len(self._files) == 1),  # each file may get a block of its own
+            needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
             max_tokens=900,
             rule_opening="The code must",
             takes_line_edits=bool(self.workbench()),

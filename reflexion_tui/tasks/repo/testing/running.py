@@ -68,8 +68,9 @@ class Suite:
             started, watching = time.monotonic(), asyncio.create_task(stalls.watch())
             try:
                 done = await self.sandbox.command(
-                    self._script(folder, probe),
+                    _adapted(self.command.line, probe),
                     folder,
+                    starts=self._programs(folder),
                     read=[*self.tree.environments, probe],
                     environment=self._environment(folder, probe, probing),
                 )
@@ -116,12 +117,11 @@ class Suite:
         tools = (*(each / "bin" for each in self.tree.environments), *packages)
         return os.pathsep.join([*(str(each) for each in tools if each.is_dir()), search_path()])
 
-    def _script(self, folder: Path, probe: Path) -> str:
-        # The sandbox opens the programs that a line names, so those that its wrappers start are named too.
+    def _programs(self, folder: Path) -> list[str]:
+        """The sandbox opens the programs that a line names, but cannot see those that its wrappers start."""
         path = self._path(folder)
         words = (word for word in sorted(self.command.words) if "/" not in word or "/bin/" in word)
-        programs = " ".join(word for word in words if shutil.which(word, path=path))
-        return f"(\n{_adapted(self.command.line, probe)}\n) # {programs}"
+        return [word for word in words if shutil.which(word, path=path)]
 
     def _environment(self, folder: Path, probe: Path, probing: Mapping[str, object]) -> dict[str, str]:
         settings = {
