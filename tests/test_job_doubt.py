@@ -1,12 +1,17 @@
 """Which of a job's answers are sure, and how the replies of a model that ignores its schema are read."""
 
 import json
+from types import SimpleNamespace
 
+import numpy
 import pytest
 from fakes import Script
 
+from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.shapes.replies import label_in
 from reflexion_tui.jobs.shapes.support import Support
+from reflexion_tui.jobs.shapes.voting import Vote
+from reflexion_tui.retrieval.examples import Comparer, ExampleIndex
 
 ROWS = """message,team
 The lift is stuck,building
@@ -52,6 +57,13 @@ def teach(cli, ask, home):
         ('{"answer": -1}', "-1"),
         ("The score is 1.", "1"),
         ("mW", "mW"),
+        ('{"result": {"team": "access"}}', "access"),
+        ("Since the door does not open, the team is: access", "access"),
+        ("I think access is the right team.", "access"),
+        ("答案是access。", "access"),
+        ('{"answer": 1.0}', "1"),
+        ("Anything but access.", None),
+        ("access: no", None),
         ("mw", None),
         ("access or building", None),
         ('{"answer": ["access", "building"]}', None),
@@ -99,6 +111,39 @@ def test_a_signature_does_not_carry_a_correction_to_other_requests(teach, ask, c
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        "{} Jo Park Accounts Acme Ltd please consider the environment before printing this",
+        "Hello team, I hope you are well and sorry to bother you but {}",
+        "{}。此致敬礼。王小明，财务部，北京某某科技有限公司。",
+    ],
+)
+def test_a_shared_passage_needs_no_sentence_of_its_own(teach, ask, cli, form):
+    teach(settings="ask_model_below = 0\n")
+    cli("correct", "--job", "j", "--input", form.format("my payslip is wrong"), "pay")
+    answers = [ask(form.format(text)).json[0] for text in ("the lift is stuck", "this payslip looks wrong")]
+    assert [each["answer"] for each in answers] == ["building", "pay"]
+
+
+def test_a_correction_is_not_sure_of_its_own_denial(teach, ask, cli):
+    teach(settings="ask_model_below = 0\n")
+    cli("correct", "--job", "j", "--input", "Please cancel my hotel booking for Friday", "travel")
+    assert not ask("Please do cancel my hotel booking for Friday").json[0]["doubtful"]
+    assert ask("Please do not cancel my hotel booking for Friday").json[0]["doubtful"]
+
+
+def test_in_a_language_that_the_embedder_blurs_a_sure_label_needs_shared_words():
+    def vector(text):
+        side = 0.5 if "Aufzug" in text or "Katze" in text else -0.5 if "Passwort" in text else 0
+        return numpy.array([(1 - side**2) ** 0.5, side])
+
+    rows = {"Der Aufzug steckt fest": "a", "Aufzug kaputt": "a", "Passwort weg": "b", "Neues Passwort": "b"}
+    examples = [Example((text,), (label,)) for text, label in rows.items()]
+    vote = Vote(ExampleIndex(examples, Comparer(SimpleNamespace(vector=vector), vector)), 0, ["a", "b"])
+    assert not vote.on("Aufzug steckt wieder").trust.doubt and vote.on("Die Katze schläft").trust.doubt
+
+
+@pytest.mark.parametrize(
     ("reply", "outputs"),
     [
         ('Here:\n```json\n{"name": "Flo Ray", "people": "14"}\n```', ["Flo Ray", "14"]),
@@ -106,6 +151,12 @@ def test_a_signature_does_not_carry_a_correction_to_other_requests(teach, ask, c
         ('{"answer": {"name": "Flo Ray", "people": null}}', ["Flo Ray", ""]),
         ('{"name": "Flo Ray"}', ["Flo Ray", ""]),
         ("- name: Flo Ray\n- people: N/A", ["Flo Ray", ""]),
+        ("{'name': 'Flo Ray', 'people': 14.0,}", ["Flo Ray", "14"]),
+        ('{"name": ["Flo Ray"], "people": []}', ["Flo Ray", ""]),
+        ("Sure!\nName: Flo Ray\nPeople: 14\nAnything else?", ["Flo Ray", "14"]),
+        ("name: Flo\nname: Ray", None),
+        ('{"name": "Flo Ray", "people": 1400}', ["Flo Ray", "1,400"]),
+        ('{"name": "Flo Ray", "people": 400}', None),
         ('{"name": "Flo Ray", "people": "4"}', None),
         ('{"name": "Invented", "people": ""}', None),
         ('{"name": "Flo Ray", "guests": "14"}', None),
@@ -117,7 +168,7 @@ def test_fields_are_read_whatever_their_wrapping(teach, ask, server, reply, outp
     flags = ("--input", "text", "--output", "name,people")
     teach(f"text,name,people\n{rows}", *flags, settings="ask_model_below = 1\n")
     server.script = Script(reply)
-    answer = ask("Table for 14 under Flo Ray").json[0]
+    answer = ask("Table for 14 under Flo Ray, or a hall for 1,400").json[0]
     assert (list(answer["outputs"].values()) if answer["source"] == "model" else None) == outputs
 
 
@@ -159,6 +210,7 @@ PHONES = [
 ]
 DATES = [("3/14/2031", "2031-03-14"), ("12/25/2030", "2030-12-25"), ("7 May 2029", "2029-05-07")]
 WEIGHTS = [("2 kg", "2000"), ("1.25 kg", "1250"), ("300 g", "300")]
+GERMAN = [("Good morning", "Guten Morgen"), ("It rains", "Es regnet"), ("Thanks", "Danke")]
 NAMES = [("ada lee", "Lee, A."), ("bo kim", "Kim, B."), ("cy oh", "Oh, C.")]
 
 
@@ -178,6 +230,25 @@ NAMES = [("ada lee", "Lee, A."), ("bo kim", "Kim, B."), ("cy oh", "Oh, C.")]
         (DATES, "9 June 2032", "2032-07-09", False),
         (WEIGHTS, "7500 g", "750", False),
         (WEIGHTS, "7 kg", "7", False),
+        (WEIGHTS, "7.5 kg", "7500", True),
+        (WEIGHTS, "7.5 kg", "750", False),
+        (WEIGHTS, "7 lb", "7000", False),
+        (GERMAN, "It weighs 2.5 kg", "Es wiegt 2,5 kg", True),
+        (GERMAN, "The dog barks", "The dog barks", False),
+        (GERMAN[:1], "The dog barks", "The dog barks", False),
+        (GERMAN, "The dog barks", "The dog barks loudly", False),
+        ([], "020 7111 2222", "020 2222 7111", False),
+        ([], "020 7111 2222", "020 7111", False),
+        ([], "1 500 g", "500 g", False),
+        ([], "7,5 kg", "75", False),
+        ([], "-timeout = 10\n+timeout = 30", "Raise the timeout (#1030)", False),
+        ([], "Sales rose to 2 million", "Sales rose to 2 billion", False),
+        ([], "Mail ann@x.org about AB-12", "Mail ann@x.org: AB-12", True),
+        ([], "Mail ann@x.org about AB-12", "Mail anne@x.org", False),
+        ([], "Mail ann@x.org about AB-12", "See AC-12", False),
+        ([], "Meet on Monday", "Meet on Friday", False),
+        ([], "Wash and dry", "1. Wash\n2. Dry", True),
+        ([], "It is −20 outside", "20 degrees", False),
         (NAMES, "di wu", "Wu, D.", True),
         (NAMES, "di wu", "Di, W.", False),
         (NAMES, "di wu", "Wo, D.", False),

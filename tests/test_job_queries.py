@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import sqlite3
 
 import pytest
@@ -27,6 +28,8 @@ TAUGHT = {
     "The newest order": "SELECT id FROM orders ORDER BY year DESC LIMIT 1",
     "Orders of the year 2030": "SELECT id FROM orders WHERE year >= 2030 AND year < 2031",
     "The first order over 1": "SELECT id FROM orders WHERE total > 1 LIMIT 1",
+    "Orders dated 2030": "SELECT id FROM orders WHERE CAST(year AS TEXT) LIKE '2030%'",
+    "Rank 2 by total": "SELECT id, total FROM orders ORDER BY 2 DESC LIMIT 1 OFFSET 1",
     "Ids in york": "SELECT id FROM orders WHERE lower(city) = 'york'",
 }
 FROM_THE_MODEL = "SELECT id FROM orders"
@@ -59,6 +62,7 @@ def test_a_question_that_differs_in_values_or_in_known_rewordings_is_guessed(tea
     for question, ending in {
         "which orders have a total above 2.5": "total > 2.5",
         "Show me the orders that have a total above 200.": "total > 200",
+        "Orders dated 2031": "'2031%'",
         "How many orders are from York?": "city = 'York'",
         "How many purchases are from York?": "city = 'York'",
     }.items():
@@ -82,6 +86,8 @@ def test_any_other_difference_goes_to_the_model(teach):
         "Orders of the year 2032",
         "The first order over 2",
         "Ids in Leeds",
+        "Orders dated 31",
+        "Rank 1 by total",
     ]:
         answer = ask(question)
         assert (answer["answer"], answer["source"]) == (FROM_THE_MODEL, "model"), question
@@ -167,6 +173,18 @@ SPACED = "SELECT id\nFROM orders\n\nWHERE total > 1000"
         ("SELECT * FROM `orders`", "SELECT * FROM `orders`"),
         ("SELECT id FROM orders WHERE city = 'a;\n\nb'", "SELECT id FROM orders WHERE city = 'a;\n\nb'"),
         (f"WITH m AS (\n{MEAN}\n)\n\nSELECT * FROM m", f"WITH m AS (\n{MEAN}\n)\n\nSELECT * FROM m"),
+        (f"<sql>{MEAN}</sql>", MEAN),
+        (f"[SQL] {MEAN} [/SQL]", MEAN),
+        (f"查询如下：{MEAN}。", MEAN),
+        (f"{MEAN}. This gives the mean.", MEAN),
+        (f"{MEAN}; Select is used here.", f"{MEAN};"),
+        (f"{MEAN}\n\nthanks", MEAN),
+        (f"{MEAN}\n\nwhere total is the amount.", MEAN),
+        (f"{MEAN}\n\n=> 596", MEAN),
+        (f"{MEAN} ORDER BY 1\ndesc", f"{MEAN} ORDER BY 1\ndesc"),
+        (f"{MEAN} WHERE city = '</b>. A '", f"{MEAN} WHERE city = '</b>. A '"),
+        (json.dumps({"sql": SPACED}), SPACED),
+        ("> SELECT id\n> FROM orders", "SELECT id\nFROM orders"),
         # A faulty statement stays whole, since a part of it would run.
         (f"{MEAN}\nWHERE total >< 1", f"{MEAN}\nWHERE total >< 1"),
         (f"INSERT INTO means {MEAN}", f"INSERT INTO means {MEAN}"),

@@ -28,7 +28,7 @@ from reflexion_tui.tasks.judges import JudgedTask
 Source = Literal["example", "guess", "model"]
 Listener = Callable[[events.Event], None]
 _REQUEST_CUT = "The model saw only a part of the request. Shorten it, or raise engine.context."
-_RULES = 2  # of reading and checking replies; an outcome that was stored under other rules is not used
+_RULES = 3  # of reading and checking replies; an outcome that was stored under other rules is not used
 
 
 @dataclass(frozen=True)

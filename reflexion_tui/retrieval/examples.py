@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,8 +16,10 @@ from reflexion_tui.retrieval.similarity import Similarity
 # A correction that is at least this like a request counts as nearer than it is, and so outranks older ones.
 LIKE_A_CORRECTION = 0.72
 _CORRECTION_BONUS = 0.15
-_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n|\s[-–—|]+\s")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n|\s[-–—|]+\s")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # Chinese and Japanese go a character at a time
 _LEAST_BOILERPLATE = 4  # words
+_LONG_RUN = 8  # words; so many in a row are a shared passage, even within a sentence
 _SAME_SENTENCE = 0.7  # the share of its pairs of words that the other text has
 _MOST_STRIPPED = 12  # examples
 
@@ -107,7 +109,7 @@ def _row(vectors: Vectors | None, place: int) -> Vectors | None:
 def _own_parts(one: str, other: str) -> tuple[str, str] | None:
     """Each text without the sentences that the other has too. None if those are few, or all of either."""
     first, second = _own_sentences(one, other), _own_sentences(other, one)
-    if first and second and len(one.split()) - len(first.split()) >= _LEAST_BOILERPLATE:
+    if first and second and len(_WORD.findall(one)) - len(_WORD.findall(first)) >= _LEAST_BOILERPLATE:
         return first, second
     return None
 
@@ -116,9 +118,29 @@ def _own_sentences(text: str, other: str) -> str:
     """A name or a number may differ between two copies of a sentence."""
     theirs = _word_pairs(_SENTENCE_END.split(other))
     sentences = ((each, _word_pairs([each])) for each in _SENTENCE_END.split(text))
-    return " ".join(each for each, pairs in sentences if len(pairs & theirs) < _SAME_SENTENCE * len(pairs))
+    own = " ".join(each for each, pairs in sentences if len(pairs & theirs) < _SAME_SENTENCE * len(pairs))
+    rest = _without_long_runs(own or text, other)
+    # What is left of a near copy says too little.
+    return rest if len(_WORD.findall(rest)) > 1 and (own or rest != text) else own
+
+
+def _without_long_runs(text: str, other: str) -> str:
+    theirs, kept, end = {words for words, _, _ in _runs(other)}, [], 0
+    for words, start, stop in _runs(text):
+        if words in theirs:
+            kept.append(text[end:start])
+            end = stop
+    return "".join([*kept, text[end:]])
+
+
+def _runs(text: str) -> Iterator[tuple[tuple[str, ...], int, int]]:
+    """Each long run of words, with its start and its end."""
+    words = list(_WORD.finditer(text))
+    for place in range(len(words) - _LONG_RUN + 1):
+        run = words[place : place + _LONG_RUN]
+        yield tuple(word[0] for word in run), run[0].start(), run[-1].end()
 
 
 def _word_pairs(sentences: Sequence[str]) -> set[tuple[str, str]]:
-    words = (re.findall(r"\w+", each.casefold()) for each in sentences)
+    words = (_WORD.findall(each.casefold()) for each in sentences)
     return {pair for each in words if each for pair in itertools.pairwise(["", *each, ""])}

@@ -7,17 +7,16 @@ from typing import Any
 
 from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.constraint import JsonSchema
-from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, Unreadable, token_limit
 from reflexion_tui.jobs.shapes.replies import json_objects, spelled_as
-from reflexion_tui.jobs.shapes.spans import WORD, as_written, is_copied, spans_of
+from reflexion_tui.jobs.shapes.spans import WORD, as_written, cuts_a_number, is_copied, spans_of
 from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.shapes.tagger import Tagger
 from reflexion_tui.jobs.shapes.telling import holds_labels
 from reflexion_tui.jobs.shapes.voting import Vote
-from reflexion_tui.jobs.values import as_json, as_text, read_values
+from reflexion_tui.jobs.values import as_json, as_text
 from reflexion_tui.tables.table import loose_name
 
 _SHOWN = 4
@@ -81,9 +80,16 @@ class FieldsShape(Shape):
         for place, vote in self._votes.items():
             result = vote.on(request)
             values[place], score, trust = result.ranked[0], min(score, result.score), min(trust, result.trust)
+        if any(self._cuts_a_number(request, place, value) for place, value in values.items()):
+            return values, None, Trust(0.0, "The examples point to a piece of a number.")
         if self._copied and not Tagger.reads_all_of(request):
             return values, None, Trust(0.0, "The request is too long for the examples to vouch for.")
         return values, score, trust
+
+    def _cuts_a_number(self, request: str, place: int, value: str) -> bool:
+        """Unless that is the job, as where the euros and the cents are two fields."""
+        by_examples = (cuts_a_number(each.text, each.outputs[place]) for each in self.index.examples)
+        return place in self._copied and cuts_a_number(request, value) and not any(by_examples)
 
     async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
         request = "\n".join(inputs)
@@ -136,33 +142,32 @@ class FieldsShape(Shape):
 
     def _fields_in(self, reply: str) -> list[Mapping[str, object]]:
         """By their loose names. They may be wrapped in an object, or stand on lines of `name: value`."""
-        outer = json_objects(reply)
-        inner = [value for each in outer for value in each.values() if isinstance(value, dict)]
         names = set(map(loose_name, self.job.outputs))
-        if outer:
-            keyed = [{loose_name(key): value for key, value in each.items()} for each in (*outer, *inner)]
+        if objects := json_objects(reply):
+            keyed = [{loose_name(key): value for key, value in each.items()} for each in objects]
             # A field that is left out is empty, unless a key of another name may hold it.
             return [each for each in keyed if names <= each.keys() or (each and each.keys() <= names)]
-        try:
-            lines = re.sub(r"(?m)^[-* ]+|\*\*|^```.*", "", reply)
-            return [
-                dict(
-                    zip(map(loose_name, self.job.outputs), read_values(self.job.outputs, lines), strict=True)
-                )
-            ]
-        except BadInput:
-            return []
+        lines = re.findall(r"(?m)^[-* ]*([^:=\n]+)[:=](.*)", reply.replace("**", ""))
+        named = [(loose_name(name), value) for name, value in lines if loose_name(name) in names]
+        # Free text may go on over several lines, and a field that is given twice is not plainly given.
+        is_whole = not self._supports or len(named) == len(reply.strip().splitlines())
+        return [dict(named)] if named and is_whole and len(dict(named)) == len(named) else []
 
     def _outputs_in(self, inputs: Values, fields: Mapping[str, object]) -> Values:
         request, outputs = "\n".join(inputs), []
         for place, name in enumerate(self.job.outputs):
-            value = as_text(fields.get(loose_name(name)))
+            given = fields.get(loose_name(name))
+            if isinstance(given, list) and len(given) <= 1 and place not in self._supports:
+                given = given[0] if given else None
+            value = as_text(given)
             if place in self._labels:
                 allowed, fault = spelled_as(value, self._labels[place]), "is none of its labels"
             elif place in self._copied:
                 allowed, fault = as_written(request, value), "must be copied exactly from the text"
             else:
                 allowed, fault = value, ""
+            if allowed and self._cuts_a_number(request, place, allowed):
+                raise Unreadable(f"The {name} is only a piece of a number in the text.")
             if allowed is None and (
                 value.casefold() not in _NOTHING or "" not in self._labels.get(place, [""])
             ):

@@ -48,7 +48,7 @@ class SqlShape(Shape):
         for match in (*fitting, *matches):
             by_query.setdefault(match.example.outputs, match.example)
         shown = tuple(by_query.values())[:_SHOWN]
-        if fitting:
+        if fitting and fitting[0].is_sound:
             score = _score(fitting)
             trust = Trust.of(score, "The examples do not settle which query this wording means.")
             return Guess(fitting[0].example.outputs, score, trust, shown)

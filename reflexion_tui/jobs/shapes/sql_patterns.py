@@ -17,6 +17,7 @@ from reflexion_tui.retrieval.examples import ExampleIndex
 _FIGURE = re.compile(r"(?<![\w.])[0-9]+(?:[-/:.,'][0-9]+)*+(?!\w)")
 _PLAIN_NUMBER = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+(\.[0-9]+)?")  # 1.500 may be a thousand
 _WORD = re.compile(r"\w+")
+_COLUMN_NUMBER = re.compile(r"(?i)\bby\s+(?:[^()]*,\s*)?$")
 _BLANK = "x"
 _MOST_WORDS_IN_A_VALUE = 6
 _MOST_MENTIONS = 5
@@ -40,6 +41,7 @@ class Match(NamedTuple):
     adapted: bool
     # How many harmless edits lead from its wording to the question's. None if any may change the meaning.
     rewordings: int | None = None
+    is_sound: bool = True  # each new value means in the query what the old one did
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,15 @@ class _Slot:
             # The column may lack a value, as that of rivers lacks a dry state, which related columns hold.
             return column in other.kinds or len(self.mention.kinds & other.kinds) > 1
         return bool(self.mention.kinds & other.kinds)
+
+    def keeps_its_meaning(self, other: Mention, query: str) -> bool:
+        """Not if `'03'` becomes `'7'`, since texts compare by their digits; nor in `ORDER BY 2`."""
+        old, new = self.mention.value, other.value
+        is_reshaped = old.isdigit() and len(old) != len(new)
+        return old == new or not any(
+            _COLUMN_NUMBER.search(query[: place.start]) if place.is_number else is_reshaped
+            for place in self.places
+        )
 
 
 class Patterns:
@@ -80,7 +91,9 @@ class Patterns:
                 slots, similarity = self._slots[near.place], near.similarity - _UNUSED_MENTION * len(unused)
                 if len(slots) == len(used) and all(map(_Slot.takes, slots, used)):
                     adapted = _adapted(near.example, slots, used)
-                    match = Match(adapted, similarity, True, self._count_rewordings(blanked, near.place))
+                    query, rewordings = near.example.outputs[0], self._count_rewordings(blanked, near.place)
+                    is_sound = all(map(_Slot.keeps_its_meaning, slots, used, itertools.repeat(query)))
+                    match = Match(adapted, similarity, True, rewordings, is_sound)
                 else:
                     match = Match(near.example, similarity - _NOT_ADAPTED, False)
                 found[near.place].append(match)

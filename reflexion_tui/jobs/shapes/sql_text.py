@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from reflexion_tui.jobs.shapes.replies import json_objects
 from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.syntax import UNKNOWN
 
@@ -34,6 +35,8 @@ _CLAUSE_WORDS = (
     "|union|intersect|except|window|as|asc|desc|in|between|like|is|case|when|then|else|end|select"
 )
 _GOES_ON = re.compile(rf"\s*(?:(?P<word>{_CLAUSE_WORDS})\b(?!:)|[,)=<>!+]|--)", re.IGNORECASE)
+# No SQL has these outside its texts: a closing tag, an arrow, a table's rule, or a sentence's end.
+_NOT_SQL = re.compile(r"</|<\||\[/|=>|\+--|[。”»]|(?<=\S)\. +[A-Z][a-z]* ")
 _SYNTAX_ERRORS = ("syntax error", "incomplete input", "unrecognized token")
 _MOST_ENDS = 200  # that are tried for one query
 
@@ -114,7 +117,9 @@ def _code_tokens(query: str) -> list[re.Match[str]]:
 def query_in(reply: str) -> str:
     """The first query, whole and alone. A faulty one stays whole too, since a part of it might run."""
     texts = [block.code for block in blocks(reply, UNKNOWN)]
-    statements = [next(_statements(text), None) for text in (*texts, reply)]
+    values = [value for each in json_objects(reply) for value in each.values() if isinstance(value, str)]
+    in_json = [value for value in values if _STATEMENT.match(value.lstrip())]
+    statements = [next(_statements(text), None) for text in (*in_json, *texts, reply)]
     found = [statement for statement in statements if statement]
     queries = [each for each in found if (start := _STATEMENT.match(each)) and start["query"]]
     return next(iter([*queries, *found]), texts[0].strip())
@@ -124,6 +129,8 @@ def _statements(text: str) -> Iterator[str]:
     for start in _STATEMENT.finditer(text):
         before, rest = text[: start.start()].rpartition("\n")[2], text[start.start() :]
         if not before.lstrip().startswith("--") and not _is_prose(before, rest.partition("\n")[0].strip()):
+            if before.startswith(">"):
+                rest = re.sub(r"(?m)^> ?", "", rest)
             wrapping = re.search(r"[`*_\"']+(?=(?:sql )?$)", before)
             yield _up_to_its_end(rest, wrapping[0] if wrapping else "")
 
@@ -137,7 +144,7 @@ def _is_prose(before: str, line: str) -> bool:
     is_sentence = line.rstrip("*").endswith((":", ".", "!")) or bool(
         _STATEMENT.search(line.partition(": ")[2])
     )
-    if re.search(r"(?i)\bfrom\b", line) and _parses(line.rstrip(".")):
+    if re.search(r"(?i)\bfrom\b", line) and _parses(_NOT_SQL.split(line)[0].rstrip(".")):
         return False
     return is_sentence or not (opens_a_clause or first_word.isupper())
 
@@ -146,8 +153,12 @@ def _up_to_its_end(text: str, wrapping: str) -> str:
     """`wrapping` is the Markdown or the quote that was opened just before it."""
     for token in TOKEN.finditer(text):
         if token[0] == ";" and _parses(text[: token.end()]):
-            is_one_of_several = _STATEMENT.match(text[token.end() :].lstrip(" \t"))
+            rest = text[token.end() :].partition("\n")[0].strip()
+            is_one_of_several = _STATEMENT.match(rest) and not _is_prose("", rest)
             return text.strip() if is_one_of_several else text[: token.end()]
+        if _NOT_SQL.match(text, token.start()):
+            text = text[: token.start()]
+            break
     closing = f"|(?={re.escape(wrapping[::-1])})" if wrapping else ""
     ends = [end.start() for end in re.finditer(rf"(?m)(?<=\S)(?:(?=\.?[ \t]*$){closing})", text)]
     whole = [end for end in ends[:_MOST_ENDS] if _parses(text[:end]) and not _ends_in_prose(text[:end])]
@@ -159,7 +170,9 @@ def _up_to_its_end(text: str, wrapping: str) -> str:
 def _ends_in_prose(query: str) -> bool:
     """SQLite takes a lone word such as "Done" for an alias, and "- Enjoy" for a subtraction."""
     before, _, last_line = query.rpartition("\n")
-    return bool(re.fullmatch(r"[-* ]*[A-Z][a-z]+", last_line)) and _parses(before)
+    remark = r"[-* ]*[A-Z][a-z]+|As \w+|[^\W\d]+"
+    is_keyword = last_line.strip().lower() in ("asc", "desc", "isnull", "notnull")
+    return bool(re.fullmatch(remark, last_line)) and not is_keyword and _parses(before)
 
 
 def _goes_on(query: str, rest: str) -> bool:
@@ -168,7 +181,8 @@ def _goes_on(query: str, rest: str) -> bool:
     if not following or not following["word"]:
         return bool(following)
     is_repeat = following["word"].lower() == "select"
-    return not is_repeat and (not following["word"].istitle() or query.split()[0].istitle())
+    is_sentence = re.fullmatch(r"[\w ,'’]+[.!]", rest.strip().partition("\n")[0])
+    return not (is_repeat or is_sentence) and (not following["word"].istitle() or query.split()[0].istitle())
 
 
 def _parses(statement: str) -> bool:

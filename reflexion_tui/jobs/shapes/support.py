@@ -3,7 +3,9 @@
 import calendar
 import functools
 import itertools
+import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +17,10 @@ from reflexion_tui.learning.mentions import in_digits
 _NUMBER = re.compile(
     r"(?:(?<![^\s(=])-)?(?:(?<![\d,])\d{1,3}(?:,\d{3})+(?!,?\d)(?:\.\d+)?|(?<![\d.])\d+\.\d+(?!\.?\d)|\d+)"
 )
+_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(?:\d{1,3}(?:\.\d{3})+,\d+|\d+,\d{1,2})(?![,.]?\d)")
+_LIST_MARK = re.compile(r"(?m)^ *\d{1,2}[.)] (?=\D)")
+_QUANTITY = re.compile(rf"({_NUMBER.pattern}) ?([^\W\d_]*)")
+_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|https?://\S*[\w/]|\b[A-Z]{2,}-\d+")
 _JOINER = re.compile(r"[ .:/()-]{1,2}")  # between the groups of a telephone number or a date
 _LETTERS = re.compile(r"[^\W\d_]+")
 _MONTHS = {
@@ -23,35 +29,69 @@ _MONTHS = {
     for number, name in enumerate(names)
     if name
 }
+_CALENDAR = [{name.lower() for name in names} for names in (calendar.month_name, calendar.day_name)]
 _FEWEST_FOR_A_HABIT = 3  # examples
 _MOSTLY = 0.8
+_LEEWAY = 0.6  # between the shares of their words that two answers copy
 _MOST_EXAMPLES = 40
 _LONGEST_FIGURE = 40  # digits; a longer one is a list of numbers
 _LONGEST_FORMULA = 80  # characters; a longer answer is prose
+_LOCAL_NUMBER = 7  # the last digits of a telephone number, which no way of writing it changes
 _LONGEST_PREFIX = 3  # digits, as of a country's code
 
 
 class Support:
     def __init__(self, taught: Sequence[tuple[str, str]], told: str) -> None:
         """`taught` are requests with their right answers, and `told` is the job's instruction."""
-        self._taught, self._told = taught[-_MOST_EXAMPLES:], _numbers(told)
+        self._told = _numbers(told)
+        self._taught = [(_plainly(request), _plainly(answer)) for request, answer in taught[-_MOST_EXAMPLES:]]
 
     def trust(self, request: str, answer: str) -> Trust:
-        if invented := _invented(answer, [*_stated(request), *self._told, *self._constants]):
+        request, answer = _plainly(request), _plainly(answer)
+        if (conversion := self._conversion(request, answer)) is not None:
+            return conversion
+        if invented := _invented(answer, request, [*self._told, *self._constants]):
             return Trust(0.1, f"The request does not have the number {shorten(invented[0], 40)}.")
+        if (altered := _altered(request, answer)) and not any(_altered(*each) for each in self._taught):
+            return Trust(
+                0.2, f"'{shorten(altered[0], 40)}' is not the same in the request and in the answer."
+            )
         if doubt := self._unlike_the_examples(request, answer):
             return Trust(0.3, doubt)
+        if answer.split() == request.split() and not any(
+            one.split() == other.split() for one, other in self._taught
+        ):
+            return Trust(0.3, "It only repeats the request.") if self._taught else Trust(0.55)
         words = _words(answer)
         known = _words(request).union(*(_words(right) for _, right in self._taught))
         return Trust(0.55 + 0.4 * len(words & known) / len(words) if words else 0.9)
+
+    def _conversion(self, request: str, answer: str) -> Trust | None:
+        """For a job that converts one quantity, if its examples show the rate between these two units."""
+        if not self._computes or not (ours := _rate(request, answer)):
+            return None
+        rates = [rate for each in self._taught if (rate := _rate(*each)) and rate[0] == ours[0]]
+        if not rates or not all(math.isclose(rate, rates[0][1]) for _, rate in rates):
+            return None
+        if not math.isclose(ours[1], rates[0][1]):
+            return Trust(0.1, "The examples convert this unit at another rate.")
+        return Trust(0.95 - 0.3 / len(rates))
 
     def _unlike_the_examples(self, request: str, answer: str) -> str:
         if len(self._taught) < _FEWEST_FOR_A_HABIT:
             return ""
         if self._computes and _numbers(answer):
             return "This job works its numbers out, and nothing has checked this one."
-        if (dropped := _dropped(request, answer)) and not any(_dropped(*each) for each in self._taught):
+        numbered = [each for each in self._taught if _numbers(each[0])]
+        if (
+            (dropped := _dropped(request, answer))
+            and numbered
+            and not any(_dropped(*each) for each in numbered)
+        ):
             return f"The number {shorten(dropped[0], 40)} is left out, though the examples keep every number."
+        shares = [_share_copied(*each) for each in self._taught]
+        if not min(shares) - _LEEWAY <= _share_copied(request, answer) <= max(shares) + _LEEWAY:
+            return "It has far more or far fewer of the request's words than the examples' answers have."
         if not self._forms:
             return ""
         if _form(answer) not in self._forms:
@@ -68,17 +108,16 @@ class Support:
         """Numbers that the examples add to their requests as a rule, such as a country's code."""
         added: Counter[str] = Counter()
         for request, answer in self._taught:
-            stated = _stated(request)
-            invented = _invented(answer, stated)
+            invented = _invented(answer, request, [])
             prefixes = {each[:end] for each in invented for end in range(1, _LONGEST_PREFIX + 1)}
-            completing = {each for each in prefixes if not _invented(answer, [*stated, each])}
+            completing = {each for each in prefixes if not _invented(answer, request, [each])}
             added.update({*invented, *completing})
         return [number for number, count in added.items() if count >= max(2, 0.6 * len(self._taught))]
 
     @functools.cached_property
     def _computes(self) -> bool:
         given = [*self._told, *self._constants]
-        copied = sum(not _invented(answer, [*_stated(request), *given]) for request, answer in self._taught)
+        copied = sum(not _invented(answer, request, given) for request, answer in self._taught)
         return copied < _MOSTLY * len(self._taught)
 
     @functools.cached_property
@@ -97,6 +136,13 @@ class Support:
         return {word for word, count in added.items() if count >= _MOSTLY * len(self._taught)}
 
 
+def _plainly(text: str) -> str:
+    """With ASCII digits and signs, decimal points for decimal commas, and no numbers on a list's items."""
+    text = re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text.replace("−", "-"))
+    text = _DECIMAL_COMMA.sub(lambda number: number[0].replace(".", "").replace(",", "."), text)
+    return _LIST_MARK.sub("", text) if len(_LIST_MARK.findall(text)) > 1 else text
+
+
 def _numbers(text: str) -> list[str]:
     return [_plain(number) for number in _NUMBER.findall(text)]
 
@@ -106,12 +152,16 @@ def _plain(number: str) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
-def _stated(request: str) -> list[str]:
-    """Its numbers, those in English words and the numbers of its months too."""
-    in_digits_too = _numbers(request)
-    in_words = Counter(_numbers(in_digits(request))) - Counter(in_digits_too)
-    months = [_MONTHS[word] for word in _LETTERS.findall(request.lower()) if word in _MONTHS]
-    return [*in_digits_too, *in_words.elements(), *months]
+@functools.lru_cache(maxsize=8)
+def _in_words(text: str) -> list[str]:
+    """The numbers that it spells out in English."""
+    return list((Counter(_numbers(in_digits(text))) - Counter(_numbers(text))).elements())
+
+
+def _implied(request: str) -> list[str]:
+    """Its numbers in words, and those of its months. Without a digit, "may" is no month."""
+    words = _LETTERS.findall(request.lower()) if _numbers(request) else []
+    return [*_in_words(request), *(_MONTHS[word] for word in words if word in _MONTHS)]
 
 
 def _figures(text: str) -> list[list[str]]:
@@ -126,15 +176,53 @@ def _figures(text: str) -> list[list[str]]:
     return figures
 
 
-def _invented(text: str, stated: Sequence[str]) -> list[str]:
-    """Its numbers that are not among those stated, however their digits are grouped or padded."""
+def _invented(answer: str, request: str, given: Sequence[str]) -> list[str]:
+    """Its numbers that are neither given nor in the request, however digits are grouped or padded."""
+    implied = _implied(request)
+    stated = [*_numbers(request), *implied, *given]
     values = {each.lstrip("0") for each in stated}
-    invented = []
-    for figure in _figures(text):
+    # A date in words is spread over its sentence. Other numbers that stand apart do not make one.
+    sources = [stated] if implied else [[*figure, *given] for figure in _figures(request)]
+    # A small number in words, such as "one", is often no count.
+    invented = [each for each in _in_words(answer) if len(each) > 1 and each not in values]
+    for figure in _figures(answer):
         strange = [number for number in figure if number.lstrip("0") not in values]
-        if strange and not _is_regrouped(figure, stated):
+        if strange and not any(_is_regrouped(figure, source) for source in sources):
             invented += strange
     return invented
+
+
+def _altered(request: str, answer: str) -> list[str]:
+    """What should be copied whole, and is not: an address, a code, a day, a month, a number in groups."""
+    altered = [each for each in _ADDRESS.findall(answer) if each.casefold() not in request.casefold()]
+    asked, answered = _words(request), _words(answer)
+    for names in _CALENDAR:
+        if (asked & names) - answered - {"may"}:
+            altered += sorted((answered & names) - asked - {"may"})
+    numbers = _numbers(answer)
+    for figure in _figures(request):
+        groups = [number for number in figure if len(number) >= 3 and number.isdigit()]
+        is_one_number = len(groups) > 1 or {len(number) for number in figure[1:]} == {3}
+        if (
+            is_one_number
+            and set(groups) & set(numbers)
+            and "".join(figure)[-_LOCAL_NUMBER:] not in "".join(numbers)
+        ):
+            altered.append(" ".join(figure))
+    return altered
+
+
+def _rate(request: str, answer: str) -> tuple[tuple[str, str], float] | None:
+    """If each has one number: their units, and the factor between the numbers."""
+    given, made = _QUANTITY.findall(request), _numbers(answer)
+    if len(given) != 1 or len(made) != 1 or not (amount := float(_plain(given[0][0]))):
+        return None
+    return (given[0][1], _NUMBER.sub("", answer)), float(made[0]) / amount
+
+
+def _share_copied(request: str, answer: str) -> float:
+    words = _words(answer)
+    return 1 - len(_foreign_words(request, answer)) / len(words) if words else 0.5
 
 
 def _is_regrouped(figure: Sequence[str], stated: Sequence[str]) -> bool:

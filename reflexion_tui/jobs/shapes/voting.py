@@ -10,6 +10,7 @@ import numpy
 from reflexion_tui.core.vectors import Vectors
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW
 from reflexion_tui.jobs.shapes.base import Trust
+from reflexion_tui.jobs.shapes.replies import NEGATION
 from reflexion_tui.retrieval.examples import LIKE_A_CORRECTION, ExampleIndex, Neighbour
 from reflexion_tui.search import terms
 
@@ -20,6 +21,8 @@ _CLEAR_MARGIN = 0.5  # between the first label's score and the second's
 _TELLING = 0.2  # the score at which a request's own sentences outweigh those that it shares with an example
 _MISTAKES_ALLOWED = 0.05  # of the answers that are called sure
 _MOST_TRIED = 600  # examples, for seeing how the vote does on this job
+_UNRELATED = 0.2  # unrelated texts are less alike than this, in a language that the embedding model knows
+_LEAST_KNOWN = 0.34  # of a request's words, in a language that it does not know
 _RELATED = (0.3, 0.45)  # the least and the most similarity to an example that a request may be asked to have
 
 
@@ -65,21 +68,25 @@ class Vote:
         order = numpy.argsort(-scores, kind="stable")
         ranked = [self.labels[number] for number in order]
         if voters and voters[0].is_like_correction:
-            return self._following(voters, ranked)
+            return self._following(request, voters, ranked)
         margin = float(scores[order[0]] - (scores[order[1]] if len(order) > 1 else 0))
         score, standard = min(margin / _CLEAR_MARGIN, 1), self._standard
         if similarity < standard.similarity:
             confidence = min(score, DOUBTFUL_BELOW) * max(similarity, 0) / standard.similarity
             return Result(ranked, confidence, Trust(confidence, "No example is like this request."), voters)
         confidence = min(DOUBTFUL_BELOW * margin / standard.margin, 1)
+        if self._is_foreign and self._share_known(request, ranked[0], voters) < _LEAST_KNOWN:
+            trust = Trust(confidence * DOUBTFUL_BELOW / 2, "The label's examples have few of its words.")
+            return Result(ranked, score, trust, voters)
         return Result(ranked, score, Trust.of(confidence, "The examples favour no label clearly."), voters)
 
-    def _following(self, voters: Sequence[Neighbour], ranked: Sequence[str]) -> Result:
+    def _following(self, request: str, voters: Sequence[Neighbour], ranked: Sequence[str]) -> Result:
         """A correction outranks older examples. It is the surer, the more the request is its own."""
         label = self._label(voters[0])
         rival = max((each.similarity for each in voters if self._label(each) != label), default=0)
         likeness = (voters[0].similarity - LIKE_A_CORRECTION) / (1 - LIKE_A_CORRECTION)
-        confidence = min(0.3 + likeness, 1) if voters[0].similarity >= rival else 0.3
+        is_denied = bool(NEGATION.search(request)) != bool(NEGATION.search(voters[0].example.text))
+        confidence = min(0.25 + likeness, 1) if voters[0].similarity >= rival and not is_denied else 0.25
         trust = Trust.of(confidence, "It follows a correction that is only partly like this request.")
         return Result(sorted(ranked, key=lambda each: each != label), 1.0, trust, voters, True)
 
@@ -109,6 +116,17 @@ class Vote:
         )
         asked = set(terms(request))
         return len(asked.intersection(known)) / max(len(asked), 1)
+
+    @functools.cached_property
+    def _is_foreign(self) -> bool:
+        """To the embedding model, any two texts in a language other than English are much alike."""
+        vectors, examples = self._index.similarity.vectors, self._index.examples[:_VOTERS]
+        text = " ".join(each.text[:500] for each in examples)
+        # Of English, a third or more are stop words, which are no terms.
+        if vectors is None or len(terms(text)) < 0.8 * len(re.findall(r"\w+", text)):
+            return False
+        similarities = vectors[:_VOTERS] @ vectors[:_VOTERS].T
+        return len(examples) > 1 and bool(numpy.quantile(similarities, 0.25) > _UNRELATED)
 
     @functools.cached_property
     def _standard(self) -> _Standard:
