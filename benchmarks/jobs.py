@@ -63,7 +63,11 @@ async def answer_test_rows(job: OpenJob, test: Path) -> float:
         await agree(knowledge.index.nearest(row.text, 1)[0].example.outputs, row.outputs) for row in rows
     ]
     guesses = [(knowledge.guess(row.inputs), row.outputs) for row in rows]
-    guessed = [await agree(guess.outputs, right) for guess, right in guesses if guess.score is not None]
+    guessed = [
+        await agree(guess.outputs, outputs)
+        for guess, outputs in guesses
+        if guess.outputs and guess.score is not None
+    ]
     report(
         f"{job.name}, right",
         f"{sum(right)} of {len(rows)}; the guess alone {sum(guessed)}; copying {sum(copied)}",
