@@ -172,6 +172,15 @@ def test_fields_are_read_whatever_their_wrapping(teach, ask, server, reply, outp
     assert (list(answer["outputs"].values()) if answer["source"] == "model" else None) == outputs
 
 
+def test_a_few_examples_vouch_for_fields_only_in_their_own_wording(teach, ask, server):
+    names = ["Ada Lee", "Bo Kim", "Cy Oh", "Di Wu", "Ed Ng", "Fay Orr", "Gus Poe", "Hal Roy"]
+    rows = "".join(f"Table for {n} under {name},{name},{n}\n" for n, name in enumerate(names))
+    teach(f"text,name,people\n{rows}", "--input", "text", "--output", "name,people")
+    server.script = Script('{"name": "Flo Ray", "people": "9"}')
+    assert not ask("Table for 9 under Flo Ray").json[0]["doubtful"]
+    assert ask("No table for 9 under Flo Ray").json[0]["doubtful"]
+
+
 def test_a_cut_reply_gets_more_room_and_is_never_sound(ask, cli, server, home):
     cli("learn", "--job", "j", "--instruction", "Translate into German.")
     request = "The cat sleeps. " * 150

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, Unreadable, token_limit
 from reflexion_tui.jobs.shapes.replies import json_objects, spelled_as
-from reflexion_tui.jobs.shapes.spans import WORD, as_written, cuts_a_number, is_copied, spans_of
+from reflexion_tui.jobs.shapes.spans import WORD, as_written, cuts_a_number, find_span, is_copied, spans_of
 from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.shapes.tagger import Tagger
 from reflexion_tui.jobs.shapes.telling import holds_labels
@@ -48,6 +49,13 @@ class FieldsShape(Shape):
         return Tagger(self.index, self._copied, self._cache)
 
     @functools.cached_property
+    def _wordings(self) -> Counter[str]:
+        return Counter(
+            _wording(each.text, {place: each.outputs[place] for place in self._copied})
+            for each in self.index.examples
+        )
+
+    @functools.cached_property
     def _votes(self) -> dict[int, Vote]:
         return {place: Vote(self.index, place, labels) for place, labels in self._labels.items()}
 
@@ -74,9 +82,12 @@ class FieldsShape(Shape):
     def _predict(self, request: str) -> tuple[dict[int, str], float | None, Trust]:
         """The copied fields and the labels, with the score and the trust of the weakest."""
         values, score = self._tagger.tag(request) if self._copied else ({}, 1.0)
+        # Where examples have the very same words around their values, a few of them are evidence enough.
+        by_wording = score**2 if self._wordings[_wording(request, values)] > 1 else 0
         if self._copied:
             score *= min(len(self.index.examples) / _ENOUGH_EXAMPLES, 1)
-        trust = Trust.of(score**_OVERCONFIDENCE, "The examples do not show clearly which words to copy.")
+        confidence = max(score**_OVERCONFIDENCE, by_wording)
+        trust = Trust.of(confidence, "The examples do not show clearly which words to copy.")
         for place, vote in self._votes.items():
             result = vote.on(request)
             values[place], score, trust = result.ranked[0], min(score, result.score), min(trust, result.trust)
@@ -205,3 +216,11 @@ class FieldsShape(Shape):
         if place in self._copied and len(spans) <= _MOST_SPANS:
             return {"enum": ["", *spans]}
         return {"type": "string"}
+
+
+def _wording(text: str, values: Mapping[int, str]) -> str:
+    """With a mark for its field in place of each value."""
+    for place, value in sorted(values.items()):
+        if span := find_span(text, value):
+            text = f"{text[: span[0]]}{chr(0xE000 + place)}{text[span[1] :]}"
+    return text.casefold()
