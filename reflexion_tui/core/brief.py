@@ -21,5 +21,3 @@ class Brief:
     worked: tuple[tuple[str, str], ...] = ()  # requests and replies that show the form of a reply
     may_be_cut: bool = False  # the start of a reply is of use without its end
     needs_whole_reply: bool = False  # the answer is made of all of it, so no cut is harmless
-    takes_line_edits: bool = False  # the evaluator has a workbench
-    likely: str = ""  # text that the reply may repeat, which makes it quicker to write

@@ -9,7 +9,6 @@ from reflexion_tui.core.model import Role
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trajectory import Trajectory
 from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.core.workbench import Workbench
 
 
 class Services(Protocol):
@@ -38,10 +37,6 @@ class Evaluator(ABC):
 
     @abstractmethod
     def brief(self) -> Brief: ...
-
-    def workbench(self) -> Workbench | None:
-        """Where small edits can be tried, for an evaluator whose brief takes them."""
-        return None
 
     def extract(self, reply: str) -> str:
         """The answer within a reply."""

@@ -22,7 +22,6 @@ class Plan:
     turns: tuple[Message, ...] = ()  # a conversation that follows the task
     likely: str = ""  # text that the reply may repeat, which makes it quicker to write
     actor: "Actor | None" = None  # makes this attempt, in place of the task's usual one
-    line_edits: bool = False  # try a batch of small edits, in place of one reply
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)

@@ -97,10 +97,7 @@ class Auto(Reflexion):
 
     def aids(self, failure: Trial) -> list[Remedy]:
         """The remedies that help one trial and leave no lesson. A kind of task may add its own."""
-        aids = [showing(failure.verdict.examples)] if failure.verdict.examples else []
-        if self.task_brief().takes_line_edits:
-            aids.append(Remedy("edit lines", 10, 10, lambda plan: plan.but(line_edits=True)))
-        return aids
+        return [showing(failure.verdict.examples)] if failure.verdict.examples else []
 
     def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:
         """The earliest, since a poor lesson can hide what the first trial showed."""

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from reflexion_tui.actors.line_edits import LineEditActor
 from reflexion_tui.actors.one_reply import OneReplyActor
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator
@@ -20,6 +19,7 @@ from reflexion_tui.tasks.judges import Combined, JudgedTask, judges_of
 from reflexion_tui.tasks.open import OpenEvaluator
 from reflexion_tui.tasks.qa.evaluator import QaEvaluator, QaTask
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator, RepoTask
+from reflexion_tui.tasks.repo.repair.line_edits import RepoAuto
 from reflexion_tui.tasks.toolkit import Toolkit
 
 
@@ -34,7 +34,7 @@ class Kind(NamedTuple):
 KINDS = {
     "code": Kind(CodeTask, CodeEvaluator, strategies={"auto": CodeEvaluator.auto}),
     "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor),
-    "repo": Kind(RepoTask, RepoEvaluator, LineEditActor),
+    "repo": Kind(RepoTask, RepoEvaluator, strategies={"auto": RepoAuto}),
     "game": Kind(GameTask, GameEvaluator, Player, {"auto": Replanning, "reflexion": Replanning}),
     "open": Kind(JudgedTask, None),
 }

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from reflexion_tui.core.python import UNKNOWN, literal
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.tasks.code.differences import Difference, differences, noun, spell
+from reflexion_tui.tasks.python_parsing import UNKNOWN, literal
 
 RAISE = "raise "  # begins an expectation that is an exception
 _LONGEST_CONSTANT = 30

@@ -5,9 +5,9 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
-from reflexion_tui.core.python import UNKNOWN
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.tasks.code.diagnosis import Case
+from reflexion_tui.tasks.python_parsing import UNKNOWN
 
 Call = tuple[list[Any], str]  # the arguments, and the source of the result that is wanted
 Rerun = Callable[[Sequence[Call]], Awaitable[Sequence[Check]]]

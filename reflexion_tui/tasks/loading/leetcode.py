@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from reflexion_tui.core.python import parse
 from reflexion_tui.tasks.code.python import is_self_contained
 from reflexion_tui.tasks.code.python_source import Stub
+from reflexion_tui.tasks.python_parsing import parse
 from reflexion_tui.tasks.syntax import PYTHON, bracket_balance, masked
 
 Record = dict[str, Any]

@@ -5,11 +5,11 @@ import re
 import textwrap
 from typing import Any
 
-from reflexion_tui.core.python import Function, parse
 from reflexion_tui.tasks.code.python_source import Stub, called_names, signature, split_check
 from reflexion_tui.tasks.code.task import PYTHON
 from reflexion_tui.tasks.loading.leetcode import is_leetcode, leetcode_record
 from reflexion_tui.tasks.loading.questions import is_question, question_record
+from reflexion_tui.tasks.python_parsing import Function, parse
 from reflexion_tui.tasks.syntax import syntax_named, top_level
 
 Record = dict[str, Any]

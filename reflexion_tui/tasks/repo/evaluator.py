@@ -21,7 +21,7 @@ from reflexion_tui.tasks.repo.edits.applier import edited
 from reflexion_tui.tasks.repo.edits.placeholders import without_remarks
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 from reflexion_tui.tasks.repo.examination import Examination
-from reflexion_tui.tasks.repo.repair.workbench import RepoWorkbench
+from reflexion_tui.tasks.repo.repair.workbench import Workbench
 from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
 from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
 from reflexion_tui.tasks.repo.testing.command import Command
@@ -89,7 +89,7 @@ class RepoEvaluator(Evaluator):
             self._query = f"{self.task.prompt}\n{examination.failure}"
             names = await examination.choose_files(self.task.id, self._named, self._query)
         self._files = {name: tree.read(name) for name in names}
-        self._workbench = RepoWorkbench(examination, self._files, self.task.prompt.strip(), self._diff)
+        self._workbench = Workbench(examination, self._files, self.task.prompt.strip(), self._diff)
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
@@ -112,10 +112,9 @@ class RepoEvaluator(Evaluator):
             needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
             max_tokens=900,
             rule_opening="The code must",
-            takes_line_edits=bool(self.workbench()),
         )
 
-    def workbench(self) -> RepoWorkbench | None:
+    def workbench(self) -> Workbench | None:
         """Only Python tests that get as far as running can show their lines."""
         has_python = any(name.endswith(".py") for name in self._files)
         has_run = any(not failure.loading for failure in self._examination.before.failures)

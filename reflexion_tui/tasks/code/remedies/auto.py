@@ -7,13 +7,13 @@ from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.example import Example, likeness, request_key
 from reflexion_tui.core.lesson import chosen_tag
 from reflexion_tui.core.plan import Plan
-from reflexion_tui.core.python import parse
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.strategies.auto import Auto
 from reflexion_tui.strategies.remedies import RESAMPLE
 from reflexion_tui.tasks.code.remedies.reflector import PythonReflector
+from reflexion_tui.tasks.python_parsing import parse
 
 _MOST_EXAMPLES = 3  # for one task's scopes; the notebook must stay short enough to read
 _LONGEST_EXAMPLE = 1500  # characters, which every prompt of the tag will have to read

@@ -9,11 +9,11 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.python import UNKNOWN, literal, parse
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
+from reflexion_tui.tasks.python_parsing import UNKNOWN, literal, parse
 
 _OPENING = "```python\ndef convert(result):\n    return"
 _LONGEST_VALUE = 120  # characters

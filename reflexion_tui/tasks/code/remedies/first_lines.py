@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.python import UNKNOWN, literal, parse
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.verdict import Check
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
+from reflexion_tui.tasks.python_parsing import UNKNOWN, literal, parse
 
 _GUARD = "if"
 _MOST_TESTS_SHOWN = 4

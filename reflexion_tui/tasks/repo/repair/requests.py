@@ -39,8 +39,11 @@ class Rewrite(NamedTuple):
             closing="\n```",
             max_tokens=110,
             may_be_cut=True,
-            likely="\n".join(_texts(suspect, self._rest())),
         )
+
+    def likely(self) -> str:
+        """Text that the reply may repeat, which makes it quicker to write."""
+        return "\n".join(_texts(self.suspect, self._rest()))
 
     def edits(self, reply: str) -> Iterator[Change]:
         """The smallest first."""
@@ -94,6 +97,9 @@ class Alternatives(NamedTuple):
             max_tokens=80,
             may_be_cut=True,
         )
+
+    def likely(self) -> str:
+        return ""
 
     def edits(self, reply: str) -> Iterator[Change]:
         statement = self.suspect.statement

@@ -1,7 +1,7 @@
 """The search for a small edit: a batch of suspects at a time, with the tests choosing among the edits."""
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from reflexion_tui.core.brief import Brief
@@ -23,7 +23,7 @@ class _Edit(NamedTuple):
     changes: tuple[tuple[Source, Change], ...] = ()  # what it does to the batch's base
 
 
-class RepoWorkbench:
+class Workbench:
     def __init__(
         self,
         examination: Examination,
@@ -34,14 +34,14 @@ class RepoWorkbench:
         self._examination, self._files, self._goal, self._as_diff = examination, files, goal, as_diff
         # A batch edits its base throughout, so that one lucky edit does not lead the others astray.
         self._base = self._best = _Edit({}, _passing(examination.before))
-        self._requests: dict[Brief, Rewrite | Alternatives] = {}
         self._asked: set[tuple[str, str, str]] = set()
         self._seen: set[tuple[str, str]] = set()
         self._untested: dict[str, set[int]] = {}  # places in the base, by file
         self._tried = 0  # edits, in this batch
         self._has_passed = False
 
-    async def next_batch(self, opens_replies: bool) -> Sequence[Brief]:
+    async def next_batch(self, opens_replies: bool) -> dict[Brief, Rewrite | Alternatives]:
+        """Requests about the likeliest lines that no batch has had. Some need the reply opened for them."""
         self._base = self._best = self._best._replace(changes=())
         self._tried, self._has_passed = 0, False
         sources = [Source(name, text) for name, text in {**self._files, **self._base.changed}.items()]
@@ -54,13 +54,12 @@ class RepoWorkbench:
         failure = feedback(traced, self._files).partition("\n")[0]
         ways = (Rewrite, Alternatives) if opens_replies else (Alternatives,)
         requests = [way(suspect) for way in ways for suspect in chosen]
-        self._requests = {request.brief(self._goal, failure): request for request in requests}
-        return list(self._requests)
+        return {request.brief(self._goal, failure): request for request in requests}
 
-    async def try_out(self, request: Brief, reply: str) -> bool:
-        asked = self._requests[request]
-        source = asked.suspect.source
-        for change in asked.edits(reply):
+    async def try_out(self, request: Rewrite | Alternatives, reply: str) -> bool:
+        """Tests each edit that the reply offers. True once one passes."""
+        source = request.suspect.source
+        for change in request.edits(reply):
             if self._is_worth_a_run(source, source.changed([change])):
                 await self._try_change(source, change)
             if self._has_passed:
@@ -68,6 +67,7 @@ class RepoWorkbench:
         return False
 
     def best_edit(self) -> str:
+        """As a reply to the task. It is empty while no edit has made progress."""
         return f"```diff\n{self._as_diff(dict(self._best.changed))}```" if self._best.changed else ""
 
     def summary(self) -> str:
