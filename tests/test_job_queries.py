@@ -71,6 +71,22 @@ def test_a_question_that_differs_in_values_or_in_known_rewordings_is_guessed(tea
     assert not server.script.prompts
 
 
+def test_a_value_may_end_in_a_sign_or_stand_among_unspaced_words(teach):
+    script = """CREATE TABLE staff(city, skill, pay);
+    INSERT INTO staff VALUES ('北京', 'Go', 9), ('上海', 'C', 5), ('上海', 'C++', 1);"""
+    ask = teach(
+        script,
+        {
+            "Who writes Go?": "SELECT pay FROM staff WHERE skill = 'Go'",
+            "北京工资高于2的员工": "SELECT skill FROM staff WHERE city = '北京' AND pay > 2",
+        },
+    )
+    assert ask("Who writes C++?")["answer"].endswith("'C++'")
+    assert ask("上海工资高于3的员工")["answer"].endswith("'上海' AND pay > 3")
+    for question in ("Who writes C#?", "上海工资低于3的员工", "上海工资高于3万的员工"):
+        assert ask(question)["source"] == "model", question
+
+
 def test_any_other_difference_goes_to_the_model(teach):
     ask = teach()
     quantities = "1,000|1.000|1 000|-20|−20|.5|2k|2 million|1e3|50%|1/2|1_000|٣|10²|100 or 200|minus 5"

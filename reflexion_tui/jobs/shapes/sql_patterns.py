@@ -13,10 +13,12 @@ from reflexion_tui.jobs.shapes.rewording import Rewordings, edits_between, wordi
 from reflexion_tui.jobs.shapes.sql_text import Literal, literals, without_ending
 from reflexion_tui.retrieval.examples import ExampleIndex
 
+_UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese, in which any character may begin a word
+_LETTER = rf"[^\W{_UNSPACED}]"
 # A number or a date, with all that joins its digits. Only one of the same form takes an example's place.
-_FIGURE = re.compile(r"(?<![\w.])[0-9]+(?:[-/:.,'][0-9]+)*+(?!\w)")
+_FIGURE = re.compile(rf"(?<!{_LETTER}|\.)[0-9]+(?:[-/:.,'][0-9]+)*+(?!{_LETTER})")
 _PLAIN_NUMBER = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+(\.[0-9]+)?")  # 1.500 may be a thousand
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+")
 _COLUMN_NUMBER = re.compile(r"(?i)\bby\s+(?:[^()]*,\s*)?$")
 _BLANK = "x"
 _MOST_WORDS_IN_A_VALUE = 6
@@ -118,10 +120,16 @@ class Patterns:
             typed = question[run[0].start() : run[-1].end()]
             if len(run) == length and not _FIGURE.fullmatch(typed):
                 spellings = self._spellings.get(tuple(word[0].casefold() for word in run), [])
+                # A sign may end a value, as in C++ or A-.
+                rest = question[run[0].start() :]
+                signed = [each for each in spellings if each.startswith(typed) and rest.startswith(each)]
+                typed = max(signed, key=len, default=typed)
                 for value in [typed] if typed in spellings else spellings:
                     # A code such as IN or A is a common word too, so it must be typed as it is stored.
                     if len(value) > 2 or value == typed:
-                        found.append(Mention(run[0].start(), run[-1].end(), value, self._kinds[value]))
+                        found.append(
+                            Mention(run[0].start(), run[0].start() + len(typed), value, self._kinds[value])
+                        )
         return sorted(sorted(found, key=lambda each: each.start - each.end)[:_MOST_MENTIONS])
 
     def _slots_of(self, example: Example) -> list[_Slot]:
@@ -156,7 +164,7 @@ class Patterns:
 def _places_of(value: str, question: str) -> list[tuple[int, int]]:
     if _FIGURE.fullmatch(value):
         return [figure.span() for figure in _FIGURE.finditer(question) if figure[0] == value]
-    found = re.finditer(rf"(?i)(?<!\w){re.escape(value)}(?!\w)", question)
+    found = re.finditer(rf"(?i)(?<!{_LETTER}){re.escape(value)}(?!{_LETTER})", question)
     return [each.span() for each in found if value]
 
 
