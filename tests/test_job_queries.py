@@ -98,6 +98,7 @@ def test_any_other_difference_goes_to_the_model(teach):
         "How many open orders are from York?",
         "How many orders are from Leeds or York?",
         "The oldest order",
+        "The newest orders",
         "The second newest order",
         "Orders of the year 2032",
         "The first order over 2",

@@ -10,7 +10,7 @@ Wording = tuple[str, ...]
 Edit = frozenset[Wording]  # two runs of words, of which either may stand for the other; one may be empty
 
 # A sign such as `<`, `-` or `%` carries meaning. The marks that end a sentence or part a clause do not.
-_WORD = re.compile(r"\w+|[^\w\s?.,!;:'\"’]|[.,:](?=\S)|!(?==)")
+_WORD = re.compile(r"\w+|[^\w\s?.,!;:'\"’]|[.,:](?=\S)|!(?=[=<>])")
 # English words that no query depends on. In other languages, only the examples show which do not matter.
 _OPENING = re.compile(
     r"^\W*(?:please\W+)?(?:(?:can|could) you )?(?:show|list|give|tell|find)(?: me)?\b", re.I
@@ -28,6 +28,12 @@ def wording(question: str) -> Wording:
         word for place, word in enumerate(words) if word.casefold() not in _FILLERS or (place and word == "A")
     )
     return tuple(_FINAL_S.sub("", word.casefold()) for word in meant)
+
+
+def changes_number(one: str, other: str) -> bool:
+    """Whether one has the plural of a word that the other has in the singular."""
+    differing = {*_WORD.findall(one.casefold())} ^ {*_WORD.findall(other.casefold())}
+    return len({_FINAL_S.sub("", word) for word in differing}) < len(differing)
 
 
 def edits_between(one: Wording, other: Wording) -> list[Edit]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.shapes.database import Column
-from reflexion_tui.jobs.shapes.rewording import Rewordings, edits_between, wording
+from reflexion_tui.jobs.shapes.rewording import Rewordings, changes_number, edits_between, wording
 from reflexion_tui.jobs.shapes.sql_text import Literal, literals, without_ending
 from reflexion_tui.retrieval.examples import ExampleIndex
 
@@ -43,7 +43,7 @@ class Match(NamedTuple):
     adapted: bool
     # How many harmless edits lead from its wording to the question's. None if any may change the meaning.
     rewordings: int | None = None
-    is_sound: bool = True  # each new value means in the query what the old one did
+    is_sound: bool = True  # the query means for the new words and values what it did for the old
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,8 @@ class Patterns:
                     adapted = _adapted(near.example, slots, used)
                     query, rewordings = near.example.outputs[0], self._count_rewordings(blanked, near.place)
                     is_sound = all(map(_Slot.keeps_its_meaning, slots, used, itertools.repeat(query)))
+                    if "limit" in query.lower():  # "the newest orders" are not the one newest order
+                        is_sound &= not changes_number(question, near.example.text)
                     match = Match(adapted, similarity, True, rewordings, is_sound)
                 else:
                     match = Match(near.example, similarity - _NOT_ADAPTED, False)
