@@ -16,7 +16,7 @@ from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.engine.caller import Caller, Sampling
 from reflexion_tui.jobs.knowledge import Advice
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Unreadable
-from reflexion_tui.strategies.feedback import Feedback
+from reflexion_tui.strategies.baselines import Feedback
 
 _LONGEST_WORKED_REQUEST = 1200  # characters; its answer is what an example teaches
 _CUT_OFF = "The reply was cut off before its end. A larger engine.context leaves it more room."

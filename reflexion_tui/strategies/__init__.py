@@ -1,1 +1,1 @@
-"""What the next trial sees after a failure. Each strategy is one file, and one line in `registry`."""
+"""What the next trial sees after a failure. Each strategy is one class, and one line in `registry`."""

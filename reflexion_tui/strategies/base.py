@@ -8,13 +8,10 @@ from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.events import LessonWritten
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.plan import Plan
-from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.engine.caller import Caller
 from reflexion_tui.learning.reflector import Reflector
-
-LONGEST_ATTEMPT = 3000  # characters
 
 
 class BaseStrategy(ABC):
@@ -55,8 +52,3 @@ class BaseStrategy(ABC):
         self.progress.emit(
             LessonWritten(**self.progress.where, id=lesson_id(lesson), text=lesson, scope=place, saved=saved)
         )
-
-
-def shown_attempt(trial: Trial) -> str:
-    """Nothing of a trial in steps, whose long trajectory would crowd out the new one."""
-    return "" if trial.trajectory.steps else shorten(trial.trajectory.transcript, LONGEST_ATTEMPT)

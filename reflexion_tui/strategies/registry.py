@@ -4,12 +4,8 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.strategies.auto import Auto
 from reflexion_tui.strategies.base import BaseStrategy
-from reflexion_tui.strategies.feedback import Feedback
-from reflexion_tui.strategies.paper import Paper
-from reflexion_tui.strategies.reflect_only import ReflectOnly
+from reflexion_tui.strategies.baselines import Feedback, Paper, ReflectOnly, Retry, SelfRefine
 from reflexion_tui.strategies.reflexion import Reflexion
-from reflexion_tui.strategies.retry import Retry
-from reflexion_tui.strategies.self_refine import SelfRefine
 
 STRATEGIES: dict[str, type[BaseStrategy]] = {
     "auto": Auto,
