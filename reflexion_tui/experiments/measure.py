@@ -1,6 +1,8 @@
 """What a lesson is worth: the same tasks and seeds, with it and without it."""
 
-import asyncio
+import contextlib
+import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -10,6 +12,7 @@ from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, scopes_of
 from reflexion_tui.runner.assembly import sample_task
 from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runner.schedule import in_order
 from reflexion_tui.tasks.judges import JudgedTask
 
 DEFAULT_PAIRS = 8
@@ -36,7 +39,6 @@ async def measure(
     context, ledger = await runner.variant(settings).context(), runner.ledger()
     pinned = [lesson for lesson in runner.notebook.read().lessons if lesson.pinned and not lesson.muted]
     outcomes: dict[tuple[object, ...], bool] = {}
-    slots = asyncio.Semaphore(settings.parallel)
 
     async def passes(task: JudgedTask, sample: int, sent: Sequence[Lesson]) -> bool:
         key = (task.id, sample, *(lesson.id for lesson in sent))
@@ -44,25 +46,19 @@ async def measure(
             outcomes[key] = await sample_task(context, runner.evaluators([task])[0], sent, sample)
         return outcomes[key]
 
-    async def pair(lesson: Lesson, task: JudgedTask, sample: int) -> None:
+    async def pair(lesson: Lesson, trial: tuple[int, JudgedTask]) -> None:
+        sample, task = trial
         others = [each for each in pinned if each.id != lesson.id and each.scope in scopes[task.id]]
-        async with slots:
-            results = await passes(task, sample, [*others, lesson]), await passes(task, sample, others)
+        results = await passes(task, sample, [*others, lesson]), await passes(task, sample, others)
         ledger.add_pair(lesson.id, task.id, f"{settings.seed}/{sample}" if sample else "first", *results)
 
     for lesson, within in reach:
-        samples = range(math.ceil(pairs / len(within))) if within else ()
-        jobs = [
-            asyncio.create_task(pair(lesson, task, sample))
-            for sample, task in [(s, t) for s in samples for t in within][:pairs]
-        ]
-        try:
-            for done, job in enumerate(jobs):
-                progress(lesson.text, done, len(jobs))
-                await job
-        finally:
-            for job in jobs:
-                job.cancel()
-            await asyncio.gather(*jobs, return_exceptions=True)
-        if jobs:
-            yield lesson, ledger.evidence(lesson.id)[lesson.id]
+        if not within:
+            continue
+        trials = [*itertools.product(range(math.ceil(pairs / len(within))), within)][:pairs]
+        work = in_order(functools.partial(pair, lesson), trials, settings.parallel)
+        progress(lesson.text, done := 0, len(trials))
+        async with contextlib.aclosing(work) as measured:
+            async for _ in measured:
+                progress(lesson.text, done := done + 1, len(trials))
+        yield lesson, ledger.evidence(lesson.id)[lesson.id]

@@ -10,9 +10,10 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Values, digest, request_key
 from reflexion_tui.core.text import rounded_down
 from reflexion_tui.jobs.answering import JobAnswer
-from reflexion_tui.jobs.marking import Progress, in_order
+from reflexion_tui.jobs.marking import Progress
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.rows import values_of
+from reflexion_tui.runner.schedule import in_order
 from reflexion_tui.tables import Row, Table, open_table, table_destination, write_table
 
 _MOST_IN_REVIEW = 5000

@@ -22,8 +22,7 @@ from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.shapes.telling import shape_of
 from reflexion_tui.jobs.shapes.text import TextShape
 from reflexion_tui.jobs.spelling import only_looks_alike
-from reflexion_tui.retrieval.examples import Comparer, ExampleIndex
-from reflexion_tui.retrieval.similarity import Similarity
+from reflexion_tui.retrieval.examples import Comparer, ExampleIndex, Similarity
 from reflexion_tui.search import Index
 from reflexion_tui.store.job_state import Shelf
 

@@ -1,11 +1,8 @@
 """Answering rows whose right answers are known but hidden, and marking the results."""
 
 import asyncio
-import itertools
-from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.example import Example, Values
@@ -13,8 +10,6 @@ from reflexion_tui.jobs.answering import Answerer, JobAnswer, or_guess
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
 from reflexion_tui.jobs.shapes.base import Guess
 
-T = TypeVar("T")
-R = TypeVar("R")
 Progress = Callable[[str, int, int], None]
 _TOO_MANY_ERRORS = 3  # in a row
 
@@ -72,23 +67,3 @@ class Marker:
 
 def can_be_marked(knowledge: Knowledge) -> bool:
     return knowledge.shape.checkable or bool(knowledge.job.command or knowledge.job.rubric)
-
-
-async def in_order(
-    work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int
-) -> AsyncGenerator[tuple[T, R], None]:
-    """Works on a few items at once, and never reads further ahead. Closing it cancels the rest."""
-    waiting = iter(items)
-    running: deque[tuple[T, asyncio.Future[R]]] = deque()
-    try:
-        while True:
-            for item in itertools.islice(waiting, at_once - len(running)):
-                running.append((item, asyncio.ensure_future(work(item))))
-            if not running:
-                return
-            result = await running[0][1]
-            yield running.popleft()[0], result
-    finally:
-        for _, future in running:
-            future.cancel()
-        await asyncio.gather(*(future for _, future in running), return_exceptions=True)

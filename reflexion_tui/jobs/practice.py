@@ -11,10 +11,11 @@ from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson
 from reflexion_tui.core.task import Task
 from reflexion_tui.jobs.held_out import is_held_out
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
-from reflexion_tui.jobs.marking import Exercise, Marked, Marker, Progress, can_be_marked, in_order
+from reflexion_tui.jobs.marking import Exercise, Marked, Marker, Progress, can_be_marked
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.reflecting import Mistake, draft_rule
 from reflexion_tui.notebook import edits
+from reflexion_tui.runner.schedule import in_order
 
 DEFAULT_SECONDS = 600
 _FOLDS = 5

@@ -12,9 +12,10 @@ from reflexion_tui.core.stats import paired_difference, wilson
 from reflexion_tui.jobs.answering import is_enough
 from reflexion_tui.jobs.held_out import loose_key
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
-from reflexion_tui.jobs.marking import Marked, Marker, Progress, can_be_marked, in_order
+from reflexion_tui.jobs.marking import Marked, Marker, Progress, can_be_marked
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.shapes.base import Guess
+from reflexion_tui.runner.schedule import in_order
 
 Method = Literal["empty", "copy", "guess", "examples", "lessons", "job"]
 METHOD_NAMES: dict[Method, str] = {

@@ -15,8 +15,7 @@ from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.learning.drafting import is_vague
-from reflexion_tui.learning.slips import has_gained
-from reflexion_tui.learning.symptoms import likeness, symptom
+from reflexion_tui.learning.failures import has_gained, likeness, symptom
 from reflexion_tui.learning.widening import is_movable, may_widen, widening
 from reflexion_tui.notebook import edits
 from reflexion_tui.notebook.document import Document

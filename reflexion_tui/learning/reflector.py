@@ -9,9 +9,9 @@ from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.engine.caller import Caller, Sampling
 from reflexion_tui.engine.prompts import Prompt
 from reflexion_tui.learning.drafting import as_rule, is_vague
+from reflexion_tui.learning.failures import telling_failure
 from reflexion_tui.learning.leaks import leaks
 from reflexion_tui.learning.repeats import is_repeat
-from reflexion_tui.learning.slips import telling_failure
 
 _INSTRUCTIONS = "You study a failed attempt and say briefly how to do better."
 _REDRAFT_TEMPERATURE = 0.8

@@ -11,8 +11,9 @@ import numpy
 
 from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.vectors import Embedder, Vectors
-from reflexion_tui.retrieval.similarity import Similarity
+from reflexion_tui.search import Index
 
+_WEIGHT_OF_WORDS = 0.15  # enough to tell a rare name or code, which an embedding blurs
 # A correction that is at least this like a request counts as nearer than it is, and so outranks older ones.
 LIKE_A_CORRECTION = 0.72
 _CORRECTION_BONUS = 0.15
@@ -22,6 +23,29 @@ _LEAST_BOILERPLATE = 4  # words
 _LONG_RUN = 8  # words; so many in a row are a shared passage, even within a sentence
 _SAME_SENTENCE = 0.7  # the share of its pairs of words that the other text has
 _MOST_STRIPPED = 12  # examples
+
+
+class Similarity:
+    """How like a request is to each of some texts: by meaning if there is an embedder, and by BM25."""
+
+    def __init__(
+        self, texts: Sequence[str], embedder: Embedder | None, stored: Callable[[str], Vectors]
+    ) -> None:
+        """`stored` gives the vector of one of the texts, which may be cached as a request's is not."""
+        self._embedder = embedder
+        self._words = Index(texts)
+        self.vectors = numpy.array([stored(text) for text in texts]) if embedder and texts else None
+
+    def to(self, request: str) -> Vectors:
+        """From about 0 for a text that is unrelated, to 1 for the same text."""
+        scores = numpy.array(self._words.scores(request))
+        shares = numpy.array(self._words.scores(request, as_shares=True))
+        # A text must both be matched in most of its words, and be among the best matches.
+        by_words: Vectors = numpy.sqrt(shares * scores / max(scores.max(initial=0), 1e-9))
+        if self.vectors is None or not self._embedder:
+            return by_words
+        by_meaning: Vectors = self.vectors @ self._embedder.vector(request)
+        return (1 - _WEIGHT_OF_WORDS) * by_meaning + _WEIGHT_OF_WORDS * by_words
 
 
 @dataclass(frozen=True)

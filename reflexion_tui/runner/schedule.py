@@ -1,10 +1,11 @@
-"""Many tasks' loops, as one stream of events."""
+"""Work on several things at once: a run's tasks, as one stream of events, and items that keep their order."""
 
 import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from typing import TypeVar
 
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, Summary, TaskFinished
@@ -13,6 +14,8 @@ from reflexion_tui.engine.context import RunContext
 from reflexion_tui.runner.assembly import solve_task
 from reflexion_tui.strategies.registry import strategy_named
 
+T = TypeVar("T")
+R = TypeVar("R")
 _LOOK_AHEAD = 200
 
 
@@ -93,3 +96,23 @@ class _Schedule:
         scouting = tags - self._scouted if self._learns else set()
         ahead = itertools.islice(self._unstarted, _LOOK_AHEAD)
         return next((each for each in ahead if chosen_tag(each.task) not in scouting), None)
+
+
+async def in_order(
+    work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int
+) -> AsyncGenerator[tuple[T, R], None]:
+    """Works on a few items at once, and never reads further ahead. Closing it cancels the rest."""
+    waiting = iter(items)
+    running: deque[tuple[T, asyncio.Future[R]]] = deque()
+    try:
+        while True:
+            for item in itertools.islice(waiting, at_once - len(running)):
+                running.append((item, asyncio.ensure_future(work(item))))
+            if not running:
+                return
+            result = await running[0][1]
+            yield running.popleft()[0], result
+    finally:
+        for _, future in running:
+            future.cancel()
+        await asyncio.gather(*(future for _, future in running), return_exceptions=True)

@@ -9,8 +9,8 @@ from reflexion_tui.core.plan import Plan
 from reflexion_tui.core.trajectory import Trial
 from reflexion_tui.core.wording import lesson_id
 from reflexion_tui.engine.caller import Caller
+from reflexion_tui.learning.failures import is_slip
 from reflexion_tui.learning.leaks import leaks
-from reflexion_tui.learning.slips import is_slip
 from reflexion_tui.strategies.base import BaseStrategy
 
 
