@@ -119,7 +119,7 @@ async def test_outside_edits_appear_and_a_stale_save_is_offered_back(launch, run
             (home / "buffer").write_text(f"- {word}\n")
             (home / "buffer").replace(home / "notebook.md")
             await ui.until(word)
-        await ui.press("3", "b", then="1 lesson saved over")
+        await ui.press("3", "b", then="1 lesson and 1 example saved over")
         await ui.press("enter", then=lambda: texts(runner) == ["Second.", RULE])
 
 

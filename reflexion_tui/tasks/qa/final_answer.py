@@ -13,7 +13,7 @@ _STATEMENT = re.compile(
     | (?P<label>
           (?<![a-z])answer[*_"\ ]{0,4}(?:[:：=]|[-–—]\ ) | <answer>
         | ^[\#*_\ ]{0,8}(?:final\ )?answer[*_\ ]{0,4}$
-        | \#\#\#\#(?=\ ?[-$]?\d(?!\d{0,2}[.)]\ )|\ ?[^\#\n]{1,200}\Z) )
+        | \#\#\#\#(?=\ ?(?:[a-z]\ ?=\ ?|\()?[-$]?\d(?!\d{0,2}[.)]\ )|\ ?[^\#\n]{1,200}\Z) )
     | (?P<prose> \banswer(?:\ to\ [^.:\n]{1,60}?)?\ (?:is|would\ be|should\ be|must\ be)\b:? )
     | (?P<correction> \bcorrection: | \b(?:wait|actually|oops|sorry)\b[,.!\ no]{1,8}
           (?:it\ is|it['’]s|it\ should\ be|i\ meant?|make\ that)\b(?=\ (?!an?\ |the\ |right|correct)) )
