@@ -7,22 +7,22 @@ from pathlib import Path
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.events import Event
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tasks.judges import JudgedTask
 
 
 @contextlib.asynccontextmanager
-async def fresh_runner(**settings: object) -> AsyncIterator[Runner]:
+async def fresh_runtime(**settings: object) -> AsyncIterator[Runtime]:
     with tempfile.TemporaryDirectory() as folder:
-        runner = Runner.open(Workspace(Path(folder)), Settings.parse(settings, "the benchmark"))
-        async with contextlib.aclosing(runner):
-            yield runner
+        runtime = Runtime.open(Workspace(Path(folder)), Settings.parse(settings, "the benchmark"))
+        async with contextlib.aclosing(runtime):
+            yield runtime
 
 
-async def play(runner: Runner, tasks: Sequence[JudgedTask]) -> AsyncIterator[Event]:
-    run = await runner.start(Sources())
-    async for event in runner.play(run, runner.evaluators(tasks)):
+async def play(runtime: Runtime, tasks: Sequence[JudgedTask]) -> AsyncIterator[Event]:
+    run = await runtime.start(Sources())
+    async for event in runtime.play(run, runtime.evaluators(tasks)):
         yield event
 
 

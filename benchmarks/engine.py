@@ -10,8 +10,8 @@ import gguf
 import llama_cpp
 import psutil
 
-from benchmarks.common import fresh_runner, play, report, seconds
-from reflexion_tui.actors.stepwise import Observation
+from benchmarks.common import fresh_runtime, play, report, seconds
+from reflexion_tui.agent.actors.stepwise import Observation
 from reflexion_tui.backends.embedded.cores import default_threads
 from reflexion_tui.core.events import Replied
 from reflexion_tui.core.model import Message, Model, Request, Usage
@@ -62,8 +62,8 @@ async def main(path: Path, prompt: str) -> None:
     )
     llama.close()
 
-    async with fresh_runner(model=str(path), parallel=_SAMPLES, max_trials=1) as runner:
-        model = await runner.load_models()
+    async with fresh_runtime(model=str(path), parallel=_SAMPLES, max_trials=1) as runtime:
+        model = await runtime.load_models()
         await ask(model, "Hello.", 1)
         started = time.perf_counter()
         await asyncio.gather(*(ask(model, prompt, _REPLY, seed) for seed in range(_SAMPLES)))
@@ -72,11 +72,11 @@ async def main(path: Path, prompt: str) -> None:
             f"{theirs / (time.perf_counter() - started):.1f} times faster",
         )
 
-        runner.consent.trusting = True
+        runtime.consent.trusting = True
         task = parse_task(
             {"id": "corridor", "game": "benchmarks.engine.Corridor", "max_steps": 15}, "the benchmark"
         )
-        replies = [event async for event in play(runner, [task]) if isinstance(event, Replied)]
+        replies = [event async for event in play(runtime, [task]) if isinstance(event, Replied)]
         computed = sum(reply.computed_tokens or 0 for reply in replies)
         report(
             f"Prompt tokens computed in a {len(replies)}-step ReAct trial",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.common import fresh_runner, report, seconds
+from benchmarks.common import fresh_runtime, report, seconds
 from reflexion_tui.jobs.batch import FileAnswers
 from reflexion_tui.jobs.intake import take_in
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
@@ -34,7 +34,7 @@ def _taught(jobs: Jobs, name: str, rows: int, cap: int) -> OpenJob:
 
 
 async def _memory_while_answering(job: OpenJob, rows: int) -> None:
-    source = Path(job.runner.workspace.root / "requests.csv")
+    source = Path(job.runtime.workspace.root / "requests.csv")
     with source.open("w", newline="") as file:
         csv.writer(file).writerows([["message"], *([_row()["message"]] for _ in range(rows))])
     sizes, started = [], time.perf_counter()
@@ -53,8 +53,8 @@ async def _memory_while_answering(job: OpenJob, rows: int) -> None:
 
 async def main() -> None:
     print("| Measure | Result |\n|---|---|")
-    async with fresh_runner() as runner:
-        with contextlib.closing(Jobs(runner)) as jobs:
+    async with fresh_runtime() as runtime:
+        with contextlib.closing(Jobs(runtime)) as jobs:
             assert jobs.embedder, "run `reflexion models pull minilm`"
             report(
                 "Taking in 10,000 rows, to keep 400",

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks import baseline
-from benchmarks.common import fresh_runner, report
+from benchmarks.common import fresh_runtime, report
 from reflexion_tui.jobs.batch import FileAnswers
 from reflexion_tui.jobs.findings import practice_lines
 from reflexion_tui.jobs.intake import take_in
@@ -19,7 +19,7 @@ from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.rows import Columns, table_rows
 from reflexion_tui.jobs.teaching import Teaching, from_table
-from reflexion_tui.jobs.trials import plan_of
+from reflexion_tui.jobs.trials import trial_input_of
 from reflexion_tui.tables import open_table
 
 
@@ -30,8 +30,8 @@ async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJ
     teaching = Teaching(
         suite.name, table.columns[:1], table.columns[1:], database=str(database) if database else None
     )
-    async with fresh_runner(model=model) as runner:
-        with contextlib.closing(Jobs(runner)) as jobs:
+    async with fresh_runtime(model=model) as runtime:
+        with contextlib.closing(Jobs(runtime)) as jobs:
             assert jobs.embedder, "run `reflexion models pull minilm`"
             opened = take_in(jobs, from_table(jobs, teaching, table.path)).job
             for line in practice_lines(await Practising(opened, seconds, lambda *_: None).run()):
@@ -48,7 +48,7 @@ def first_rows(test: Path, count: int, folder: Path) -> Path:
 async def answer_test_rows(job: OpenJob, test: Path) -> float:
     """Returns the seconds that `ask` took."""
     knowledge, answers, started = job.knowledge(), [], time.perf_counter()
-    target = job.runner.workspace.root / "answers.csv"
+    target = job.runtime.workspace.root / "answers.csv"
     tally = await FileAnswers(job, test, target).run(
         lambda *_: None, lambda _, answer: answers.append(answer)
     )
@@ -91,12 +91,12 @@ def plain_loop(job: OpenJob, test: Path, ollama: str, every: int) -> float:
     baseline.chat(ollama, "", "Hello.", 1)
     for row in rows[::every]:
         guess = knowledge.guess(row.inputs)
-        brief = knowledge.shape.brief(row.inputs, guess)
-        turns = [("system", brief.instructions)]
-        for request, reply in plan_of(knowledge.shape, Advice(guess)).worked:
+        spec = knowledge.shape.prompt_spec(row.inputs, guess)
+        turns = [("system", spec.instructions)]
+        for request, reply in trial_input_of(knowledge.shape, Advice(guess)).worked:
             turns += [("user", request), ("assistant", reply)]
         started = time.perf_counter()
-        baseline.converse(ollama, [*turns, ("user", brief.statement)], brief.max_tokens)
+        baseline.converse(ollama, [*turns, ("user", spec.statement)], spec.max_tokens)
         times.append(time.perf_counter() - started)
     baseline.unload(ollama)
     return sum(times) / len(times) * len(rows)
@@ -106,7 +106,7 @@ async def main(args: argparse.Namespace) -> None:
     print("| Measure | Result |\n|---|---|")
     for suite in args.suites:
         async with taught(suite, args.model, args.seconds) as job:
-            test = first_rows(suite / "test.csv", args.rows, job.runner.workspace.root)
+            test = first_rows(suite / "test.csv", args.rows, job.runtime.workspace.root)
             ours = await answer_test_rows(job, test)
             if args.ollama:
                 theirs = plain_loop(job, test, args.ollama, args.every)

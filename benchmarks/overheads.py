@@ -14,14 +14,14 @@ from typing import cast
 
 import psutil
 
-from benchmarks.common import Parrot, fresh_runner, play, report, seconds
+from benchmarks.common import Parrot, fresh_runtime, play, report, seconds
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.events import Judged
 from reflexion_tui.core.model import Chunk, Request, Usage
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.teaching import Teaching
-from reflexion_tui.runner.last_work import JobWork, TaskWork
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runtime.last_work import JobWork, TaskWork
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tui.app import ReflexionApp
@@ -56,12 +56,12 @@ async def verdict() -> None:
 
 
 async def growth() -> None:
-    async with fresh_runner(model="parrot", strategy="retry", max_trials=10) as runner:
-        runner.models.loaded["parrot"] = Parrot("def f(): return -SEED")
+    async with fresh_runtime(model="parrot", strategy="retry", max_trials=10) as runtime:
+        runtime.models.loaded["parrot"] = Parrot("def f(): return -SEED")
         tasks = [parse_task({**_TASK, "id": number}, "the benchmark") for number in range(100)]
         sizes = [
             psutil.Process().memory_info().rss / 1e6
-            async for event in play(runner, tasks)
+            async for event in play(runtime, tasks)
             if isinstance(event, Judged)
         ]
     report(
@@ -96,9 +96,9 @@ class TimedApp(ReflexionApp):
 
 
 async def keys() -> None:
-    async with fresh_runner(model="parrot", strategy="retry", max_trials=999) as runner:
-        runner.models.loaded["parrot"] = Chatterbox("")
-        app = TimedApp(runner, TaskWork(Sources(), [parse_task(_TASK, "the benchmark")], to_run=("one",)))
+    async with fresh_runtime(model="parrot", strategy="retry", max_trials=999) as runtime:
+        runtime.models.loaded["parrot"] = Chatterbox("")
+        app = TimedApp(runtime, TaskWork(Sources(), [parse_task(_TASK, "the benchmark")], to_run=("one",)))
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("2")
             screen = cast(MainScreen, app.main)
@@ -110,11 +110,11 @@ async def keys() -> None:
 
 async def keys_beside_a_job() -> None:
     """The job's thread is never idle: it reads the same 20,000 rows again and again."""
-    async with fresh_runner() as runner:
+    async with fresh_runtime() as runtime:
         rows = "".join(f"request number {number},label{number % 7}\n" for number in range(20_000))
-        (file := runner.workspace.root / "rows.csv").write_text(f"text,label\n{rows}")
-        JobFiles(runner.workspace).write(Job(name="rows", inputs=("text",), outputs=("label",)))
-        app = TimedApp(runner, JobWork("rows"))
+        (file := runtime.workspace.root / "rows.csv").write_text(f"text,label\n{rows}")
+        JobFiles(runtime.workspace).write(Job(name="rows", inputs=("text",), outputs=("label",)))
+        app = TimedApp(runtime, JobWork("rows"))
 
         async def learn() -> None:
             while True:

@@ -6,10 +6,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import cast
 
-from benchmarks.common import fresh_runner, report
+from benchmarks.common import fresh_runtime, report
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.evaluator import Evaluator, Services
-from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.tasks.code.task import PYTHON, CodeTask
 from reflexion_tui.tasks.loading.load import load_tasks
 from reflexion_tui.tasks.loading.records import from_json
@@ -27,7 +27,7 @@ async def _status(evaluator: Evaluator, reply: str) -> str:
 
 async def main(files: list[str]) -> None:
     print("| Set | Result |\n|---|---|")
-    async with fresh_runner() as runner:
+    async with fresh_runtime() as runtime:
         for file in files:
             outcomes = defaultdict(list)
             for task, (_, record) in zip(load_tasks([file]), from_json(Path(file)), strict=True):
@@ -35,7 +35,7 @@ async def main(files: list[str]) -> None:
                 if not task.tests:
                     outcomes["no usable test"].append(task.id)
                     continue
-                evaluator = runner.evaluators([task])[0]
+                evaluator = runtime.evaluators([task])[0]
                 if reference := record.get("canonical_solution") or record.get("code"):
                     outcomes[f"reference: {await _status(evaluator, reference)}"].append(task.id)
                 outcomes[

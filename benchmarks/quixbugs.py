@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.common import Parrot, fresh_runner, play, report
+from benchmarks.common import Parrot, fresh_runtime, play, report
 from reflexion_tui.core.events import Judged, TaskFinished
 from reflexion_tui.tasks.loading.load import load_tasks
 from reflexion_tui.tasks.repo.edits.outline import outline
@@ -55,15 +55,15 @@ async def main(tasks_file: str, corrected: Path) -> None:
     statuses: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     seconds: dict[str, list[float]] = defaultdict(list)
     added: dict[str, int] = defaultdict(int)
-    async with fresh_runner(model="scripted", max_trials=1, learn=False) as runner:
+    async with fresh_runtime(model="scripted", max_trials=1, learn=False) as runtime:
         for task in load_tasks([tasks_file]):
             assert isinstance(task, RepoTask)
             name = task.files[0]
             old = Source(name, (task.root / name).read_text())
             new = _fixed(old, Source(name, (corrected / Path(name).name).read_text()))
             for form, reply in _replies(old, new).items():
-                runner.models.loaded["scripted"], started = Parrot(reply), time.monotonic()
-                async for event in play(runner, [task]):
+                runtime.models.loaded["scripted"], started = Parrot(reply), time.monotonic()
+                async for event in play(runtime, [task]):
                     if isinstance(event, Judged):
                         statuses[form][event.status].append(task.id)
                     elif isinstance(event, TaskFinished):

@@ -11,20 +11,19 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from itertools import pairwise
 
-from benchmarks.common import Parrot, fresh_runner, seconds
+from benchmarks.common import Parrot, fresh_runtime, seconds
 from benchmarks.overheads import TimedApp
 from reflexion_tui.core import events
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.model import Chunk, Request, Usage
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.trajectory import Trajectory, Trial
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.learning.memory import NotebookMemory
-from reflexion_tui.notebook import edits
-from reflexion_tui.runner.last_work import TaskWork
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.core.trial import Trajectory, Trial, Verdict
+from reflexion_tui.memory.memory import NotebookMemory
+from reflexion_tui.memory.notebook import edits
+from reflexion_tui.runtime.last_work import TaskWork
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tasks.judges import from_function
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading.load import load_tasks
@@ -61,10 +60,10 @@ class Trickle(Parrot):
         yield Usage(50, len(self._reply) // 5)
 
 
-async def _task_seconds(runner: Runner, evaluators: Sequence[Evaluator], solved: int) -> list[float]:
+async def _task_seconds(runtime: Runtime, evaluators: Sequence[Evaluator], solved: int) -> list[float]:
     """Each task's time within one whole run."""
     ends, passes = [time.perf_counter()], 0
-    async for event in runner.play(await runner.start(Sources()), evaluators):
+    async for event in runtime.play(await runtime.start(Sources()), evaluators):
         if isinstance(event, events.TaskFinished):
             ends.append(time.perf_counter())
             passes += event.solved
@@ -78,14 +77,14 @@ async def notebook(size: int) -> Costs:
     text = "## Tag: all\n\n" + "".join(f"- The function must {_sentence()}.\n{note}" for note in notes)
     task = Task(id="t", prompt=_sentence(), tags=("all",))
     failures = [Trial(1, (), Trajectory(), Verdict.of(False, _sentence())) for _ in range(30)]
-    async with fresh_runner() as runner:
-        runner.notebook.path.write_text(text)
-        load = seconds(runner.notebook.read)
-        memory = NotebookMemory(runner.notebook, runner.ledger(), runner.settings.but(learn=False), 0)
+    async with fresh_runtime() as runtime:
+        runtime.notebook.path.write_text(text)
+        load = seconds(runtime.notebook.read)
+        memory = NotebookMemory(runtime.notebook, runtime.ledger(), runtime.settings.but(learn=False), 0)
         index = seconds(lambda: memory.recall(task, []))
         pick = statistics.median(seconds(lambda: memory.recall(task, [failures.pop()])) for _ in range(30))
-        add = seconds(lambda: runner.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))
-        app = TimedApp(runner, TaskWork(Sources(), []))
+        add = seconds(lambda: runtime.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))
+        app = TimedApp(runtime, TaskWork(Sources(), []))
         async with app.run_test(size=(140, 40)) as pilot:
             await pilot.press("3")
             scroll = await app.latency("down", lambda: app.main.notebook.key, 200)
@@ -93,13 +92,13 @@ async def notebook(size: int) -> Costs:
 
 
 async def tasks(size: int) -> Costs:
-    async with fresh_runner() as runner:
-        file = runner.workspace.root / "tasks.jsonl"
+    async with fresh_runtime() as runtime:
+        file = runtime.workspace.root / "tasks.jsonl"
         records = (
             {"prompt": f"def f(x):\n    '{_sentence()}'", "tests": ["assert f(1) == 2"]} for _ in range(size)
         )
         file.write_text("\n".join(map(json.dumps, records)))
-        return {"load": seconds(lambda: runner.evaluators(load_tasks([str(file)])))}
+        return {"load": seconds(lambda: runtime.evaluators(load_tasks([str(file)])))}
 
 
 def _learning_costs(times: Sequence[float]) -> Costs:
@@ -109,10 +108,10 @@ def _learning_costs(times: Sequence[float]) -> Costs:
 async def learning(size: int) -> Costs:
     """Each question fails once, and leaves a lesson of its own."""
     questions = [parse_task({"id": n, "prompt": f"Question {n}?", "answer": "42"}, "") for n in range(size)]
-    async with fresh_runner(model="learner", strategy="reflexion", max_trials=2) as runner:
-        runner.models.loaded["learner"] = Learner("Answer: 42")
-        times = await _task_seconds(runner, runner.evaluators(questions), solved=size)
-        assert len(runner.notebook.read().lessons) == size
+    async with fresh_runtime(model="learner", strategy="reflexion", max_trials=2) as runtime:
+        runtime.models.loaded["learner"] = Learner("Answer: 42")
+        times = await _task_seconds(runtime, runtime.evaluators(questions), solved=size)
+        assert len(runtime.notebook.read().lessons) == size
     return _learning_costs(times)
 
 
@@ -122,43 +121,43 @@ async def widening(size: int) -> Costs:
     evaluators = [
         OpenEvaluator(Task(id=str(n), prompt=f"Question {n}?", tags=("all",)), judges) for n in range(size)
     ]
-    async with fresh_runner(model="learner", strategy="reflexion", max_trials=10) as runner:
-        runner.models.loaded["learner"] = Learner("Cured.")
-        return _learning_costs(await _task_seconds(runner, evaluators, solved=size))
+    async with fresh_runtime(model="learner", strategy="reflexion", max_trials=10) as runtime:
+        runtime.models.loaded["learner"] = Learner("Cured.")
+        return _learning_costs(await _task_seconds(runtime, evaluators, solved=size))
 
 
 async def store(size: int) -> Costs:
-    async with fresh_runner() as runner:
-        run, started = runner.runs.start("", {}, Parrot("").info, ""), time.perf_counter()
+    async with fresh_runtime() as runtime:
+        run, started = runtime.runs.start("", {}, Parrot("").info, ""), time.perf_counter()
         for number in range(size):
-            runner.runs.add(
+            runtime.runs.add(
                 run, events.Judged(task=str(number), status="fail", feedback=_sentence(), signal="", tokens=0)
             )
         write = time.perf_counter() - started
-        replay = seconds(lambda: sum(1 for _ in runner.runs.events(run)))
-        listing = seconds(lambda: [runner.runs.describe(each) for each in runner.runs.recent()])
+        replay = seconds(lambda: sum(1 for _ in runtime.runs.events(run)))
+        listing = seconds(lambda: [runtime.runs.describe(each) for each in runtime.runs.recent()])
     return {"write": write, "replay": replay, "list": listing}
 
 
 async def reply(size: int) -> Costs:
     text = "\n".join(_sentence() for _ in range(size // 30))[:size] + "\nAnswer: yes"
-    async with fresh_runner(model="trickle", strategy="retry") as runner:
-        runner.models.loaded["trickle"] = Trickle(text)
+    async with fresh_runtime(model="trickle", strategy="retry") as runtime:
+        runtime.models.loaded["trickle"] = Trickle(text)
         task = parse_task({"id": "long", "prompt": "Well?", "answer": "yes"}, "")
-        return {"the run": sum(await _task_seconds(runner, runner.evaluators([task]), solved=1))}
+        return {"the run": sum(await _task_seconds(runtime, runtime.evaluators([task]), solved=1))}
 
 
 async def test_output(size: int) -> Costs:
     """The fix is right, and prints one long line of digits."""
-    async with fresh_runner(model="parrot", strategy="retry") as runner:
-        (repo := runner.workspace.root / "repo").mkdir()
+    async with fresh_runtime(model="parrot", strategy="retry") as runtime:
+        (repo := runtime.workspace.root / "repo").mkdir()
         (repo / "calc.py").write_text("def add(a, b):\n    return a - b\n")
         (repo / "test_calc.py").write_text(
             "import unittest\nfrom calc import add\n\n\nclass Sums(unittest.TestCase):\n"
             "    def test_add(self):\n        self.assertEqual(add(1, 2), 3)\n"
         )
         fix = f"```python\ndef add(a, b):\n    print('7' * {size})\n    return a + b\n```"
-        runner.models.loaded["parrot"] = Parrot(fix)
+        runtime.models.loaded["parrot"] = Parrot(fix)
         record = {
             "id": "add",
             "prompt": "fix add",
@@ -166,7 +165,9 @@ async def test_output(size: int) -> Costs:
             "test": f"{sys.executable} -m unittest",
         }
         return {
-            "the run": sum(await _task_seconds(runner, runner.evaluators([parse_task(record, "")]), solved=1))
+            "the run": sum(
+                await _task_seconds(runtime, runtime.evaluators([parse_task(record, "")]), solved=1)
+            )
         }
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import baseline
-from benchmarks.common import fresh_runner, play, report
+from benchmarks.common import fresh_runtime, play, report
 from benchmarks.engine import ask
 from reflexion_tui.core.events import Replied, Summary, TaskFinished
 from reflexion_tui.tasks.code.task import CodeTask
@@ -37,11 +37,11 @@ class Timing:
 
 
 async def ours(model: str, tasks: Sequence[CodeTask], trials: int, parallel: int) -> Timing:
-    async with fresh_runner(
+    async with fresh_runtime(
         model=model, max_trials=trials, parallel=parallel, reply_tokens=baseline.REPLY_CAP
-    ) as runner:
-        await ask(await runner.load_models(), "Hello.", 1)  # loading is not timed
-        events = [event async for event in play(runner, tasks)]
+    ) as runtime:
+        await ask(await runtime.load_models(), "Hello.", 1)  # loading is not timed
+        events = [event async for event in play(runtime, tasks)]
     assert isinstance(events[-1], Summary) and not events[-1].errors
     return Timing(
         events[-1],

@@ -35,7 +35,7 @@ def may_download(yes: bool = False) -> bool:
     return yes or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
 
 
-def vetted(stored: Settings, workspace: Workspace, consent: Consent) -> Settings:
+def consented_settings(stored: Settings, workspace: Workspace, consent: Consent) -> Settings:
     """A workspace may be someone else's: what it stores must not start its programs or send prompts away."""
     python, root = stored.sandbox.python or "", workspace.root
     path = Path(os.path.abspath(root / Path(python).expanduser())) if "/" in python else Path(python)

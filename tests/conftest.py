@@ -11,13 +11,13 @@ from fakes import TASKS, ModelServer, Script, ScriptedModel, Server, learner
 from hypothesis import HealthCheck, settings
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from reflexion_tui.agent import client
 from reflexion_tui.cli.main import main
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
-from reflexion_tui.engine import caller
-from reflexion_tui.runner.last_work import TaskWork
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runtime.last_work import TaskWork
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tui.app import ReflexionApp
 
 settings.register_profile(
@@ -38,7 +38,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setattr("reflexion_tui.backends.profiles.bundled", lambda _: tmp_path / "models")
     (tmp_path / "models").mkdir()
     (tmp_path / "models/profiles.toml").symlink_to(Path(__file__).parents[1] / "models/profiles.toml")
-    monkeypatch.setattr(caller, "RETRY_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(client, "RETRY_PAUSES", (0, 0, 0))
     for name in ("REFLEXION_WORKSPACE", "REFLEXION_DOWNLOAD", "VISUAL", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("REFLEXION_CACHE", str(tmp_path / "cache"))
@@ -51,22 +51,22 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-async def runner(home):
-    opened = Runner.open(Workspace(home), Settings(model="scripted"), Consent())
+async def runtime(home):
+    opened = Runtime.open(Workspace(home), Settings(model="scripted"), Consent())
     yield opened
     await opened.aclose()
 
 
 @pytest.fixture
-def play(runner):
-    async def run(model, tasks=None, file="tasks.toml", steering=None, limit=None, **changes):
+def play(runtime):
+    async def run(model, tasks=None, file="tasks.toml", hooks=None, limit=None, **changes):
         if tasks:
             Path(file).write_text(tasks)
-        runner.models.loaded["scripted"] = model
-        chosen = runner.variant(runner.settings.overridden(changes, "the test"))
+        runtime.models.loaded["scripted"] = model
+        chosen = runtime.variant(runtime.settings.overridden(changes, "the test"))
         sources = Sources(files=[str(file)], limit=limit)
         number = await chosen.start(sources)
-        events = [event async for event in chosen.play(number, chosen.evaluators(sources.load()), steering)]
+        events = [event async for event in chosen.play(number, chosen.evaluators(sources.load()), hooks)]
         kinds = ("verdict", "task_finished", "lesson", "notice", "trial_started", "step", "reply")
         return SimpleNamespace(
             id=number,
@@ -79,11 +79,11 @@ def play(runner):
 
 
 @pytest.fixture
-def launch(runner):
+def launch(runtime):
     @contextlib.asynccontextmanager
     async def start(*replies, size=(140, 40), running=False, work=None):
-        runner.models.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
-        app = ReflexionApp(runner, work or TaskWork.of(Sources(files=["tasks.toml"]), running))
+        runtime.models.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
+        app = ReflexionApp(runtime, work or TaskWork.of(Sources(files=["tasks.toml"]), running))
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
 

@@ -51,12 +51,12 @@ def task(test, name="fix", **keys):
 
 
 @pytest.fixture
-def mend(play, home, runner):
+def mend(play, home, runtime):
     """Plays one trial for each reply. `limits` are the sandbox's."""
 
     async def run(tree, test, *replies, limits=None, **keys):
         write(home / "r", tree)
-        runner._sandbox.limits = runner._sandbox.limits.but(**limits or {})
+        runtime._sandbox.limits = runtime._sandbox.limits.but(**limits or {})
         model = ScriptedModel(*replies)
         played = await play(model, task(test, **keys), max_trials=len(replies), strategy="retry")
         played.statuses = [verdict.status for verdict in played.verdict]

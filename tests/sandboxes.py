@@ -6,7 +6,7 @@ import sys
 import pytest
 from toolchains import succeeds
 
-from reflexion_tui.sandbox import warden
+from reflexion_tui.sandbox import supervisor
 
 LANDLOCK = ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1) if sys.platform == "linux" else 0
 with_namespaces = pytest.mark.skipif(not succeeds("unshare", "-Urm", "true"), reason="no user namespaces")
@@ -17,8 +17,8 @@ with_local_sockets = pytest.mark.skipif(LANDLOCK < 9, reason="this Landlock does
 
 
 def pretend(monkeypatch, statement):
-    """Runs a statement in the warden before it starts work."""
-    monkeypatch.setattr(warden, "_BOOT", warden._BOOT.replace("main()", f"{statement}; main()"))
+    """Runs a statement in the supervisor before it starts work."""
+    monkeypatch.setattr(supervisor, "_BOOT", supervisor._BOOT.replace("main()", f"{statement}; main()"))
 
 
 def refuse(monkeypatch, module, function):

@@ -9,8 +9,8 @@ from fakes import ScriptedModel
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_tui.actors.step_reply import parse_step
-from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.agent.actors.step_reply import parse_step
+from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.tasks.loading.load import load_tasks
 from reflexion_tui.tasks.qa.final_answer import final_answer
 from reflexion_tui.tasks.qa.library import parse_action
@@ -271,9 +271,9 @@ def perturbed(answer):
 
 
 @pytest.mark.parametrize("name", ["gsm8k/test.jsonl", "hotpotqa"])
-async def test_public_answers_pass_as_given_and_fail_when_changed(runner, data, name):
+async def test_public_answers_pass_as_given_and_fail_when_changed(runtime, data, name):
     misjudged = []
-    for evaluator in runner.evaluators(load_tasks([str(data / name)])):
+    for evaluator in runtime.evaluators(load_tasks([str(data / name)])):
         (right,) = evaluator.task.answer
         for answer in (right, *perturbed(right)):
             for reply in (

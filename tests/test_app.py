@@ -16,8 +16,8 @@ from reflexion_tui.tasks.loading.load import EXAMPLES
 HOSTILE = "[/INST] xs[i] == ['a=b'] <script> \x1b[2J"
 
 
-def texts(runner):
-    return [each.text for each in runner.notebook.read().lessons]
+def texts(runtime):
+    return [each.text for each in runtime.notebook.read().lessons]
 
 
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)])
@@ -36,7 +36,7 @@ async def test_a_failure_a_lesson_and_a_pass(launch, home, size):
     assert "default=-1" in (home / "best.py").read_text()
 
 
-async def test_a_long_reply_is_wrapped_followed_and_can_be_copied(launch, runner):
+async def test_a_long_reply_is_wrapped_followed_and_can_be_copied(launch, runtime):
     class Endless(ScriptedModel):
         async def stream(self, request):
             for number in range(60):
@@ -45,7 +45,7 @@ async def test_a_long_reply_is_wrapped_followed_and_can_be_copied(launch, runner
             await asyncio.Event().wait()
 
     async with launch() as ui:
-        runner.models.loaded["scripted"] = Endless()
+        runtime.models.loaded["scripted"] = Endless()
         await ui.press("r", then="end59")
         await ui.press("2", "home", then="line0 ")
         pane = ui.app.main.trial_pane
@@ -59,15 +59,15 @@ async def test_a_narrow_screen_opens_on_the_running_trial(launch):
         await ui.until("oldest · trial 1 of 4")
 
 
-async def test_cancel_is_at_once_and_a_run_can_follow(launch, runner):
+async def test_cancel_is_at_once_and_a_run_can_follow(launch, runtime):
     async with launch(HANG, learner) as ui:
-        await ui.press("r", then=lambda: runner.models.loaded["scripted"].prompts)
+        await ui.press("r", then=lambda: runtime.models.loaded["scripted"].prompts)
         await ui.press("r", then="the model is busy")
         await ui.press("escape", then="stopped")
         await ui.press("R", then="Solved 1 of 1")
 
 
-async def test_the_operator_pauses_and_types_the_lesson(launch, runner):
+async def test_the_operator_pauses_and_types_the_lesson(launch, runtime):
     def pause_then_fail(prompt):
         ui.app.main.action_pause()
         return learner(prompt)
@@ -76,19 +76,19 @@ async def test_the_operator_pauses_and_types_the_lesson(launch, runner):
         await ui.press("R", then="raised ValueError")
         await ui.press("l")
         await ui.fill("Give -1 for no ages.", then="Solved 1 of 1")
-    assert texts(runner) == ["Give -1 for no ages."]
+    assert texts(runtime) == ["Give -1 for no ages."]
 
 
-async def test_review_can_reject_and_reword(launch, runner):
+async def test_review_can_reject_and_reword(launch, runtime):
     async with launch() as ui:
         await ui.press("V", "R", then="A new lesson for oldest")
         first = ui.app.screen
         await ui.press("escape", then=lambda: ui.app.screen not in (first, ui.app.main))
         await ui.fill("Give -1 for no ages.", then="Solved 1 of 1")
-    assert texts(runner) == ["Give -1 for no ages."]
+    assert texts(runtime) == ["Give -1 for no ages."]
 
 
-async def test_curating_by_keys(launch, runner, home):
+async def test_curating_by_keys(launch, runtime, home):
     (home / "notebook.md").write_text("- Alpha.\n- Beta.\n")
     async with launch() as ui:
         await ui.press("3", then="Alpha.")
@@ -98,21 +98,21 @@ async def test_curating_by_keys(launch, runner, home):
         await ui.press("o")
         await ui.fill("Tag: t", then="Tag: t")
         assert (home / "notebook.md").read_text() == "- Alpha. (pinned)\n\n## Tag: t\n\n- ~~Gamma.~~\n"
-        await ui.press("d", then=lambda: texts(runner) == ["Alpha."])
+        await ui.press("d", then=lambda: texts(runtime) == ["Alpha."])
         await ui.press("u", "a")
         await ui.fill("Delta.", "nowhere", then="is no scope")
-        await ui.fill("Delta.", "Everywhere", then=lambda: "Delta." in texts(runner))
+        await ui.fill("Delta.", "Everywhere", then=lambda: "Delta." in texts(runtime))
         await ui.press("g", then="Merge with")
         await ui.press("enter")
-        await ui.fill("Both.", then=lambda: len(texts(runner)) == 2)
+        await ui.fill("Both.", then=lambda: len(texts(runtime)) == 2)
         await ui.press("s", "slash")
         await ui.fill("both", then="/both · by evidence")
         await ui.press("E", then="ctrl+s save")
         ui.app.screen.query_one(TextArea).text = "- Whole.\n"
-        await ui.press("ctrl+s", then=lambda: texts(runner) == ["Whole."])
+        await ui.press("ctrl+s", then=lambda: texts(runtime) == ["Whole."])
 
 
-async def test_outside_edits_appear_and_a_stale_save_is_offered_back(launch, runner, home):
+async def test_outside_edits_appear_and_a_stale_save_is_offered_back(launch, runtime, home):
     async with launch() as ui:
         await ui.press("r", then="Solved 2 of 2")
         for word in ("First.", "Second."):
@@ -120,7 +120,7 @@ async def test_outside_edits_appear_and_a_stale_save_is_offered_back(launch, run
             (home / "buffer").replace(home / "notebook.md")
             await ui.until(word)
         await ui.press("3", "b", then="1 lesson and 1 example saved over")
-        await ui.press("enter", then=lambda: texts(runner) == ["Second.", RULE])
+        await ui.press("enter", then=lambda: texts(runtime) == ["Second.", RULE])
 
 
 async def test_a_lesson_is_measured_and_traced(launch):
@@ -201,7 +201,7 @@ async def test_a_missing_editor_a_tiny_terminal_and_no_colour(launch, monkeypatc
         await ui.until("Solved 2 of 2")
 
 
-async def test_help_palette_mouse_and_model(launch, runner, server, home):
+async def test_help_palette_mouse_and_model(launch, runtime, server, home):
     async with launch(size=(80, 24)) as ui:
         await ui.press("f1", then="Run every task")
         await ui.press("escape")

@@ -15,8 +15,8 @@ from reflexion_tui.core.errors import ModelFault
 from reflexion_tui.core.model import Chunk
 from reflexion_tui.jobs import teaching
 from reflexion_tui.jobs.preview import Preview
-from reflexion_tui.notebook.examples import examples_in
-from reflexion_tui.runner.last_work import JobWork
+from reflexion_tui.memory.notebook.examples import examples_in
+from reflexion_tui.runtime.last_work import JobWork
 
 SMALL = (80, 24)
 HOSTILE = "[/INST] xs[i] == ['a=b'] \x1b[2J"
@@ -31,9 +31,9 @@ ROWS = {
 TABLE = "".join(f"| {text} | {label} |\n" for text, label in ROWS.items())
 
 
-def examples(runner):
+def examples(runtime):
     """Each one's values, and then its marks."""
-    items = (placed.item for placed in examples_in(runner.notebook.read()).placed)
+    items = (placed.item for placed in examples_in(runtime.notebook.read()).placed)
     return [(*dict(item.cells).values(), *sorted(item.marks)) for item in items]
 
 
@@ -60,7 +60,7 @@ def commits(job):
     return job("commits", 'instruction = "Write a commit message."')
 
 
-async def test_a_job_from_a_file_is_asked_reviewed_and_reported_on(launch, runner, home):
+async def test_a_job_from_a_file_is_asked_reviewed_and_reported_on(launch, runtime, home):
     async with launch("devices", size=SMALL) as ui:
         await ui.press("ctrl+n")
         await ui.choose("Teach a job")
@@ -83,12 +83,12 @@ async def test_a_job_from_a_file_is_asked_reviewed_and_reported_on(launch, runne
         await ui.press("ctrl+s")
         await ui.fill("report.txt", then="must end in .html")
         await ui.fill("report.html", then=(home / "report.html").exists)
-    assert ("The wifi drops in my room", "network") in examples(runner)
+    assert ("The wifi drops in my room", "network") in examples(runtime)
     assert len(list(csv.DictReader((home / "inbox-answered.csv").open()))) == 10
     assert "Copying the nearest example" in (home / "report.html").read_text()
 
 
-async def test_a_job_from_a_sentence_learns_from_an_edit_at_once(launch, runner):
+async def test_a_job_from_a_sentence_learns_from_an_edit_at_once(launch, runtime):
     async with launch("Added a header.", "export: add a footer", size=SMALL) as ui:
         await ui.press("ctrl+n")
         await ui.choose("Teach a job")
@@ -100,14 +100,14 @@ async def test_a_job_from_a_sentence_learns_from_an_edit_at_once(launch, runner)
         await ui.press("ctrl+j", *"+end", "enter", then="Added a header.")
         await ui.press("e")
         await ui.fill("export: add a header", then="✓ corrected")
-        assert examples(runner) == [("+ header()\n+ rows()\n+end", "export: add a header", "corrected")]
+        assert examples(runtime) == [("+ header()\n+ rows()\n+end", "export: add a header", "corrected")]
         await ui.ask("+ footer()", then="The model was shown")
         assert "export: add a header (corrected)" in ui.text
         await ui.press("v", then="To the actor")
-    assert "export: add a header" in runner.models.loaded["scripted"].prompts[-1]
+    assert "export: add a header" in runtime.models.loaded["scripted"].prompts[-1]
 
 
-async def test_rejecting_a_label_offers_the_others(launch, runner, tickets):
+async def test_rejecting_a_label_offers_the_others(launch, runtime, tickets):
     async with launch(work=tickets, size=SMALL) as ui:
         await ui.ask("A fee for my pin number")
         await ui.press("x", then="Not pin. Which is right?")
@@ -116,14 +116,14 @@ async def test_rejecting_a_label_offers_the_others(launch, runner, tickets):
         await ui.press("x")
         await ui.choose("A new label")
         await ui.fill("closing", then="accepted as given ✗✗ 0 of 2")
-    assert examples(runner)[-2:] == [
+    assert examples(runtime)[-2:] == [
         ("A fee for my pin number", "fees", "corrected"),
         ("Close my account", "closing", "corrected"),
     ]
-    assert not runner.models.loaded["scripted"].prompts
+    assert not runtime.models.loaded["scripted"].prompts
 
 
-async def test_rejecting_text_brings_another_try_and_never_the_same(launch, runner, commits):
+async def test_rejecting_text_brings_another_try_and_never_the_same(launch, runtime, commits):
     async with launch("One.", "One.", "Two.", work=commits) as ui:
         await ui.ask("+ x")
         await ui.press("x")
@@ -133,12 +133,12 @@ async def test_rejecting_text_brings_another_try_and_never_the_same(launch, runn
         await ui.choose("try again", then="only repeats")
         await ui.press("x")
         await ui.choose("Leave it", then="✗ rejected")
-    first, *later = runner.models.loaded["scripted"].requests
+    first, *later = runtime.models.loaded["scripted"].requests
     assert not first.temperature and all(request.temperature for request in later)
-    assert len({request.seed for request in later}) == len(later) and not examples(runner)
+    assert len({request.seed for request in later}) == len(later) and not examples(runtime)
 
 
-async def test_a_request_comes_back_when_it_is_stopped_or_fails(launch, runner, commits):
+async def test_a_request_comes_back_when_it_is_stopped_or_fails(launch, runtime, commits):
     class Unending(ScriptedModel):
         is_closed = False
 
@@ -152,14 +152,14 @@ async def test_a_request_comes_back_when_it_is_stopped_or_fails(launch, runner, 
     async with launch(ModelFault("the server is gone"), work=commits) as ui:
         await ui.ask("+ my long diff", then="the server is gone")
         assert ui.app.main.request.boxes[0].text == "+ my long diff"
-        runner.models.loaded["scripted"] = model = Unending()
+        runtime.models.loaded["scripted"] = model = Unending()
         await ui.press("enter", then="So far so good")
         await ui.press(
             "escape", then=lambda: model.is_closed and ui.app.main.request.boxes[0].text == "+ my long diff"
         )
 
 
-async def test_typing_ahead_is_never_taken_for_a_verdict(launch, runner, commits):
+async def test_typing_ahead_is_never_taken_for_a_verdict(launch, runtime, commits):
     def type_ahead(_):
         ui.app.main.request.boxes[0].text = "m"
         return "Done."
@@ -167,10 +167,10 @@ async def test_typing_ahead_is_never_taken_for_a_verdict(launch, runner, commits
     async with launch(type_ahead, work=commits) as ui:
         await ui.ask("+ x")
         await ui.press("y", then=lambda: "y" in ui.app.main.request.boxes[0].text)
-    assert not examples(runner)
+    assert not examples(runtime)
 
 
-async def test_several_inputs_and_a_faulty_query(launch, runner, job, home):
+async def test_several_inputs_and_a_faulty_query(launch, runtime, job, home):
     with sqlite3.connect(home / "shop.db") as shop:
         shop.executescript("CREATE TABLE items (name); INSERT INTO items VALUES ('pen');")
     shop.close()
@@ -181,10 +181,10 @@ async def test_several_inputs_and_a_faulty_query(launch, runner, job, home):
         await ui.press("e")
         await ui.fill("SELECT price FROM items", then="no such column: price")
         await ui.fill("SELECT * FROM items", then="✓ corrected")
-    assert examples(runner) == [("Kim", "All?", "SELECT * FROM items", "corrected")]
+    assert examples(runtime) == [("Kim", "All?", "SELECT * FROM items", "corrected")]
 
 
-async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, runner, tickets, home):
+async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, runtime, tickets, home):
     (home / "new.csv").write_text("text\nI forgot my pin number again\nSomething else\nAn extra fee\n")
     (home / "wrong.csv").write_text("subject\nHello\n")
     async with launch(work=tickets, size=SMALL) as ui:
@@ -204,11 +204,11 @@ async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, run
         await ui.press("escape", "ctrl+r", then="2 to go")
         await ui.press("y", "y", then="2 accepted")
         assert "All reviewed" in ui.text
-    assert ("Something else", "other", "corrected") in examples(runner) and len(examples(runner)) == 9
+    assert ("Something else", "other", "corrected") in examples(runtime) and len(examples(runtime)) == 9
     assert (home / "new.csv").read_text().startswith("text\n")
 
 
-async def test_columns_are_picked_from_the_preview(launch, runner, commits, home):
+async def test_columns_are_picked_from_the_preview(launch, runtime, commits, home):
     (home / "log.csv").write_text("message,diff,author\nAdd x,+ x,kim\nDrop y,- y,lee\n")
     async with launch(work=commits, size=SMALL) as ui:
         await ui.press("ctrl+l")
@@ -216,7 +216,7 @@ async def test_columns_are_picked_from_the_preview(launch, runner, commits, home
         await ui.press("space", "down", "down", "space", "enter", then="Mark a column as the request")
         await ui.press("up", "space", "enter", then="Download?")
         await ui.press("escape", then="diff → message")
-    assert examples(runner) == [("+ x", "Add x"), ("- y", "Drop y")]
+    assert examples(runtime) == [("+ x", "Add x"), ("- y", "Drop y")]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +234,7 @@ def test_the_likely_columns(samples, columns):
 
 
 async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
-    launch, runner, commits, home, monkeypatch
+    launch, runtime, commits, home, monkeypatch
 ):
     (home / "log.csv").write_text("diff,message\n" + "".join(f"+ {n},Add {n}\n" for n in range(50)))
     go_on, read, table_rows = threading.Event(), [], teaching.table_rows
@@ -254,20 +254,20 @@ async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
         await ui.press("n", then="reading rows 7")
         await ui.press("escape", *"typed", then="typed")
         go_on.set()
-    assert len(read) == 8 and not examples(runner)
+    assert len(read) == 8 and not examples(runtime)
 
 
-async def test_practice_is_stopped_and_the_job_answers_meanwhile(launch, runner, home):
+async def test_practice_is_stopped_and_the_job_answers_meanwhile(launch, runtime, home):
     async with launch(HANG, size=SMALL) as ui:
         await ui.press("ctrl+n", "enter")
         await ui.choose("An example", then="[request]")
         await ui.press("enter")
         await ui.fill(then="Download?")
-        await ui.press("n", then=lambda: runner.models.loaded["scripted"].prompts)
+        await ui.press("n", then=lambda: runtime.models.loaded["scripted"].prompts)
         await ui.ask("The second monitor keeps flickering")
         await ui.press("enter", "ctrl+t", then="the model is busy")
         await ui.press("escape", then="Practice has stopped")
-    assert len(examples(runner)) == 60
+    assert len(examples(runtime)) == 60
 
 
 async def test_the_embedding_model_is_offered_and_a_failure_is_only_told(launch, tickets, monkeypatch):
@@ -287,17 +287,17 @@ async def test_the_embedding_model_is_offered_and_a_failure_is_only_told(launch,
         await ui.ask("A fee")
 
 
-async def test_examples_are_curated_as_lessons_are(launch, runner, tickets, home):
+async def test_examples_are_curated_as_lessons_are(launch, runtime, tickets, home):
     async with launch(work=tickets, size=SMALL) as ui:
         await ui.until("6 examples")
         await ui.press("tab", "p", "down", "x", then="(muted)")
-        assert examples(runner)[-2:] == [
+        assert examples(runtime)[-2:] == [
             ("I forgot my pin number", "pin", "muted"),
             ("How do I change my pin", "pin", "pinned"),
         ]
         await ui.press("down", "e")
         await ui.fill("What is this fee", "costs", then="What is this fee → costs (corrected)")
-        await ui.press("d", then=lambda: len(examples(runner)) == 5)
+        await ui.press("d", then=lambda: len(examples(runtime)) == 5)
         await ui.press("u", "A")
         await ui.fill("Two\nlines", "fees", then="Two lines → fees")
         await ui.press("enter", then="An example under Tag: tickets")
@@ -310,7 +310,7 @@ async def test_examples_are_curated_as_lessons_are(launch, runner, tickets, home
         await ui.until("My card never arrived")
         await ui.press("escape")
         await ui.ask("My card never arrived", then="this very request")
-    assert ("What is this fee", "costs", "corrected") in examples(runner)
+    assert ("What is this fee", "costs", "corrected") in examples(runtime)
 
 
 async def test_a_faulty_example_is_named_and_a_jobs_text_stays_text(launch, commits, home):
@@ -326,7 +326,7 @@ async def test_a_faulty_example_is_named_and_a_jobs_text_stays_text(launch, comm
         await ui.until("more cells")
 
 
-async def test_the_operator_says_what_a_blank_answer_means(launch, runner, home, tickets):
+async def test_the_operator_says_what_a_blank_answer_means(launch, runtime, home, tickets):
     (home / "more.csv").write_text("text,kind\nWhere is my parcel,arrival\nNice weather today,\n")
     async with launch(work=tickets) as ui:
         await ui.press("ctrl+l")
@@ -334,7 +334,7 @@ async def test_the_operator_says_what_a_blank_answer_means(launch, runner, home,
         await ui.press("enter")
         await ui.choose('It means "no"', then="embedding model")
         await ui.press("n")
-        await ui.until(lambda: ("Nice weather today", "") in examples(runner))
+        await ui.until(lambda: ("Nice weather today", "") in examples(runtime))
 
 
 async def test_a_doubtful_answer_comes_with_its_reason(launch, job, tickets):

@@ -10,8 +10,8 @@ import pytest
 from fakes import HANG, RULE, TASKS, ScriptedModel, code, learner
 
 from reflexion_tui.backends import download
-from reflexion_tui.runner.last_work import EXAMPLE_TASKS, JobWork, TaskWork, last_work, note_work
-from reflexion_tui.runner.new_task import likely_test_command, repositories_near
+from reflexion_tui.runtime.last_work import EXAMPLE_TASKS, JobWork, TaskWork, last_work, note_work
+from reflexion_tui.runtime.new_task import likely_test_command, repositories_near
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tui import readiness
 from reflexion_tui.tui.payoff import over_time
@@ -25,55 +25,55 @@ def names(work):
     return [task.id for task in work.tasks]
 
 
-async def test_a_new_workspace_runs_the_example_once(runner, home, play):
+async def test_a_new_workspace_runs_the_example_once(runtime, home, play):
     (home / "tasks.toml").unlink()
-    assert last_work(runner).sources == EXAMPLE_TASKS and last_work(runner).to_run
+    assert last_work(runtime).sources == EXAMPLE_TASKS and last_work(runtime).to_run
     await play(ScriptedModel(learner), file="example:code", limit=1)
-    assert names(last_work(runner)) == ["oldest"] and not last_work(runner).to_run
+    assert names(last_work(runtime)) == ["oldest"] and not last_work(runtime).to_run
     (home / "tasks.toml").write_text(OTHER)
-    assert names(last_work(runner)) == ["other"]
+    assert names(last_work(runtime)) == ["other"]
 
 
-async def test_the_last_tasks_or_job_are_reopened(runner, home, play, tmp_path):
+async def test_the_last_tasks_or_job_are_reopened(runtime, home, play, tmp_path):
     await play(ScriptedModel("x"), OTHER, tmp_path / "elsewhere.toml")
-    assert names(last_work(runner)) == ["other"]
+    assert names(last_work(runtime)) == ["other"]
     (home / "jobs").mkdir()
     for name in ("old", "new"):
         (home / f"jobs/{name}.toml").touch()
     os.utime(home / "jobs/old.toml", (0, 0))
-    assert last_work(runner) == JobWork("new")
+    assert last_work(runtime) == JobWork("new")
     os.utime(home / "jobs/new.toml", (0, 0))
-    note_work(runner.workspace, JobWork("old"))
-    assert last_work(runner) == JobWork("old")
+    note_work(runtime.workspace, JobWork("old"))
+    assert last_work(runtime) == JobWork("old")
     (home / "jobs/old.toml").unlink()
     (tmp_path / "elsewhere.toml").unlink()
-    assert names(last_work(runner)) == ["oldest", "youngest"]
+    assert names(last_work(runtime)) == ["oldest", "youngest"]
 
 
 @pytest.mark.parametrize("damage", [b"", b"\xff\xfe\0", b"\0\x80" * 999, b"../jobs/desk", None])
-async def test_a_damaged_note_of_the_last_job_does_not_stop_the_app(launch, runner, home, damage):
+async def test_a_damaged_note_of_the_last_job_does_not_stop_the_app(launch, runtime, home, damage):
     (home / "jobs").mkdir()
     (home / "jobs/desk.toml").touch()
     os.utime(home / "jobs/desk.toml", (0, 0))
-    note = runner.workspace.state / "last-job"
+    note = runtime.workspace.state / "last-job"
     note.parent.mkdir(exist_ok=True)
     note.mkdir() if damage is None else note.write_bytes(damage)
-    async with launch(work=last_work(runner), size=SMALL) as ui:
+    async with launch(work=last_work(runtime), size=SMALL) as ui:
         await ui.until("f1 help")
 
 
-def test_the_stored_note_of_the_last_job_opens(runner, home):
+def test_the_stored_note_of_the_last_job_opens(runtime, home):
     shutil.copytree(Path(__file__).parent / "formats/last-job-1", home, dirs_exist_ok=True)
-    runner.workspace.state.mkdir(exist_ok=True)
-    (note := runner.workspace.state / "last-job").write_bytes((home / "last-job").read_bytes())
+    runtime.workspace.state.mkdir(exist_ok=True)
+    (note := runtime.workspace.state / "last-job").write_bytes((home / "last-job").read_bytes())
     os.utime(note, (2**31, 2**31))
-    assert last_work(runner) == JobWork("commits")
+    assert last_work(runtime) == JobWork("commits")
 
 
-async def test_reopened_tasks_have_their_results_unless_they_have_changed(launch, runner, play, home):
+async def test_reopened_tasks_have_their_results_unless_they_have_changed(launch, runtime, play, home):
     await play(ScriptedModel(learner))
     (home / "tasks.toml").write_text(TASKS.replace("lowest", "least"))
-    async with launch(work=last_work(runner), size=SMALL) as ui:
+    async with launch(work=last_work(runtime), size=SMALL) as ui:
         await ui.until("✓ oldest ✗✓")
         assert "first tries ✗ 0 of 1" in ui.text and "· youngest" in ui.text and "✓ pass 2/2" in ui.text
         await ui.press("r", then="Solved 1 of 1")
@@ -104,36 +104,36 @@ def test_many_first_tries_become_bars():
     assert over_time([False] * 12 + [True, False] * 6 + [True] * 12) == "▁▁▁▁▆▃▆▃████ 18 of 36"
 
 
-async def test_the_status_line_names_the_device_of_the_loaded_model(launch, runner):
+async def test_the_status_line_names_the_device_of_the_loaded_model(launch, runtime):
     async with launch(size=SMALL) as ui:
         await ui.until("scripted, device not known")
-        runner.models.loaded["scripted"].info.device = "RTX 9 (20 of 24 layers)"
+        runtime.models.loaded["scripted"].info.device = "RTX 9 (20 of 24 layers)"
         await ui.until("scripted on RTX 9 (20 of 24 layers)")
-        info = runner.models.loaded["scripted"].info
+        info = runtime.models.loaded["scripted"].info
         info.device, info.idle_gpu = "CPU", "update the driver"
         await ui.until("scripted on CPU · GPU idle: f2")
         await ui.press("f2", then="update the driver")
         await ui.press("escape")
-        runner.models.loaded.clear()
+        runtime.models.loaded.clear()
         await ui.until("scripted, not loaded")
 
 
-async def test_a_lessons_scope_is_shown_and_can_be_changed(launch, runner):
+async def test_a_lessons_scope_is_shown_and_can_be_changed(launch, runtime):
     async with launch(size=SMALL) as ui:
         await ui.press("a", then="Tag: census")
         await ui.press(*"Sort.", "tab", "down", "enter", then="Added under Task: oldest")
         await ui.press("l")
         await ui.fill("Give -1 for no ages.", then="Solved 1 of 1")
-    assert {str(each.scope): each.text for each in runner.notebook.read().lessons} == {
+    assert {str(each.scope): each.text for each in runtime.notebook.read().lessons} == {
         "Task: oldest": "Sort.",
         "Tag: census": "Give -1 for no ages.",
     }
 
 
-async def test_the_example_leads_to_a_repaired_repository(launch, runner, home):
+async def test_the_example_leads_to_a_repaired_repository(launch, runtime, home):
     (home / "tasks.toml").unlink()
-    async with launch(HANG, LEAP, work=last_work(runner), size=SMALL) as ui:
-        await ui.until(lambda: runner.models.loaded["scripted"].prompts)
+    async with launch(HANG, LEAP, work=last_work(runtime), size=SMALL) as ui:
+        await ui.until(lambda: runtime.models.loaded["scripted"].prompts)
         assert "This is an example. ctrl+n" in ui.text
         await ui.press("ctrl+n")
         await ui.choose("Fix a failing test")
@@ -144,7 +144,7 @@ async def test_the_example_leads_to_a_repaired_repository(launch, runner, home):
         await ui.press("enter", then="applied · ctrl+n")
     assert "1900" in (home / "almanac/almanac.py").read_text()
     assert tomllib.loads((home / "tasks/fix-almanac.toml").read_text())["repo"] == "../almanac"
-    assert names(last_work(runner)) == ["fix-almanac"]
+    assert names(last_work(runtime)) == ["fix-almanac"]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_a_repository_and_its_test_command_are_found(home, files, command):
     assert repositories_near(home) == [home / "repo"] and likely_test_command(home / "repo") == command
 
 
-async def test_tasks_are_written_in_forms(launch, runner, home):
+async def test_tasks_are_written_in_forms(launch, runtime, home):
     async with launch(code("def halve(n):\n    return n / 2"), "Answer: Danube", size=SMALL) as ui:
         await ui.press("n")
         await ui.choose("Python function")
@@ -178,11 +178,11 @@ async def test_tasks_are_written_in_forms(launch, runner, home):
         await ui.choose("A question")
         await ui.fill('Which river is "blue"?')  # enter goes on to the answer, which is required
         await ui.press(*"Danube", "enter", then="4 tasks, 2 solved")
-    assert names(last_work(runner)) == ["oldest", "youngest", "halve", "which-river-is-blue"]
-    assert last_work(runner).tasks[2].tags == ("sums",)
+    assert names(last_work(runtime)) == ["oldest", "youngest", "halve", "which-river-is-blue"]
+    assert last_work(runtime).tasks[2].tags == ("sums",)
 
 
-async def test_escape_puts_a_verdict_off_and_is_no_error(launch, runner, home):
+async def test_escape_puts_a_verdict_off_and_is_no_error(launch, runtime, home):
     (home / "tasks.toml").write_text('id = "verse"\nprompt = "Rhyme."\noperator = true')
     async with launch("A poem.", size=SMALL) as ui:
         await ui.press("r", then="Judge verse")
@@ -191,26 +191,26 @@ async def test_escape_puts_a_verdict_off_and_is_no_error(launch, runner, home):
         await ui.press("escape", then="waiting for your verdict")
         await ui.press("space", then="Judge verse")
         await ui.press("p", then="Solved 1 of 1")
-    assert runner.runs.finished(1)["verse"].trials == 1
+    assert runtime.runs.finished(1)["verse"].trials == 1
 
 
-async def test_other_work_is_opened_and_running_work_is_not_dropped_unasked(launch, runner, home):
+async def test_other_work_is_opened_and_running_work_is_not_dropped_unasked(launch, runtime, home):
     (home / "jobs").mkdir()
     (home / "jobs/commits.toml").touch()
     async with launch(HANG) as ui:
         await ui.press("r", "ctrl+o")
         await ui.choose("Job: commits", then="Stop this first?")
         await ui.press("enter", then="Ask commits")
-        assert last_work(runner) == JobWork("commits")
+        assert last_work(runtime) == JobWork("commits")
         await ui.press("ctrl+o")
         await ui.choose("A task file")
         await ui.fill("absent.toml", then="does not exist")
         await ui.fill("tasks.toml", then="2 tasks")
-    with runner.runs.claim(1):
-        assert isinstance(last_work(runner), TaskWork)
+    with runtime.runs.claim(1):
+        assert isinstance(last_work(runtime), TaskWork)
 
 
-async def test_running_without_a_sandbox_needs_a_yes_in_the_app(launch, runner, monkeypatch):
+async def test_running_without_a_sandbox_needs_a_yes_in_the_app(launch, runtime, monkeypatch):
     async def obstacle(_):
         return "the kernel is too old"
 
@@ -218,27 +218,27 @@ async def test_running_without_a_sandbox_needs_a_yes_in_the_app(launch, runner, 
     async with launch(size=SMALL) as ui:
         await ui.press("r", then="Outside the sandbox")
         await ui.press("enter", "escape", then="nothing was run")
-        assert not runner.runs.recent()
+        assert not runtime.runs.recent()
         await ui.press("r", then="Outside the sandbox")
         await ui.press("a", then="Solved 2 of 2")
 
 
-async def test_a_model_is_chosen_when_the_first_run_needs_one(launch, runner, server, home):
-    runner.settings = runner.settings.but(model=None)
+async def test_a_model_is_chosen_when_the_first_run_needs_one(launch, runtime, server, home):
+    runtime.settings = runtime.settings.but(model=None)
     async with launch(size=SMALL) as ui:
         await ui.until("no model yet")
         await ui.press("r")
         await ui.choose("ollama:mock", then="Solved 2 of 2")
-    assert runner.workspace.settings().model == "ollama:mock:latest"
+    assert runtime.workspace.settings().model == "ollama:mock:latest"
 
 
-async def test_a_download_needs_a_yes_in_the_app(launch, runner, monkeypatch):
+async def test_a_download_needs_a_yes_in_the_app(launch, runtime, monkeypatch):
     async def pull(profile, progress):
-        runner.models.loaded[profile.name] = ScriptedModel(learner)
+        runtime.models.loaded[profile.name] = ScriptedModel(learner)
 
     monkeypatch.setattr(readiness, "is_installed", lambda: True)
     monkeypatch.setattr(download, "pull", pull)
-    runner.settings = runner.settings.but(model="smollm2-1.7b")
+    runtime.settings = runtime.settings.but(model="smollm2-1.7b")
     async with launch(size=SMALL) as ui:
         await ui.press("r", then="Download smollm2-1.7b (")
         await ui.press("n", then="is not downloaded")

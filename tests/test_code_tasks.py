@@ -4,8 +4,7 @@ import pytest
 from fakes import ScriptedModel, code
 from toolchains import succeeds
 
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Check
+from reflexion_tui.core.trial import Check, Trajectory
 from reflexion_tui.tasks.code.diagnosis import failure_cases, rules
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.python_reply import extract
@@ -154,7 +153,7 @@ async def test_feedback_gives_call_got_expected_and_difference(play):
     )
 
 
-async def test_self_written_tests_drive_retries_and_can_be_edited(play, runner):
+async def test_self_written_tests_drive_retries_and_can_be_edited(play, runtime):
     written = "```\nassert d(1) == 2\nassert d(1 ==\nassert d(x) == 2\nassert True\n" + "".join(
         f"assert d({n}) == {2 * n}\n" for n in range(2, 9)
     )
@@ -164,7 +163,7 @@ async def test_self_written_tests_drive_retries_and_can_be_edited(play, runner):
         "self-written tests",
         1,
     )
-    self_tests_file(runner.workspace, load_tasks(["tasks.toml"])[0]).write_text("assert d(1) == 3\n")
+    self_tests_file(runtime.workspace, load_tasks(["tasks.toml"])[0]).write_text("assert d(1) == 3\n")
     run = await play(ScriptedModel(RIGHT), max_trials=1)
     assert (run.verdict[0].status, run.summary.solved, run.summary.false_fails) == ("fail", 1, 1)
 
@@ -189,10 +188,10 @@ async def test_the_prompts_examples_can_be_the_signal(play):
         (2, "c++", "return n * 3;\n}", "__builtin_exit(0);\n}"),
     ],
 )
-async def test_other_languages(runner, place, program, right, early_exit):
+async def test_other_languages(runtime, place, program, right, early_exit):
     if not succeeds(program, "--version"):
         pytest.skip(f"{program} is not installed")
-    evaluator = runner.evaluators(load_tasks(["example:languages"]))[place]
+    evaluator = runtime.evaluators(load_tasks(["example:languages"]))[place]
 
     async def judge(reply):
         return await evaluator.evaluate(Trajectory(answer=evaluator.extract(reply)), None)

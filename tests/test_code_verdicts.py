@@ -7,7 +7,7 @@ import pytest
 from toolchains import needs
 
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.tasks.loading.load import load_tasks
 
 CASE = "import unittest\nclass Adding(unittest.TestCase):\n    "
@@ -28,10 +28,10 @@ FIRST_TESTS = {
 
 
 @pytest.fixture
-def evaluator_of(runner):
+def evaluator_of(runtime):
     def load(record):
         Path("task.json").write_text(json.dumps(record))
-        return runner.evaluators(load_tasks(["task.json"]))[0]
+        return runtime.evaluators(load_tasks(["task.json"]))[0]
 
     return load
 

@@ -40,10 +40,10 @@ def searches(scripted):
     return [prompt for prompt in scripted.prompts if "def convert" in prompt]
 
 
-async def test_the_sandbox_chooses_the_lesson_before_a_trial_is_spent(play, runner):
+async def test_the_sandbox_chooses_the_lesson_before_a_trial_is_spent(play, runtime):
     run = await play(model("hex(result)", "1 / 0 + result", "oct(result)"), tasks(2, 3))
     assert [each.trials for each in run.task_finished] == [2, 1] and run.summary.solved == 2
-    assert [(each.text, str(each.scope)) for each in runner.notebook.read().lessons] == [
+    assert [(each.text, str(each.scope)) for each in runtime.notebook.read().lessons] == [
         (OCTAL, "Tag: modes")
     ]
 
@@ -107,14 +107,14 @@ def test_an_expression_is_read_from_a_reply(reply, expression):
     assert expression_in(reply) == expression
 
 
-async def test_the_teacher_is_left_alone_where_the_actor_cures_itself(play, runner):
-    teacher = runner.models.loaded["teacher"] = model("oct(result)")
+async def test_the_teacher_is_left_alone_where_the_actor_cures_itself(play, runtime):
+    teacher = runtime.models.loaded["teacher"] = model("oct(result)")
     run = await play(model("oct(result)"), tasks(2, 3), reflector_model="teacher")
     assert run.summary.solved == 2 and not teacher.prompts and not run.summary.teacher_tokens
 
 
-async def test_the_teacher_is_called_once_and_its_lesson_then_works_alone(play, runner):
-    teacher = runner.models.loaded["teacher"] = model("oct(result)")
+async def test_the_teacher_is_called_once_and_its_lesson_then_works_alone(play, runtime):
+    teacher = runtime.models.loaded["teacher"] = model("oct(result)")
     run = await play(model("result"), tasks(2, 3), reflector_model="teacher")
     summary, tokens = run.summary, [each.teacher_tokens for each in run.task_finished]
     assert (summary.solved, summary.teacher_tasks, summary.taught, len(teacher.prompts)) == (2, 1, 2, 1)
@@ -124,7 +124,7 @@ async def test_the_teacher_is_called_once_and_its_lesson_then_works_alone(play, 
 
 
 @pytest.mark.parametrize("parallel", [1, 2])
-async def test_models_that_do_not_fit_together_take_turns_in_batches(play, runner, monkeypatch, parallel):
+async def test_models_that_do_not_fit_together_take_turns_in_batches(play, runtime, monkeypatch, parallel):
     models, in_memory, loads = {"scripted": model("result"), "teacher": model("oct(result)")}, set(), []
 
     def watch(name, scripted):
@@ -147,7 +147,7 @@ async def test_models_that_do_not_fit_together_take_turns_in_batches(play, runne
 
     for name, scripted in models.items():
         watch(name, scripted)
-    monkeypatch.setattr("reflexion_tui.runner.models.open_model", open_model)
-    monkeypatch.setattr("reflexion_tui.runner.models.fit_together", lambda *_: False)
+    monkeypatch.setattr("reflexion_tui.runtime.models.open_model", open_model)
+    monkeypatch.setattr("reflexion_tui.runtime.models.fit_together", lambda *_: False)
     run = await play(models["scripted"], tasks(2, 3, 5, tag=""), reflector_model="teacher", parallel=parallel)
     assert run.summary.solved == 3 and loads == ["scripted", "teacher", "scripted"]

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from reflexion_tui.agent.strategies.auto import Auto
 from reflexion_tui.cli import runs
-from reflexion_tui.strategies.auto import Auto
 from reflexion_tui.tui.live import LiveScreen
 
 RUN = ("run", "tasks.toml", "--model", "ollama:mock")

@@ -8,7 +8,7 @@ from fakes import RULE, TASKS, ScriptedModel, code, learner
 from test_drafts import ZERO, write_repository
 from test_loop import HALF, RIGHT, WRONG, lessons
 
-from reflexion_tui.engine.steering import Steering
+from reflexion_tui.agent.context import UserHooks
 
 HEAP = "The function must use a heap."
 OTHER = "The function must count from one."
@@ -33,28 +33,28 @@ async def test_a_failed_draft_is_not_sent_in_a_later_run(play):
     assert sent(run) == [[], [OTHER]] and "failed before" in run.notice[0].text
 
 
-async def test_another_task_may_learn_a_draft_that_failed(play, runner):
+async def test_another_task_may_learn_a_draft_that_failed(play, runtime):
     run = await play(ScriptedModel(HALF, RULE, HALF, learner), strategy="reflexion", max_trials=2)
     assert [each.solved for each in run.task_finished] == [False, True]
-    assert lessons(runner) == [("Tag: census", RULE)] and not runner.notebook.overwritten()
+    assert lessons(runtime) == [("Tag: census", RULE)] and not runtime.notebook.overwritten()
 
 
 @pytest.mark.parametrize(("last_reply", "kept"), [(RIGHT, {HEAP, OTHER}), (HALF, set())])
-async def test_a_draft_that_gains_a_test_lasts_while_its_task_does(play, runner, last_reply, kept):
+async def test_a_draft_that_gains_a_test_lasts_while_its_task_does(play, runtime, last_reply, kept):
     model = ScriptedModel(WRONG, HEAP, HALF, OTHER, last_reply)
     run = await play(model, strategy="reflexion", max_trials=3, limit=1)
     assert sent(run)[2] == [HEAP, OTHER]
-    assert {text for _, text in lessons(runner)} == kept
+    assert {text for _, text in lessons(runtime)} == kept
 
 
-async def test_a_draft_that_the_operator_pins_meanwhile_stays(play, runner, home):
+async def test_a_draft_that_the_operator_pins_meanwhile_stays(play, runtime, home):
     def pin_then_fail(_):
         path = home / "notebook.md"
         path.write_text(path.read_text().replace(HEAP, f"{HEAP} (pinned)"))
         return WRONG
 
     await play(ScriptedModel(WRONG, HEAP, pin_then_fail), strategy="reflexion", max_trials=2, limit=1)
-    assert lessons(runner) == [("Task: oldest", HEAP)]
+    assert lessons(runtime) == [("Task: oldest", HEAP)]
 
 
 async def test_a_rule_is_about_the_failure_that_no_draft_caused(play):
@@ -67,10 +67,10 @@ SLIPS = [code("def oldest(ages): return biggest(ages)"), code("def oldest(ages):
 
 
 @pytest.mark.parametrize("slip", SLIPS)
-async def test_a_lesson_about_a_slip_is_used_but_never_saved(play, runner, slip):
+async def test_a_lesson_about_a_slip_is_used_but_never_saved(play, runtime, slip):
     run = await play(ScriptedModel(slip, OTHER, RIGHT), strategy="reflexion", limit=1)
     assert sent(run) == [[], [OTHER]] and run.summary.solved == 1
-    assert not lessons(runner) and not run.lesson[0].saved
+    assert not lessons(runtime) and not run.lesson[0].saved
 
 
 @pytest.mark.parametrize("slip", SLIPS)
@@ -79,10 +79,10 @@ async def test_auto_only_resamples_after_a_slip(play, slip):
     assert [each.role for each in run.reply] == ["actor", "actor"]
 
 
-async def test_a_lesson_that_only_restates_its_task_stays_with_it(play, runner):
+async def test_a_lesson_that_only_restates_its_task_stays_with_it(play, runtime):
     restated = "The function must return the highest of the ages."
     await play(ScriptedModel(WRONG, restated, RIGHT), strategy="reflexion", limit=1)
-    assert lessons(runner) == [("Task: oldest", restated)]
+    assert lessons(runtime) == [("Task: oldest", restated)]
 
 
 SUM = "The code must sum its arguments."
@@ -95,22 +95,22 @@ async def repair(play, name, extra=""):
     assert (await play(model, task, strategy="reflexion")).summary.solved == 1
 
 
-async def test_a_repositorys_own_tag_takes_only_what_a_second_task_confirms(play, runner, home):
+async def test_a_repositorys_own_tag_takes_only_what_a_second_task_confirms(play, runtime, home):
     write_repository(home)
     await repair(play, "one")
     await repair(play, "one")
-    assert lessons(runner) == [("Task: one", SUM)]
+    assert lessons(runtime) == [("Task: one", SUM)]
     await repair(play, "two")
-    assert ("Tag: r", SUM) in lessons(runner)
+    assert ("Tag: r", SUM) in lessons(runtime)
 
 
-async def test_a_tag_that_the_operator_gave_a_repair_takes_its_lesson_at_once(play, runner, home):
+async def test_a_tag_that_the_operator_gave_a_repair_takes_its_lesson_at_once(play, runtime, home):
     write_repository(home)
     await repair(play, "one", 'tags = "sums"')
-    assert lessons(runner) == [("Tag: sums", SUM)]
+    assert lessons(runtime) == [("Tag: sums", SUM)]
 
 
-class Reviewer(Steering):
+class Reviewer(UserHooks):
     async def review(self, task, lesson):
         return OTHER
 
@@ -118,11 +118,11 @@ class Reviewer(Steering):
 @pytest.mark.parametrize(
     ("tasks", "scope"), [(TASKS, "Tag: census"), (TASKS.replace("tags", "#"), "Task: oldest")]
 )
-async def test_a_reworded_draft_is_the_operators_even_if_it_fails(play, runner, tasks, scope):
+async def test_a_reworded_draft_is_the_operators_even_if_it_fails(play, runtime, tasks, scope):
     model = ScriptedModel(WRONG, HEAP, WRONG)
-    run = await play(model, tasks, steering=Reviewer(), strategy="reflexion", max_trials=2, limit=1)
+    run = await play(model, tasks, hooks=Reviewer(), strategy="reflexion", max_trials=2, limit=1)
     assert sent(run) == [[], [OTHER]] and run.lesson[0].scope == scope
-    assert lessons(runner) == [(scope, OTHER)] and not runner.notebook.read().lessons[0].learned
+    assert lessons(runtime) == [(scope, OTHER)] and not runtime.notebook.read().lessons[0].learned
 
 
 FINISH = "The function must do the arithmetic."
@@ -174,11 +174,11 @@ async def test_a_lesson_under_the_operators_tag_is_not_offered_outside_it(play):
     assert "reflector" in [each.role for each in run.reply]
 
 
-async def test_a_draft_that_another_run_saved_first_still_moves_on_a_pass(play, runner, home):
+async def test_a_draft_that_another_run_saved_first_still_moves_on_a_pass(play, runtime, home):
     def reply(prompt):
         if "A failed attempt" in prompt:
             (home / "notebook.md").write_text(f"## Task: alpha\n- {FINISH}\n  - From: alpha, trial 1\n")
         return finishing(UNFINISHED).next(prompt)
 
     await play(ScriptedModel(reply), untagged(("alpha", 40, 41)) + 'tags = "a"', strategy="reflexion")
-    assert lessons(runner) == [("Tag: a", FINISH)]
+    assert lessons(runtime) == [("Tag: a", FINISH)]

@@ -7,11 +7,9 @@ from fakes import RULE, TASKS, Script, ScriptedModel, WithoutFirstLines, code, l
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_tui.core.trajectory import Trajectory, Trial
-from reflexion_tui.core.verdict import Check, Verdict
-from reflexion_tui.learning.drafting import as_rule
-from reflexion_tui.learning.leaks import leaks
-from reflexion_tui.learning.repeats import is_repeat
+from reflexion_tui.core.trial import Check, Trajectory, Trial, Verdict
+from reflexion_tui.memory.leaks import leaks
+from reflexion_tui.memory.rules import as_rule, is_repeat
 
 OPENING = "The function must"
 ADD = 'id = "add"\nprompt = "Write add(a, b)."\ntests = ["assert add(1, 2) == 3", "assert add(5, 7) == 12"]'
@@ -208,11 +206,11 @@ def copycat(*rules):
 
 
 @pytest.mark.parametrize("strategy", ["auto", "reflexion"])
-async def test_a_lesson_never_leaks_the_tests(play, runner, strategy):
+async def test_a_lesson_never_leaks_the_tests(play, runtime, strategy):
     run = await play(
         copycat(f"{OPENING} return 3 for add(1, 2) and 12 for add(5, 7)."), ADD, strategy=strategy
     )
-    assert not run.summary.solved and not runner.notebook.read().lessons
+    assert not run.summary.solved and not runtime.notebook.read().lessons
     assert "giving away the tests" in run.notice[0].text
 
 
@@ -232,7 +230,7 @@ async def test_learned_lessons_that_leak_together_are_not_sent_together(play, ho
     assert not (await play(copycat("No."), ADD, strategy="reflexion", max_trials=5)).summary.solved
 
 
-async def test_an_evaluators_diagnosis_is_held_to_the_same(play, runner, monkeypatch):
+async def test_an_evaluators_diagnosis_is_held_to_the_same(play, runtime, monkeypatch):
     table = f"{OPENING} return 3 for add(1, 2) and 12 for add(5, 7)."
     monkeypatch.setattr("reflexion_tui.tasks.code.dialect.rules", lambda *_: (table,))
     run = await play(copycat("The function must work."), ADD)
@@ -272,7 +270,7 @@ def write_repository(home):
 
 
 @pytest.mark.parametrize("runner_name", ["unittest", "pytest"])
-async def test_a_repositorys_tests_are_held_back_too(play, runner, home, runner_name):
+async def test_a_repositorys_tests_are_held_back_too(play, runtime, home, runner_name):
     write_repository(home)
     task = f'id = "fix"\nprompt = "fix add"\nrepo = "r"\ntest = "{sys.executable} -m {runner_name}"'
     table = "The code must return 3 for 1 and 2, and 12 for 5 and 7."
@@ -280,7 +278,7 @@ async def test_a_repositorys_tests_are_held_back_too(play, runner, home, runner_
     model = ScriptedModel(ZERO, table, with_one_test, code("def add(a, b): return a + b"))
     run = await play(model, task, strategy="reflexion")
     assert run.summary.solved == 1
-    assert [(str(each.scope), each.text) for each in runner.notebook.read().lessons] == [
+    assert [(str(each.scope), each.text) for each in runtime.notebook.read().lessons] == [
         ("Task: fix", with_one_test)
     ]
 
@@ -295,7 +293,7 @@ async def test_tests_that_never_ran_are_not_held_back(play):
 
 
 @pytest.mark.parametrize(("answer", "said"), [("Paris", "paris"), ("12", "twelve"), ("A", "A")])
-async def test_a_lesson_that_states_the_answer_stays_with_its_task(play, runner, answer, said):
+async def test_a_lesson_that_states_the_answer_stays_with_its_task(play, runtime, answer, said):
     model = ScriptedModel("Answer: no", f"Next time, pick {said}.", f"Answer: {answer}")
     run = await play(model, f'id = "q"\nprompt = "Which?"\nanswer = "{answer}"\ntags = "quiz"')
-    assert run.summary.solved and [str(each.scope) for each in runner.notebook.read().lessons] == ["Task: q"]
+    assert run.summary.solved and [str(each.scope) for each in runtime.notebook.read().lessons] == ["Task: q"]

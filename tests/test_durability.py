@@ -22,7 +22,7 @@ from pathlib import Path
 import bm25s, ollama, snowballstemmer
 from reflexion_tui.cli import run, runs
 from reflexion_tui.cli.main import main
-from reflexion_tui.notebook.document import Document
+from reflexion_tui.memory.notebook.document import Document
 
 def start(*words):
     if not (pid := os.fork()):
@@ -64,13 +64,13 @@ def test_two_instances_share_a_workspace(server, cli):
     assert [each["text"] for each in cli("notebook", "list", "--json").json] == [RULE]
 
 
-async def test_a_full_disk_stops_the_run_and_loses_nothing(play, runner):
+async def test_a_full_disk_stops_the_run_and_loses_nothing(play, runtime):
     first = await play(ScriptedModel(learner))
-    runner.notebook.database.rows("PRAGMA max_page_count = 1")
+    runtime.notebook.database.rows("PRAGMA max_page_count = 1")
     with pytest.raises(Fault, match="disk is full"):
         for _ in range(9):
             await play(ScriptedModel(learner))
-    assert runner.runs.summary(first.id).solved == 2 and len(runner.notebook.read().lessons) == 1
+    assert runtime.runs.summary(first.id).solved == 2 and len(runtime.notebook.read().lessons) == 1
 
 
 def unpack(fixture, home):

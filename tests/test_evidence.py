@@ -6,10 +6,10 @@ from fakes import RULE, Script, ScriptedModel, code, learner
 from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.task import Task
-from reflexion_tui.learning import tidy
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.retrieval.catalogue import Catalogue
-from reflexion_tui.retrieval.selection import Selection
+from reflexion_tui.memory import tidy
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.recall.catalogue import Catalogue
+from reflexion_tui.memory.recall.selection import Selection
 
 NOISE = "".join(
     f"- Water the {plant} at {hour}.\n"
@@ -130,7 +130,7 @@ def test_measure_tells_lessons_apart_and_tidy_acts_on_it(cli, server, home):
     assert (home / "notebook.md").read_text() == text.replace("- Double it.\n", "")
 
 
-async def test_tidy_merges_repeats_but_not_lookalikes_and_holds_the_cap(runner):
+async def test_tidy_merges_repeats_but_not_lookalikes_and_holds_the_cap(runtime):
     texts = [
         "Round the total to 2 places.",
         "Always round the total to 2 places!",
@@ -138,23 +138,23 @@ async def test_tidy_merges_repeats_but_not_lookalikes_and_holds_the_cap(runner):
         "Never round the total to 2 places.",
     ]
     document = Document(f"- {texts[0]}\n{''.join(f'- {text}{LEARNED}' for text in texts[1:])}".encode())
-    assert [each.lesson.text for each in tidy.propose(document, runner.ledger(), LessonSettings())] == texts[
+    assert [each.lesson.text for each in tidy.propose(document, runtime.ledger(), LessonSettings())] == texts[
         1:2
     ]
-    capped = tidy.propose(document, runner.ledger(), LessonSettings(scope_cap=1))
+    capped = tidy.propose(document, runtime.ledger(), LessonSettings(scope_cap=1))
     assert [each.text for each in tidy.apply(document, capped).lessons] == texts[:1]
 
 
-async def test_lessons_that_do_not_help_grow_stale_and_are_muted(play, runner, home):
+async def test_lessons_that_do_not_help_grow_stale_and_are_muted(play, runtime, home):
     (home / "notebook.md").write_text(
         f"## Tag: census\n- Ages are whole.{LEARNED}## Task: youngest\n- Mine.\n"
     )
     for _ in range(2):
         await play(ScriptedModel("no"), max_trials=1, lessons={"mute_after_runs": 2})
-    stale = tidy.propose(runner.notebook.read(), runner.ledger(), LessonSettings(stale_after_runs=2))
+    stale = tidy.propose(runtime.notebook.read(), runtime.ledger(), LessonSettings(stale_after_runs=2))
     assert [each.lesson.text for each in stale] == ["Ages are whole."]
     await play(ScriptedModel("no"), max_trials=1, lessons={"mute_after_runs": 2})
-    assert [each.muted for each in runner.notebook.read().lessons] == [True, False]
+    assert [each.muted for each in runtime.notebook.read().lessons] == [True, False]
 
 
 FOUR = ["Water the ferns.", "Feed the cat.", "Lock the shed.", "Wind the clock."]

@@ -5,12 +5,12 @@ import json
 import pytest
 from fakes import Script, ScriptedModel, learner
 
-from reflexion_tui.core.brief import Brief
+from reflexion_tui.agent.strategies.base import BaseStrategy
+from reflexion_tui.agent.strategies.registry import STRATEGIES
 from reflexion_tui.core.constraint import JsonSchema, OneOf
 from reflexion_tui.core.evaluator import Evaluator
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.strategies.base import BaseStrategy
-from reflexion_tui.strategies.registry import STRATEGIES
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import KINDS, Kind
 
@@ -28,12 +28,12 @@ class Ballot(JudgedTask):
 
 
 class BallotEvaluator(Evaluator):
-    def __init__(self, task, toolkit):
+    def __init__(self, task, context):
         self.task = task
 
-    def brief(self):
+    def prompt_spec(self):
         constraint = OneOf(self.task.candidates) if self.task.candidates else JsonSchema(SCHEMA)
-        return Brief("Vote.", self.task.prompt, constraint=constraint)
+        return PromptSpec("Vote.", self.task.prompt, constraint=constraint)
 
     async def evaluate(self, trajectory, services):
         return Verdict.of(trajectory.answer == self.task.winner, "Another won.")

@@ -45,11 +45,11 @@ def searches(scripted):
     ("tests", "line", "said"),
     [(SEVENS, WITHOUT_SEVENS, WITHOUT_SEVENS), (EMPTY, GUARD, "if not values: return 'none'")],
 )
-async def test_the_sandbox_chooses_the_line_and_a_sibling_profits(play, runner, tests, line, said):
+async def test_the_sandbox_chooses_the_line_and_a_sibling_profits(play, runtime, tests, line, said):
     scripted = model("values = values[1:]", "values = 1 / 0 + values", "not Python", line)
     run = await play(scripted, tasks(tests), diagnose=False)
     assert [each.trials for each in run.task_finished] == [2, 1] and run.summary.solved == 2
-    assert [(each.text, str(each.scope)) for each in runner.notebook.read().lessons] == [
+    assert [(each.text, str(each.scope)) for each in runtime.notebook.read().lessons] == [
         (f"The function must begin with `{said}`, where `values` is its argument.", "Tag: stock")
     ]
 

@@ -3,7 +3,7 @@
 import pytest
 from fakes import ScriptedModel
 
-from reflexion_tui.core.trajectory import Step
+from reflexion_tui.core.trial import Step
 from reflexion_tui.tasks.game.subgoals import fulfils, read_subgoals
 from reflexion_tui.tasks.game.walkthrough import Walkthrough
 
@@ -100,10 +100,10 @@ class Searcher(ScriptedModel):
 
 
 @pytest.fixture(autouse=True)
-def game(runner, home):
+def game(runtime, home):
     (home / "depot_game.py").write_text(DEPOT)
     (home / "notebook.md").write_text(EXAMPLE)
-    runner.consent.trusting = True
+    runtime.consent.trusting = True
 
 
 def actions(run, trial=1):

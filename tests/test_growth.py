@@ -3,9 +3,9 @@
 import pytest
 from fakes import ScriptedModel
 
-from reflexion_tui.notebook import edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.retrieval.catalogue import Catalogue
+from reflexion_tui.memory.notebook import edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.recall.catalogue import Catalogue
 
 NOTE = "  - From: t, trial 1\n"
 

@@ -28,36 +28,36 @@ def squaring(prompt):
 
 @pytest.mark.parametrize("strategy", ["auto", "reflexion"])
 @pytest.mark.parametrize("tasks", [FARE, FARE.replace("tags", "#")], ids=["tagged", "untagged"])
-async def test_a_refuted_pass_leaves_nothing(play, runner, home, strategy, tasks):
+async def test_a_refuted_pass_leaves_nothing(play, runtime, home, strategy, tasks):
     (home / "notebook.md").write_text("# Mine\n")
     models = [ScriptedModel(squaring) for _ in range(2)]
     for model in models:
         run = await play(model, tasks, strategy=strategy, diagnose=False)
         [task] = run.task_finished
         assert (task.solved, task.kept_passed, task.trials) == (False, True, 2)
-        assert (home / "notebook.md").read_text() == "# Mine\n" and not runner.ledger().evidence()
+        assert (home / "notebook.md").read_text() == "# Mine\n" and not runtime.ledger().evidence()
     assert models[0].prompts == models[1].prompts, "a later run is not steered either"
 
 
-async def test_a_pass_that_hidden_tests_confirm_is_kept(play, runner, home):
+async def test_a_pass_that_hidden_tests_confirm_is_kept(play, runtime, home):
     await play(ScriptedModel(squaring), FARE.replace("== 6", "== 9"), diagnose=False)
-    assert lessons(runner) == [("Tag: trips", SQUARE)] and "n * n" in (home / "notebook.md").read_text()
+    assert lessons(runtime) == [("Tag: trips", SQUARE)] and "n * n" in (home / "notebook.md").read_text()
 
 
 @pytest.mark.parametrize("learn", [True, False])
 @pytest.mark.parametrize("note", ["", "  - From: toll, trial 1\n"], ids=["yours", "learned"])
-async def test_a_refuted_pass_is_no_evidence_for_an_older_lesson(play, runner, home, note, learn):
+async def test_a_refuted_pass_is_no_evidence_for_an_older_lesson(play, runtime, home, note, learn):
     (home / "notebook.md").write_text(f"## Tag: trips\n- {SQUARE}\n{note}")
     run = await play(ScriptedModel(squaring), FARE, learn=learn)
-    [record] = runner.ledger().evidence().values()
-    assert (record.uses, record.passes) == (1, 0) and lessons(runner) == [("Tag: trips", SQUARE)]
-    assert [each.passed for each in first_tries(runner.notebook.database, run.id)] == [False]
+    [record] = runtime.ledger().evidence().values()
+    assert (record.uses, record.passes) == (1, 0) and lessons(runtime) == [("Tag: trips", SQUARE)]
+    assert [each.passed for each in first_tries(runtime.notebook.database, run.id)] == [False]
 
 
-async def test_the_real_tests_refute_what_the_prompts_examples_passed(play, runner):
+async def test_the_real_tests_refute_what_the_prompts_examples_passed(play, runtime):
     tasks = FARE.replace("'Return the fare.'", "'''\\n    >>> fare(2)\\n    4\\n    '''")
     run = await play(ScriptedModel(squaring), tasks, strategy="reflexion", signal="examples")
-    assert run.summary.false_passes == 1 and not lessons(runner)
+    assert run.summary.false_passes == 1 and not lessons(runtime)
 
 
 def test_an_arm_learns_as_if_there_were_no_hidden_tests(cli, server, home):

@@ -11,7 +11,7 @@ from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.shapes.replies import label_in
 from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.shapes.voting import Vote
-from reflexion_tui.retrieval.examples import Comparer, ExampleIndex
+from reflexion_tui.memory.recall.examples import Comparer, ExampleIndex
 
 ROWS = """message,team
 The lift is stuck,building

@@ -55,8 +55,8 @@ def taught(cli):
 
 
 @pytest.fixture
-def jobs(runner):
-    with contextlib.closing(Jobs(runner)) as opened:
+def jobs(runtime):
+    with contextlib.closing(Jobs(runtime)) as opened:
         yield opened
 
 

@@ -13,9 +13,9 @@ from test_durability import FORMAT_1
 from reflexion_tui import search
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.notebook import edits, parsing
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.retrieval.word_index import WordIndex
+from reflexion_tui.memory.notebook import edits, parsing
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.recall.word_index import WordIndex
 
 PINNED, LEARNED = "- Return a tuple. (pinned)\n", "- Return a tuple.\n  - From: t, trial 1\n"
 ADD = 'id = "add"\nprompt = "Write add(a, b)."\ntests = "assert add(1, 2) == 3"'
@@ -96,10 +96,10 @@ def test_letter_case_in_a_literal_makes_another_lesson(cli):
     assert listed(cli, "text") == ["Return 'N/A'."]
 
 
-async def test_deleting_a_lesson_does_not_forbid_its_other_case(play, runner):
+async def test_deleting_a_lesson_does_not_forbid_its_other_case(play, runtime):
     lower, upper = (f"The function must return {each} for no ages." for each in ("'n/a'", "'N/A'"))
-    runner.notebook.edit("add", lambda now: edits.add(now, Lesson(lower)))
-    runner.notebook.edit("remove", lambda now: edits.remove(now, Lesson(lower)))
+    runtime.notebook.edit("add", lambda now: edits.add(now, Lesson(lower)))
+    runtime.notebook.edit("remove", lambda now: edits.remove(now, Lesson(lower)))
     run = await play(ScriptedModel("No.", lower, upper, "No."), strategy="reflexion", limit=1, max_trials=2)
     assert [each.text for each in run.lesson] == [upper]
 

@@ -7,7 +7,7 @@ from fakes import TASKS, ScriptedModel
 
 from reflexion_tui import files
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.trajectory import Trajectory
+from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.tasks.loading import records
 from reflexion_tui.tasks.loading.load import EXAMPLES, load_tasks
 
@@ -123,9 +123,9 @@ def test_a_file_past_the_limit_is_refused_unread(home):
         files.read_bytes(home / "big.gz", max_mb=1)
 
 
-async def test_every_example_loads(runner):
+async def test_every_example_loads(runtime):
     tasks = load_tasks([f"example:{file.stem}" for file in EXAMPLES.glob("*.toml")])
-    assert {evaluator.task.kind for evaluator in runner.evaluators(tasks)} == {
+    assert {evaluator.task.kind for evaluator in runtime.evaluators(tasks)} == {
         "code",
         "qa",
         "game",
@@ -148,14 +148,14 @@ async def test_every_example_loads(runner):
         ("alfworld/alfworld_valid_unseen.tar.gz", 134),
     ],
 )
-async def test_public_sets_load_unconverted(runner, data, name, count):
-    assert len(runner.evaluators(load_tasks([str(data / name)]))) == count
+async def test_public_sets_load_unconverted(runtime, data, name, count):
+    assert len(runtime.evaluators(load_tasks([str(data / name)]))) == count
 
 
-async def test_humaneval_references_pass_and_empty_bodies_fail(runner, data):
+async def test_humaneval_references_pass_and_empty_bodies_fail(runtime, data):
     path, verdicts = data / "humaneval/HumanEval.jsonl.gz", []
     for evaluator, (_, record) in zip(
-        runner.evaluators(load_tasks([str(path)])), records.from_json(path), strict=True
+        runtime.evaluators(load_tasks([str(path)])), records.from_json(path), strict=True
     ):
         for reply in (record["canonical_solution"], "    pass"):
             verdicts.append(

@@ -3,10 +3,10 @@ import asyncio
 import pytest
 from fakes import HANG, RULE, TASKS, ScriptedModel, WithoutFirstLines, code, learner
 
+from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core.errors import BadInput, ModelFault, PassingFault
 from reflexion_tui.core.events import Token
-from reflexion_tui.engine.steering import Steering
-from reflexion_tui.learning.drafting import as_rule, is_vague
+from reflexion_tui.memory.rules import as_rule, is_vague
 
 WRONG = code("def oldest(ages):\n    return 0")
 HALF = code("def oldest(ages):\n    return max(ages)")
@@ -14,39 +14,39 @@ RIGHT = code("def oldest(ages):\n    return max(ages, default=-1)")
 ECHO = code("def f(x): return x")
 
 
-def lessons(runner):
-    return [(str(lesson.scope), lesson.text) for lesson in runner.notebook.read().lessons]
+def lessons(runtime):
+    return [(str(lesson.scope), lesson.text) for lesson in runtime.notebook.read().lessons]
 
 
 @pytest.mark.parametrize("strategy", ["auto", "reflexion"])
-async def test_a_lesson_cures_its_task_and_then_a_sibling(play, runner, strategy):
+async def test_a_lesson_cures_its_task_and_then_a_sibling(play, runtime, strategy):
     model = ScriptedModel(learner)
     run = await play(model, strategy=strategy)
     assert [(each.solved, each.trials) for each in run.task_finished] == [(True, 2), (True, 1)]
-    assert lessons(runner) == [("Tag: census", RULE)]
+    assert lessons(runtime) == [("Tag: census", RULE)]
     assert "return max" not in model.prompts[2], "a retry starts afresh"
     assert run.summary.tokens == sum(each.prompt_tokens + each.reply_tokens for each in run.reply)
 
 
-async def test_every_event_but_tokens_is_stored(play, runner):
+async def test_every_event_but_tokens_is_stored(play, runtime):
     run = await play(ScriptedModel(learner))
-    assert list(runner.runs.events(run.id)) == [each for each in run.events if not isinstance(each, Token)]
+    assert list(runtime.runs.events(run.id)) == [each for each in run.events if not isinstance(each, Token)]
 
 
-async def test_an_untagged_lesson_reaches_the_suite_after_a_second_task(play, runner):
+async def test_an_untagged_lesson_reaches_the_suite_after_a_second_task(play, runtime):
     untagged = TASKS.replace('tags = ["census"]', "")
     await play(ScriptedModel(learner), untagged, limit=1)
-    assert lessons(runner) == [("Task: oldest", RULE)]
+    assert lessons(runtime) == [("Task: oldest", RULE)]
     await play(ScriptedModel(learner))
-    assert lessons(runner) == [("Tag: tasks", RULE)]
+    assert lessons(runtime) == [("Tag: tasks", RULE)]
 
 
-async def test_a_lesson_that_memorises_a_test_never_leaves_its_task(play, runner):
+async def test_a_lesson_that_memorises_a_test_never_leaves_its_task(play, runtime):
     await play(WithoutFirstLines(WRONG, "The function must return 7 for [3, 7].", RIGHT), limit=1)
-    assert lessons(runner) == [("Task: oldest", "The function must return 7 for [3, 7].")]
+    assert lessons(runtime) == [("Task: oldest", "The function must return 7 for [3, 7].")]
 
 
-async def test_vague_and_repeated_drafts_are_redrafted(play, runner):
+async def test_vague_and_repeated_drafts_are_redrafted(play, runtime):
     heap = "The function must use a heap."
     script = [WRONG, "The function must work correctly.", heap, WRONG, heap, RULE, RIGHT]
     run = await play(ScriptedModel(*script), limit=1, strategy="reflexion")
@@ -93,7 +93,7 @@ async def test_auto_resamples_when_the_budget_could_not_test_a_lesson(play):
     assert [each.role for each in run.reply] == ["actor", "actor"]
 
 
-async def test_auto_alternates_failed_examples_with_resampling_and_stores_neither(play, runner):
+async def test_auto_alternates_failed_examples_with_resampling_and_stores_neither(play, runtime):
     task = """
         prompt = "def f(x):"
         tests = ["assert f(1) == 1", "assert f(2) == 17", "assert f('a') == [5]", "assert f(4) == 90"]
@@ -104,7 +104,7 @@ async def test_auto_alternates_failed_examples_with_resampling_and_stores_neithe
     shown = ("f(2) must return 17.", "f('a') must return [5].")
     assert [each.examples for each in run.trial_started] == [(), (), shown, ()]
     assert model.prompts[-2].endswith(f"def f(x):\n\nImportant: {shown[0]}\nImportant: {shown[1]}")
-    assert not lessons(runner) and "123" not in "".join(model.prompts)
+    assert not lessons(runtime) and "123" not in "".join(model.prompts)
 
 
 async def test_examples_never_share_a_trial_with_a_draft(play):
@@ -140,11 +140,11 @@ async def test_an_outside_edit_reaches_the_very_next_trial(play, home):
     assert not run.lesson
 
 
-async def test_a_deleted_lesson_is_not_learned_again(play, runner, home):
+async def test_a_deleted_lesson_is_not_learned_again(play, runtime, home):
     await play(ScriptedModel(learner), strategy="reflexion")
     (home / "notebook.md").write_text("# Nothing here\n")
     await play(ScriptedModel(learner), strategy="reflexion")
-    assert lessons(runner) == []
+    assert lessons(runtime) == []
 
 
 async def test_retry_is_blind_and_varies_its_seed(play, home):
@@ -207,21 +207,21 @@ async def test_the_time_budget_ends_a_reply_that_hangs(play):
 
 
 @pytest.mark.parametrize(("fault", "requests"), [(ModelFault("gone"), 1), (PassingFault("gone"), 4)])
-async def test_a_lost_model_halts_the_run_and_teaches_nothing(play, runner, fault, requests):
+async def test_a_lost_model_halts_the_run_and_teaches_nothing(play, runtime, fault, requests):
     model = ScriptedModel(fault)
     run = await play(model)
     assert [(each.status, each.feedback) for each in run.verdict] == [("error", "gone")]
-    assert (len(model.requests), run.summary.halted, lessons(runner)) == (requests, True, [])
+    assert (len(model.requests), run.summary.halted, lessons(runtime)) == (requests, True, [])
 
 
 @pytest.mark.parametrize("opening", ["<think>", ""])
-async def test_reasoning_is_never_tested_or_saved(play, runner, opening):
+async def test_reasoning_is_never_tested_or_saved(play, runtime, opening):
     model = ScriptedModel(lambda prompt: f"{opening}MUSING {RIGHT}</think>\n{learner(prompt)}")
     model.info.thinks = True
     run = await play(model, limit=1)
     assert [each.status for each in run.verdict] == ["fail", "pass"]
     assert "MUSING" in run.reply[0].thinking
-    assert "MUSING" not in "".join(model.prompts) + runner.notebook.path.read_text()
+    assert "MUSING" not in "".join(model.prompts) + runtime.notebook.path.read_text()
 
 
 async def test_a_long_prompt_is_trimmed_with_the_task_last(play):
@@ -251,16 +251,16 @@ async def test_in_parallel_a_lesson_still_reaches_a_sibling(play):
     assert [each.trials for each in run.task_finished] == [2, 1]
 
 
-async def test_the_operator_can_reword_a_lesson(play, runner):
-    class Reviewer(Steering):
+async def test_the_operator_can_reword_a_lesson(play, runtime):
+    class Reviewer(UserHooks):
         async def review(self, task, lesson):
             return "Give -1 for no ages."
 
         async def proceed(self):
             await asyncio.sleep(0)
 
-    await play(ScriptedModel(learner), steering=Reviewer(), max_seconds=60)
-    assert lessons(runner) == [("Tag: census", "Give -1 for no ages.")]
+    await play(ScriptedModel(learner), hooks=Reviewer(), max_seconds=60)
+    assert lessons(runtime) == [("Tag: census", "Give -1 for no ages.")]
 
 
 @pytest.mark.parametrize(

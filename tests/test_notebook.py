@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import one_line
-from reflexion_tui.notebook import edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.file import Notebook
-from reflexion_tui.notebook.rewriting import rewritten, shown_text
+from reflexion_tui.memory.notebook import edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.file import Notebook
+from reflexion_tui.memory.notebook.rewriting import rewritten, shown_text
 from reflexion_tui.store.database import Database
 
 OWN = [
@@ -170,7 +170,7 @@ ODD = [
 @example("- a\n* b | c\n* b | c\n|-|-|\n")
 def test_the_short_cut_reads_as_the_parser_does(text):
     quick = Document(text.encode()).entries
-    with mock.patch("reflexion_tui.notebook.parsing._PLAIN_RUN", re.compile("(?!)")):
+    with mock.patch("reflexion_tui.memory.notebook.parsing._PLAIN_RUN", re.compile("(?!)")):
         assert quick == Document(text.encode()).entries
 
 
@@ -269,8 +269,8 @@ WRITER = """
 import sys
 from pathlib import Path
 from reflexion_tui.core.lesson import Lesson
-from reflexion_tui.notebook import edits
-from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.memory.notebook import edits
+from reflexion_tui.memory.notebook.file import Notebook
 from reflexion_tui.store.database import Database
 notebook = Notebook(Path("notebook.md"), Database(Path(".reflexion/store.db")))
 for number in range(100):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import MARKS, tidy_value
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item, examples_in
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item, examples_in
 
 JOB = Scope("tag", "job")
 TABLE = "<!-- examples -->\n| q | a |\n|---|---|\n"

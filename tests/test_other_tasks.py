@@ -130,7 +130,7 @@ async def test_the_number_puzzle_is_graded(play):
     assert [round(each.score, 2) for each in run.verdict] == [0.64, 1]
 
 
-async def test_a_users_classes_need_consent(play, runner, home):
+async def test_a_users_classes_need_consent(play, runtime, home):
     source = (
         "open('ran', 'w')\nclass Door:\n    def reset(self): return 'A door.'\n    def step(self, a): "
         "return {'text': 'Hm.', 'reward': 0.7}\n"
@@ -142,7 +142,7 @@ async def test_a_users_classes_need_consent(play, runner, home):
     with pytest.raises(BadInput, match="--trust"):
         await play(plays("push"), task)
     assert not (home / "ran").exists()
-    runner.consent.trusting = True
+    runtime.consent.trusting = True
     assert [each.status for each in (await play(plays("pull", "push"), task, strategy="retry")).verdict] == [
         "fail",
         "pass",
@@ -178,8 +178,8 @@ async def test_open_tasks(play, home, keys, status, score):
         ("Verdict: PASS or FAIL", "error"),
     ],
 )
-async def test_another_model_judges_after_the_command(play, runner, reply, status):
-    runner.models.loaded["judge"] = judge = ScriptedModel(reply)
+async def test_another_model_judges_after_the_command(play, runtime, reply, status):
+    runtime.models.loaded["judge"] = judge = ScriptedModel(reply)
     task = 'prompt = "Greet."\nrubric = "Kind."\ncommand = "grep -q hello"'
     run = await play(ScriptedModel("bye", "hello"), task, judge_model="judge", strategy="retry", max_trials=2)
     assert (len(judge.prompts), run.verdict[1].status, run.verdict[1].opinion) == (

@@ -82,9 +82,9 @@ async def test_the_plan_can_be_edited_and_is_checked(playing, home):
         await ui.press("ctrl+s", then="Tag: farm has an example")
 
 
-async def test_a_game_that_lists_no_actions_takes_what_is_typed(playing, runner, home):
+async def test_a_game_that_lists_no_actions_takes_what_is_typed(playing, runtime, home):
     (home / "echo_game.py").write_text(ECHO)
-    runner.consent.trusting = True
+    runtime.consent.trusting = True
     async with playing('game = "echo_game.Echo"', first="Say [/INST] xs[i]") as ui:
         assert "\x1b" not in ui.text
         await act(ui, "[b]hum", then="You said [b]hum.")

@@ -229,7 +229,7 @@ async def test_the_converted_tokenizer_matches_the_original(repo, home, monkeypa
     for text in (
         "def f(x):\n\treturn  12345 + x  # naïve 日本語 🙂\n\nIt's done. I'LL go\r\n",
         "<|im_start|>assistant\n<think>\n\n</think>\nYes<|im_end|>\n",
-        *(path.read_text() for path in sorted((CHECKOUT / "reflexion_tui/engine").glob("*.py"))),
+        *(path.read_text() for path in sorted((CHECKOUT / "reflexion_tui/agent").glob("*.py"))),
         (CHECKOUT / "docs/models.md").read_text(),
     ):
         assert ours.tokenize(text) == original.encode(text).ids

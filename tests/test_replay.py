@@ -9,7 +9,7 @@ from fakes import HANG, ScriptedModel
 
 from reflexion_tui.core.errors import PassingFault
 from reflexion_tui.core.model import Chunk, Message, Request
-from reflexion_tui.runner.replay import ReplayingModel, open_replies
+from reflexion_tui.runtime.replay import ReplayingModel, open_replies
 
 COMPARE = ("compare", "tasks.toml", "--model", "ollama:mock", "--strategy", "auto", "--max-tokens", 300)
 REQUEST = Request((Message("user", "?"),), max_tokens=50)

@@ -134,10 +134,10 @@ def test_two_repairs_that_agree_are_both_applied(cli, home, clashing):
     assert cli("run", "tasks.toml", "--apply").status == 0 and {"calc.py", "rates.py"} <= set(clashing())
 
 
-async def test_the_app_refuses_a_repair_that_clashes(launch, runner, home, clashing):
+async def test_the_app_refuses_a_repair_that_clashes(launch, runtime, home, clashing):
     async with launch(code("def fare(n):\n    return n * RATE * 2"), code("RATE = 2")) as ui:
         await ui.press("r", then="Solved 2 of 2")
-        apply_diff(runner.runs.finished(1)["a"].answer, home / "r")
+        apply_diff(runtime.runs.finished(1)["a"].answer, home / "r")
         await ui.press("ctrl+s", then="Passing diff")
         await ui.press("a", then="clashes")
     assert clashing() == ["calc.py"]

@@ -124,10 +124,10 @@ SUSPECT = Suspect(Source("shipping.py", SHIPPING), range(3, 10), range(6, 7), "p
 
 
 def test_a_rewrite_hides_the_statement_and_offers_its_pieces_singly():
-    brief = Rewrite(SUSPECT).brief("Mend the postage.", "test_express: 122 != 240")
-    assert brief.opening.endswith("    if express:") and brief.context == "Postage in cents."
-    assert "price + 2" not in brief.opening + brief.statement
-    reply = f"{brief.opening}\n        price *= 2\n    return int(price)\n\nprint(postage(1, True))\n```"
+    spec = Rewrite(SUSPECT).prompt_spec("Mend the postage.", "test_express: 122 != 240")
+    assert spec.prefill.endswith("    if express:") and spec.context == "Postage in cents."
+    assert "price + 2" not in spec.prefill + spec.statement
+    reply = f"{spec.prefill}\n        price *= 2\n    return int(price)\n\nprint(postage(1, True))\n```"
     first, *_, whole = edited_lines(Rewrite(SUSPECT), reply)
     assert first[2:] == [
         "        price *= 2",

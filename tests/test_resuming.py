@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from fakes import HANG, RULE, Script, ScriptedModel, code, learner
 
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.store.moving import relocated
 from reflexion_tui.tasks.loading.load import EXAMPLES
 
@@ -126,14 +126,16 @@ def test_a_live_run_is_locked_until_it_is_killed(cli, server, command):
     assert cli("runs", "resume").status == 0
 
 
-async def test_the_app_locks_its_run_until_it_is_cancelled(launch, runner):
+async def test_the_app_locks_its_run_until_it_is_cancelled(launch, runtime):
     command = [sys.executable, "-m", "reflexion_tui", "runs", "resume"]
     async with launch(HANG) as ui:
-        await ui.press("r", then=lambda: runner.models.loaded["scripted"].prompts)
-        runner.notebook.database.rows("UPDATE runs SET plan = json_set(plan, '$.settings.model', 'ollama:x')")
+        await ui.press("r", then=lambda: runtime.models.loaded["scripted"].prompts)
+        runtime.notebook.database.rows(
+            "UPDATE runs SET plan = json_set(plan, '$.settings.model', 'ollama:x')"
+        )
         assert "still running" in subprocess.run(command, capture_output=True, text=True).stderr
         await ui.press("escape", then="stopped")
-        with runner.runs.claim(1):
+        with runtime.runs.claim(1):
             pass
 
 
@@ -179,14 +181,14 @@ def test_a_run_stored_by_the_last_release_resumes(cli, server):
     assert cli("runs", "resume", "--json").json[-1]["solved"] == 2 and asked(server) == "bee"
 
 
-async def test_a_run_knows_the_tasks_that_it_played_and_not_the_file(runner, home):
-    runner.models.loaded["scripted"] = ScriptedModel(echo)
+async def test_a_run_knows_the_tasks_that_it_played_and_not_the_file(runtime, home):
+    runtime.models.loaded["scripted"] = ScriptedModel(echo)
     write_rows("ant")
     tasks = (sources := Sources(files=["rows.csv"])).load()
     write_rows("bee ant")
-    run = await runner.start(sources)
-    assert [event async for event in runner.play(run, runner.evaluators(tasks))][-1].solved == 1
-    loaded = Sources.of_plan(runner.runs.get(run).plan).load()
+    run = await runtime.start(sources)
+    assert [event async for event in runtime.play(run, runtime.evaluators(tasks))][-1].solved == 1
+    loaded = Sources.of_plan(runtime.runs.get(run).plan).load()
     assert [(task.id, task.prompt) for task in loaded] == [
         ("rows/1 (new)", "Say bee?"),
         ("rows/1", "Say ant?"),

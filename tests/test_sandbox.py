@@ -93,7 +93,7 @@ async def test_an_exception_arrives_as_it_was_raised(judge, deed):
 
 
 async def test_memory_that_is_used_between_two_looks_counts_too(judge, sandbox, monkeypatch):
-    monkeypatch.setattr("reflexion_tui.sandbox.warden._WATCH_EVERY", 60)
+    monkeypatch.setattr("reflexion_tui.sandbox.supervisor._WATCH_EVERY", 60)
     sandbox.limits = LIMITS.but(memory_mb=64, test_seconds=20)
     assert "used more than 64 MB" in (await judge(body("b'x' * 2**26"))).feedback
     assert (await judge(body("b'x' * 2**24"))).passed

@@ -118,7 +118,7 @@ async def test_a_toolchain_works(sandbox, language, line):
     assert done.succeeded, done.text
 
 
-async def test_where_the_warden_cannot_listen_every_change_is_refused(monkeypatch, home):
+async def test_where_the_supervisor_cannot_listen_every_change_is_refused(monkeypatch, home):
     without_namespaces(monkeypatch)
     refuse(monkeypatch, "metadata", "hand_over")
     pretend(monkeypatch, "sys.modules['guest.confine']._landlock_version = lambda: 2")

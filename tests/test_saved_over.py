@@ -10,8 +10,8 @@ import pytest
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.examples import Item, examples_in
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.examples import Item, examples_in
 
 DESK = Scope("tag", "desk")
 
@@ -24,9 +24,9 @@ TAP, VPN, LIFT = row("The tap drips", "building"), row("No VPN", "access"), row(
 
 
 @pytest.fixture
-def notebook(runner):
-    runner.notebook.edit("learn", lambda now: example_edits.add(now, [TAP, VPN]))
-    return runner.notebook
+def notebook(runtime):
+    runtime.notebook.edit("learn", lambda now: example_edits.add(now, [TAP, VPN]))
+    return runtime.notebook
 
 
 def items(notebook):

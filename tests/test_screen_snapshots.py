@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 from fakes import HANG, code, learner
 
-from reflexion_tui.runner.last_work import EXAMPLE_TASKS, TaskWork
+from reflexion_tui.runtime.last_work import EXAMPLE_TASKS, TaskWork
 
 CLOCK_READERS = (
-    "engine.exchange",
-    "engine.budget",
-    "runner.schedule",
-    "experiments.compare",
+    "agent.exchange",
+    "agent.budget",
+    "runtime.schedule",
+    "reports.compare",
     "tui.activity",
 )
 # Where the cursor ends a run depends on timing, so it is put on the first task.

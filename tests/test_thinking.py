@@ -7,11 +7,11 @@ from fakes import RULE, Script, ScriptedModel, code, learner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reflexion_tui.agent.reply import Reply
 from reflexion_tui.backends.embedded.template import ChatTemplate
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.model import COMMON_TAGS, KNOWN_MARKERS, Chunk, Markers
-from reflexion_tui.engine.reply import Reply
 
 RIGHT = code("def oldest(ages):\n    return max(ages, default=-1)")
 MUSING = "Hmm, the function must MUSE about the empty list, "
@@ -61,7 +61,7 @@ async def test_by_default_the_reply_is_opened_and_nothing_is_thought(play):
     assert all(each.prefill and not each.thinking and each.temperature == 0 for each in model.requests[:2])
 
 
-async def test_a_thought_is_closed_at_its_budget_and_the_answer_asked_for(play, runner):
+async def test_a_thought_is_closed_at_its_budget_and_the_answer_asked_for(play, runtime):
     model = Thinker(learner)
     run = await play(model, limit=1, thinking={"actor": 20}, strategy="reflexion")
     thought, answer, rule = model.requests[:3]
@@ -70,19 +70,19 @@ async def test_a_thought_is_closed_at_its_budget_and_the_answer_asked_for(play, 
     assert not rule.thinking and rule.thought is None
     assert [each.status for each in run.verdict] == ["fail", "pass"]
     assert run.summary.tokens == sum(each.prompt_tokens + each.reply_tokens for each in run.reply)
-    assert "MUSE" in run.reply[0].thinking and "MUSE" not in runner.notebook.path.read_text()
+    assert "MUSE" in run.reply[0].thinking and "MUSE" not in runtime.notebook.path.read_text()
 
 
 @pytest.mark.parametrize(
     "markers", [*KNOWN_MARKERS, *COMMON_TAGS], ids=lambda markers: markers.closing.strip()
 )
-async def test_reasoning_is_neither_tested_nor_saved_however_it_is_marked(play, runner, markers):
+async def test_reasoning_is_neither_tested_nor_saved_however_it_is_marked(play, runtime, markers):
     model = ScriptedModel(
         lambda prompt: f"{markers.opening}{MUSING}{RIGHT}{markers.closing}{learner(prompt)}"
     )
     run = await play(model, limit=1, strategy="reflexion")
     assert [each.status for each in run.verdict] == ["fail", "pass"]
-    notebook = runner.notebook.path.read_text()
+    notebook = runtime.notebook.path.read_text()
     assert RULE in notebook and "MUSE" not in notebook + "".join(model.prompts)
 
 

@@ -9,7 +9,7 @@ from typing import Self, TypeVar, get_args
 
 from anyio.from_thread import start_blocking_portal
 
-from reflexion_tui.api.solving import Result, open_runner, overridden, solve_with, task_of
+from reflexion_tui.api.solving import Result, open_runtime, overridden, solve_with, task_of
 from reflexion_tui.backends import embedding
 from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault
@@ -57,13 +57,13 @@ class Agent:
 
     def __init__(self, workspace: str | os.PathLike[str] = ".", **settings: object) -> None:
         async def opened() -> Jobs:
-            return Jobs(open_runner(workspace, settings, "Agent()"))
+            return Jobs(open_runtime(workspace, settings, "Agent()"))
 
         # All work is done in one thread of its own, so the caller may have an event loop already.
         with contextlib.ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
             self._jobs = self._portal.call(opened)
-            stack.callback(self._portal.call, self._jobs.runner.aclose)
+            stack.callback(self._portal.call, self._jobs.runtime.aclose)
             stack.callback(self._portal.call, self._jobs.close)
             self._until_closed: contextlib.ExitStack | None = stack.pop_all()
 
@@ -123,10 +123,10 @@ class Agent:
         **settings: object,
     ) -> Result:
         """As `solve`. The settings hold for this call alone."""
-        runner = self._jobs.runner
+        runtime = self._jobs.runtime
         if fixed := settings.keys() & {"notebook", "sandbox", "engine"}:
             raise BadInput(f"{min(fixed)} cannot change while the agent is open; give it to Agent()")
-        variant = runner.variant(overridden(runner.settings, settings, "solve()"))
+        variant = runtime.variant(overridden(runtime.settings, settings, "solve()"))
         return self._run(lambda: solve_with(variant, task_of(prompt, id, tags), evaluator))
 
     def _run(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.consent import Consent, vetted
+from reflexion_tui.consent import Consent, consented_settings
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.events import Event, Judged, LessonWritten, TaskFinished, Token, TrialStarted
 from reflexion_tui.core.task import Task
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import from_function
 from reflexion_tui.tasks.open import OpenEvaluator
 
@@ -41,8 +41,8 @@ async def solve_async(
 ) -> Result:
     """`evaluator` returns a bool or a score, alone or with feedback. `settings` are reflexion.toml's keys."""
     task = task_of(prompt, id, tags)
-    async with contextlib.aclosing(open_runner(workspace, settings, "solve()")) as runner:
-        return await solve_with(runner, task, evaluator)
+    async with contextlib.aclosing(open_runtime(workspace, settings, "solve()")) as runtime:
+        return await solve_with(runtime, task, evaluator)
 
 
 def solve(
@@ -63,9 +63,11 @@ def task_of(prompt: str, id: str | None, tags: Sequence[str]) -> Task:
     return Task.parse({"id": name, "prompt": prompt, "tags": tags}, "the task")
 
 
-def open_runner(workspace: str | os.PathLike[str], settings: Mapping[str, object], caller: str) -> Runner:
+def open_runtime(workspace: str | os.PathLike[str], settings: Mapping[str, object], caller: str) -> Runtime:
     place = Workspace(Path(workspace).absolute())
-    return Runner.open(place, overridden(vetted(place.settings(), place, Consent()), settings, caller))
+    return Runtime.open(
+        place, overridden(consented_settings(place.settings(), place, Consent()), settings, caller)
+    )
 
 
 def overridden(settings: Settings, changes: Mapping[str, object], caller: str) -> Settings:
@@ -75,10 +77,10 @@ def overridden(settings: Settings, changes: Mapping[str, object], caller: str) -
     return settings.overridden(plain, caller)
 
 
-async def solve_with(runner: Runner, task: Task, evaluator: Callable[[str], object]) -> Result:
-    run = await runner.record(task.id, {"sources": {}})
+async def solve_with(runtime: Runtime, task: Task, evaluator: Callable[[str], object]) -> Result:
+    run = await runtime.record(task.id, {"sources": {}})
     judged = OpenEvaluator(task, {"a function": from_function(evaluator, None)})
-    return _result([event async for event in runner.play(run, [judged]) if not isinstance(event, Token)])
+    return _result([event async for event in runtime.play(run, [judged]) if not isinstance(event, Token)])
 
 
 def _result(events: Sequence[Event]) -> Result:

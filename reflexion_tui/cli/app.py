@@ -5,10 +5,10 @@ import asyncio
 import sys
 
 from reflexion_tui.cli.importing import lasting_imports
-from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
+from reflexion_tui.cli.opening import get_ready, open_runtime, sources_of
 from reflexion_tui.config import Workspace
 from reflexion_tui.consent import may_download
-from reflexion_tui.runner.last_work import EXAMPLE_TASKS, TaskWork, last_work, own_tasks
+from reflexion_tui.runtime.last_work import EXAMPLE_TASKS, TaskWork, last_work, own_tasks
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -21,18 +21,18 @@ async def main(args: argparse.Namespace) -> int:
         return await run.main(argparse.Namespace(**vars(args), json=False, apply=False))
     with lasting_imports():  # the readers and their schemas
         named = TaskWork.of(sources_of(args), running=True) if is_named else None
-    async with open_runner(args) as runner:
+    async with open_runtime(args) as runtime:
         with lasting_imports():
-            work = named or last_work(runner, args.limit)
+            work = named or last_work(runtime, args.limit)
         # A run that starts at once has its questions asked first. Any later ones are asked in the app.
         starting = work.tasks if isinstance(work, TaskWork) and work.to_run else []
-        ready = asyncio.create_task(get_ready(runner, starting, args)) if starting else None
+        ready = asyncio.create_task(get_ready(runtime, starting, args)) if starting else None
         await asyncio.sleep(0)  # the sandbox's process now starts while Textual is imported
         with lasting_imports():
             from reflexion_tui.tui.app import ReflexionApp
         if ready:
             await ready
-        app = ReflexionApp(runner, work, may_download(args.yes))
+        app = ReflexionApp(runtime, work, may_download(args.yes))
         await app.run_async()
     if app.crash:
         raise app.crash

@@ -7,19 +7,19 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from reflexion_tui.cli.opening import get_ready, open_runner, sources_of
+from reflexion_tui.cli.opening import get_ready, open_runtime, sources_of
 from reflexion_tui.cli.terminal import note, output_file, show_json
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
-from reflexion_tui.experiments import compare, report
-from reflexion_tui.experiments.compare import Progress
-from reflexion_tui.experiments.decision import decide
-from reflexion_tui.experiments.design import Choices, ComparisonForm, Design
-from reflexion_tui.experiments.results import results
 from reflexion_tui.files import Destination
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.reports import compare, report
+from reflexion_tui.reports.compare import Progress
+from reflexion_tui.reports.decision import decide
+from reflexion_tui.reports.design import Choices, ComparisonForm, Design
+from reflexion_tui.reports.results import results
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -44,30 +44,30 @@ async def main(args: argparse.Namespace) -> int:
         (report.format_of(name), output_file(name, args.overwrite))
         for name in dict.fromkeys(args.export or ())
     ]
-    async with open_runner(args) as runner:
+    async with open_runtime(args) as runtime:
         if choices.models:
-            runner.settings = runner.settings.but(model=choices.models[0])
+            runtime.settings = runtime.settings.but(model=choices.models[0])
         if args.max_tokens and not args.max_trials:
-            runner.settings = runner.settings.but(max_trials=compare.UNCAPPED_TRIALS)
-        await get_ready(runner, [*tasks, *transfer_tasks], args)
-        design = Design.of(runner, sources, choices)
-        run = await compare.begin(runner, design)
-        status = await carry_out(runner, run, design, args.json)
+            runtime.settings = runtime.settings.but(max_trials=compare.UNCAPPED_TRIALS)
+        await get_ready(runtime, [*tasks, *transfer_tasks], args)
+        design = Design.of(runtime, sources, choices)
+        run = await compare.begin(runtime, design)
+        status = await carry_out(runtime, run, design, args.json)
         for format, destination in exports:
-            write_export(runner, run, format, destination)
+            write_export(runtime, run, format, destination)
         return status
 
 
-async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int:
+async def carry_out(runtime: Runtime, run: int, design: Design, json: bool) -> int:
     """Unsolved tasks are a finding here, so only an error makes the status other than 0."""
-    stored, console = runner.runs.get(run), Console(stderr=True)
-    progress = Progress(runner.runs, run, design)
+    stored, console = runtime.runs.get(run), Console(stderr=True)
+    progress = Progress(runtime.runs, run, design)
 
     def draw() -> None:
-        live.update(Group(report.for_terminal(results(runner.runs, stored), "none"), Text(progress.line)))
+        live.update(Group(report.for_terminal(results(runtime.runs, stored), "none"), Text(progress.line)))
 
     with Live(Text(progress.line), console=console, transient=True, redirect_stdout=False) as live:
-        async with contextlib.aclosing(compare.carry_out(runner, run, design)) as events:
+        async with contextlib.aclosing(compare.carry_out(runtime, run, design)) as events:
             async for leg, event in events:
                 if json and isinstance(event, Judged | TaskFinished):
                     show_json(
@@ -87,9 +87,9 @@ async def carry_out(runner: Runner, run: int, design: Design, json: bool) -> int
                         progress.draw_if_due(draw)
                     else:
                         note(f"{progress.line}. {leg.label}: {event.task} {outcome_line(event)}")
-    summary = runner.runs.summary(run)
+    summary = runtime.runs.summary(run)
     assert summary
-    print_results(runner, run, json)
+    print_results(runtime, run, json)
     if json:
         show_json(_fields(summary, design))
     return Fault.exit_status if summary.errors else 0
@@ -100,8 +100,8 @@ def _fields(event: Event, design: Design) -> dict[str, object]:
     return fields | {"seconds": None} if design.replay and "seconds" in fields else fields
 
 
-def print_results(runner: Runner, run: int, json: bool) -> None:
-    phases = results(runner.runs, runner.runs.get(run))
+def print_results(runtime: Runtime, run: int, json: bool) -> None:
+    phases = results(runtime.runs, runtime.runs.get(run))
     if not json:
         Console().print(report.for_terminal(phases))
     for place, phase in enumerate(phases if json else ()):
@@ -121,9 +121,9 @@ def print_results(runner: Runner, run: int, json: bool) -> None:
             )
 
 
-def write_export(runner: Runner, run: int, format: str, destination: Destination | None) -> None:
+def write_export(runtime: Runtime, run: int, format: str, destination: Destination | None) -> None:
     if destination:
-        destination.write(report.export(runner.runs, run, format))
+        destination.write(report.export(runtime.runs, run, format))
         note(f"Wrote {destination.path}")
     else:
-        print(report.export(runner.runs, run, format), end="")
+        print(report.export(runtime.runs, run, format), end="")

@@ -11,12 +11,12 @@ from reflexion_tui.backends import hardware, ollama
 from reflexion_tui.backends.embedded.cores import default_threads
 from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, INSTALL_HINT, is_installed, usable_gpus
 from reflexion_tui.backends.registry import ready_models
-from reflexion_tui.cli.opening import open_runner
+from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import show
 from reflexion_tui.core.errors import Fault, ReflexionError
 from reflexion_tui.core.model import Message, Request
 from reflexion_tui.core.text import counted
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.code.other_language import built_in_languages
 
 OK, OPTIONAL, BROKEN = "✓", "·", "✗"
@@ -25,21 +25,21 @@ _ENGINE = "Embedded llama.cpp"
 
 async def main(args: argparse.Namespace) -> int:
     status = 0
-    async with open_runner(args) as runner:
-        async for mark, topic, finding in _findings(runner):
+    async with open_runtime(args) as runtime:
+        async for mark, topic, finding in _findings(runtime):
             show(f"{mark} {topic}: {finding}", {OK: "green", BROKEN: "red"}.get(mark, ""))
             status = Fault.exit_status if mark == BROKEN else status
     return status
 
 
-async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
+async def _findings(runtime: Runtime) -> AsyncIterator[tuple[str, str, str]]:
     yield OK, "Machine", f"{counted(default_threads(), 'core')}, {psutil.virtual_memory().total / 1e9:.0f} GB"
     yield (
         OK,
         "Notebook",
-        f"{counted(len(runner.notebook.read().lessons), 'lesson')} in {runner.notebook.path}",
+        f"{counted(len(runtime.notebook.read().lessons), 'lesson')} in {runtime.notebook.path}",
     )
-    if obstacle := await runner.sandbox_obstacle():
+    if obstacle := await runtime.sandbox_obstacle():
         yield (
             BROKEN,
             "Sandbox",
@@ -47,9 +47,9 @@ async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
         )
     else:
         yield OK, "Sandbox", "a confined process could not read a test file"
-        yield _abilities(await runner.sandbox_abilities())
+        yield _abilities(await runtime.sandbox_abilities())
     try:
-        yield await _engine(runner)
+        yield await _engine(runtime)
     except ReflexionError as error:
         yield BROKEN, _ENGINE, f"{error}; install it again with `{INSTALL_COMMAND}`"
     try:
@@ -57,10 +57,10 @@ async def _findings(runner: Runner) -> AsyncIterator[tuple[str, str, str]]:
     except ReflexionError as error:
         yield OPTIONAL, "Ollama", str(error)
     try:
-        yield OK, "Model", await _model(runner)
+        yield OK, "Model", await _model(runtime)
     except ReflexionError as error:
         yield BROKEN, "Model", str(error)
-    for name, language in (built_in_languages() | runner.settings.languages).items():
+    for name, language in (built_in_languages() | runtime.settings.languages).items():
         program = shutil.which((language.compile or language.run)[0])
         yield (OK, name, program) if program else (OPTIONAL, name, f"install {language.install or name}")
     games = importlib.util.find_spec("alfworld")
@@ -78,12 +78,12 @@ def _abilities(abilities: dict[str, bool]) -> tuple[str, str, str]:
     return OPTIONAL if lacking else OK, "Sandboxed code", finding
 
 
-async def _engine(runner: Runner) -> tuple[str, str, str]:
+async def _engine(runtime: Runtime) -> tuple[str, str, str]:
     if not is_installed():
         return OPTIONAL, _ENGINE, f"absent; {INSTALL_HINT}"
     if gpus := await usable_gpus():
         names = ", ".join(f"{name} ({free / 1e9:.1f} GB free)" for name, free in gpus)
-        if runner.settings.engine.gpu_layers == 0:
+        if runtime.settings.engine.gpu_layers == 0:
             return OPTIONAL, _ENGINE, f"could use {names}; remove engine.gpu_layers = 0 from the settings"
         return OK, _ENGINE, f"can use {names}"
     if builds := hardware.gpu_builds():
@@ -97,12 +97,12 @@ async def _engine(runner: Runner) -> tuple[str, str, str]:
     return OK, _ENGINE, "on the CPU; no GPU was found"
 
 
-async def _model(runner: Runner) -> str:
-    if not runner.settings.model:
-        if ready := await ready_models(runner.workspace):
+async def _model(runtime: Runtime) -> str:
+    if not runtime.settings.model:
+        if ready := await ready_models(runtime.workspace):
             return f"the first run will choose from {', '.join(ready)}"
         raise Fault("none is ready; run `reflexion models pull`")
-    model = await runner.load_models()
+    model = await runtime.load_models()
     async for _ in model.stream(Request((Message("user", "Hello"),), max_tokens=1)):
         pass
     info = model.info

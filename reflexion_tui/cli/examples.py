@@ -10,10 +10,10 @@ from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.wording import normalise
 from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import with_mark, with_new_answer
-from reflexion_tui.notebook import example_edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item, examples_in
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.memory.notebook import example_edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item, examples_in
+from reflexion_tui.runtime.runtime import Runtime
 
 
 def print_example(item: Item, json: bool) -> None:
@@ -25,9 +25,9 @@ def print_example(item: Item, json: bool) -> None:
     show(f"{item.id}  [{item.scope}]  {cells}{''.join(f' ({mark})' for mark in MARKS if mark in item.marks)}")
 
 
-def list_examples(runner: Runner, args: argparse.Namespace) -> None:
+def list_examples(runtime: Runtime, args: argparse.Namespace) -> None:
     words = normalise(args.search).split()
-    for placed in examples_in(runner.notebook.read()).placed:
+    for placed in examples_in(runtime.notebook.read()).placed:
         text = normalise(" ".join([str(placed.item.scope), *(value for _, value in placed.item.cells)]))
         if all(word in text for word in words) and (
             not args.tag or placed.item.scope == Scope("tag", args.tag)
@@ -35,13 +35,13 @@ def list_examples(runner: Runner, args: argparse.Namespace) -> None:
             print_example(placed.item, args.json)
 
 
-def act_on_example(runner: Runner, item: Item, args: argparse.Namespace) -> None:
+def act_on_example(runtime: Runtime, item: Item, args: argparse.Namespace) -> None:
     def change(document: Document) -> Document:
         match args.action:
             case "remove":
                 return example_edits.remove(document, [item])
             case "edit":
-                return with_new_answer(document, JobFiles(runner.workspace), item, args.text)
+                return with_new_answer(document, JobFiles(runtime.workspace), item, args.text)
             case "pin" | "unpin":
                 return with_mark(document, item, "pinned", args.action == "pin")
             case "mute" | "unmute":
@@ -53,5 +53,5 @@ def act_on_example(runner: Runner, item: Item, args: argparse.Namespace) -> None
     elif args.action == "show":
         show("\n".join(f"{name}: {value}" for name, value in item.cells))
     else:
-        runner.notebook.edit(f"{args.action} an example", change)
+        runtime.notebook.edit(f"{args.action} an example", change)
         note("Done; `reflexion notebook undo` takes it back.")

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from reflexion_tui.backends import embedding
 from reflexion_tui.cli.models import download_embedder
-from reflexion_tui.cli.opening import get_ready, open_runner
+from reflexion_tui.cli.opening import get_ready, open_runtime
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import ReflexionError
@@ -17,8 +17,8 @@ from reflexion_tui.jobs.open_job import Jobs
 
 @contextlib.asynccontextmanager
 async def open_jobs(args: argparse.Namespace) -> AsyncIterator[Jobs]:
-    async with open_runner(args) as runner:
-        with contextlib.closing(Jobs(runner, functools.partial(get_ready, runner, [], args))) as jobs:
+    async with open_runtime(args) as runtime:
+        with contextlib.closing(Jobs(runtime, functools.partial(get_ready, runtime, [], args))) as jobs:
             yield jobs
 
 

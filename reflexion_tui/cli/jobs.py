@@ -13,7 +13,7 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.text import counted
 from reflexion_tui.jobs import findings, report_views
-from reflexion_tui.jobs.marking import can_be_marked
+from reflexion_tui.jobs.grading import can_be_graded
 from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
 from reflexion_tui.jobs.rows import Columns, read_rows, table_rows
@@ -75,7 +75,7 @@ def _show(job: OpenJob, json: bool) -> None:
         note(text)
     for lesson in knowledge.lessons:
         show(f"{lesson.id}  {lesson.text}", "cyan")
-    for item in stored_examples(job.runner.notebook.read(), knowledge.job):
+    for item in stored_examples(job.runtime.notebook.read(), knowledge.job):
         print_example(item, json=False)
 
 
@@ -85,7 +85,7 @@ async def _report(job: OpenJob, args: argparse.Namespace) -> None:
     page = output_file(args.export, args.overwrite) if args.export else None
     await get_embedder_ready(args)
     rows = _unseen_rows(job, args.source) if args.source else job.held_out()
-    if can_be_marked(job.knowledge()):
+    if can_be_graded(job.knowledge()):
         await job.jobs.get_model_ready()
     with progress_bar() as progress:
         report = await measure_job(job, rows[: args.limit or DEFAULT_ROWS], progress)

@@ -7,43 +7,43 @@ from collections.abc import Callable
 
 from reflexion_tui.cli import sharing
 from reflexion_tui.cli.examples import act_on_example, list_examples, print_example
-from reflexion_tui.cli.opening import get_ready, open_runner
+from reflexion_tui.cli.opening import get_ready, open_runtime
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json, typed_or_piped
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted, one_line
-from reflexion_tui.experiments.measure import measure
-from reflexion_tui.learning import tidy
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.contents import described
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item
-from reflexion_tui.notebook.markup import with_marks
-from reflexion_tui.notebook.references import References
-from reflexion_tui.retrieval.browsing import browse
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.memory import tidy
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.contents import described
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item
+from reflexion_tui.memory.notebook.markup import with_marks
+from reflexion_tui.memory.notebook.references import References
+from reflexion_tui.memory.recall.browsing import browse
+from reflexion_tui.reports.measure import measure
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
 
 
 async def main(args: argparse.Namespace) -> int:
     if getattr(args, "text", None) == "-":
         args.text = typed_or_piped([], "the words").strip()
-    async with open_runner(args) as runner:
+    async with open_runtime(args) as runtime:
         if args.action == "measure":
-            await _measure(runner, args)
-        elif example := _example_named(runner, args):
-            act_on_example(runner, example, args)
+            await _measure(runtime, args)
+        elif example := _example_named(runtime, args):
+            act_on_example(runtime, example, args)
         elif args.action == "list" and args.examples:
-            list_examples(runner, args)
+            list_examples(runtime, args)
         else:
-            _ACTIONS.get(args.action, _change)(runner, args)
+            _ACTIONS.get(args.action, _change)(runtime, args)
     return 0
 
 
-def _example_named(runner: Runner, args: argparse.Namespace) -> Item | None:
+def _example_named(runtime: Runtime, args: argparse.Namespace) -> Item | None:
     """A lesson that answers to the same id comes first."""
-    document, reference = runner.notebook.read(), getattr(args, "lesson", "")
+    document, reference = runtime.notebook.read(), getattr(args, "lesson", "")
     found = example_edits.find(document, reference)
     if len(found) != 1 or any(lesson_id.startswith(reference) for lesson_id in document.by_id):
         return None
@@ -76,46 +76,46 @@ def _scope(args: argparse.Namespace) -> Scope:
     return Scope()
 
 
-def _list(runner: Runner, args: argparse.Namespace) -> None:
-    evidence = defaultdict(Evidence, runner.ledger().evidence())
-    document = runner.notebook.read()
+def _list(runtime: Runtime, args: argparse.Namespace) -> None:
+    evidence = defaultdict(Evidence, runtime.ledger().evidence())
+    document = runtime.notebook.read()
     tagged = [each for each in document.lessons if not args.tag or each.scope == Scope("tag", args.tag)]
     lessons = browse(tagged, evidence, args.search, args.sort == "evidence")
     references = References(document)
     for lesson in lessons:
         _print(lesson, references.of(lesson), evidence[lesson.id], args.json)
     if not lessons and not args.json:
-        note(f"No lessons{' match' * bool(args.search or args.tag)} in {runner.notebook.path}.")
+        note(f"No lessons{' match' * bool(args.search or args.tag)} in {runtime.notebook.path}.")
 
 
-def _show(runner: Runner, args: argparse.Namespace) -> None:
-    references, ledger = References(runner.notebook.read()), runner.ledger()
+def _show(runtime: Runtime, args: argparse.Namespace) -> None:
+    references, ledger = References(runtime.notebook.read()), runtime.ledger()
     for lesson in references.all(args.lesson):
         _print(
             lesson, references.of(lesson), ledger.evidence(lesson.id).get(lesson.id, Evidence()), args.json
         )
         if not args.json:
-            _show_past(runner, lesson)
+            _show_past(runtime, lesson)
 
 
-def _show_past(runner: Runner, lesson: Lesson) -> None:
+def _show_past(runtime: Runtime, lesson: Lesson) -> None:
     for line in () if lesson.label else lesson.notes:
         show(f"  {line}")
-    if origin := runner.runs.origin(lesson.id):
+    if origin := runtime.runs.origin(lesson.id):
         show(f"Written in run {origin[0]}, after {origin[1].task} failed trial {origin[1].trial}.")
-    for use in runner.ledger().uses(lesson.id):
+    for use in runtime.ledger().uses(lesson.id):
         place = f"run {use.run}, {use.task}, trial {use.trial}" if use.run else f"an answer of {use.task}"
         show(f"Used in {place}, by {use.model}: {'pass' if use.passed else 'fail'}")
 
 
-def _add(runner: Runner, args: argparse.Namespace) -> None:
+def _add(runtime: Runtime, args: argparse.Namespace) -> None:
     lesson = edits.typed(args.text + " (pinned)" * args.pin, _scope(args))
-    document = runner.notebook.edit("add", lambda now: edits.add(now, lesson))
+    document = runtime.notebook.edit("add", lambda now: edits.add(now, lesson))
     added = document.like(lesson)[0]
     _print(added, References(document).of(added), Evidence(), args.json)
 
 
-def _change(runner: Runner, args: argparse.Namespace) -> None:
+def _change(runtime: Runtime, args: argparse.Namespace) -> None:
     def change(document: Document) -> Document:
         lesson = References(document).one(args.lesson)
         match args.action:
@@ -129,11 +129,11 @@ def _change(runner: Runner, args: argparse.Namespace) -> None:
                 return edits.change(document, lesson, pinned=args.action == "pin")
         return edits.change(document, lesson, muted=args.action == "mute")
 
-    runner.notebook.edit(args.action, change)
+    runtime.notebook.edit(args.action, change)
     note("Done; `reflexion notebook undo` takes it back.")
 
 
-def _merge(runner: Runner, args: argparse.Namespace) -> None:
+def _merge(runtime: Runtime, args: argparse.Namespace) -> None:
     def merge(document: Document) -> Document:
         references = References(document)
         found = references.all(args.lesson)
@@ -143,17 +143,17 @@ def _merge(runner: Runner, args: argparse.Namespace) -> None:
             return edits.merge(document, found[0], found[1], args.text)
         return edits.merge(document, references.one(args.lesson), references.one(args.other), args.text)
 
-    runner.notebook.edit("merge", merge)
+    runtime.notebook.edit("merge", merge)
     note("Merged; `reflexion notebook undo` takes it back.")
 
 
-def _undo(runner: Runner, args: argparse.Namespace) -> None:
-    note(f"{args.action.title()}ne: {runner.notebook.undo(backwards=args.action == 'undo')}.")
+def _undo(runtime: Runtime, args: argparse.Namespace) -> None:
+    note(f"{args.action.title()}ne: {runtime.notebook.undo(backwards=args.action == 'undo')}.")
 
 
-def _restore(runner: Runner, args: argparse.Namespace) -> None:
-    lost = runner.notebook.overwritten()
-    (runner.notebook.let_go if args.discard else runner.notebook.restore)(lost)
+def _restore(runtime: Runtime, args: argparse.Namespace) -> None:
+    lost = runtime.notebook.overwritten()
+    (runtime.notebook.let_go if args.discard else runtime.notebook.restore)(lost)
     for each in lost:
         if isinstance(each, Lesson):
             _print(each, each.id, Evidence(), args.json)
@@ -162,9 +162,9 @@ def _restore(runner: Runner, args: argparse.Namespace) -> None:
     note(f"{'Let go of' if args.discard else 'Restored'} {described(lost)}.")
 
 
-def _tidy(runner: Runner, args: argparse.Namespace) -> None:
-    document = runner.notebook.read()
-    proposals = tidy.propose(document, runner.ledger(), runner.settings.lessons)
+def _tidy(runtime: Runtime, args: argparse.Namespace) -> None:
+    document = runtime.notebook.read()
+    proposals = tidy.propose(document, runtime.ledger(), runtime.settings.lessons)
     references = References(document)
     for proposal in proposals:
         lesson, yours = proposal.lesson, proposal.operators_own
@@ -196,34 +196,34 @@ def _tidy(runner: Runner, args: argparse.Namespace) -> None:
         for each in own
         if (args.mine_too if args.apply else confirm(f"Drop your own: {one_line(each.lesson.text)}"))
     ]
-    runner.notebook.edit("tidy", lambda now: tidy.apply(now, accepted))
+    runtime.notebook.edit("tidy", lambda now: tidy.apply(now, accepted))
     hint = " --apply accepts this for learned lessons, and --mine-too for yours as well." * (
         len(accepted) < len(proposals)
     )
     note(f"Dropped {len(accepted)} of {len(proposals)}.{hint}")
 
 
-async def _measure(runner: Runner, args: argparse.Namespace) -> None:
-    document = runner.notebook.read()
+async def _measure(runtime: Runtime, args: argparse.Namespace) -> None:
+    document = runtime.notebook.read()
     references = References(document)
     lessons = [each for name in args.lesson or () for each in references.all(name)]
     lessons = lessons or [each for each in document.lessons if not each.muted]
-    if not args.tasks and not runner.runs.recent(1):
+    if not args.tasks and not runtime.runs.recent(1):
         raise BadInput("name the tasks to measure on, such as `reflexion notebook measure tasks.toml`")
     sources = (
         Sources(files=args.tasks, limit=args.limit)
         if args.tasks
-        else Sources.of_plan(runner.runs.get(None).plan).but(known=())
+        else Sources.of_plan(runtime.runs.get(None).plan).but(known=())
     )
     tasks = sources.load()
-    await get_ready(runner, tasks, args)
+    await get_ready(runtime, tasks, args)
     with progress_bar() as progress:
-        async with contextlib.aclosing(measure(runner, lessons, tasks, args.pairs, progress)) as results:
+        async with contextlib.aclosing(measure(runtime, lessons, tasks, args.pairs, progress)) as results:
             async for lesson, evidence in results:
                 _print(lesson, references.of(lesson), evidence, args.json)
 
 
-_ACTIONS: dict[str, Callable[[Runner, argparse.Namespace], None]] = {
+_ACTIONS: dict[str, Callable[[Runtime, argparse.Namespace], None]] = {
     "list": _list,
     "show": _show,
     "add": _add,

@@ -8,17 +8,17 @@ from collections.abc import AsyncIterator, Sequence
 from reflexion_tui.backends.profiles import file_of, profile_named
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.consent import Consent, may_download, vetted
+from reflexion_tui.consent import Consent, consented_settings, may_download
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.notebook.contents import described
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.memory.notebook.contents import described
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tasks.judges import JudgedTask
 
 
 @contextlib.asynccontextmanager
-async def open_runner(args: argparse.Namespace, settings: Settings | None = None) -> AsyncIterator[Runner]:
+async def open_runtime(args: argparse.Namespace, settings: Settings | None = None) -> AsyncIterator[Runtime]:
     workspace = Workspace.current()
     flags = {
         key: value for key, value in vars(args).items() if key in Settings.model_fields and value is not None
@@ -30,31 +30,31 @@ async def open_runner(args: argparse.Namespace, settings: Settings | None = None
         if key == "notebook" or os.path.isfile(flags[key]):
             flags[key] = os.path.abspath(os.path.expanduser(flags[key]))
     consent = Consent(args.trust, lambda deed: confirm(f"May reflexion {deed}?"))
-    stored = vetted(
+    stored = consented_settings(
         (settings or workspace.settings()).but(**dict.fromkeys(flags.keys() & {"url", "notebook"})),
         workspace,
         consent,
     )
-    runner = Runner.open(workspace, stored.overridden(flags, "the command line"), consent)
+    runtime = Runtime.open(workspace, stored.overridden(flags, "the command line"), consent)
     try:
         if (
             args.command != "app"
             and getattr(args, "action", "") != "restore"
-            and (lost := runner.notebook.overwritten())
+            and (lost := runtime.notebook.overwritten())
         ):
             note(
                 f"An editor saved over {described(lost)}; "
                 "`reflexion notebook restore` brings them back, or with --discard lets them go."
             )
-        yield runner
+        yield runtime
     except Fault as fault:
-        if runner.notebook.has_changed:
+        if runtime.notebook.has_changed:
             raise Fault(
                 f"{fault}. What the command had written to the notebook until then is saved"
             ) from fault
         raise
     finally:
-        await runner.aclose()
+        await runtime.aclose()
 
 
 def sources_of(args: argparse.Namespace) -> Sources:
@@ -83,12 +83,12 @@ def sources_of(args: argparse.Namespace) -> Sources:
     return Sources(typed=(task,))
 
 
-async def get_ready(runner: Runner, tasks: Sequence[JudgedTask], args: argparse.Namespace) -> None:
+async def get_ready(runtime: Runtime, tasks: Sequence[JudgedTask], args: argparse.Namespace) -> None:
     """Every question is asked here, before anything runs."""
-    runner.evaluators(tasks)
-    if not await runner.check_sandbox(tasks):
+    runtime.evaluators(tasks)
+    if not await runtime.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")
-    name, workspace = runner.settings.model or "", runner.workspace
+    name, workspace = runtime.settings.model or "", runtime.workspace
     profile = profile_named(name, workspace)
     absent = profile if profile and not file_of(profile, workspace) else None
     if absent or not name:
@@ -98,4 +98,4 @@ async def get_ready(runner: Runner, tasks: Sequence[JudgedTask], args: argparse.
         if absent:
             await models.offer(absent, agreed)
         else:
-            runner.settings = runner.settings.but(model=await models.choose(workspace, agreed))
+            runtime.settings = runtime.settings.but(model=await models.choose(workspace, agreed))

@@ -11,24 +11,24 @@ from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, one_line
 from reflexion_tui.files import read_bytes
 from reflexion_tui.jobs.definition import JobFiles
-from reflexion_tui.notebook.document import MAX_NOTEBOOK_MB, Document
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.memory.notebook.document import MAX_NOTEBOOK_MB, Document
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.sharing import exporting
 from reflexion_tui.sharing.importing import plan_merge
 
 
-def export(runner: Runner, args: argparse.Namespace) -> None:
-    scope, files = Scope("tag", one_line(args.tag)), JobFiles(runner.workspace)
+def export(runtime: Runtime, args: argparse.Namespace) -> None:
+    scope, files = Scope("tag", one_line(args.tag)), JobFiles(runtime.workspace)
     limit = exporting.DEFAULT_EXAMPLES if args.examples is None else args.examples
     found = exporting.gather(
-        runner.notebook.read(), scope, runner.ledger().evidence(), files.of_scope(scope), limit
+        runtime.notebook.read(), scope, runtime.ledger().evidence(), files.of_scope(scope), limit
     )
     target = output_file(args.output, args.overwrite) if args.output else None
     by_name = "modelfile" if target and "modelfile" in target.path.name.lower() else "text"
     if (args.format or by_name) == "text":
         text = exporting.as_text(found)
     else:
-        text = exporting.as_modelfile(found, _ollama_source(runner.settings.model, runner.workspace))
+        text = exporting.as_modelfile(found, _ollama_source(runtime.settings.model, runtime.workspace))
         for sentence in exporting.respelled(found):
             note(sentence)
     if found.left_out:
@@ -56,22 +56,22 @@ def _ollama_source(model: str | None, workspace: Workspace) -> str:
     return str(path)
 
 
-def merge_in(runner: Runner, args: argparse.Namespace) -> None:
+def merge_in(runtime: Runtime, args: argparse.Namespace) -> None:
     path = Path(args.path).expanduser()
     theirs, only = (
         Document(read_bytes(path, MAX_NOTEBOOK_MB), path),
         Scope("tag", one_line(args.tag)) if args.tag else None,
     )
-    merge = plan_merge(runner.notebook, theirs, JobFiles(runner.workspace), only)
+    merge = plan_merge(runtime.notebook, theirs, JobFiles(runtime.workspace), only)
     news = f"{counted(len(merge.lessons), 'lesson')} and {counted(len(merge.examples), 'example')}"
-    diff = merge.diff(runner.notebook.read())
+    diff = merge.diff(runtime.notebook.read())
     if diff and not args.json:
         show(diff)
     for reason in merge.passed_over:
         note(reason)
     applies = bool(diff) and (args.apply or confirm(f"Add {news}?"))
     if applies:
-        runner.notebook.edit(f"import {path.name}", merge.applied)
+        runtime.notebook.edit(f"import {path.name}", merge.applied)
         note(f"Added {news}; `reflexion notebook undo` takes them back.")
     else:
         note(f"The notebook is unchanged; --apply adds {news}." if diff else f"{path} has nothing new.")

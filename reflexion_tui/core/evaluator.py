@@ -4,17 +4,16 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.model import Role
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Trajectory, Verdict
 
 
 class Services(Protocol):
     """What an evaluator may ask of the engine."""
 
-    async def ask(self, role: Role, brief: Brief) -> str: ...
+    async def ask(self, role: Role, spec: PromptSpec) -> str: ...
 
     async def ask_operator(self, trajectory: Trajectory) -> Verdict: ...
 
@@ -36,7 +35,7 @@ class Evaluator(ABC):
         """Runs once, before the first trial."""
 
     @abstractmethod
-    def brief(self) -> Brief: ...
+    def prompt_spec(self) -> PromptSpec: ...
 
     def extract(self, reply: str) -> str:
         """The answer within a reply."""

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from reflexion_tui.core.model import Message, Role
 from reflexion_tui.core.schema import Value
-from reflexion_tui.core.trajectory import Step, Trajectory
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Step, Trajectory, Verdict
 
 
 class InTask(Value):

@@ -77,7 +77,7 @@ class Lesson:
         return next((note.removeprefix(label) for note in self.notes if note.startswith(label)), "")
 
     @functools.cached_property
-    def teacher(self) -> str:
+    def source_task(self) -> str:
         """The id of the task that it was learned from, if any."""
         found = re.fullmatch(r"(.+), trial \d+", self.note(FROM))
         return found[1] if found else ""
@@ -85,7 +85,7 @@ class Lesson:
     @property
     def learned(self) -> bool:
         """The file alone says so, so that deleting the store turns no lesson into the operator's."""
-        return bool(self.teacher)
+        return bool(self.source_task)
 
     @property
     def is_draft(self) -> bool:

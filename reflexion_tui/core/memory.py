@@ -6,7 +6,7 @@ from typing import Protocol
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.trial import Trial
 
 
 class WorkedExamples(Protocol):

@@ -2,7 +2,7 @@
 
 from reflexion_tui.core import events
 from reflexion_tui.core.text import counted
-from reflexion_tui.core.verdict import SYMBOLS
+from reflexion_tui.core.trial import SYMBOLS
 
 _ENDINGS = {"tokens": "out of tokens", "seconds": "out of time", "error": "an error, so nothing was learned"}
 

@@ -21,15 +21,15 @@ from reflexion_tui.jobs.answering import JobAnswer, Listener
 from reflexion_tui.jobs.batch import FileAnswers, Tally
 from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
+from reflexion_tui.jobs.grading import Progress, can_be_graded
 from reflexion_tui.jobs.intake import take_in
-from reflexion_tui.jobs.marking import Progress, can_be_marked
 from reflexion_tui.jobs.open_job import Jobs
 from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.preview import Preview
 from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
 from reflexion_tui.jobs.rows import LabelledRow
 from reflexion_tui.jobs.teaching import Teaching, can_practise, from_table, table_path
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tables import open_table
 
 _FIRST_TRIES_KEPT = 1000
@@ -58,8 +58,8 @@ class Overview:
 
 
 class JobActions:
-    def __init__(self, runner: Runner, get_model_ready: Callable[[], Awaitable[None]]) -> None:
-        self.jobs = _WatchedJobs(runner, get_model_ready)
+    def __init__(self, runtime: Runtime, get_model_ready: Callable[[], Awaitable[None]]) -> None:
+        self.jobs = _WatchedJobs(runtime, get_model_ready)
         self._noticed: set[tuple[str, str]] = set()
 
     async def overview(self, name: str) -> Overview:
@@ -167,7 +167,7 @@ class JobActions:
     async def report(self, name: str, progress: Progress) -> tuple[Group, str]:
         """For the screen, and as HTML."""
         job = self.jobs.open(name)
-        if can_be_marked(job.knowledge()):
+        if can_be_graded(job.knowledge()):
             await self.jobs.get_model_ready()
         report = await measure_job(job, job.held_out()[:DEFAULT_ROWS], progress)
         # A terminal shows the end of what is printed, but a pane shows the start.

@@ -7,22 +7,22 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.agent.context import RunContext, TaskProgress
+from reflexion_tui.agent.loop import Loop
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, ModelFault
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.example import Example, Values, digest
 from reflexion_tui.core.lesson import Pick
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.engine.caller import Caller
-from reflexion_tui.engine.context import RunContext, TaskProgress
-from reflexion_tui.engine.loop import Loop
+from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, Unreadable
-from reflexion_tui.jobs.trials import RequestActor, RequestEvaluator, WithAdvice, plan_of
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.store.job_state import Shelf
+from reflexion_tui.jobs.trials import RequestActor, RequestEvaluator, WithAdvice, trial_input_of
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.store.job_state import KeyValueTable
 from reflexion_tui.tasks.judges import JudgedTask
 
 Source = Literal["example", "guess", "model"]
@@ -65,12 +65,14 @@ class _Outcome(NamedTuple):
 
 
 class Answerer:
-    def __init__(self, runner: Runner, get_model_ready: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, runtime: Runtime, get_model_ready: Callable[[], Awaitable[None]]) -> None:
         """The model is left alone until an answer needs it."""
-        self._runner, self._get_model_ready = runner, get_model_ready
+        self._runtime, self._get_model_ready = runtime, get_model_ready
         self._context: RunContext | None = None
         self._opening = asyncio.Lock()
-        self.journal: Shelf | None = None  # keeps the model's answers, so that interrupted work resumes
+        self.journal: KeyValueTable | None = (
+            None  # keeps the model's answers, so that interrupted work resumes
+        )
         self.listener: Listener = lambda _: None
 
     async def answer(self, knowledge: Knowledge, inputs: Values) -> JobAnswer:
@@ -96,11 +98,11 @@ class Answerer:
         if not (judges := self._judges(shape, inputs)):
             return (await shape.check(inputs, outputs, guess)).passed
         evaluator = RequestEvaluator(shape, inputs, guess, judges)
-        return (await evaluator.check(outputs, await self.caller(evaluator.task))).passed
+        return (await evaluator.check(outputs, await self.client(evaluator.task))).passed
 
     async def by_model(self, shape: Shape, inputs: Values, advice: Advice) -> JobAnswer:
         evaluator = RequestEvaluator(shape, inputs, advice.guess, self._judges(shape, inputs))
-        plan, context = plan_of(shape, advice), await self._open()
+        plan, context = trial_input_of(shape, advice), await self._open()
         model, job = context.models["actor"].info, shape.job
         settings = context.settings.model_dump(exclude={"parallel", "theme"})
         key = digest(
@@ -108,7 +110,7 @@ class Answerer:
             model.name,
             model.digest,
             settings,
-            evaluator.brief(),
+            evaluator.prompt_spec(),
             plan.worked,
             [pick.lesson.text for pick in plan.picks],
             job.command,
@@ -132,17 +134,17 @@ class Answerer:
             **trust._asdict(),
         )
 
-    async def caller(self, task: Task, listener: Listener | None = None) -> Caller:
+    async def client(self, task: Task, listener: Listener | None = None) -> ModelClient:
         context = await self._open()
-        return Caller(context, TaskProgress(task, listener or self.listener, context.settings.seed))
+        return ModelClient(context, TaskProgress(task, listener or self.listener, context.settings.seed))
 
     async def _open(self) -> RunContext:
         async with self._opening:
-            if not self._context or self._context.settings != self._runner.settings:
+            if not self._context or self._context.settings != self._runtime.settings:
                 await self._get_model_ready()
-                self._context = await self._runner.context()
+                self._context = await self._runtime.context()
             # The app may have had other models loaded meanwhile.
-            self._context.models = await self._runner.models.by_role(self._runner.settings)
+            self._context.models = await self._runtime.models.by_role(self._runtime.settings)
             self._context.halted = False
             return self._context
 
@@ -150,11 +152,11 @@ class Answerer:
         job = shape.job
         if not (job.command or job.rubric):
             return None
-        folder = str(self._runner.workspace.root)
+        folder = str(self._runtime.workspace.root)
         task = JudgedTask(
             id=job.name, prompt=shape.request(inputs), folder=folder, command=job.command, rubric=job.rubric
         )
-        return self._runner.evaluators([task])[0]
+        return self._runtime.evaluators([task])[0]
 
     async def _solve(self, shape: Shape, evaluator: RequestEvaluator, advice: Advice) -> _Outcome:
         verdicts: dict[int, events.Judged] = {}
@@ -167,10 +169,10 @@ class Answerer:
                 trajectories[event.trial] = event.trajectory
             self.listener(event)
 
-        caller = await self.caller(evaluator.task, hear)
-        actor = RequestActor(evaluator.brief(), caller)
-        finished = await Loop(actor, evaluator, caller).solve(
-            WithAdvice(evaluator.brief, caller, plan_of(shape, advice))
+        client = await self.client(evaluator.task, hear)
+        actor = RequestActor(evaluator.prompt_spec(), client)
+        finished = await Loop(actor, evaluator, client).solve(
+            WithAdvice(evaluator.prompt_spec, client, trial_input_of(shape, advice))
         )
         kept = trajectories.get(finished.kept_trial)
         outputs: Values = ("",) * len(shape.job.outputs)
@@ -179,7 +181,7 @@ class Answerer:
                 outputs = evaluator.read(kept.answer)
         if finished.ended_by == "error":
             cause = verdicts[max(verdicts)].feedback
-            if caller.run.halted:
+            if client.run.halted:
                 raise ModelFault(cause)
             return _Outcome(outputs, cause, finished.trials, finished.tokens, is_error=True)
         if not finished.solved:

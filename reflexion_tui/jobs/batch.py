@@ -10,10 +10,10 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Values, digest, request_key
 from reflexion_tui.core.text import rounded_down
 from reflexion_tui.jobs.answering import JobAnswer
-from reflexion_tui.jobs.marking import Progress
+from reflexion_tui.jobs.grading import Progress
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.rows import values_of
-from reflexion_tui.runner.schedule import in_order
+from reflexion_tui.runtime.schedule import in_order
 from reflexion_tui.tables import Row, Table, open_table, table_destination, write_table
 
 _MOST_IN_REVIEW = 5000
@@ -43,7 +43,7 @@ class FileAnswers:
 
     async def run(self, progress: Progress, on_answer: Callable[[Row, JobAnswer], None]) -> Tally:
         total, blank = self._survey()
-        version, settings = self._version(), self._job.runner.settings
+        version, settings = self._version(), self._job.runtime.settings
         if self._job.shelf("notes").get(f"version of {self._target.resolve()}") != version:
             self._done.keep_latest(0)
             self._job.shelf("notes").put(f"version of {self._target.resolve()}", version)
@@ -91,7 +91,7 @@ class FileAnswers:
             (lesson.text, lesson.pinned) for lesson in (*knowledge.lessons, *knowledge.tools.general_lessons)
         ]
         examples = [(example.id, sorted(example.marks)) for example in knowledge.examples]
-        return digest(knowledge.job.model_dump(), examples, lessons, self._job.runner.settings.model)
+        return digest(knowledge.job.model_dump(), examples, lessons, self._job.runtime.settings.model)
 
     def _inputs(self, row: Row) -> Values:
         try:

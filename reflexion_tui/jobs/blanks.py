@@ -9,8 +9,8 @@ import numpy
 
 from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.shapes.telling import shape_of
-from reflexion_tui.retrieval.examples import Comparer
+from reflexion_tui.jobs.shapes.infer_shape import shape_of
+from reflexion_tui.memory.recall.examples import Comparer
 from reflexion_tui.tables.table import loose_name
 
 Blank = Literal["answer", "skip"]

@@ -15,11 +15,11 @@ from reflexion_tui.jobs.knowledge import Knowledge
 from reflexion_tui.jobs.open_job import Jobs, OpenJob, housekeeping
 from reflexion_tui.jobs.rows import LabelledRow, read_rows
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase
+from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.shapes.sql import database_of
-from reflexion_tui.jobs.shapes.telling import shape_of
 from reflexion_tui.jobs.stored_examples import stored_examples, with_examples, with_outputs
-from reflexion_tui.notebook import example_edits
-from reflexion_tui.notebook.document import Document
+from reflexion_tui.memory.notebook import example_edits
+from reflexion_tui.memory.notebook.document import Document
 
 _ENOUGH_TO_FIX_THE_SHAPE = 20  # examples
 _NEARLY_THE_SAME = 0.93  # the similarity of two requests
@@ -50,14 +50,14 @@ class Intake:
 
 def take_in(jobs: Jobs, material: Material, blank: Blank | None = None) -> Intake:
     """Nothing is written until every row has been read."""
-    job, document = material.job, jobs.runner.notebook.read()
+    job, document = material.job, jobs.runtime.notebook.read()
     old = list(stored_examples(jobs.refiled(document, job), job).values())
     rows = read_rows(material.rows, job, old, blank, jobs.comparer(job.name))
     if not rows.examples:
         raise BadInput(f"no row has both {', '.join(job.inputs)} and {', '.join(job.outputs)} filled in")
     shape, new, unusable = shape_of(job, [*rows.staying, *rows.examples]), rows.examples, list[str]()
     if shape == "sql":
-        new, unusable = _runnable(database_of(job, jobs.runner.workspace.root), new)
+        new, unusable = _runnable(database_of(job, jobs.runtime.workspace.root), new)
     if earlier := jobs.with_other_columns(job):
         filed = stored_examples(document, earlier)
         rows.notices.append(
@@ -89,7 +89,7 @@ def _runnable(database: ReadOnlyDatabase, examples: Sequence[Example]) -> tuple[
 
 def _store(intake: Intake, rows: Sequence[Example], shape: ShapeName) -> None:
     """No example is removed. One that came from a row, and is untouched, takes a newer row's answer."""
-    opened, job, notebook = intake.job, intake.job.definition, intake.job.runner.notebook
+    opened, job, notebook = intake.job, intake.job.definition, intake.job.runtime.notebook
     old = list(stored_examples(notebook.read(), job).values())
     present, taken = {request_key(each.inputs) for each in old}, opened.jobs.taken(notebook.read(), job, rows)
     absent = [row for row in rows if request_key(row.inputs) not in present]

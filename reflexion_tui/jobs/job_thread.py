@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from reflexion_tui.config import Settings
 from reflexion_tui.core.model import Chunk, Message, Model, Request, Role, Usage
-from reflexion_tui.runner.models import LoadedModels
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.models import LoadedModels
+from reflexion_tui.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
     from reflexion_tui.jobs.actions import JobActions
@@ -25,9 +25,9 @@ _PATIENCE = 5  # seconds, for the work to stop
 
 
 class JobThread:
-    def __init__(self, runner: Runner, get_model_ready: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    def __init__(self, runtime: Runtime, get_model_ready: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Nothing is started or imported until there is work. `get_model_ready` runs on the caller's loop."""
-        self._runner, self._get_model_ready = runner, get_model_ready
+        self._runtime, self._get_model_ready = runtime, get_model_ready
         self._loop: asyncio.AbstractEventLoop | None = None
         self._actions: JobActions | None = None
 
@@ -37,7 +37,7 @@ class JobThread:
 
         async def on_the_thread() -> T:
             self._actions = self._actions or self._open(callers_loop)
-            self._actions.jobs.runner.settings = self._runner.settings
+            self._actions.jobs.runtime.settings = self._runtime.settings
             return await work(self._actions)
 
         return await _on_loop(self._started(), on_the_thread())
@@ -58,8 +58,8 @@ class JobThread:
     def _open(self, callers_loop: asyncio.AbstractEventLoop) -> "JobActions":
         from reflexion_tui.jobs.actions import JobActions  # it loads numpy, which would hold up the screen
 
-        theirs = self._runner
-        ours = Runner.open(theirs.workspace, theirs.settings, theirs.consent)
+        theirs = self._runtime
+        ours = Runtime.open(theirs.workspace, theirs.settings, theirs.consent)
         ours.models = _LentModels(theirs.models, callers_loop)
 
         async def get_model_ready() -> None:
@@ -75,7 +75,7 @@ class JobThread:
         await asyncio.gather(*others, return_exceptions=True)
         if self._actions:
             self._actions.jobs.close()
-            await self._actions.jobs.runner.aclose()
+            await self._actions.jobs.runtime.aclose()
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

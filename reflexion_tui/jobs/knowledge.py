@@ -15,16 +15,16 @@ from reflexion_tui.core.lesson import Lesson, Pick
 from reflexion_tui.core.model import estimate_tokens
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job, ShapeName
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust
+from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust
 from reflexion_tui.jobs.shapes.fields import FieldsShape
+from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.shapes.sql import SqlShape
-from reflexion_tui.jobs.shapes.telling import shape_of
 from reflexion_tui.jobs.shapes.text import TextShape
 from reflexion_tui.jobs.spelling import only_looks_alike
-from reflexion_tui.retrieval.examples import Comparer, ExampleIndex, Similarity
+from reflexion_tui.memory.recall.examples import Comparer, ExampleIndex, Similarity
 from reflexion_tui.search import Index
-from reflexion_tui.store.job_state import Shelf
+from reflexion_tui.store.job_state import KeyValueTable
 
 _SHAPES: dict[ShapeName, type[Shape]] = {
     "label": LabelShape,
@@ -52,7 +52,7 @@ class Advice:
 class Tools:
     comparer: Comparer
     folder: Path  # where the job's paths start
-    cache: Shelf
+    cache: KeyValueTable
     limits: LessonSettings
     general_lessons: tuple[Lesson, ...] = ()  # under Everywhere, and not pinned
 
@@ -83,7 +83,7 @@ class Knowledge:
         self.examples, self.lessons, self.tools = examples, lessons, tools
         self.index = ExampleIndex(examples, tools.comparer)
         self.shape = _SHAPES[shape_of(self.job, examples)](
-            Materials(job, self.index, tools.folder, tools.cache)
+            ShapeContext(job, self.index, tools.folder, tools.cache)
         )
 
     def with_examples(self, examples: Sequence[Example]) -> Self:

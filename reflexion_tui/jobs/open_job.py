@@ -12,9 +12,8 @@ from reflexion_tui.backends.embedding import MiniLM
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Example, Values, digest, request_key
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.core.trajectory import Trajectory, Trial
+from reflexion_tui.core.trial import Trajectory, Trial, Verdict
 from reflexion_tui.core.vectors import Embedder, Vectors
-from reflexion_tui.core.verdict import Verdict
 from reflexion_tui.jobs.answering import Answerer, JobAnswer, Listener
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.held_out import held_out_sample
@@ -30,11 +29,11 @@ from reflexion_tui.jobs.stored_examples import (
     with_answer,
 )
 from reflexion_tui.jobs.values import Given, left_out, read_values
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.retrieval.examples import Comparer
-from reflexion_tui.runner.runner import Runner
-from reflexion_tui.store.job_state import JobState, Shelf
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.recall.examples import Comparer
+from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.store.job_state import JobState, KeyValueTable
 
 _VECTORS_IN_MEMORY = 20_000
 _LAST_REQUEST = "last request"
@@ -50,12 +49,12 @@ def housekeeping() -> contextlib.suppress:
 
 
 class Jobs:
-    def __init__(self, runner: Runner, get_model_ready: Callable[[], Awaitable[None]] = _nothing) -> None:
+    def __init__(self, runtime: Runtime, get_model_ready: Callable[[], Awaitable[None]] = _nothing) -> None:
         """`get_model_ready` may choose or download a model. It is awaited only once an answer needs one."""
-        self.runner, self.get_model_ready = runner, get_model_ready
-        self.files = JobFiles(runner.workspace)
-        writable = os.access(runner.workspace.root, os.W_OK)
-        self.state = JobState(runner.workspace.state / "jobs.db" if writable else None)
+        self.runtime, self.get_model_ready = runtime, get_model_ready
+        self.files = JobFiles(runtime.workspace)
+        writable = os.access(runtime.workspace.root, os.W_OK)
+        self.state = JobState(runtime.workspace.state / "jobs.db" if writable else None)
         self._embedder: Embedder | None = None
         self._open: dict[str, OpenJob] = {}
         self._vector = functools.lru_cache(_VECTORS_IN_MEMORY)(self._stored_vector)
@@ -90,9 +89,9 @@ class Jobs:
 
     def save(self, job: Job) -> "OpenJob":
         if job.database:
-            database_of(job, self.runner.workspace.root)  # a job that cannot work is never written
+            database_of(job, self.runtime.workspace.root)  # a job that cannot work is never written
         if self.with_other_columns(job):
-            self.runner.notebook.edit(
+            self.runtime.notebook.edit(
                 f"change the columns of {job.name}",
                 lambda now: self.refiled(now, job),
                 {self.files.path(job.name): self.files.content(job)},
@@ -107,7 +106,7 @@ class Jobs:
         """The job as its file has it, if that has examples with other inputs or outputs."""
         earlier = self.files.read(job.name) if self.files.exists(job.name) else job
         differs = earlier.columns != job.columns
-        return earlier if differs and stored_examples(self.runner.notebook.read(), earlier) else None
+        return earlier if differs and stored_examples(self.runtime.notebook.read(), earlier) else None
 
     def refiled(self, document: Document, job: Job) -> Document:
         """The notebook as it will be once this job is saved."""
@@ -130,7 +129,7 @@ class Jobs:
             lessons = [lesson for lesson in document.lessons if lesson.scope == job.scope]
             return edits.remove_all(example_edits.remove_all(document, job.scope), lessons)
 
-        self.runner.notebook.edit(f"remove the job {job.name}", without, {self.files.path(name): None})
+        self.runtime.notebook.edit(f"remove the job {job.name}", without, {self.files.path(name): None})
         with housekeeping():
             self.state.forget(job.name)
         self._open.pop(job.name, None)
@@ -152,7 +151,7 @@ class Jobs:
 
 class OpenJob:
     def __init__(self, name: str, jobs: Jobs) -> None:
-        self.name, self.jobs, self.runner = name, jobs, jobs.runner
+        self.name, self.jobs, self.runtime = name, jobs, jobs.runtime
         self._answerer = self.answerer()
         self._known: tuple[object, Knowledge] | None = None
         self.instruction_for_now = ""  # in place of the one in the job's file
@@ -162,26 +161,26 @@ class OpenJob:
         job = self.jobs.files.read(self.name)
         return job.but(instruction=self.instruction_for_now or job.instruction)
 
-    def shelf(self, name: str) -> Shelf:
+    def shelf(self, name: str) -> KeyValueTable:
         return self.jobs.state.shelf(self.name, name)
 
-    def answerer(self, journal: Shelf | None = None) -> Answerer:
-        answerer = Answerer(self.runner, self.jobs.get_model_ready)
+    def answerer(self, journal: KeyValueTable | None = None) -> Answerer:
+        answerer = Answerer(self.runtime, self.jobs.get_model_ready)
         answerer.journal = journal
         return answerer
 
     def knowledge(self) -> Knowledge:
         """As the job's file and the notebook are now."""
-        job, document, embedder = self.definition, self.runner.notebook.read(), self.jobs.embedder
-        version = (job, document.version, embedder, self.runner.settings.lessons)
+        job, document, embedder = self.definition, self.runtime.notebook.read(), self.jobs.embedder
+        version = (job, document.version, embedder, self.runtime.settings.lessons)
         if not self._known or self._known[0] != version:
             examples = [each for each in stored_examples(document, job).values() if "muted" not in each.marks]
             own, general = self._lessons(document, job)
             tools = Tools(
                 self.jobs.comparer(self.name),
-                self.runner.workspace.root,
+                self.runtime.workspace.root,
                 self.shelf("taggers"),
-                self.runner.settings.lessons,
+                self.runtime.settings.lessons,
                 general,
             )
             self._known = version, Knowledge(job, examples, own, tools)
@@ -203,7 +202,7 @@ class OpenJob:
 
     def hold_out(self, rows: Sequence[Example]) -> list[Example]:
         """Chosen examples are no fair sample, so held-out rows that the notebook never had are kept too."""
-        job, document, shelf = self.definition, self.runner.notebook.read(), self.shelf("held out")
+        job, document, shelf = self.definition, self.runtime.notebook.read(), self.shelf("held out")
         kept = [Example.of(*row) for row in shelf.values() if [*map(len, row)] == [*map(len, job.columns)]]
         present = {request_key(each.inputs) for each in stored_examples(document, job).values()}
         taken = self.jobs.taken(document, job, kept)
@@ -236,7 +235,7 @@ class OpenJob:
             lessons = tuple(pick.lesson for pick in answer.picks)
             trial = Trial(answer.trials, lessons, Trajectory(), Verdict.of(not answer.problem))
             with housekeeping():
-                self.runner.ledger().add_uses(0, self.name, trial, learning=False)
+                self.runtime.ledger().add_uses(0, self.name, trial, learning=False)
 
     def forget_last_request(self) -> None:
         self.shelf("notes").remove(_LAST_REQUEST)
@@ -282,7 +281,7 @@ class OpenJob:
             verdict = await knowledge.shape.check(example.inputs, example.outputs, Guess(example.outputs))
             if not verdict.passed:
                 raise BadInput(f"{verdict.feedback} Nothing was saved")
-        self.runner.notebook.edit(
+        self.runtime.notebook.edit(
             f"{label} an answer of {job.name}", lambda now: with_answer(now, job, example)
         )
         with housekeeping():
@@ -298,7 +297,7 @@ class OpenJob:
 
     def _lessons(self, document: Document, job: Job) -> tuple[list[Lesson], tuple[Lesson, ...]]:
         """The job's own with those that are pinned for all, and the other lessons under Everywhere."""
-        evidence = self.runner.ledger().evidence()
+        evidence = self.runtime.ledger().evidence()
         harmful = {name for name, record in evidence.items() if record.effect == "hurts"}
         usable = [
             lesson

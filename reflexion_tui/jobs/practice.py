@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson
 from reflexion_tui.core.task import Task
+from reflexion_tui.jobs.grading import Exercise, Graded, Grader, Progress, can_be_graded
 from reflexion_tui.jobs.held_out import is_held_out
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
-from reflexion_tui.jobs.marking import Exercise, Marked, Marker, Progress, can_be_marked
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.reflecting import Mistake, draft_rule
-from reflexion_tui.notebook import edits
-from reflexion_tui.runner.schedule import in_order
+from reflexion_tui.memory.notebook import edits
+from reflexion_tui.runtime.schedule import in_order
 
 DEFAULT_SECONDS = 600
 _FOLDS = 5
@@ -57,17 +57,17 @@ class Practice:
 class Practising:
     def __init__(self, job: OpenJob, seconds: float, progress: Progress) -> None:
         self._job, self._seconds, self._progress = job, seconds, progress
-        self._marker = Marker(job.answerer(journal=job.shelf("practice")))
+        self._grader = Grader(job.answerer(journal=job.shelf("practice")))
         self._started = time.monotonic()
         self._result = Practice()
         self._exercises: list[Exercise] = []  # the most doubtful first
-        self._modelled: list[Marked] = []  # for the first so many of them
+        self._modelled: list[Graded] = []  # for the first so many of them
 
     async def run(self) -> Practice:
         """What the model has answered is remembered, so a second run goes on from there."""
         knowledge = self._job.knowledge()
         self._lessons = list(knowledge.lessons)
-        if not can_be_marked(knowledge) or len(knowledge.examples) < _FEWEST_ROWS:
+        if not can_be_graded(knowledge) or len(knowledge.examples) < _FEWEST_ROWS:
             return self._result
         await self._guess_all(knowledge)
         await self._ask_the_model()
@@ -94,7 +94,7 @@ class Practising:
             )
             for row in rows[fold::_FOLDS]:
                 self._progress("guessing from the other rows", len(self._exercises), len(rows))
-                self._exercises.append(await self._marker.exercise(others, row))
+                self._exercises.append(await self._grader.exercise(others, row))
             if self._is_late(_SHARE_FOR_ANSWERING):
                 break
         self._exercises.sort(key=lambda exercise: exercise.score)
@@ -104,14 +104,14 @@ class Practising:
         wrong = [place for place, each in enumerate(self._exercises) if not _guessed_right(each)]
         wanted = self._exercises[: max(wrong, default=-1) + 1]
         work = in_order(
-            lambda each: self._marked(each, self._lessons), wanted, self._job.runner.settings.parallel
+            lambda each: self._graded(each, self._lessons), wanted, self._job.runtime.settings.parallel
         )
         async with contextlib.aclosing(work) as results:
-            async for exercise, marked in results:
-                if marked.answer.is_error:
+            async for exercise, graded in results:
+                if graded.answer.is_error:
                     self._exercises.remove(exercise)
                     continue
-                self._modelled.append(marked)
+                self._modelled.append(graded)
                 self._progress("asking the model", len(self._modelled), len(wanted))
                 rest = wanted[wanted.index(exercise) + 1 :]
                 could_gain = sum(not _guessed_right(each) for each in rest)
@@ -122,15 +122,15 @@ class Practising:
     def _advice(self, exercise: Exercise, lessons: Sequence[Lesson]) -> Advice:
         return exercise.knowledge.with_lessons(lessons).advice(exercise.row.inputs, exercise.guess)
 
-    async def _marked(self, exercise: Exercise, lessons: Sequence[Lesson]) -> Marked:
-        return await self._marker.by_model(exercise, self._advice(exercise, lessons))
+    async def _graded(self, exercise: Exercise, lessons: Sequence[Lesson]) -> Graded:
+        return await self._grader.by_model(exercise, self._advice(exercise, lessons))
 
     def _like_mistakes(self) -> list[tuple[str, list[int]]]:
         """Largest group first. A group must leave some mistakes over, for a draft to cure unseen."""
         groups = defaultdict(list)
-        for place, (exercise, marked) in enumerate(zip(self._exercises, self._modelled, strict=False)):
-            if not marked.right:
-                groups[exercise.knowledge.shape.mistake(marked.answer.outputs, exercise.row.outputs)].append(
+        for place, (exercise, graded) in enumerate(zip(self._exercises, self._modelled, strict=False)):
+            if not graded.right:
+                groups[exercise.knowledge.shape.mistake(graded.answer.outputs, exercise.row.outputs)].append(
                     place
                 )
         large = [(name, places) for name, places in groups.items() if len(places) > _CLEAR_GAIN]
@@ -140,8 +140,8 @@ class Practising:
         job, shown = self._job.definition, places[: min(_MISTAKES_SHOWN, len(places) - _CLEAR_GAIN)]
         mistakes = [Mistake(self._exercises[place].row, self._modelled[place].answer) for place in shown]
         self._progress(f"reflecting: {name}", 0, 0)
-        caller = await self._marker.answerer.caller(Task(id=job.name, prompt=name))
-        text = await draft_rule(caller, self._exercises[0].knowledge.shape, mistakes, self._lessons)
+        client = await self._grader.answerer.client(Task(id=job.name, prompt=name))
+        text = await draft_rule(client, self._exercises[0].knowledge.shape, mistakes, self._lessons)
         if not text:
             return
         notes = (f"{WENT_WRONG}{name}, in {len(places)} rows", f"{FROM}{job.name}, trial 1")
@@ -149,8 +149,8 @@ class Practising:
         retried = await self._test(draft, self._test_rows(draft, places[len(shown) :], shown))
         if retried is None:
             return
-        won = sum(marked.right and not self._modelled[place].right for place, marked in retried.items())
-        lost = sum(self._modelled[place].right and not marked.right for place, marked in retried.items())
+        won = sum(graded.right and not self._modelled[place].right for place, graded in retried.items())
+        lost = sum(self._modelled[place].right and not graded.right for place, graded in retried.items())
         self._result.drafts.append(tested := TestedDraft(text, len(retried), won, lost))
         if tested.kept:
             self._keep(draft, retried)
@@ -162,20 +162,20 @@ class Practising:
             picks = self._advice(self._exercises[place], [*self._lessons, draft]).picks
             return place not in shown and any(pick.lesson == draft for pick in picks)
 
-        right = [place for place, marked in enumerate(self._modelled) if marked.right]
+        right = [place for place, graded in enumerate(self._modelled) if graded.right]
         half = _TESTS_OF_A_DRAFT // 2
         return [*list(filter(reaches, alike))[:half], *list(filter(reaches, right))[:half]]
 
-    async def _test(self, draft: Lesson, places: list[int]) -> dict[int, Marked] | None:
+    async def _test(self, draft: Lesson, places: list[int]) -> dict[int, Graded] | None:
         """None if the time ran out."""
-        retried: dict[int, Marked] = {}
-        lessons, at_once = [*self._lessons, draft], self._job.runner.settings.parallel
-        work = in_order(lambda place: self._marked(self._exercises[place], lessons), places, at_once)
+        retried: dict[int, Graded] = {}
+        lessons, at_once = [*self._lessons, draft], self._job.runtime.settings.parallel
+        work = in_order(lambda place: self._graded(self._exercises[place], lessons), places, at_once)
         async with contextlib.aclosing(work) as results:
-            async for place, marked in results:
-                if marked.answer.is_error:
+            async for place, graded in results:
+                if graded.answer.is_error:
                     continue
-                retried[place] = marked
+                retried[place] = graded
                 self._progress(f"testing: {draft.text}", len(retried), len(places))
                 untested = places[places.index(place) + 1 :]
                 could_win = sum(not self._modelled[each].right for each in untested)
@@ -186,18 +186,18 @@ class Practising:
                     return None
         return retried
 
-    def _keep(self, lesson: Lesson, retried: dict[int, Marked]) -> None:
-        runner = self._job.runner
-        runner.notebook.edit(f"learn a lesson for {self._job.name}", lambda now: edits.add(now, lesson))
+    def _keep(self, lesson: Lesson, retried: dict[int, Graded]) -> None:
+        runtime = self._job.runtime
+        runtime.notebook.edit(f"learn a lesson for {self._job.name}", lambda now: edits.add(now, lesson))
         self._lessons.append(lesson)
-        for place, marked in retried.items():
-            self._modelled[place] = marked
+        for place, graded in retried.items():
+            self._modelled[place] = graded
 
     def _gains(self) -> list[int]:
         """How many more rows are right if the model answers the most doubtful 0, 1, 2… of them."""
         gains = [0]
-        for exercise, marked in zip(self._exercises, self._modelled, strict=False):
-            gains.append(gains[-1] + marked.right - _guessed_right(exercise))
+        for exercise, graded in zip(self._exercises, self._modelled, strict=False):
+            gains.append(gains[-1] + graded.right - _guessed_right(exercise))
         return gains
 
     def _settle(self, knowledge: Knowledge) -> None:

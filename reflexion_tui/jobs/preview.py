@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.shapes.telling import holds_labels
+from reflexion_tui.jobs.shapes.infer_shape import holds_labels
 from reflexion_tui.tables import Table, missing_header
 from reflexion_tui.tables.table import loose_name
 

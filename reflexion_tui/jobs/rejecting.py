@@ -23,13 +23,13 @@ async def another_answer(
     job: OpenJob, inputs: Values, rejected: Sequence[Values], listener: Listener
 ) -> JobAnswer:
     """The model's, sampled afresh."""
-    knowledge, runner = job.knowledge(), job.runner
+    knowledge, runtime = job.knowledge(), job.runtime
     advice = knowledge.advice(inputs, knowledge.guess(inputs))
     await job.jobs.get_model_ready()
-    settings = runner.settings
+    settings = runtime.settings
     for attempt in range(settings.max_trials):
         seed = settings.seed + len(rejected) * settings.max_trials + attempt
-        sampling = runner.variant(settings.but(temperature=settings.retry_temperature, seed=seed))
+        sampling = runtime.variant(settings.but(temperature=settings.retry_temperature, seed=seed))
         answerer = Answerer(sampling, job.jobs.get_model_ready)
         answerer.listener = listener
         answer = await answerer.by_model(knowledge.shape, inputs, advice)

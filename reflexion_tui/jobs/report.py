@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.evidence import paired_difference, wilson
 from reflexion_tui.core.example import Example
-from reflexion_tui.core.stats import paired_difference, wilson
 from reflexion_tui.jobs.answering import is_enough
+from reflexion_tui.jobs.grading import Graded, Grader, Progress, can_be_graded
 from reflexion_tui.jobs.held_out import loose_key
 from reflexion_tui.jobs.knowledge import Advice, Knowledge
-from reflexion_tui.jobs.marking import Marked, Marker, Progress, can_be_marked
 from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.shapes.base import Guess
-from reflexion_tui.runner.schedule import in_order
+from reflexion_tui.runtime.schedule import in_order
 
 Method = Literal["empty", "copy", "guess", "examples", "lessons", "job"]
 METHOD_NAMES: dict[Method, str] = {
@@ -54,7 +54,7 @@ class RowResult:
     row: Example
     right: dict[Method, bool]
     tokens: dict[Method, int]
-    answered: Marked  # by the job as it is set
+    answered: Graded  # by the job as it is set
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Report:
 async def measure_job(job: OpenJob, rows: Sequence[Example], progress: Progress) -> Report:
     """What the model has answered is remembered, so an interrupted report resumes."""
     whole = job.knowledge()
-    if not can_be_marked(whole):
+    if not can_be_graded(whole):
         raise BadInput(
             f"only you can judge the free text of {job.name}; for "
             "a report, give it a `command` or a `rubric` "
@@ -109,47 +109,47 @@ async def measure_job(job: OpenJob, rows: Sequence[Example], progress: Progress)
         raise BadInput(
             f"{job.name} has too few examples to set some aside; learn more, or name rows with --from"
         )
-    marker, results = Marker(job.answerer(journal=job.shelf("practice"))), []
+    grader, results = Grader(job.answerer(journal=job.shelf("practice"))), []
     progress("answering in each way", 0, len(rows))
-    work = in_order(lambda row: _in_each_way(marker, knowledge, row), rows, job.runner.settings.parallel)
+    work = in_order(lambda row: _in_each_way(grader, knowledge, row), rows, job.runtime.settings.parallel)
     async with contextlib.aclosing(work) as answered:
         async for _, result in answered:
             results += [result] if result else []
             progress("answering in each way", len(results), len(rows))
     if not results:
         raise Fault("no row could be judged; `--debug` logs why")
-    curve = await _curve(marker, knowledge, rows, progress)
-    return Report(knowledge, job.runner.settings.model or "", results, curve)
+    curve = await _curve(grader, knowledge, rows, progress)
+    return Report(knowledge, job.runtime.settings.model or "", results, curve)
 
 
-async def _in_each_way(marker: Marker, knowledge: Knowledge, row: Example) -> RowResult | None:
+async def _in_each_way(grader: Grader, knowledge: Knowledge, row: Example) -> RowResult | None:
     """None if a fault that is not the model's kept the row from being judged."""
-    exercise = await marker.exercise(knowledge, row)
+    exercise = await grader.exercise(knowledge, row)
     advice, guessed = knowledge.advice(row.inputs, exercise.guess), exercise.guessed
-    marked: dict[Method, Marked] = {
-        "empty": await marker.by_model(exercise, Advice(Guess()), falls_back=False),
-        "examples": await marker.by_model(exercise, Advice(exercise.guess), falls_back=False),
-        "lessons": await marker.by_model(exercise, advice, falls_back=False),
+    graded: dict[Method, Graded] = {
+        "empty": await grader.by_model(exercise, Advice(Guess()), falls_back=False),
+        "examples": await grader.by_model(exercise, Advice(exercise.guess), falls_back=False),
+        "lessons": await grader.by_model(exercise, advice, falls_back=False),
     }
     if guessed and is_enough(advice, knowledge.job.ask_model_below):
-        marked["job"] = guessed
+        graded["job"] = guessed
     else:
-        marked["job"] = await marker.by_model(exercise, advice)
-    if any(each.answer.is_error for each in marked.values()):
+        graded["job"] = await grader.by_model(exercise, advice)
+    if any(each.answer.is_error for each in graded.values()):
         return None
-    right = {method: each.right for method, each in marked.items()}
-    right["copy"] = await marker.is_right(
+    right = {method: each.right for method, each in graded.items()}
+    right["copy"] = await grader.is_right(
         knowledge, row, knowledge.index.nearest(row.text, 1)[0].example.outputs
     )
     if knowledge.shape.guesses:
         right["guess"] = bool(guessed and guessed.right)
     return RowResult(
-        row, right, {method: each.answer.tokens for method, each in marked.items()}, marked["job"]
+        row, right, {method: each.answer.tokens for method, each in graded.items()}, graded["job"]
     )
 
 
 async def _curve(
-    marker: Marker, knowledge: Knowledge, rows: Sequence[Example], progress: Progress
+    grader: Grader, knowledge: Knowledge, rows: Sequence[Example], progress: Progress
 ) -> list[tuple[int, Score]]:
     """By the guess, which is quick. A job that has none is asked about a few of the rows."""
     shuffled = sorted(knowledge.examples, key=lambda example: example.id)
@@ -159,10 +159,10 @@ async def _curve(
         progress("the learning curve", len(curve), len(sizes))
         part, results = knowledge.with_examples(shuffled[:size]), []
         for row in rows if knowledge.shape.guesses else rows[:_CURVE_ROWS_BY_MODEL]:
-            exercise = await marker.exercise(part, row)
+            exercise = await grader.exercise(part, row)
             if knowledge.shape.guesses:
                 results.append(bool(exercise.guessed and exercise.guessed.right))
             else:
-                results.append((await marker.by_model(exercise, Advice(exercise.guess))).right)
+                results.append((await grader.by_model(exercise, Advice(exercise.guess))).right)
         curve.append((size, Score.of(results)))
     return curve

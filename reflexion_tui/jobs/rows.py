@@ -11,10 +11,10 @@ from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.jobs.blanks import Blank, blanks_are_answers
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.shapes.telling import shape_of
+from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.spelling import as_in_the_request, label_spellings, number_spellings
 from reflexion_tui.jobs.values import as_answer, as_text
-from reflexion_tui.retrieval.examples import Comparer
+from reflexion_tui.memory.recall.examples import Comparer
 from reflexion_tui.tables import Table
 from reflexion_tui.tables.table import loose_name
 

@@ -7,11 +7,11 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Mark, Values, digest, request_key
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.jobs.definition import Job, JobFiles
-from reflexion_tui.jobs.shapes.telling import shape_of
+from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.values import read_values
-from reflexion_tui.notebook import example_edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item, examples_in
+from reflexion_tui.memory.notebook import example_edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item, examples_in
 from reflexion_tui.tables.table import loose_name
 
 _OF_THE_REQUEST, _OF_THE_ANSWER = 8, 4  # characters of a fingerprint

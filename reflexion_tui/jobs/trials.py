@@ -3,20 +3,19 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
-from reflexion_tui.actors.prompt import actor_prompt, lessons_sent
-from reflexion_tui.core.brief import Brief
+from reflexion_tui.agent.actors.one_reply import actor_prompt, lessons_sent
+from reflexion_tui.agent.client import ModelClient, Sampling
+from reflexion_tui.agent.strategies.baselines import Feedback
 from reflexion_tui.core.evaluator import Evaluator, Services
 from reflexion_tui.core.example import Values
 from reflexion_tui.core.model import estimate_tokens
-from reflexion_tui.core.plan import Attempt, Plan
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.strategy import Attempt, TrialInput
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import shorten
-from reflexion_tui.core.trajectory import Trajectory, Trial
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.engine.caller import Caller, Sampling
+from reflexion_tui.core.trial import Trajectory, Trial, Verdict
 from reflexion_tui.jobs.knowledge import Advice
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Unreadable
-from reflexion_tui.strategies.baselines import Feedback
 
 _LONGEST_WORKED_REQUEST = 1200  # characters; its answer is what an example teaches
 _CUT_OFF = "The reply was cut off before its end. A larger engine.context leaves it more room."
@@ -30,8 +29,8 @@ class RequestEvaluator(Evaluator):
         self.task = Task(id=shape.job.name, prompt=shape.request(inputs))
         self._shape, self._inputs, self._guess, self._judges = shape, inputs, guess, judges
 
-    def brief(self) -> Brief:
-        return self._shape.brief(self._inputs, self._guess)
+    def prompt_spec(self) -> PromptSpec:
+        return self._shape.prompt_spec(self._inputs, self._guess)
 
     def read(self, reply: str) -> Values:
         return self._shape.read(self._inputs, reply)
@@ -53,47 +52,51 @@ class RequestEvaluator(Evaluator):
 class RequestActor:
     """Answers in one reply, and knows whether it saw all of the request and wrote all of its answer."""
 
-    def __init__(self, brief: Brief, caller: Caller) -> None:
-        self._brief, self._caller = brief, caller
+    def __init__(self, spec: PromptSpec, client: ModelClient) -> None:
+        self._spec, self._client = spec, client
         self.request_was_cut = False
 
-    async def act(self, plan: Plan) -> Attempt:
-        prompt = actor_prompt(self._brief, plan, self._caller.run.templates)
-        sampling = Sampling(plan.temperature, self._caller.progress.seed(), likely=plan.likely)
-        reply = await self._caller.reply(
-            "actor", prompt, dataclasses.replace(self._brief, may_be_cut=True), sampling
+    async def act(self, trial_input: TrialInput) -> Attempt:
+        prompt = actor_prompt(self._spec, trial_input, self._client.run.templates)
+        sampling = Sampling(trial_input.temperature, self._client.progress.seed(), likely=trial_input.likely)
+        reply = await self._client.reply(
+            "actor", prompt, dataclasses.replace(self._spec, may_be_cut=True), sampling
         )
         if reply.cut_short:
-            room = 2 * (self._brief.max_tokens + estimate_tokens(self._brief.statement))
-            roomy = dataclasses.replace(self._brief, max_tokens=room)
-            reply = await self._caller.reply("actor", prompt, roomy, sampling)
+            room = 2 * (self._spec.max_tokens + estimate_tokens(self._spec.statement))
+            roomy = dataclasses.replace(self._spec, max_tokens=room)
+            reply = await self._client.reply("actor", prompt, roomy, sampling)
         self.request_was_cut |= "statement" in prompt.trimmed
         violation = _CUT_OFF if reply.cut_short else ""
         trajectory = Trajectory(reply=reply.text, answer=reply.text.strip(), violation=violation)
-        return Attempt(trajectory, lessons_sent(plan, prompt))
+        return Attempt(trajectory, lessons_sent(trial_input, prompt))
 
 
 class WithAdvice(Feedback):
     """Every trial gets the same examples and lessons, and a retry also sees what failed."""
 
-    def __init__(self, task_brief: Callable[[], Brief], caller: Caller, plan: Plan) -> None:
-        super().__init__(task_brief, caller)
-        self._plan = plan
+    def __init__(
+        self, task_spec: Callable[[], PromptSpec], client: ModelClient, trial_input: TrialInput
+    ) -> None:
+        super().__init__(task_spec, client)
+        self._trial_input = trial_input
 
-    async def first(self) -> Plan:
-        return self._plan.but(temperature=self.caller.first_temperature())
+    async def first(self) -> TrialInput:
+        return self._trial_input.but(temperature=self.client.first_temperature())
 
     def stops_after(self, trial: Trial) -> bool:
         """Told that it was cut off, a model might leave things out to make its answer fit."""
         return trial.verdict.passed or trial.trajectory.violation == _CUT_OFF
 
-    async def reflect(self, trials: Sequence[Trial]) -> Plan:
-        return (await super().reflect(trials)).but(picks=self._plan.picks, worked=self._plan.worked)
+    async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
+        return (await super().reflect(trials)).but(
+            picks=self._trial_input.picks, worked=self._trial_input.worked
+        )
 
 
-def plan_of(shape: Shape, advice: Advice) -> Plan:
+def trial_input_of(shape: Shape, advice: Advice) -> TrialInput:
     worked = (
         (shorten(shape.request(example.inputs), _LONGEST_WORKED_REQUEST), shape.reply_for(example.outputs))
         for example in reversed(advice.guess.shown)
     )
-    return Plan(advice.picks, worked=tuple(worked))
+    return TrialInput(advice.picks, worked=tuple(worked))

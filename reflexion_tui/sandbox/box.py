@@ -16,8 +16,8 @@ from typing import Any
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.sandbox.guest import abilities
+from reflexion_tui.sandbox.supervisor import SandboxSupervisor
 from reflexion_tui.sandbox.toolchain import SYSTEM_PATH, Toolchain, programs_of
-from reflexion_tui.sandbox.warden import Warden
 
 _LONGEST_ARGUMENT = 128_000  # bytes, about as many as Linux takes
 
@@ -77,7 +77,7 @@ class Sandbox:
         """`allow_unconfined` is told why confinement fails, and raises unless the user consents."""
         self.limits = limits
         self._allow_unconfined = allow_unconfined
-        self._idle: list[Warden] = []
+        self._idle: list[SandboxSupervisor] = []
         self._lasting = contextlib.ExitStack()
         self._cache: Path | None = None
         self._confined: bool | None = None
@@ -208,14 +208,16 @@ class Sandbox:
                 "environment": {**access.environment, **caches, **order.get("environment", {})},
                 "memory": self.limits.memory_mb * 2**20,
             }
-            warden = self._idle.pop() if self._idle else await Warden.start(self._python, self.limits)
+            supervisor = (
+                self._idle.pop() if self._idle else await SandboxSupervisor.start(self._python, self.limits)
+            )
             try:
-                status, broken_limit = await warden.run(order, seconds)
+                status, broken_limit = await supervisor.run(order, seconds)
             except BaseException:
-                await warden.close()
+                await supervisor.close()
                 raise
-            self._idle.append(warden)
-            self._abilities = warden.abilities
+            self._idle.append(supervisor)
+            self._abilities = supervisor.abilities
             return Finished(
                 status, self._head(streams / "output"), self._head(streams / "errors"), broken_limit
             )

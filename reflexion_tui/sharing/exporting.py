@@ -16,9 +16,9 @@ from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_answer, as_request
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item, examples_in
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item, examples_in
 from reflexion_tui.tables.table import loose_name
 
 DEFAULT_EXAMPLES = 30  # another tool puts them all in every prompt

@@ -9,10 +9,10 @@ from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import TakenRows
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item, examples_in
-from reflexion_tui.notebook.file import Notebook
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item, examples_in
+from reflexion_tui.memory.notebook.file import Notebook
 from reflexion_tui.tables.table import loose_name
 
 

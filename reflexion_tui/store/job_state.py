@@ -16,7 +16,7 @@ COMMIT;
 """
 
 
-class Shelf:
+class KeyValueTable:
     """Values of one kind for one job, by key."""
 
     def __init__(self, database: Database, job: str, name: str) -> None:
@@ -64,8 +64,8 @@ class JobState:
         self._database = Database(path, _SCHEMA, JOB_STATE_FORMAT)
         self._database.rows("PRAGMA secure_delete = ON")  # a deleted row leaves no text in the file
 
-    def shelf(self, job: str, name: str) -> Shelf:
-        return Shelf(self._database, job, name)
+    def shelf(self, job: str, name: str) -> KeyValueTable:
+        return KeyValueTable(self._database, job, name)
 
     def forget(self, job: str) -> None:
         self._database.rows("DELETE FROM entries WHERE job = ?", job)

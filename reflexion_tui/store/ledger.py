@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.core.trajectory import Trial
+from reflexion_tui.core.trial import Trial
 from reflexion_tui.store.database import Database
 
 

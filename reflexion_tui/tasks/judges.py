@@ -8,16 +8,15 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import OneOrMany
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.tasks.early_exit import Judgement, is_ended_early
-from reflexion_tui.tasks.toolkit import Ran, Toolkit
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext, Ran
 
 Judge = Callable[[Trajectory, Services], Awaitable[Verdict]]
 _JUDGE = (
@@ -71,8 +70,8 @@ def from_function(function: Callable[[str], Any], threshold: float | None) -> Ju
 
 
 class _CommandJudge:
-    def __init__(self, task: JudgedTask, command: str, toolkit: Toolkit) -> None:
-        self._task, self._command, self._toolkit = task, command, toolkit
+    def __init__(self, task: JudgedTask, command: str, context: EvaluatorContext) -> None:
+        self._task, self._command, self._context = task, command, context
         self._controls: dict[str, Judgement] = {}
 
     async def __call__(self, trajectory: Trajectory, _: Services) -> Verdict:
@@ -90,7 +89,7 @@ class _CommandJudge:
 
     async def _run(self, answer: str) -> Ran:
         task = self._task
-        return await self._toolkit.command(task, self._command, answer, task.uses, {"answer.txt": answer})
+        return await self._context.command(task, self._command, answer, task.uses, {"answer.txt": answer})
 
     async def _control(self, answer: str) -> Judgement:
         if answer not in self._controls:
@@ -129,8 +128,10 @@ def _from_rubric(task: JudgedTask) -> Judge:
         statement = (
             f"Answer:\n{trajectory.transcript}\n\nRubric:\n{task.rubric}\n\nDoes the answer meet the rubric?"
         )
-        brief = Brief(_JUDGE, statement, context=f"Task:\n{task.prompt}", opening="Verdict:", max_tokens=100)
-        reply = await services.ask("judge", brief)
+        spec = PromptSpec(
+            _JUDGE, statement, context=f"Task:\n{task.prompt}", prefill="Verdict:", max_tokens=100
+        )
+        reply = await services.ask("judge", spec)
         said = re.findall(r"(?im)(?:verdict\W+|\A\W*)(pass|fail|yes\b|no\b)(?!\w*\s*(?:or|/)\s)", reply)
         passes = {word.lower() in ("pass", "yes") for word in said}
         if len(passes) != 1:
@@ -140,13 +141,13 @@ def _from_rubric(task: JudgedTask) -> Judge:
     return judge
 
 
-def judges_of(task: JudgedTask, toolkit: Toolkit) -> dict[str, Judge]:
+def judges_of(task: JudgedTask, context: EvaluatorContext) -> dict[str, Judge]:
     """By name, cheapest first."""
     found: dict[str, Judge] = {}
     if task.command:
-        found["a command"] = _CommandJudge(task, task.command, toolkit)
+        found["a command"] = _CommandJudge(task, task.command, context)
     if task.evaluator:
-        kind = toolkit.load_class(task, task.evaluator)
+        kind = context.load_class(task, task.evaluator)
         found[task.evaluator] = from_function(lambda answer: kind()(answer), task.threshold)
     if task.rubric:
         found["a model's opinion"] = _from_rubric(task)
@@ -183,8 +184,8 @@ class Combined(Evaluator):
         await self.inner.prepare(services)
         self.signal = ", ".join([self.inner.signal, *self._judges])
 
-    def brief(self) -> Brief:
-        return self.inner.brief()
+    def prompt_spec(self) -> PromptSpec:
+        return self.inner.prompt_spec()
 
     def extract(self, reply: str) -> str:
         return self.inner.extract(reply)

@@ -4,14 +4,15 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from reflexion_tui.actors.one_reply import OneReplyActor
+from reflexion_tui.agent.actors.one_reply import OneReplyActor
+from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator
-from reflexion_tui.core.plan import Actor, Strategy
 from reflexion_tui.core.schema import nearest
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.core.strategy import Actor, Strategy
 from reflexion_tui.tasks.code.evaluator import CodeEvaluator
 from reflexion_tui.tasks.code.task import CodeTask
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.game.evaluator import GameEvaluator, GameTask
 from reflexion_tui.tasks.game.player import Player
 from reflexion_tui.tasks.game.replanning import Replanning
@@ -20,15 +21,16 @@ from reflexion_tui.tasks.open import OpenEvaluator
 from reflexion_tui.tasks.qa.evaluator import QaEvaluator, QaTask
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator, RepoTask
 from reflexion_tui.tasks.repo.repair.line_edits import RepoAuto
-from reflexion_tui.tasks.toolkit import Toolkit
 
 
 class Kind(NamedTuple):
     schema: type[JudgedTask]
-    evaluator: Callable[[Any, Toolkit], Evaluator] | None  # without one, the task's judges alone decide
+    evaluator: (
+        Callable[[Any, EvaluatorContext], Evaluator] | None
+    )  # without one, the task's judges alone decide
     # Both are given that evaluator. `strategies` are the kind's own versions of those with the same names.
-    actor: Callable[[Any, Caller], Actor] = OneReplyActor
-    strategies: Mapping[str, Callable[[Any, Caller], Strategy]] = {}
+    actor: Callable[[Any, ModelClient], Actor] = OneReplyActor
+    strategies: Mapping[str, Callable[[Any, ModelClient], Strategy]] = {}
 
 
 KINDS = {
@@ -60,8 +62,8 @@ def parse_task(record: Mapping[str, Any], where: str) -> JudgedTask:
     return KINDS[kind].schema.parse({**record, "kind": kind}, where)
 
 
-def evaluator_for(task: JudgedTask, toolkit: Toolkit) -> Evaluator:
-    build, judges = KINDS[task.kind].evaluator, judges_of(task, toolkit)
+def evaluator_for(task: JudgedTask, context: EvaluatorContext) -> Evaluator:
+    build, judges = KINDS[task.kind].evaluator, judges_of(task, context)
     if not build:
         return OpenEvaluator(task, judges)
-    return Combined(build(task, toolkit), judges) if judges else build(task, toolkit)
+    return Combined(build(task, context), judges) if judges else build(task, context)

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.tasks.judges import Judge, all_of
 
 _REQUIREMENT = re.compile(r".{0,100}\b(must|should)\b.{1,150}")
@@ -21,9 +20,9 @@ class OpenEvaluator(Evaluator):
         self.task, self._judges = task, list(judges.values())
         self.signal = ", ".join(judges)
 
-    def brief(self) -> Brief:
+    def prompt_spec(self) -> PromptSpec:
         instructions = "Do the task. Reply with the result alone."
-        return Brief(instructions, self.task.prompt.strip(), rule_opening="The answer must")
+        return PromptSpec(instructions, self.task.prompt.strip(), rule_opening="The answer must")
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
         verdict = await all_of(self._judges, trajectory, services)

@@ -13,9 +13,9 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from reflexion_tui.core.errors import ReflexionError
-from reflexion_tui.runner.last_work import JobWork, TaskWork, Work, is_example, note_work, own_tasks
-from reflexion_tui.runner.new_task import SavedTask
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.last_work import JobWork, TaskWork, Work, is_example, note_work, own_tasks
+from reflexion_tui.runtime.new_task import SavedTask
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.drawing import lines, plain
 from reflexion_tui.tui.guard import guarded
@@ -51,16 +51,16 @@ class ReflexionApp(App[None]):
         Binding("q", "quit", "quit"),
     ]
 
-    def __init__(self, runner: Runner, work: Work, may_download: bool = False) -> None:
+    def __init__(self, runtime: Runtime, work: Work, may_download: bool = False) -> None:
         super().__init__()
-        self.services = Services.of(self, runner, may_download)
+        self.services = Services.of(self, runtime, may_download)
         self._first_work = work
         self.crash: Exception | None = None
 
     def on_mount(self) -> None:
         # A full search for garbage takes longer than a frame, and by default comes every second.
         gc.set_threshold(*gc.get_threshold()[:2], 500)
-        if (saved := self.services.runner.settings.theme) in self.available_themes:
+        if (saved := self.services.runtime.settings.theme) in self.available_themes:
             self.theme = saved
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
         self.main = self._screen_for(self._first_work)
@@ -86,7 +86,7 @@ class ReflexionApp(App[None]):
             from reflexion_tui.tui.job.screen import JobScreen
 
             screen = JobScreen(self.services, work)
-        note_work(self.services.runner.workspace, work)
+        note_work(self.services.runtime.workspace, work)
         return screen
 
     @guarded
@@ -131,7 +131,7 @@ class ReflexionApp(App[None]):
         if screen := self._own_task_screen():
             screen.add_task(saved.task, saved.path)
         elif await self._may_leave():
-            sources = own_tasks(self.services.runner.workspace)
+            sources = own_tasks(self.services.runtime.workspace)
             await self.open(TaskWork(sources, sources.load(), to_run=(saved.task.id,)))
 
     async def _may_leave(self) -> bool:
@@ -166,10 +166,10 @@ class ReflexionApp(App[None]):
             self.push_screen(Reader("The model in use", plain(self.services.about_the_model)))
 
     def _remember_theme(self) -> None:
-        runner = self.services.runner
-        if self.theme != runner.settings.theme:
+        runtime = self.services.runtime
+        if self.theme != runtime.settings.theme:
             with contextlib.suppress(ReflexionError):  # a read-only workspace
-                runner.remember("theme", self.theme)
+                runtime.remember("theme", self.theme)
 
     def _fatal_error(self) -> None:
         """Textual would print a traceback here. The command reports the error as it does any other."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from reflexion_tui.core import events
 from reflexion_tui.core.narration import working_line
-from reflexion_tui.core.trajectory import Step
+from reflexion_tui.core.trial import Step
 
 
 @dataclass

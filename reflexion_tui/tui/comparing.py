@@ -1,8 +1,8 @@
 """Asking what to compare."""
 
-from reflexion_tui.experiments import compare
-from reflexion_tui.experiments.design import DEFAULT_STRATEGIES, Choices, ComparisonForm, Design, items
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.reports import compare
+from reflexion_tui.reports.design import DEFAULT_STRATEGIES, Choices, ComparisonForm, Design, items
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tui.dialogs import with_progress
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.history import CompareScreen
@@ -31,11 +31,11 @@ async def start_comparison(services: Services, sources: Sources) -> None:
         if not choices.models:
             await services.readiness.model()
         await services.readiness.evaluators([*sources.load(), *Sources(files=choices.transfer).load()])
-        return Design.of(services.runner, sources, choices)
+        return Design.of(services.runtime, sources, choices)
 
     keys = "enter start · esc cancel"
     if design := await fill_in(services.app, "Compare with blind retry", _FIELDS, designed, _ABOUT, keys):
         run = await with_progress(
-            services.app, "Loading the model", lambda _: compare.begin(services.runner, design)
+            services.app, "Loading the model", lambda _: compare.begin(services.runtime, design)
         )
         services.app.push_screen(CompareScreen(services, run, start=True))

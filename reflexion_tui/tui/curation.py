@@ -12,12 +12,12 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Mark
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.jobs.stored_examples import with_mark
-from reflexion_tui.learning import tidy
-from reflexion_tui.notebook import edits, example_edits
-from reflexion_tui.notebook.contents import described
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item
-from reflexion_tui.notebook.rewriting import rewritten, shown_text
+from reflexion_tui.memory import tidy
+from reflexion_tui.memory.notebook import edits, example_edits
+from reflexion_tui.memory.notebook.contents import described
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item
+from reflexion_tui.memory.notebook.rewriting import rewritten, shown_text
 from reflexion_tui.tui import drawing, editor, example_forms
 from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
@@ -71,11 +71,11 @@ class NotebookPane(LessonList):
     def _apply(
         self, label: str, change: Callable[[Document], Document], cursor: Lesson | None = None
     ) -> None:
-        self.runner.notebook.edit(label, change)
+        self.runtime.notebook.edit(label, change)
         self.reload(cursor)
 
     def _scope_field(self, scope: Scope) -> Field:
-        others = [*self.part, Scope(), *(lesson.scope for lesson in self.runner.notebook.read().lessons)]
+        others = [*self.part, Scope(), *(lesson.scope for lesson in self.runtime.notebook.read().lessons)]
         return Field(
             "Where it applies (↑↓ for others, or type Tag: NAME, Task: ID or Everywhere)",
             str(scope),
@@ -93,13 +93,13 @@ class NotebookPane(LessonList):
         return bool(await fill_in(self.app, "Add a lesson", fields, save, above))
 
     async def add_example(self, scope: Scope) -> None:
-        self.reload(await example_forms.add_example(self.app, self.runner, scope))
+        self.reload(await example_forms.add_example(self.app, self.runtime, scope))
 
     @guarded
     async def action_edit(self) -> None:
         chosen = self.chosen
         if isinstance(chosen, Item):
-            self.reload(await example_forms.edit_example(self.app, self.runner, chosen))
+            self.reload(await example_forms.edit_example(self.app, self.runtime, chosen))
             return
 
         async def save(typed: list[str]) -> None:
@@ -147,7 +147,7 @@ class NotebookPane(LessonList):
     @guarded
     async def action_merge(self) -> None:
         lesson = self.lesson
-        others = [each for each in self.runner.notebook.read().lessons if each != lesson]
+        others = [each for each in self.runtime.notebook.read().lessons if each != lesson]
         matches = process.extract(lesson.text, [each.text for each in others], limit=50)
         alike = [Choice(others[place], f"{text} [{others[place].scope}]") for text, _, place in matches]
         other = await Picker("Merge with", alike, lesson.text, "There is no other lesson.").ask(self.app)
@@ -172,7 +172,7 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_undo(self, backwards: bool) -> None:
-        tell(self, f"{'Undone' if backwards else 'Redone'}: {self.runner.notebook.undo(backwards)}.")
+        tell(self, f"{'Undone' if backwards else 'Redone'}: {self.runtime.notebook.undo(backwards)}.")
         self.reload()
 
     @guarded
@@ -182,29 +182,29 @@ class NotebookPane(LessonList):
         if isinstance(chosen := self.chosen, Item):
             await Reader(f"An example under {chosen.scope}", _whole(chosen.cells)).ask(self.app)
             return
-        ledger = self.runner.ledger()
+        ledger = self.runtime.ledger()
         record = what_it_did(ledger.evidence(chosen.id).get(chosen.id)) or "never used"
         about = "\n".join([chosen.text, *chosen.notes, f"{ledger.model or 'No model'}: {record}"])
         picker = Picker(str(chosen.scope), self._trials_of(chosen), about, "No stored trial has used it.")
         if place := await picker.ask(self.app):
-            self.app.push_screen(ReplayScreen(self.runner.runs, place[0], place[1:]))
+            self.app.push_screen(ReplayScreen(self.runtime.runs, place[0], place[1:]))
 
     def _trials_of(self, lesson: Lesson) -> list[Choice[tuple[int, str, int]]]:
         """Each by its run, task and number."""
         trials = []
-        if origin := self.runner.runs.origin(lesson.id):
+        if origin := self.runtime.runs.origin(lesson.id):
             run, written = origin
             label = f"The failure behind it: {written.task}, trial {written.trial}"
             trials.append(Choice((run, written.task, written.trial), label))
-        for use in self.runner.ledger().uses(lesson.id):
+        for use in self.runtime.ledger().uses(lesson.id):
             label = f"{'✓' if use.passed else '✗'} used in run {use.run}: {use.task}, trial {use.trial}"
             trials.append(Choice((use.run, use.task, use.trial), label))
         return trials
 
     @guarded
     async def action_tidy(self) -> None:
-        document = self.runner.notebook.read()
-        proposals = tidy.propose(document, self.runner.ledger(), self.runner.settings.lessons)
+        document = self.runtime.notebook.read()
+        proposals = tidy.propose(document, self.runtime.ledger(), self.runtime.settings.lessons)
         if not proposals:
             tell(self, "Nothing to tidy.")
             return
@@ -222,7 +222,7 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_restore(self) -> None:
-        notebook = self.runner.notebook
+        notebook = self.runtime.notebook
         if not (lost := notebook.overwritten()):
             raise BadInput("nothing has been saved over")
         text = drawing.plain("\n".join(f"[{each.scope}] {each.text}" for each in lost))
@@ -233,18 +233,18 @@ class NotebookPane(LessonList):
 
     @guarded
     async def action_edit_file(self) -> None:
-        opened = self.runner.notebook.read()
+        opened = self.runtime.notebook.read()
 
         async def save(text: str) -> None:
             self._apply("edit the file", lambda now: rewritten(opened, text, now))
 
-        await Editor(self.runner.notebook.path.name, shown_text(opened), save).ask(self.app)
+        await Editor(self.runtime.notebook.path.name, shown_text(opened), save).ask(self.app)
 
     @guarded
     async def action_edit_outside(self) -> None:
-        self.runner.notebook.read()
+        self.runtime.notebook.read()
         try:
-            editor.launch_editor(self.app, self.runner.notebook.path)
+            editor.launch_editor(self.app, self.runtime.notebook.path)
         finally:
             self.reload()
 

@@ -15,7 +15,7 @@ from textual.widgets import Button, Static
 from reflexion_tui.core.text import one_line
 from reflexion_tui.tui.activity import Activity
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.rows import Row, Rows
+from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.stream import Stream
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class Picker(Dialog[T]):
         yield (rows := Rows("choices", self._empty))
         rows.show(
             [
-                Row(
+                ListRow(
                     place,
                     choice.label,
                     "bold" if choice.detail else "",

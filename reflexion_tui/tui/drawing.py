@@ -9,7 +9,7 @@ from textual.content import Content
 from reflexion_tui.core import events
 from reflexion_tui.core.narration import outcome_line, verdict_line
 from reflexion_tui.core.text import counted, one_line, printable, shorten
-from reflexion_tui.core.verdict import SYMBOLS, Status
+from reflexion_tui.core.trial import SYMBOLS, Status
 from reflexion_tui.tui.board import TaskView, TrialView
 
 _STATUS_STYLES = {"pass": "$text-success", "fail": "$text-error", "error": "$text-warning"}

@@ -11,17 +11,17 @@ from reflexion_tui.core.lesson import Scope
 from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import as_item, with_answer
 from reflexion_tui.jobs.values import as_text
-from reflexion_tui.learning import worked_examples
-from reflexion_tui.notebook import example_edits
-from reflexion_tui.notebook.examples import Item, examples_in
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.memory import worked_examples
+from reflexion_tui.memory.notebook import example_edits
+from reflexion_tui.memory.notebook.examples import Item, examples_in
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.forms import Field, fill_in
 
 
-async def add_example(app: App[Any], runner: Runner, scope: Scope) -> Item | None:
+async def add_example(app: App[Any], runtime: Runtime, scope: Scope) -> Item | None:
     """A job's takes the place of any with the same request, as a correction does."""
-    job = JobFiles(runner.workspace).of_scope(scope)
-    siblings = [each.item for each in examples_in(runner.notebook.read()).under(scope)]
+    job = JobFiles(runtime.workspace).of_scope(scope)
+    siblings = [each.item for each in examples_in(runtime.notebook.read()).under(scope)]
     if job:
         names: Sequence[str] = (*job.inputs, *job.outputs)
     else:
@@ -31,16 +31,16 @@ async def add_example(app: App[Any], runner: Runner, scope: Scope) -> Item | Non
         values = _checked(typed)
         if not job:
             item = Item(scope, tuple(zip(names, values, strict=True)))
-            runner.notebook.edit("add an example", lambda now: example_edits.add(now, [item]))
+            runtime.notebook.edit("add an example", lambda now: example_edits.add(now, [item]))
             return item
         example = Example(values[: len(job.inputs)], values[len(job.inputs) :], frozenset(["corrected"]))
-        runner.notebook.edit("add an example", lambda now: with_answer(now, job, example))
+        runtime.notebook.edit("add an example", lambda now: with_answer(now, job, example))
         return as_item(job, example)
 
     return await fill_in(app, f"Add an example under {scope}", _fields([(name, "") for name in names]), save)
 
 
-async def edit_example(app: App[Any], runner: Runner, item: Item) -> Item | None:
+async def edit_example(app: App[Any], runtime: Runtime, item: Item) -> Item | None:
     """It then counts as a correction."""
 
     async def save(typed: list[str]) -> Item:
@@ -48,7 +48,7 @@ async def edit_example(app: App[Any], runner: Runner, item: Item) -> Item | None
         if cells == item.cells:
             return item
         changed = Item(item.scope, cells, item.marks | {"corrected"})
-        runner.notebook.edit("edit an example", lambda now: example_edits.replace(now, item, changed))
+        runtime.notebook.edit("edit an example", lambda now: example_edits.replace(now, item, changed))
         return changed
 
     return await fill_in(app, f"Edit an example under {item.scope}", _fields(item.cells), save)

@@ -10,11 +10,11 @@ from textual.content import Content
 from textual.widget import Widget
 
 from reflexion_tui.core.events import TaskFinished
-from reflexion_tui.experiments import compare, report
-from reflexion_tui.experiments.compare import Progress
-from reflexion_tui.experiments.design import design_of
-from reflexion_tui.experiments.results import results
 from reflexion_tui.files import Destination
+from reflexion_tui.reports import compare, report
+from reflexion_tui.reports.compare import Progress
+from reflexion_tui.reports.design import design_of
+from reflexion_tui.reports.results import results
 from reflexion_tui.store.runs import Runs
 from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.board import Board
@@ -32,7 +32,7 @@ _EXPORT = Binding("ctrl+s", "export", "Export the results")
 
 
 async def open_earlier_run(services: Services) -> None:
-    runs = services.runner.runs
+    runs = services.runtime.runs
     choices = [Choice(each, runs.describe(each)) for each in runs.recent(500)]
     if run := await Picker("Runs", choices, empty="No run yet. Close this, and r starts one.").ask(
         services.app
@@ -106,7 +106,7 @@ class CompareScreen(Page):
 
     def __init__(self, services: Services, run: int, start: bool) -> None:
         super().__init__()
-        self._services, self._runs, self._start = services, services.runner.runs, start
+        self._services, self._runs, self._start = services, services.runtime.runs, start
         self._run = self._runs.get(run)
         self._results = ReportPane()
         self._state = self._runs.describe(self._run)
@@ -147,7 +147,7 @@ class CompareScreen(Page):
                 [task for tasks in design.tasks().values() for task in tasks]
             )
             async with contextlib.aclosing(
-                compare.carry_out(self._services.runner, self._run.id, design)
+                compare.carry_out(self._services.runtime, self._run.id, design)
             ) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):

@@ -12,15 +12,15 @@ from reflexion_tui.core.example import MARKS
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted, shorten
 from reflexion_tui.core.wording import normalise
-from reflexion_tui.notebook.contents import described
-from reflexion_tui.notebook.document import Document
-from reflexion_tui.notebook.examples import Item, examples_in
-from reflexion_tui.retrieval.browsing import browse
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.memory.notebook.contents import described
+from reflexion_tui.memory.notebook.document import Document
+from reflexion_tui.memory.notebook.examples import Item, examples_in
+from reflexion_tui.memory.recall.browsing import browse
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import tell
 from reflexion_tui.tui.page import WIDE
-from reflexion_tui.tui.rows import Row, Rows, remark
+from reflexion_tui.tui.rows import ListRow, Rows, remark
 
 _LESSON_LINES, _EXAMPLE_LINES = 12, 3
 _LONGEST_CELL = 90  # characters; enter shows the whole
@@ -38,9 +38,9 @@ class LessonList(Rows):
     class Changed(Rows.Moved):
         """The file has, by whatever hand."""
 
-    def __init__(self, runner: Runner, title: str, when_empty: str) -> None:
+    def __init__(self, runtime: Runtime, title: str, when_empty: str) -> None:
         super().__init__("notebook")
-        self.runner, self.search, self.by_evidence = runner, "", False
+        self.runtime, self.search, self.by_evidence = runtime, "", False
         self.part: Sequence[Scope] = ()
         self.in_use: set[str] = set()  # the ids of lessons
         self.remarks: Mapping[Scope, str] = {}  # each follows its scope's heading
@@ -68,8 +68,8 @@ class LessonList(Rows):
         if not self._is_open:  # a large notebook must not hold up the first frame
             return
         try:
-            document = self.runner.notebook.read()
-            evidence, lost = self.runner.ledger().evidence(), self.runner.notebook.overwritten()
+            document = self.runtime.notebook.read()
+            evidence, lost = self.runtime.ledger().evidence(), self.runtime.notebook.overwritten()
         except ReflexionError as error:
             tell(self, str(error), "error")
             return
@@ -84,7 +84,7 @@ class LessonList(Rows):
             self._document = document
             self.post_message(self.Changed(self))
 
-    def _most_telling(self, rows: Sequence[Row]) -> Hashable:
+    def _most_telling(self, rows: Sequence[ListRow]) -> Hashable:
         """What stays in view while nobody is choosing: a lesson in use, or else the top."""
         keys = [row.key for row in rows if row.key]
         in_use = [key for key in keys if isinstance(key, Lesson) and key.id in self.in_use]
@@ -99,8 +99,8 @@ class LessonList(Rows):
             sizes.append(counted(examples, "example"))
         return " · ".join(states) or f"{' and '.join(sizes)} in all"
 
-    def _rows_of(self, document: Document, evidence: Mapping[str, Evidence]) -> Iterator[Row]:
-        yield from (Row(None, text, "yellow", most_lines=4) for _, text in examples_in(document).problems)
+    def _rows_of(self, document: Document, evidence: Mapping[str, Evidence]) -> Iterator[ListRow]:
+        yield from (ListRow(None, text, "yellow", most_lines=4) for _, text in examples_in(document).problems)
         sections = self._sections(document, evidence)
         ours = [(scope, items) for scope, items in sections if scope in self.part]
         others = [(scope, items) for scope, items in sections if scope not in self.part]
@@ -113,7 +113,7 @@ class LessonList(Rows):
         if not ours and not others:
             yield remark("Nothing matches. / searches again." if self.search else self._when_empty)
         for scope, items in (*ours, *others):
-            yield Row(None, " · ".join(filter(None, [str(scope), self.remarks.get(scope)])), "bold")
+            yield ListRow(None, " · ".join(filter(None, [str(scope), self.remarks.get(scope)])), "bold")
             for item in items:
                 yield self._lesson_row(item, evidence) if isinstance(item, Lesson) else _example_row(item)
 
@@ -134,9 +134,9 @@ class LessonList(Rows):
         ]
         return [*sections, *reversed(examples.items())]
 
-    def _lesson_row(self, lesson: Lesson, evidence: Mapping[str, Evidence]) -> Row:
+    def _lesson_row(self, lesson: Lesson, evidence: Mapping[str, Evidence]) -> ListRow:
         text = lesson.text + (" (pinned)" if lesson.pinned else "") + (" (muted)" if lesson.muted else "")
-        return Row(
+        return ListRow(
             lesson,
             text,
             style="dim strike" if lesson.muted else "",
@@ -149,7 +149,7 @@ class LessonList(Rows):
         """Its folder, since a watch on the file goes deaf after an editor saves by renaming."""
         from watchfiles import awatch  # after the first frame
 
-        files = {self.runner.notebook.path, self.runner.notebook.path.resolve()}
+        files = {self.runtime.notebook.path, self.runtime.notebook.path.resolve()}
         names = {file.name for file in files}
         try:
             async for _ in awatch(
@@ -164,9 +164,9 @@ class LessonList(Rows):
             tell(self, f"Outside edits will not show live ({error}); each trial still reads them.", "warning")
 
 
-def _example_row(item: Item) -> Row:
+def _example_row(item: Item) -> ListRow:
     (_, request), *rest = [(name, shorten(value, _LONGEST_CELL)) for name, value in item.cells]
     answer = rest[0][1] if len(rest) == 1 else ", ".join(f"{name}: {value}" for name, value in rest if value)
     marks = "".join(f" ({mark})" for mark in MARKS if mark in item.marks)
     style = "dim strike" if "muted" in item.marks else ""
-    return Row(item, f"{request} → {answer}{marks}", style, "· ", most_lines=_EXAMPLE_LINES)
+    return ListRow(item, f"{request} → {answer}{marks}", style, "· ", most_lines=_EXAMPLE_LINES)

@@ -13,8 +13,8 @@ from textual.containers import Horizontal
 from reflexion_tui.core import events
 from reflexion_tui.core.lesson import Scope, scopes_of
 from reflexion_tui.core.narration import summary_line
-from reflexion_tui.runner.last_work import TaskWork
-from reflexion_tui.runner.sources import runs_of
+from reflexion_tui.runtime.last_work import TaskWork
+from reflexion_tui.runtime.sources import runs_of
 from reflexion_tui.store.first_tries import FirstTry, first_tries
 from reflexion_tui.tui import payoff
 from reflexion_tui.tui.board import Board
@@ -41,10 +41,10 @@ def _settle() -> None:
 class LiveScreen(TrialsScreen, WorkScreen):
     def __init__(self, services: Services, work: TaskWork) -> None:
         super().__init__(Board(), {task.id: task.prompt for task in work.tasks})
-        self.services, self.runner, self.sources = services, services.runner, work.sources
+        self.services, self.runtime, self.sources = services, services.runtime, work.sources
         self.tasks = {task.id: task for task in work.tasks}
-        self.operator = Operator(services.app, self.runner.settings.lessons.review)
-        self.notebook = NotebookPane(self.runner, f"3 {self.runner.notebook.path.name}", _NO_LESSONS)
+        self.operator = Operator(services.app, self.runtime.settings.lessons.review)
+        self.notebook = NotebookPane(self.runtime, f"3 {self.runtime.notebook.path.name}", _NO_LESSONS)
         self.payoff_pane = Stream("payoff")
         self.first_tries: list[FirstTry] = []
         self.ending = ""  # how the last run here ended
@@ -95,7 +95,7 @@ class LiveScreen(TrialsScreen, WorkScreen):
         return self.selected[1].working or super().status()
 
     def in_use(self) -> str:
-        settings = self.runner.settings
+        settings = self.runtime.settings
         parts = [super().in_use(), self.board.speed if self.busy or self.is_wide else ""]
         parts += [self.board.context] if self.is_wide else []
         parts += [settings.strategy] if self.is_wide or settings.strategy != "auto" else []
@@ -112,17 +112,17 @@ class LiveScreen(TrialsScreen, WorkScreen):
             try:
                 await self.services.readiness.model()
                 evaluators = await self.services.readiness.evaluators([self.tasks[name] for name in names])
-                runner = self.runner.variant(
-                    self.runner.settings
+                runtime = self.runtime.variant(
+                    self.runtime.settings
                 )  # a later switch of model is for the next run
-                run = await runner.start(
+                run = await runtime.start(
                     self.sources.but(only=tuple(names) if len(names) < len(self.tasks) else ())
                 )
                 self._begun.update(names)
                 for name in names:
                     self.board.tasks.pop(name, None)
                 finished = 0
-                async with contextlib.aclosing(runner.play(run, evaluators, self.operator)) as stream:
+                async with contextlib.aclosing(runtime.play(run, evaluators, self.operator)) as stream:
                     async for event in stream:
                         finished += isinstance(event, events.TaskFinished)
                         activity.report("running", finished, len(names))
@@ -151,14 +151,14 @@ class LiveScreen(TrialsScreen, WorkScreen):
     @guarded
     async def _recall_earlier_runs(self) -> None:
         """Each task's last trials, and the chosen model's first tries. Keys get their turn in between."""
-        runner, recalled = self.runner, set[str]()
-        model, latest_task = runner.ledger().model, ""
-        for run, names in list(runs_of(runner.runs, list(self.tasks.values()))):
+        runtime, recalled = self.runtime, set[str]()
+        model, latest_task = runtime.ledger().model, ""
+        for run, names in list(runs_of(runtime.runs, list(self.tasks.values()))):
             if run.model == model:
-                tries = first_tries(runner.notebook.database, run.id)
+                tries = first_tries(runtime.notebook.database, run.id)
                 self.first_tries[:0] = [each for each in tries if each.task in names]
             board, wanted = Board(), names - recalled - self._begun
-            for event in runner.runs.events(run.id) if wanted else ():
+            for event in runtime.runs.events(run.id) if wanted else ():
                 board.add(event)
                 await asyncio.sleep(0)
             board.stop()

@@ -8,13 +8,13 @@ from textual import on
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from reflexion_tui.agent.strategies.registry import STRATEGIES
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, file_name, shorten
 from reflexion_tui.files import Destination, read_text, write_whole
-from reflexion_tui.runner.last_work import TaskWork, is_example
-from reflexion_tui.runner.repairs import accept
-from reflexion_tui.strategies.registry import STRATEGIES
+from reflexion_tui.runtime.last_work import TaskWork, is_example
+from reflexion_tui.runtime.repairs import accept
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.task import CodeTask
 from reflexion_tui.tasks.game.evaluator import GameTask
@@ -167,7 +167,7 @@ class MainScreen(LiveScreen):
         ending = _ENDINGS.get(task.language, task.language) if isinstance(task, CodeTask) else "txt"
         field = Field("File", f"{file_name(task.id)}.{ending}", required=True)
         if name := await Form("Save the solution", [field]).ask(self.app):
-            path = self.runner.workspace.root / Path(name[0]).expanduser()
+            path = self.runtime.workspace.root / Path(name[0]).expanduser()
             if await may_write(self.app, destination := Destination(path)):
                 destination.write(answer)
                 tell(self, f"Wrote {near(path)}")
@@ -182,14 +182,14 @@ class MainScreen(LiveScreen):
                 self.app
             ):
                 return
-            await accept(self.runner, task, diff, passed)
+            await accept(self.runtime, task, diff, passed)
             tell(self, f"Applied to the files of {root.name}. Nothing is committed.")
         self._applied.add(diff)
         self.draw_trial()
 
     @guarded
     async def action_self_tests(self) -> None:
-        if not (file := self_tests_file(self.runner.workspace, self.chosen_task)).exists():
+        if not (file := self_tests_file(self.runtime.workspace, self.chosen_task)).exists():
             raise BadInput("the model has written no tests for this task")
 
         async def save(text: str) -> None:
@@ -202,7 +202,7 @@ class MainScreen(LiveScreen):
     async def action_strategy(self) -> None:
         picker = Picker("Strategy for the next run", [Choice(each, each) for each in STRATEGIES])
         if name := await picker.ask(self.app):
-            self.runner.settings = self.runner.settings.but(strategy=name)
+            self.runtime.settings = self.runtime.settings.but(strategy=name)
 
     def action_review(self) -> None:
         self.operator.reviews = reviews = not self.operator.reviews
@@ -210,7 +210,7 @@ class MainScreen(LiveScreen):
 
     @guarded
     async def action_payoff(self) -> None:
-        lessons, evidence = self.runner.notebook.read().lessons, self.runner.ledger().evidence()
+        lessons, evidence = self.runtime.notebook.read().lessons, self.runtime.ledger().evidence()
         text = payoff.in_full(payoff.by_tag(self.first_tries, self.tasks), lessons, evidence)
         await Reader("Is the notebook paying?", text).ask(self.app)
 
@@ -221,12 +221,12 @@ class MainScreen(LiveScreen):
         from reflexion_tui.tui.playing import demonstrate
 
         await self.services.readiness.evaluators([task := self.chosen_task])
-        await demonstrate(self, self.runner, task)
+        await demonstrate(self, self.runtime, task)
         self.notebook.reload()
 
     @guarded
     async def action_measure(self) -> None:
-        from reflexion_tui.experiments.measure import measure
+        from reflexion_tui.reports.measure import measure
 
         lesson, tasks = self.notebook.lesson, list(self.tasks.values())
         self.refuse_if_busy()
@@ -234,7 +234,7 @@ class MainScreen(LiveScreen):
             await self.services.readiness.model()
             await self.services.readiness.evaluators(tasks)
             measuring = measure(
-                self.runner,
+                self.runtime,
                 [lesson],
                 tasks,
                 progress=lambda _, done, total: activity.report("measuring", done, total),

@@ -5,16 +5,15 @@ from typing import Any
 
 from textual.app import App
 
+from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.engine.steering import Steering
+from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, Form
 
 
-class Operator(Steering):
+class Operator(UserHooks):
     def __init__(self, app: App[Any], reviews: bool) -> None:
         self._app, self.reviews = app, reviews
         self.going = asyncio.Event()

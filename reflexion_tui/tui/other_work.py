@@ -1,8 +1,8 @@
 """Choosing a job or some tasks to open."""
 
 from reflexion_tui.jobs.definition import JobFiles
-from reflexion_tui.runner.last_work import JobWork, TaskWork, Work, is_example, own_tasks, recent_tasks
-from reflexion_tui.runner.sources import Sources
+from reflexion_tui.runtime.last_work import JobWork, TaskWork, Work, is_example, own_tasks, recent_tasks
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tasks.loading.load import EXAMPLE, EXAMPLES
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in
@@ -12,10 +12,10 @@ _MOST_RECENT = 8
 
 
 async def choose_work(services: Services) -> Work | None:
-    workspace = services.runner.workspace
+    workspace = services.runtime.workspace
     own, recent = (
         own_tasks(workspace),
-        [each for each in recent_tasks(services.runner) if not is_example(each)],
+        [each for each in recent_tasks(services.runtime) if not is_example(each)],
     )
     choices: list[Choice[JobWork | Sources]] = [
         Choice(JobWork(name), f"Job: {name}") for name in JobFiles(workspace).names()

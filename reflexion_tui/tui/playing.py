@@ -10,20 +10,20 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from reflexion_tui.core.text import words
-from reflexion_tui.runner.demonstration import Demonstration
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.demonstration import Demonstration
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tui.dialogs import Dialog
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Editor
 from reflexion_tui.tui.guard import guarded, tell
-from reflexion_tui.tui.rows import Row, Rows
+from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.stream import Stream
 
 
-async def demonstrate(screen: Widget, runner: Runner, task: JudgedTask) -> None:
+async def demonstrate(screen: Widget, runtime: Runtime, task: JudgedTask) -> None:
     """Call it from a `guarded` action."""
-    game = Demonstration(runner, task)
+    game = Demonstration(runtime, task)
 
     async def keep(text: str) -> None:
         game.keep(text)
@@ -80,7 +80,7 @@ class _Playing(Dialog[bool]):
         valid = self._game.seen.actions if self._is_open else ()
         fitting = [action for action in valid if _fits(typed, words(action))]
         fitting.sort(key=lambda action: words(action) != typed)
-        self.query_one(Rows).show([Row(action, action) for action in fitting], next(iter(fitting), None))
+        self.query_one(Rows).show([ListRow(action, action) for action in fitting], next(iter(fitting), None))
 
     @on(Input.Submitted)
     @on(Rows.Chosen)

@@ -13,7 +13,7 @@ from reflexion_tui.backends.profiles import Profile, file_of, profile_named, rec
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.evaluator import Evaluator
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader, with_progress
 from reflexion_tui.tui.drawing import plain
@@ -35,11 +35,11 @@ class _Unanswered(BadInput):
 
 
 class Readiness:
-    def __init__(self, app: App[Any], runner: Runner, may_download: bool) -> None:
-        self._app, self._runner, self._may_download = app, runner, may_download
+    def __init__(self, app: App[Any], runtime: Runtime, may_download: bool) -> None:
+        self._app, self._runtime, self._may_download = app, runtime, may_download
         self._allowed: set[str] = set()
         self._choosing = asyncio.Lock()
-        runner.consent.ask = self._consents
+        runtime.consent.ask = self._consents
 
     async def with_consent(self, work: Callable[[], Awaitable[T]]) -> T:
         """Consent is asked for in code that cannot wait for a dialog, so the work begins again after one."""
@@ -56,13 +56,13 @@ class Readiness:
 
     async def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
         async def checked() -> list[Evaluator]:
-            if not await self._runner.check_sandbox(tasks):
+            if not await self._runtime.check_sandbox(tasks):
                 tell(
                     self._app,
                     "There is no sandbox here: model-written code runs with your rights.",
                     "warning",
                 )
-            return self._runner.evaluators(tasks)
+            return self._runtime.evaluators(tasks)
 
         return await self.with_consent(checked)
 
@@ -74,17 +74,17 @@ class Readiness:
     async def model(self) -> None:
         """Afterwards one is chosen, and downloaded if it has to be."""
         async with self._choosing:
-            if not self._runner.settings.model:
+            if not self._runtime.settings.model:
                 if not await self.switch_model():
                     raise BadInput("no model is chosen, and this needs one; try again to choose")
-            elif profile := self._absent(self._runner.settings.model):
+            elif profile := self._absent(self._runtime.settings.model):
                 if not await self._agrees(f"{profile.name}{profile.size_note}", profile.about):
                     raise BadInput(f"{profile.name} is not downloaded; m chooses another model")
                 await self._download(profile)
 
     async def switch_model(self, checks: bool = True) -> bool:
         """False if none was chosen. With `checks`, a name that does not work is never saved."""
-        runner = self._runner
+        runtime = self._runtime
         above = "" if is_installed() else f"To download one, {INSTALL_HINT}."
         spec = await Picker("Choose a model", await self._models(), above).ask(self._app)
         if spec == _ANOTHER:
@@ -95,9 +95,9 @@ class Readiness:
         if profile := self._absent(spec):
             await self._download(profile)
         if checks:
-            chosen = runner.variant(runner.settings.but(model=spec))
+            chosen = runtime.variant(runtime.settings.but(model=spec))
             await with_progress(self._app, f"Loading {spec}", lambda _: chosen.load_models())
-        runner.remember("model", spec)
+        runtime.remember("model", spec)
         return True
 
     async def offer_embedder(self) -> None:
@@ -121,7 +121,7 @@ class Readiness:
         return True
 
     async def _models(self) -> list[Choice[str]]:
-        workspace = self._runner.workspace
+        workspace = self._runtime.workspace
         ready = await ready_models(workspace)
         choices = [Choice(name, f"{name} ({size / 1e9:.1f} GB)") for name, size in ready.items()]
         if is_installed():
@@ -134,9 +134,9 @@ class Readiness:
         return [*choices, Choice(_ANOTHER, "Another…")]
 
     def _absent(self, spec: str) -> Profile | None:
-        profile = profile_named(spec, self._runner.workspace)
+        profile = profile_named(spec, self._runtime.workspace)
         return (
-            profile if profile and is_installed() and not file_of(profile, self._runner.workspace) else None
+            profile if profile and is_installed() and not file_of(profile, self._runtime.workspace) else None
         )
 
     async def _agrees(self, what: str, about: str) -> bool:

@@ -26,7 +26,7 @@ _NARROWEST = 8
 
 
 @dataclass(slots=True)
-class Row:
+class ListRow:
     key: Hashable  # None: a heading, which the cursor skips
     text: str
     style: str = ""
@@ -35,9 +35,9 @@ class Row:
     most_lines: int = 1  # of its text
 
 
-def remark(text: str) -> Row:
+def remark(text: str) -> ListRow:
     """Stands where rows would, and says what to do."""
-    return Row(None, text, "dim", most_lines=4)
+    return ListRow(None, text, "dim", most_lines=4)
 
 
 @functools.lru_cache(2**15)
@@ -82,7 +82,7 @@ class Rows(Pane):
     def __init__(self, id: str, empty: str = "") -> None:
         super().__init__(id)
         self._empty = remark(empty)
-        self._rows: Sequence[Row] = [self._empty]
+        self._rows: Sequence[ListRow] = [self._empty]
         self._places: list[int] = []  # of the rows that the cursor can rest on
         self._tops, self._cursor, self._width = [0, 1], 0, 0
 
@@ -90,7 +90,7 @@ class Rows(Pane):
     def key(self) -> Any:
         return self._rows[self._places[self._cursor]].key if self._places else None
 
-    def show(self, rows: Sequence[Row], key: Hashable = None) -> None:
+    def show(self, rows: Sequence[ListRow], key: Hashable = None) -> None:
         """The cursor goes to `key`, or else stays on its row."""
         wanted = key or self.key
         if (rows or [self._empty]) != self._rows or wanted != self.key:
@@ -140,14 +140,14 @@ class Rows(Pane):
         strip = Strip([Segment(mark, base), Segment(words, base + Style.parse(style or "none"))])
         return strip.adjust_cell_length(self.size.width, base)
 
-    def _lines(self, row: Row) -> tuple[list[str], list[str]]:
+    def _lines(self, row: ListRow) -> tuple[list[str], list[str]]:
         """Those of its text, and those of its detail. Until the width is known, each has one."""
         if not self._width:
             return [""], [""] if row.detail else []
         room = max(self._width - len(row.mark), _NARROWEST)
         return _wrapped(row.text, room, row.most_lines) or [""], _wrapped(row.detail, room, _DETAIL_LINES)
 
-    def _height(self, row: Row) -> int:
+    def _height(self, row: ListRow) -> int:
         return sum(map(len, self._lines(row))) if row.most_lines > 1 or row.detail else 1
 
     def _lay_out(self) -> None:

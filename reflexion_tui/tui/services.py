@@ -8,7 +8,7 @@ from textual.app import App
 from reflexion_tui.core.model import ModelInfo
 from reflexion_tui.core.text import shorten
 from reflexion_tui.jobs.job_thread import JobThread
-from reflexion_tui.runner.runner import Runner
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.readiness import Readiness
 
 _LONGEST_NAME = 22  # so that the device stays in view at 80 columns
@@ -17,19 +17,19 @@ _LONGEST_NAME = 22  # so that the device stays in view at 80 columns
 @dataclass(frozen=True)
 class Services:
     app: App[Any]
-    runner: Runner
+    runtime: Runtime
     readiness: Readiness
     jobs: JobThread
 
     @classmethod
-    def of(cls, app: App[Any], runner: Runner, may_download: bool) -> "Services":
-        readiness = Readiness(app, runner, may_download)
-        return cls(app, runner, readiness, JobThread(runner, readiness.model))
+    def of(cls, app: App[Any], runtime: Runtime, may_download: bool) -> "Services":
+        readiness = Readiness(app, runtime, may_download)
+        return cls(app, runtime, readiness, JobThread(runtime, readiness.model))
 
     @property
     def model_in_use(self) -> str:
         """For the status line. Only a loaded model knows its device."""
-        if not (spec := self.runner.settings.model):
+        if not (spec := self.runtime.settings.model):
             return "no model yet"
         name = shorten(spec.rpartition("/")[2], _LONGEST_NAME)
         if not (info := self._info):
@@ -48,5 +48,5 @@ class Services:
 
     @property
     def _info(self) -> ModelInfo | None:
-        model = self.runner.models.loaded.get(self.runner.settings.model or "")
+        model = self.runtime.models.loaded.get(self.runtime.settings.model or "")
         return model.info if model else None

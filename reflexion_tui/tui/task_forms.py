@@ -12,9 +12,9 @@ import tomli_w
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import file_name
 from reflexion_tui.core.wording import normalise
-from reflexion_tui.experiments.design import items
-from reflexion_tui.runner.last_work import own_tasks
-from reflexion_tui.runner.new_task import SavedTask, likely_test_command, repositories_near, save_task
+from reflexion_tui.reports.design import items
+from reflexion_tui.runtime.last_work import own_tasks
+from reflexion_tui.runtime.new_task import SavedTask, likely_test_command, repositories_near, save_task
 from reflexion_tui.tasks.loading.load import EXAMPLES
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Editor, Field, fill_in, near
@@ -112,7 +112,7 @@ async def written_task(services: Services, open_ids: Collection[str]) -> SavedTa
 async def repository_task(services: Services, open_ids: Collection[str]) -> SavedTask | None:
     if not (root := await _choose_repository(services)):
         return None
-    taken, workspace = _taken_ids(services, open_ids), services.runner.workspace.root.resolve()
+    taken, workspace = _taken_ids(services, open_ids), services.runtime.workspace.root.resolve()
 
     async def save(typed: list[str]) -> SavedTask:
         test, goal, files = typed
@@ -140,7 +140,7 @@ async def repository_task(services: Services, open_ids: Collection[str]) -> Save
 
 
 async def _choose_repository(services: Services) -> Path | None:
-    workspace = services.runner.workspace.root
+    workspace = services.runtime.workspace.root
     choices: list[Choice[Path | str]] = [
         Choice(root, f"{root.name} (this folder)" if root == workspace else root.name)
         for root in repositories_near(workspace)
@@ -185,7 +185,7 @@ async def _save(services: Services, record: dict[str, Any], taken: Collection[st
 
 async def _save_text(services: Services, text: str, taken: Collection[str]) -> SavedTask:
     async def save() -> SavedTask:
-        return save_task(services.runner, text, taken)
+        return save_task(services.runtime, text, taken)
 
     saved = await services.readiness.with_consent(save)
     tell(services.app, f"Saved as {near(saved.path)}")
@@ -193,14 +193,14 @@ async def _save_text(services: Services, text: str, taken: Collection[str]) -> S
 
 
 def _taken_ids(services: Services, open_ids: Collection[str]) -> set[str]:
-    return {*open_ids, *(task.id for task in own_tasks(services.runner.workspace).load())}
+    return {*open_ids, *(task.id for task in own_tasks(services.runtime.workspace).load())}
 
 
 def _name(services: Services, prompt: str, taken: Collection[str]) -> str:
     """A function's name, or else the first few words; with a number if that is taken."""
     function = re.search(r"(\w+)\(", prompt)
     words = [function[1]] if function else re.findall(r"\w+", prompt.lower())[:_WORDS_IN_A_NAME]
-    stem, folder = "-".join(words)[:40] or "task", services.runner.workspace.root / "tasks"
+    stem, folder = "-".join(words)[:40] or "task", services.runtime.workspace.root / "tasks"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     used = set(map(normalise, taken))
     return next(

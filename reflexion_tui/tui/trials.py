@@ -6,13 +6,13 @@ from textual import on
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
-from reflexion_tui.core.verdict import SYMBOLS
+from reflexion_tui.core.trial import SYMBOLS
 from reflexion_tui.tui import drawing
 from reflexion_tui.tui.board import Board, TaskView, TrialView
 from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.page import Page
-from reflexion_tui.tui.rows import Row, Rows
+from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.stream import Stream
 
 _EARLIER_TRIALS = 3  # shown above the latest, where there is room
@@ -100,17 +100,17 @@ class TrialsScreen(Page):
             Reader("The exact prompt", drawing.prompts(task.trials.get(number, TrialView())))
         )
 
-    def _rows(self, name: str, opened: bool) -> Iterator[Row]:
+    def _rows(self, name: str, opened: bool) -> Iterator[ListRow]:
         task = self.board.tasks.get(name)
         if not task:
-            yield Row((name, 0), name, mark="· ")
+            yield ListRow((name, 0), name, mark="· ")
             return
         verdicts = {number: trial.verdict for number, trial in task.trials.items() if number}
         symbols = {number: SYMBOLS[each.status] if each else "…" for number, each in verdicts.items()}
         style = "bold" if task.running else ""
-        yield Row((name, 0), f"{name} {''.join(symbols.values())}", style, f"{_mark(task)} ")
+        yield ListRow((name, 0), f"{name} {''.join(symbols.values())}", style, f"{_mark(task)} ")
         for number, each in verdicts.items() if opened else ():
-            yield Row(
+            yield ListRow(
                 (name, number), f"trial {number} {symbols[number]} {each.status if each else ''}", "dim", "  "
             )
 

@@ -165,7 +165,7 @@ class Weights:
         return self.piece(token, special=True).decode(errors="replace") if token >= 0 else ""
 
 
-class Row(NamedTuple):
+class BatchToken(NamedTuple):
     sequence: int
     position: int
     token: int
@@ -200,7 +200,7 @@ class Context:
         llama.llama_batch_free(self._batch)
         llama.llama_free(self.handle)
 
-    def decode(self, rows: Sequence[Row]) -> None:
+    def decode(self, rows: Sequence[BatchToken]) -> None:
         batch = self._batch
         batch.n_tokens = len(rows)
         for row, (sequence, position, token, sampled) in enumerate(rows):

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from reflexion_tui.backends.embedded.job import Job
-from reflexion_tui.backends.embedded.native import Context, Row, Weights
+from reflexion_tui.backends.embedded.native import BatchToken, Context, Weights
 from reflexion_tui.backends.embedded.prefixes import PrefixCache, Slot, shared_length
 from reflexion_tui.core.errors import Fault
 
@@ -89,8 +89,8 @@ class Scheduler:
             places = (shared, job.order.lasting_length, *awaited)
             job.checkpoints = {place for place in places if reused + _WORTH_SHARING < place < len(prompt)}
 
-    def _batch(self) -> tuple[list[Row], list[_Turn]]:
-        rows: list[Row] = []
+    def _batch(self) -> tuple[list[BatchToken], list[_Turn]]:
+        rows: list[BatchToken] = []
         turns: list[_Turn] = []
         guesses = self._guesses()
         # Replies go first, so that a long prompt never stalls them.
@@ -103,7 +103,9 @@ class Scheduler:
             if not job.pending:
                 turns.append(_Turn(job, len(rows) + first_sampled, guess))
             for offset, token in enumerate(fed + guess):
-                rows.append(Row(slot.number, len(slot.tokens) + offset, token, offset >= first_sampled))
+                rows.append(
+                    BatchToken(slot.number, len(slot.tokens) + offset, token, offset >= first_sampled)
+                )
             slot.tokens += fed
         return rows, turns
 

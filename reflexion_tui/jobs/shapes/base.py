@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.example import Example, Values
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
 from reflexion_tui.jobs.values import as_request
-from reflexion_tui.retrieval.examples import ExampleIndex
-from reflexion_tui.store.job_state import Shelf
+from reflexion_tui.memory.recall.examples import ExampleIndex
+from reflexion_tui.store.job_state import KeyValueTable
 
 
 class Trust(NamedTuple):
@@ -51,27 +51,27 @@ class Unreadable(Exception):
 
 
 @dataclass(frozen=True)
-class Materials:
+class ShapeContext:
     """What a shape is made from."""
 
     job: Job
     index: ExampleIndex
     folder: Path  # where the job's paths start
-    cache: Shelf
+    cache: KeyValueTable
 
 
 class Shape(ABC):
     checkable = True  # an answer can be compared with the right one
     guesses = True  # the examples can suggest an answer without the model
 
-    def __init__(self, materials: Materials) -> None:
+    def __init__(self, materials: ShapeContext) -> None:
         self.job, self.index = materials.job, materials.index
 
     @abstractmethod
     def guess(self, inputs: Values) -> Guess: ...
 
     @abstractmethod
-    def brief(self, inputs: Values, guess: Guess) -> Brief: ...
+    def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec: ...
 
     def labels_in(self, lesson: str) -> list[str]:
         """The job's labels that a lesson names."""

@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.constraint import JsonSchema
 from reflexion_tui.core.example import Example, Values
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, Unreadable, token_limit
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Verdict
+from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust, Unreadable, token_limit
+from reflexion_tui.jobs.shapes.infer_shape import holds_labels
 from reflexion_tui.jobs.shapes.replies import json_objects, spelled_as
 from reflexion_tui.jobs.shapes.spans import WORD, as_written, cuts_a_number, find_span, is_copied, spans_of
 from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.shapes.tagger import Tagger
-from reflexion_tui.jobs.shapes.telling import holds_labels
 from reflexion_tui.jobs.shapes.voting import Vote
 from reflexion_tui.jobs.values import as_json, as_text
 from reflexion_tui.tables.table import loose_name
@@ -28,7 +28,7 @@ _NOTHING = ("null", "none", "n/a", "-")
 
 
 class FieldsShape(Shape):
-    def __init__(self, materials: Materials) -> None:
+    def __init__(self, materials: ShapeContext) -> None:
         super().__init__(materials)
         examples, places = self.index.examples, range(len(self.job.outputs))
         self._cache = materials.cache
@@ -116,7 +116,7 @@ class FieldsShape(Shape):
             trusts.append(await super().trust(inputs, outputs, Guess(tuple(expected), score, trust)))
         return min(trusts)
 
-    def brief(self, inputs: Values, guess: Guess) -> Brief:
+    def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
         names = self.job.outputs
         spans = spans_of("\n".join(inputs)[:20_000], self._longest_span) if self._copied else []
         fields = {name: self._schema(place, spans) for place, name in enumerate(names)}
@@ -131,7 +131,7 @@ class FieldsShape(Shape):
             if self._copied
             else ""
         )
-        return Brief(
+        return PromptSpec(
             self.instructions(f"Reply with JSON that has these fields: {', '.join(names)}.", copying),
             self.request(inputs),
             max_tokens=token_limit(

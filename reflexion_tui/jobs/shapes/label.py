@@ -3,13 +3,13 @@
 import functools
 import re
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.constraint import OneOf
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import shorten
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Unreadable, token_limit
+from reflexion_tui.core.trial import Verdict
+from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Unreadable, token_limit
 from reflexion_tui.jobs.shapes.replies import label_in
 from reflexion_tui.jobs.shapes.voting import Vote
 
@@ -18,7 +18,7 @@ _ENOUGH_OF_EACH = 2  # examples of a label, on average, before the vote may narr
 
 
 class LabelShape(Shape):
-    def __init__(self, materials: Materials) -> None:
+    def __init__(self, materials: ShapeContext) -> None:
         super().__init__(materials)
         self.labels = sorted({*self.job.labels, *(example.outputs[0] for example in self.index.examples)})
 
@@ -44,12 +44,12 @@ class LabelShape(Shape):
         examples = tuple(each.example for each in shown)
         return Guess((ranked[0],), result.score, result.trust, examples, choices, result.follows_correction)
 
-    def brief(self, inputs: Values, guess: Guess) -> Brief:
+    def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
         # A list costs tokens in every prompt, so it is given only where the examples do not show the choices.
         listed = (
             "" if guess.choices else f"It is one of: {shorten(', '.join(map(_said, self.labels)), 3000)}."
         )
-        return Brief(
+        return PromptSpec(
             self.instructions(f"Reply with the {self.job.outputs[0]} alone.", listed),
             self.request(inputs),
             max_tokens=token_limit(self.labels, 16),

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.example import Example, Values
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import shorten
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.shapes.base import Guess, Materials, Shape, Trust, token_limit
+from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust, token_limit
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase, Rows
 from reflexion_tui.jobs.shapes.sql_patterns import Match, Patterns
 from reflexion_tui.jobs.shapes.sql_tables import TableList
@@ -29,7 +29,7 @@ def database_of(job: Job, folder: Path) -> ReadOnlyDatabase:
 
 
 class SqlShape(Shape):
-    def __init__(self, materials: Materials) -> None:
+    def __init__(self, materials: ShapeContext) -> None:
         super().__init__(materials)
         self.database = database_of(self.job, materials.folder)
 
@@ -58,12 +58,12 @@ class SqlShape(Shape):
         trust = Trust(min(nearest.similarity, 1) * 0.3, "No example accounts for every word of the question.")
         return Guess(nearest.example.outputs, None, trust, shown)
 
-    def brief(self, inputs: Values, guess: Guess) -> Brief:
+    def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
         question, queries = "\n".join(inputs), [example.outputs[0] for example in guess.shown]
         values = (mention.value for mention in self._patterns.mentions(question))
         holders = (column.table for value in values for column in self.database.values.get(value, ()))
         tables = self._tables.for_question(question, holders, queries)
-        return Brief(
+        return PromptSpec(
             self.instructions(f"Reply with one SQLite query and nothing else. The tables:\n{tables}"),
             self.request(inputs),
             max_tokens=token_limit(queries, 160),

@@ -11,7 +11,7 @@ from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.shapes.database import Column
 from reflexion_tui.jobs.shapes.rewording import Rewordings, changes_number, edits_between, wording
 from reflexion_tui.jobs.shapes.sql_text import Literal, literals, without_ending
-from reflexion_tui.retrieval.examples import ExampleIndex
+from reflexion_tui.memory.recall.examples import ExampleIndex
 
 _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese, in which any character may begin a word
 _LETTER = rf"[^\W{_UNSPACED}]"

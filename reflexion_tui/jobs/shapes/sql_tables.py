@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy
 
 from reflexion_tui.jobs.shapes.database import ReadOnlyDatabase, quoted
-from reflexion_tui.retrieval.examples import Comparer
+from reflexion_tui.memory.recall.examples import Comparer
 from reflexion_tui.search import Index, terms
 
 _ROOM = 5000  # characters

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 from reflexion_tui.core.text import shorten
 from reflexion_tui.jobs.shapes.base import Trust
-from reflexion_tui.learning.mentions import in_digits
+from reflexion_tui.memory.mentions import in_digits
 
 # A sign, a decimal point and a thousands mark belong to their number. The dots of a date part three numbers.
 _NUMBER = re.compile(

@@ -10,8 +10,8 @@ import pycrfsuite
 
 from reflexion_tui.core.example import Example, digest
 from reflexion_tui.jobs.shapes.spans import WORD, find_span
-from reflexion_tui.retrieval.examples import ExampleIndex
-from reflexion_tui.store.job_state import Shelf
+from reflexion_tui.memory.recall.examples import ExampleIndex
+from reflexion_tui.store.job_state import KeyValueTable
 
 _OUTSIDE = "outside"
 _TRAINING = {"c2": 0.1, "max_iterations": 60, "feature.minfreq": -1e9}  # a vector's parts may sum below 0
@@ -23,7 +23,7 @@ _TAGGERS_CACHED = 12
 
 
 class Tagger:
-    def __init__(self, index: ExampleIndex, outputs: Sequence[int], cache: Shelf) -> None:
+    def __init__(self, index: ExampleIndex, outputs: Sequence[int], cache: KeyValueTable) -> None:
         """`outputs` are the places of the copied fields among an example's outputs."""
         self._outputs, self._embedder = outputs, index.comparer.embedder
         examples = _within_budget(index.examples)

@@ -2,8 +2,8 @@
 
 import functools
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.example import Values
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
 from reflexion_tui.jobs.shapes.support import Support
 
@@ -20,10 +20,10 @@ class TextShape(Shape):
         shown = dict.fromkeys([*corrections[:1], *(each.example for each in neighbours)])
         return Guess(shown=tuple(shown)[:_SHOWN])
 
-    def brief(self, inputs: Values, guess: Guess) -> Brief:
+    def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
         answers = [example.outputs[0] for example in guess.shown]
         manner = ", in the same style as before" if answers else ""
-        return Brief(
+        return PromptSpec(
             self.instructions(f"Reply with the {self.job.outputs[0]} alone{manner}."),
             self.request(inputs),
             max_tokens=token_limit(answers, 300),

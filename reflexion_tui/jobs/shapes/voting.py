@@ -11,7 +11,7 @@ from reflexion_tui.core.vectors import Vectors
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW
 from reflexion_tui.jobs.shapes.base import Trust
 from reflexion_tui.jobs.shapes.replies import NEGATION
-from reflexion_tui.retrieval.examples import LIKE_A_CORRECTION, ExampleIndex, Neighbour
+from reflexion_tui.memory.recall.examples import LIKE_A_CORRECTION, ExampleIndex, Neighbour
 from reflexion_tui.search import terms
 
 _VOTERS = 150  # the nearest examples; further ones change nothing

@@ -73,10 +73,10 @@ def find_abilities(writable: list[str]) -> list[str]:
     return [*found, abilities.PROCESS_GROUPS, abilities.SHARED_MEMORY, abilities.FILE_MODES]
 
 
-def isolate(rules: dict[str, Any], warden: socket.socket) -> None:
+def isolate(rules: dict[str, Any], supervisor: socket.socket) -> None:
     """Once for a run on Linux, before any of its processes is confined."""
     if abilities.PROCESS_GROUPS in rules["abilities"]:
-        warden.close()  # or it would wait for the namespace's own processes to close it
+        supervisor.close()  # or it would wait for the namespace's own processes to close it
         namespaces.isolate(rules["mounts"], rules["memory"])
         rules["write"].append(namespaces.SHARED_MEMORY)
         for ability, (step, read, write) in _EXTRAS.items():
@@ -86,7 +86,7 @@ def isolate(rules: dict[str, Any], warden: socket.socket) -> None:
                 rules["write"] += write
     elif abilities.FILE_MODES in rules["abilities"]:
         listener = metadata.hand_over()
-        socket.send_fds(warden, [b"."], [listener])
+        socket.send_fds(supervisor, [b"."], [listener])
         os.close(listener)
     else:
         metadata.forbid()

@@ -41,7 +41,7 @@ def examine(rules: dict[str, Any], job_file: str, report_file: str) -> None:
         confine(rules)
         channel = Channel(to_examiner[0], to_candidate[1], {})
         Examiner(channel, job).run(lambda line: report.write(json.dumps(line) + "\n"))
-    if not channel.broken:  # the warden learns how much memory a process used only if it is waited for
+    if not channel.broken:  # the supervisor learns how much memory a process used only if it is waited for
         channel.dismiss()
         with contextlib.suppress(ChildProcessError):
             os.waitpid(candidate, 0)

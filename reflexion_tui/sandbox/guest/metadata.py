@@ -1,7 +1,7 @@
 """Keeping changes of a file's mode, times and owner to the scratch folders, where no mount can.
 
 Landlock does not guard them, and a linker cannot do without them. So the kernel hands each such call to the
-warden, which opens the file itself, sees where it lies, and changes the very file that it looked at.
+supervisor, which opens the file itself, sees where it lies, and changes the very file that it looked at.
 """
 
 from __future__ import annotations
@@ -143,7 +143,7 @@ def _change(target: str, caller: _Caller, writable: list[str]) -> None:
     if "mode" in arguments:
         os.chmod(target, arguments["mode"] & 0o7777)
     elif "user" in arguments:
-        # The warden may be root, and the caller has no right to give a file away.
+        # The supervisor may be root, and the caller has no right to give a file away.
         for name, own in (("user", os.geteuid()), ("group", os.getegid())):
             if arguments[name] & _UNCHANGED not in (own, _UNCHANGED):
                 raise refusal

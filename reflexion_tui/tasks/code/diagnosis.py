@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from reflexion_tui.core.verdict import Check
+from reflexion_tui.core.trial import Check
 from reflexion_tui.tasks.code.differences import Difference, differences, noun, spell
 from reflexion_tui.tasks.python_parsing import UNKNOWN, literal
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from reflexion_tui.core.text import shorten
-from reflexion_tui.core.verdict import Check, Verdict
+from reflexion_tui.core.trial import Check, Verdict
 from reflexion_tui.tasks.code.diagnosis import RAISE, failure_cases, rules
 from reflexion_tui.tasks.code.treatments import Rerun, treatment_rules
 

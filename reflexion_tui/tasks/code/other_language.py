@@ -12,7 +12,7 @@ from reflexion_tui.config import Language, Settings
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.core.verdict import Check
+from reflexion_tui.core.trial import Check
 from reflexion_tui.files import read_toml
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
 from reflexion_tui.tasks.code.dialect import NOT_RUN
@@ -132,7 +132,7 @@ class OtherLanguage:
                     return False, done, 0
                 (folder / language.file).unlink()
             done = await self._sandbox.command(language.run, folder, seconds=limits.test_seconds)
-        if done.status == 126 and done.errors.startswith("[Errno"):  # the warden's words
+        if done.status == 126 and done.errors.startswith("[Errno"):  # the supervisor's words
             raise Fault(f"cannot run {language.run[0]} in the sandbox: {one_line(done.errors)}")
         printed = set(done.output.splitlines())
         passes = next((number for number, mark in enumerate(marks) if mark not in printed), len(marks))

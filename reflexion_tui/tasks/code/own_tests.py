@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reflexion_tui.config import Workspace
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.evaluator import Services
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import file_name
-from reflexion_tui.core.verdict import Check
+from reflexion_tui.core.trial import Check
 from reflexion_tui.files import read_text, write_whole
 from reflexion_tui.tasks.code.dialect import Dialect
-from reflexion_tui.tasks.toolkit import Toolkit
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 
 MAX_TESTS = 6
 _EXAMPLE = re.compile(r"(?m)^[\s/]*>>> (?P<call>.+)\n[ \t/]*(?!>>>|\"\"\"|''')(?P<value>[^\s/].*)?")
@@ -40,10 +40,12 @@ def self_tests_file(workspace: Workspace, task: Task) -> Path:
     return self_tests_folder(workspace) / f"{file_name(task.id)}-{digest}.txt"
 
 
-async def self_written(task: Task, dialect: Dialect, toolkit: Toolkit, services: Services) -> list[str]:
-    file = self_tests_file(toolkit.workspace, task)
-    if toolkit.frozen_tests:
-        file = toolkit.frozen_tests / file.name
+async def self_written(
+    task: Task, dialect: Dialect, context: EvaluatorContext, services: Services
+) -> list[str]:
+    file = self_tests_file(context.workspace, task)
+    if context.frozen_tests:
+        file = context.frozen_tests / file.name
     if file.exists():
         lines = [line.strip() for line in read_text(file).split("\n") if line.strip()]
         if tests := await dialect.usable(lines):
@@ -53,20 +55,20 @@ async def self_written(task: Task, dialect: Dialect, toolkit: Toolkit, services:
                 )
             return tests
     start = f"{dialect.assertion}{'' if dialect.assertion.endswith('(') else ' '}{dialect.entry_point}"
-    brief = Brief(
+    spec = PromptSpec(
         "You write unit tests from a specification. You never write the solution.",
         f"{task.prompt.strip()}\n\nWrite up to {MAX_TESTS} different tests for it, each on one line that "
         f"begins `{start}`.",
-        opening=f"```{dialect.name}\n{start}".rstrip(),
+        prefill=f"```{dialect.name}\n{start}".rstrip(),
         closing="\n```\n",
         max_tokens=200,
     )
-    lines = [line.strip() for line in (await services.ask("tester", brief)).split("\n")]
+    lines = [line.strip() for line in (await services.ask("tester", spec)).split("\n")]
     written = [line for line in dict.fromkeys(lines) if line.startswith(dialect.assertion[:6])]
     if tests := (await dialect.usable(written[: MAX_TESTS * 2]))[:MAX_TESTS]:
         if file.exists():
             services.notify(f"{file} holds no usable test, so new ones are used and not saved")
-        elif not toolkit.frozen_tests:
+        elif not context.frozen_tests:
             write_whole(file, "".join(f"{test}\n" for test in tests).encode(errors="replace"))
     return tests
 

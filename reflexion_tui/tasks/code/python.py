@@ -8,7 +8,7 @@ from typing import Any
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten, without_addresses
-from reflexion_tui.core.verdict import Check
+from reflexion_tui.core.trial import Check
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.diagnosis import RAISE
 from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN

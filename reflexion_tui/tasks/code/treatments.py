@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
-from reflexion_tui.core.verdict import Check
+from reflexion_tui.core.trial import Check
 from reflexion_tui.tasks.code.diagnosis import Case
 from reflexion_tui.tasks.python_parsing import UNKNOWN
 

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from reflexion_tui.actors.stepwise import Observation
+from reflexion_tui.agent.actors.stepwise import Observation
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.sandbox.box import scratch
 

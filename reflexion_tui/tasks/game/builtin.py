@@ -4,7 +4,7 @@ import itertools
 import operator
 from collections.abc import Sequence
 
-from reflexion_tui.actors.stepwise import Observation
+from reflexion_tui.agent.actors.stepwise import Observation
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv}
 

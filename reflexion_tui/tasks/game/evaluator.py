@@ -8,20 +8,19 @@ from typing import Any
 
 from pydantic import Field
 
-from reflexion_tui.actors.stepwise import Environment, Observation
+from reflexion_tui.agent.actors.stepwise import Environment, Observation
 from reflexion_tui.config import Count
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import shorten
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.game.alfworld import AlfWorld, has_known_grammar
-from reflexion_tui.tasks.game.bearings import FEW_ACTIONS
 from reflexion_tui.tasks.game.builtin import Farm, Target
+from reflexion_tui.tasks.game.plan_tracker import FEW_ACTIONS
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.toolkit import Toolkit
 
 _GAMES: dict[str, Any] = {"target": Target, "farm": Farm, "alfworld": AlfWorld}
 _INSTRUCTIONS = (
@@ -44,15 +43,15 @@ class GameEvaluator(Evaluator):
     signal = "the game"
     repeatable = False
 
-    def __init__(self, task: GameTask, toolkit: Toolkit) -> None:
+    def __init__(self, task: GameTask, context: EvaluatorContext) -> None:
         self.task = task
         if "." not in task.game and ":" not in task.game and task.game.lower() not in _GAMES:
             raise BadInput(f"{task.id}: no game is named '{task.game}'; {nearest(task.game, _GAMES)}")
-        self._game = _GAMES.get(task.game.lower()) or toolkit.load_class(task, task.game)
+        self._game = _GAMES.get(task.game.lower()) or context.load_class(task, task.game)
         try:
             self._game(**task.options)
             if self._game is AlfWorld and not has_known_grammar(source := task.options["source"]):
-                toolkit.consent.require(
+                context.consent.require(
                     f"run the grammar of {task.id} as Python, outside the sandbox", source.encode()
                 )
         except (TypeError, ValueError, KeyError) as error:
@@ -60,11 +59,11 @@ class GameEvaluator(Evaluator):
                 f"{task.id}: the game {task.game} cannot start with these options: {error}"
             ) from None
 
-    def brief(self) -> Brief:
-        return Brief(
+    def prompt_spec(self) -> PromptSpec:
+        return PromptSpec(
             _INSTRUCTIONS,
             self.task.prompt.strip(),
-            opening="Thought:",
+            prefill="Thought:",
             stop=("\nObservation",),
             max_tokens=90,
         )

@@ -5,12 +5,12 @@ import functools
 import itertools
 from collections.abc import Sequence
 
-from reflexion_tui.actors.stepwise import StepwiseEvaluator, opening_request
-from reflexion_tui.core.plan import Plan
+from reflexion_tui.agent.actors.stepwise import StepwiseEvaluator, opening_request
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.agent.strategies.reflexion import Reflexion
+from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.core.text import words
-from reflexion_tui.core.trajectory import Step, Trajectory, Trial
-from reflexion_tui.engine.caller import Caller
-from reflexion_tui.strategies.reflexion import Reflexion
+from reflexion_tui.core.trial import Step, Trajectory, Trial
 from reflexion_tui.tasks.game.player import Player
 from reflexion_tui.tasks.game.subgoals import verb
 from reflexion_tui.tasks.game.walkthrough import Walkthrough, example_scope, nearest_walkthrough, walkthroughs
@@ -20,14 +20,14 @@ _FAIR_SHARE = 1 / 3  # of a trial's actions; a subgoal that had fewer may only h
 
 
 class Replanning(Reflexion):
-    def __init__(self, evaluator: StepwiseEvaluator, caller: Caller) -> None:
-        super().__init__(evaluator.brief, caller)
+    def __init__(self, evaluator: StepwiseEvaluator, client: ModelClient) -> None:
+        super().__init__(evaluator.prompt_spec, client)
         self._evaluator, self._has_followed_example = evaluator, False
 
-    async def reflect(self, trials: Sequence[Trial]) -> Plan:
+    async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         last = trials[-1].trajectory
         explored = tuple(step for trial in trials for step in trial.trajectory.steps)
-        player = functools.partial(Player, self._evaluator, self.caller, explored)
+        player = functools.partial(Player, self._evaluator, self.client, explored)
         if verbs := self._verbs_to_follow(last):
             self._has_followed_example = True
             self.progress.notify(f"The next plan takes the worked example's steps: {', '.join(verbs)}.")
@@ -38,8 +38,8 @@ class Replanning(Reflexion):
                 f"The plan is kept, since '{last.subgoals[last.reached]}' may yet be possible."
             )
             return (await self.first()).but(actor=player(subgoals=last.subgoals))
-        plan = await super().reflect([_abridged(trial) for trial in trials])
-        return plan.but(feedback=trials[-1].verdict.feedback, actor=player())
+        trial_input = await super().reflect([_abridged(trial) for trial in trials])
+        return trial_input.but(feedback=trials[-1].verdict.feedback, actor=player())
 
     def observe(self, trial: Trial) -> None:
         super().observe(trial)
@@ -53,14 +53,14 @@ class Replanning(Reflexion):
     def _verbs_to_follow(self, failed: Trajectory) -> tuple[str, ...]:
         """The example's, if the plan had others. They get one turn, since this goal may need other steps."""
         example = nearest_walkthrough(self.run.examples.of(self.progress.task), self._request(failed))
-        if not example or self._has_followed_example or not self.caller.opens_replies("actor"):
+        if not example or self._has_followed_example or not self.client.opens_replies("actor"):
             return ()
         verbs = tuple(map(verb, example.subgoals))
         is_general = all(each.isalpha() for each in verbs)  # unlike the first numbers of sums
         return verbs if is_general and verbs != tuple(map(verb, failed.subgoals)) else ()
 
     def _request(self, trajectory: Trajectory) -> str:
-        return opening_request(self.task_brief().statement, trajectory.opening)
+        return opening_request(self.task_spec().statement, trajectory.opening)
 
 
 def _was_still_searching(trajectory: Trajectory, request: str) -> bool:

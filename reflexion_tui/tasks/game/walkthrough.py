@@ -9,7 +9,7 @@ from reflexion_tui.core.example import Example, likeness
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, words
-from reflexion_tui.core.trajectory import Step
+from reflexion_tui.core.trial import Step
 from reflexion_tui.tasks.game.subgoals import LABEL, fulfils, read_subgoals, verb, written
 
 _ACTION_MARK = re.compile(r"(?m)^[ \t]*>")

@@ -8,22 +8,21 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from reflexion_tui.actors.one_reply import OneReplyActor
-from reflexion_tui.actors.stepwise import Environment, StepwiseActor
+from reflexion_tui.agent.actors.one_reply import OneReplyActor
+from reflexion_tui.agent.actors.stepwise import Environment, StepwiseActor
+from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.config import Count
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
-from reflexion_tui.core.plan import Actor
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.core.strategy import Actor
+from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.qa.final_answer import final_answer
 from reflexion_tui.tasks.qa.library import Library, Reading, as_shown, folder_library, parse_action
 from reflexion_tui.tasks.qa.matching import Match, RightAnswer, is_number
-from reflexion_tui.tasks.toolkit import Toolkit
 
 _CHAIN_OF_THOUGHT = (
     'Answer the question. Reason in a few short steps, then end with a line "Answer: " '
@@ -91,10 +90,10 @@ class QaTask(JudgedTask):
 class QaEvaluator(Evaluator):
     task: QaTask
 
-    def __init__(self, task: QaTask, toolkit: Toolkit) -> None:
-        self.task, self._toolkit = task, toolkit
+    def __init__(self, task: QaTask, context: EvaluatorContext) -> None:
+        self.task, self._context = task, context
         searchable = task.documents or task.tools or (task.pages and not task.context)
-        self._mode = toolkit.settings.mode or task.mode or ("react" if searchable else "cot")
+        self._mode = context.settings.mode or task.mode or ("react" if searchable else "cot")
         self._match: Match = task.match or ("number" if all(map(is_number, task.answer)) else "exact")
         self.signal, self.repeatable = f"{self._match} match", self._mode != "react"
         self._folder = (
@@ -103,25 +102,25 @@ class QaEvaluator(Evaluator):
         if self._folder and not self._folder.is_dir():
             raise BadInput(f"{task.id}: the documents folder {self._folder} does not exist")
 
-    def actor(self, caller: Caller) -> Actor:
-        return StepwiseActor(self, caller) if self._mode == "react" else OneReplyActor(self, caller)
+    def actor(self, client: ModelClient) -> Actor:
+        return StepwiseActor(self, client) if self._mode == "react" else OneReplyActor(self, client)
 
-    def brief(self) -> Brief:
+    def prompt_spec(self) -> PromptSpec:
         question = f"Question: {self.task.prompt.strip()}"
         if self._mode == "react":
             tools = "".join(f"{name.title()}[text] {tool.about}\n" for name, tool in self.task.tools.items())
-            return Brief(
+            return PromptSpec(
                 _REACT.format(tools=tools),
                 question,
                 self._leads,
-                opening="Thought:",
+                prefill="Thought:",
                 stop=("\nObservation:" if tools else "\nObservation", "\nThought:"),
                 max_tokens=500 if tools else 100,  # a tool may take a whole query or program
                 worked=_REACT_EXAMPLES,
             )
         context = self.task.context.strip() if self._mode == "cot" else ""
-        return Brief(
-            _CHAIN_OF_THOUGHT, question, context, opening="Reasoning:", stop=("\nQuestion:",), max_tokens=300
+        return PromptSpec(
+            _CHAIN_OF_THOUGHT, question, context, prefill="Reasoning:", stop=("\nQuestion:",), max_tokens=300
         )
 
     @functools.cached_property
@@ -166,6 +165,6 @@ class QaEvaluator(Evaluator):
         return Verdict.of(passed, "" if passed else f"The answer is wrong.{advice}", score)
 
     async def _use(self, tool: CommandTool, argument: str) -> str:
-        done = await self._toolkit.command(self.task, tool.command, argument, self.task.uses, {})
+        done = await self._context.command(self.task, tool.command, argument, self.task.uses, {})
         failure = "" if done.succeeded or done.broken_limit else f"It failed with status {done.status}."
         return f"{done.text}\n{failure}".strip("\n") or "No output."

@@ -5,8 +5,8 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from reflexion_tui.actors.step_reply import read_call
-from reflexion_tui.actors.stepwise import Observation
+from reflexion_tui.agent.actors.step_reply import read_call
+from reflexion_tui.agent.actors.stepwise import Observation
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.core.wording import normalise
@@ -141,7 +141,7 @@ class Reading:
         # Left to itself, a small model searches until its steps run out, and never answers.
         if repeated or len(self._shown) == self.max_steps - 1:
             urging = f"{text}\n{'That is nothing new. ' * repeated}Now give the answer, with Finish[answer]."
-            return Observation(urging, opening="Thought: I can answer now.\nAction: Finish[")
+            return Observation(urging, prefill="Thought: I can answer now.\nAction: Finish[")
         return Observation(text)
 
     def _read(self, name: str, argument: str) -> str:

@@ -8,20 +8,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from reflexion_tui.core.brief import Brief
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import OneOrMany
 from reflexion_tui.core.text import one_line
-from reflexion_tui.core.trajectory import Trajectory
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import diff_of
 from reflexion_tui.tasks.repo.edits.applier import edited
 from reflexion_tui.tasks.repo.edits.placeholders import without_remarks
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 from reflexion_tui.tasks.repo.examination import Examination
-from reflexion_tui.tasks.repo.repair.workbench import Workbench
+from reflexion_tui.tasks.repo.repair.edit_search import EditSearch
 from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
 from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
 from reflexion_tui.tasks.repo.testing.command import Command
@@ -29,7 +29,6 @@ from reflexion_tui.tasks.repo.testing.denials import named
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 from reflexion_tui.tasks.repo.testing.running import Suite
 from reflexion_tui.tasks.repo.tree import Tree
-from reflexion_tui.tasks.toolkit import Toolkit
 
 _FUNCTIONS = "Reply with one code block that holds each function you change, written out in full."
 _WHOLE_FILE = "Reply with the file's name, then one code block that holds the whole corrected file."
@@ -71,7 +70,7 @@ class RepoEvaluator(Evaluator):
     signal = "the repository's tests"
     repeatable = False  # replies with one diff can differ in what they leave out; no edit is run twice
 
-    def __init__(self, task: RepoTask, toolkit: Toolkit) -> None:
+    def __init__(self, task: RepoTask, context: EvaluatorContext) -> None:
         if not task.root.is_dir():
             raise BadInput(f"{task.id}: the repository {task.root} does not exist")
         Tree(task.root)  # one that is too large is refused before the run begins
@@ -79,7 +78,7 @@ class RepoEvaluator(Evaluator):
         if test_file := next(filter(is_named_as_test, self._named), None):
             raise read_only_error(task.id, test_file)
         self.task = task.but(tags=tuple(dict.fromkeys([*task.tags, one_line(task.root.name) or "repo"])))
-        self._sandbox = toolkit.sandbox
+        self._sandbox = context.sandbox
 
     async def prepare(self, services: Services) -> None:
         self._tree = tree = await asyncio.to_thread(Tree, self.task.root)
@@ -89,7 +88,7 @@ class RepoEvaluator(Evaluator):
             self._query = f"{self.task.prompt}\n{examination.failure}"
             names = await examination.choose_files(self.task.id, self._named, self._query)
         self._files = {name: tree.read(name) for name in names}
-        self._workbench = Workbench(examination, self._files, self.task.prompt.strip(), self._diff)
+        self._search = EditSearch(examination, self._files, self.task.prompt.strip(), self._diff)
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
@@ -97,28 +96,28 @@ class RepoEvaluator(Evaluator):
         if examination.before.has_a_hang:
             services.notify("A test was stopped as hanging. If it is only slow, raise sandbox.test_seconds.")
 
-    def brief(self) -> Brief:
+    def prompt_spec(self) -> PromptSpec:
         python = all(name.endswith(".py") for name in self._files)
         short = all(len(text) <= WHOLE_FILE_LIMIT for text in self._files.values())
         shown = (
             f"{name}:\n```\n{excerpt(Source(name, text), self._query)}\n```"
             for name, text in self._files.items()
         )
-        return Brief(
+        return PromptSpec(
             instructions=f"You fix code. {_FUNCTIONS if python else _WHOLE_FILE if short else _REPLACEMENTS}",
             statement=f"The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
             context="\n\n".join(shown),
-            opening="```python" * python,
+            prefill="```python" * python,
             needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
             max_tokens=900,
             rule_opening="The code must",
         )
 
-    def workbench(self) -> Workbench | None:
+    def search(self) -> EditSearch | None:
         """Only Python tests that get as far as running can show their lines."""
         has_python = any(name.endswith(".py") for name in self._files)
         has_run = any(not failure.loading for failure in self._examination.before.failures)
-        return self._workbench if has_python and has_run and self.task.is_judged_by_tests_alone else None
+        return self._search if has_python and has_run and self.task.is_judged_by_tests_alone else None
 
     def extract(self, reply: str) -> str:
         try:

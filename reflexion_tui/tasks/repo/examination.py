@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.core.verdict import Verdict
+from reflexion_tui.core.trial import Verdict
 from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.emptying import emptied
 from reflexion_tui.tasks.repo.helpers import Function

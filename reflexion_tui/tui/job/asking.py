@@ -40,7 +40,7 @@ class AskingScreen(WorkScreen):
         super().__init__()
         self.services, self.job_name = services, name
         self.notebook = NotebookPane(
-            services.runner, f"{services.runner.notebook.path.name} (tab)", _NO_EXAMPLES
+            services.runtime, f"{services.runtime.notebook.path.name} (tab)", _NO_EXAMPLES
         )
         self.notebook.part = [self.usual_scope()]
         self.answers, self.request = AnswersPane(), RequestBoxes(name)
@@ -49,7 +49,7 @@ class AskingScreen(WorkScreen):
     @property
     def job(self) -> Job:
         """As its file is now."""
-        return JobFiles(self.services.runner.workspace).read(self.job_name)
+        return JobFiles(self.services.runtime.workspace).read(self.job_name)
 
     @property
     def is_judging(self) -> bool:

@@ -12,7 +12,7 @@ from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tui.dialogs import Dialog
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import tell
-from reflexion_tui.tui.rows import Row, Rows
+from reflexion_tui.tui.rows import ListRow, Rows
 
 if TYPE_CHECKING:
     from reflexion_tui.jobs.preview import Preview
@@ -59,5 +59,5 @@ class ColumnPicker(Dialog[Columns]):
         for name, role in self._roles.items():
             values = list(dict.fromkeys(self._samples[name]))[:_SAMPLES]
             shown = " | ".join(shorten(value, _LONGEST_SAMPLE) for value in values) or "(empty)"
-            rows.append(Row(name, name, "bold" if role else "", f"[{role:^7}] ", shown))
+            rows.append(ListRow(name, name, "bold" if role else "", f"[{role:^7}] ", shown))
         self._list.show(rows)

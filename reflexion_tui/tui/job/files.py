@@ -19,7 +19,7 @@ _ANOTHER = "\0"  # no file has this name
 
 def tables_at_hand(services: Services) -> list[Choice[str]]:
     """Those in the current folder and the workspace, or one level down; the latest first."""
-    folders = {Path.cwd(), services.runner.workspace.root}
+    folders = {Path.cwd(), services.runtime.workspace.root}
     found = {
         path
         for folder in folders

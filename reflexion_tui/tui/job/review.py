@@ -18,7 +18,7 @@ from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.job.judging import Judging
 from reflexion_tui.tui.page import Page
-from reflexion_tui.tui.rows import Row, Rows, remark
+from reflexion_tui.tui.rows import ListRow, Rows, remark
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
 
@@ -128,12 +128,12 @@ class ReviewScreen(Page):
         self._draw()
         return place
 
-    def _row(self, waiting: "Waiting") -> Row:
+    def _row(self, waiting: "Waiting") -> ListRow:
         request = as_request(self._job.inputs, waiting.inputs)
         answer = one_line(as_request(self._job.outputs, waiting.outputs))
         text = f"{shorten(one_line(request[:1000]), 48)} → {answer}"
         mark = f"{'?' if waiting.doubtful else ' '} {rounded_down(waiting.confidence):.2f} "
-        return Row(waiting, text, "yellow" if waiting.doubtful else "", mark)
+        return ListRow(waiting, text, "yellow" if waiting.doubtful else "", mark)
 
     def _draw(self, cursor: "Waiting | None" = None) -> None:
         has_begun = self._grounds.display and self._queue.key

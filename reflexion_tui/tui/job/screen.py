@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.text import counted
-from reflexion_tui.runner.last_work import JobWork
+from reflexion_tui.runtime.last_work import JobWork
 from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import near

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.stored_examples import stored_examples
-from reflexion_tui.runner.last_work import JobWork
+from reflexion_tui.runtime.last_work import JobWork
 from reflexion_tui.tui.dialogs import Choice, Picker, with_progress
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.job.columns import ColumnPicker, Columns
@@ -99,8 +99,8 @@ async def _from_a_sentence(services: Services) -> JobWork | None:
 
 def _refuse_if_taken(services: Services, name: str) -> None:
     """A job with no examples may be begun again, as after a start that was stopped."""
-    files = JobFiles(services.runner.workspace)
-    if files.exists(name) and stored_examples(services.runner.notebook.read(), files.read(name)):
+    files = JobFiles(services.runtime.workspace)
+    if files.exists(name) and stored_examples(services.runtime.notebook.read(), files.read(name)):
         raise BadInput(
             f"the job {name} exists. Choose another name; or open it with ctrl+o, where ctrl+l adds rows"
         )

@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from reflexion_tui.core.brief import Brief
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.agent.strategies.auto import Auto
+from reflexion_tui.agent.strategies.remedies import RESAMPLE
 from reflexion_tui.core.example import Example, likeness, request_key
 from reflexion_tui.core.lesson import chosen_tag
-from reflexion_tui.core.plan import Plan
-from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.strategy import TrialInput
+from reflexion_tui.core.trial import Trial
 from reflexion_tui.sandbox.box import Sandbox
-from reflexion_tui.strategies.auto import Auto
-from reflexion_tui.strategies.remedies import RESAMPLE
 from reflexion_tui.tasks.code.remedies.reflector import PythonReflector
 from reflexion_tui.tasks.python_parsing import parse
 
@@ -20,20 +20,20 @@ _LONGEST_EXAMPLE = 1500  # characters, which every prompt of the tag will have t
 
 
 class PythonAuto(Auto):
-    def __init__(self, task_brief: Callable[[], Brief], caller: Caller, sandbox: Sandbox) -> None:
-        super().__init__(task_brief, caller, functools.partial(PythonReflector, sandbox=sandbox))
+    def __init__(self, task_spec: Callable[[], PromptSpec], client: ModelClient, sandbox: Sandbox) -> None:
+        super().__init__(task_spec, client, functools.partial(PythonReflector, sandbox=sandbox))
         self._worked: tuple[tuple[str, str], ...] = ()
 
-    async def first(self) -> Plan:
+    async def first(self) -> TrialInput:
         # Chosen once, so that an example that arrives later cannot prove a draft.
         self._worked = self._nearest_solution()
         return (await super().first()).but(worked=self._worked)
 
-    async def reflect(self, trials: Sequence[Trial]) -> Plan:
-        plan = await super().reflect(trials)
+    async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
+        trial_input = await super().reflect(trials)
         if self._choice and self._choice.remedy == RESAMPLE:
-            return plan  # without the worked example, which may be what misleads
-        return plan.but(worked=self._worked)
+            return trial_input  # without the worked example, which may be what misleads
+        return trial_input.but(worked=self._worked)
 
     def settle(self, refuted: bool) -> None:
         super().settle(refuted)
@@ -42,7 +42,7 @@ class PythonAuto(Auto):
 
     def _nearest_solution(self) -> tuple[tuple[str, str], ...]:
         """One request with its reply, or none. A task never sees its own solution."""
-        statement = self.task_brief().statement
+        statement = self.task_spec().statement
         others = [each for each in self._solutions() if request_key(each.inputs) != request_key([statement])]
         if not others:
             return ()
@@ -52,9 +52,9 @@ class PythonAuto(Auto):
     def _keep_solution(self) -> None:
         """A pass at once, or after mere slips, shows nothing that the model did not know."""
         *failures, last = self._observed
-        statement, tag = self.task_brief().statement, chosen_tag(self.progress.task)
+        statement, tag = self.task_spec().statement, chosen_tag(self.progress.task)
         is_verified = last.verdict.passed and not last.verdict.opinion
-        if not (tag and is_verified) or all(map(self.is_slip, failures)):
+        if not (tag and is_verified) or all(map(self.is_malformed_reply, failures)):
             return
         solution = last.trajectory.answer
         has_room = len(self._solutions()) < _MOST_EXAMPLES and len(statement + solution) <= _LONGEST_EXAMPLE

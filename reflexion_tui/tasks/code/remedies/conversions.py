@@ -8,9 +8,9 @@ import ast
 from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple
 
-from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Trial
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
 from reflexion_tui.tasks.python_parsing import UNKNOWN, literal, parse
@@ -20,27 +20,27 @@ _LONGEST_VALUE = 120  # characters
 _MOST_ROWS = 6
 
 
-class Row(NamedTuple):
+class Mismatch(NamedTuple):
     """Two Python literals."""
 
     got: str
     expected: str
 
 
-def rows_of(trial: Trial) -> list[Row]:
+def rows_of(trial: Trial) -> list[Mismatch]:
     """Every test's result and what it should be. None if no conversion could explain the failure."""
     checks = trial.verdict.checks
     valued = [check for check in checks if _is_literal(check.got) and _is_literal(check.expected)]
     if any(not check.passed and check not in valued for check in checks):
         return []
-    rows = list(dict.fromkeys(Row(check.got, check.expected) for check in valued))
+    rows = list(dict.fromkeys(Mismatch(check.got, check.expected) for check in valued))
     is_a_function = len({row.got for row in rows}) == len(rows)
     # Almost anything explains a single row.
     return rows if is_a_function and sum(row.got != row.expected for row in rows) > 1 else []
 
 
 async def conversion_lessons(
-    caller: Caller, sandbox: Sandbox, rows: Sequence[Row], hints: Sequence[Row], first: int
+    client: ModelClient, sandbox: Sandbox, rows: Sequence[Mismatch], hints: Sequence[Mismatch], first: int
 ) -> AsyncGenerator[str, None]:
     """Those that hold for all of `rows`. `hints` come from like failures, and may be wrong.
 
@@ -50,8 +50,8 @@ async def conversion_lessons(
     assertions = [f"assert convert({row.got}) == {row.expected}" for row in rows]
     tried: set[str] = set()
     for number in range(first, first + CANDIDATES):
-        seed = caller.progress.seed("convert", number)
-        expression = expression_in(await candidate(caller, _request(shown, number), seed, number == 0))
+        seed = client.progress.seed("convert", number)
+        expression = expression_in(await candidate(client, _request(shown, number), seed, number == 0))
         if not expression or expression in tried or _looks_rows_up(expression, rows):
             continue
         tried.add(expression)
@@ -60,13 +60,13 @@ async def conversion_lessons(
             yield f"The function must first compute `result` as described, then `return {expression}`."
 
 
-def _request(rows: Sequence[Row], number: int) -> Brief:
+def _request(rows: Sequence[Mismatch], number: int) -> PromptSpec:
     # Another row leads each time, since a small model attends most to one of them.
     lead = number // 4 % len(rows)
     rotated = [*rows[lead:], *rows[:lead]]
     table = "".join(f"    >>> convert({row.got})\n    {row.expected}\n" for row in rotated)
     request = f'Complete this function with one expression:\ndef convert(result):\n    """\n{table}    """'
-    return Brief(INSTRUCTIONS, request, opening=_OPENING, closing="\n", max_tokens=48)
+    return PromptSpec(INSTRUCTIONS, request, prefill=_OPENING, closing="\n", max_tokens=48)
 
 
 def expression_in(reply: str) -> str:
@@ -80,7 +80,7 @@ def expression_in(reply: str) -> str:
     return (ast.get_source_segment(source, tree) or "") if uses_result else ""
 
 
-def _looks_rows_up(expression: str, rows: Sequence[Row]) -> bool:
+def _looks_rows_up(expression: str, rows: Sequence[Mismatch]) -> bool:
     """Whether it spells the rows out instead of converting them. True and False have no other way."""
     tree = _parsed(expression)
     assert tree

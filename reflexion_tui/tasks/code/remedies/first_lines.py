@@ -9,10 +9,9 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from reflexion_tui.core.brief import Brief
-from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.core.verdict import Check
-from reflexion_tui.engine.caller import Caller
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Check, Trial
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
 from reflexion_tui.tasks.python_parsing import UNKNOWN, literal, parse
@@ -88,15 +87,15 @@ class FailedFunction:
 
 
 async def first_line_lessons(
-    caller: Caller, sandbox: Sandbox, failed: FailedFunction, first: int
+    client: ModelClient, sandbox: Sandbox, failed: FailedFunction, first: int
 ) -> AsyncGenerator[str, None]:
     """Those with which the attempt passes every test. Candidates are numbered from `first`."""
     assertions = [f"assert {check.call} == {check.expected}" for check in failed.checks]
     beginnings, tried = failed.beginnings(), set()
     for number in range(first, first + CANDIDATES):
-        brief = _request(failed, beginnings[number % len(beginnings)])
-        seed = caller.progress.seed("first line", number)
-        line = _first_line_in(await candidate(caller, brief, seed, number < len(beginnings)), failed)
+        spec = _request(failed, beginnings[number % len(beginnings)])
+        seed = client.progress.seed("first line", number)
+        line = _first_line_in(await candidate(client, spec, seed, number < len(beginnings)), failed)
         if not line or (lesson := _lesson(line, failed)) in tried:
             continue
         tried.add(lesson)
@@ -105,16 +104,16 @@ async def first_line_lessons(
             yield lesson
 
 
-def _request(failed: FailedFunction, beginning: str) -> Brief:
+def _request(failed: FailedFunction, beginning: str) -> PromptSpec:
     tests = "\n".join(f">>> {each.call}\n{each.expected}" for each in failed.checks[:_MOST_TESTS_SHOWN][::-1])
     source = failed.source()
     signature = source.partition(":\n")[0]
     old_first_word = ast.unparse(failed.body[0]).split()[0]
-    return Brief(
+    return PromptSpec(
         INSTRUCTIONS,
         f"{source}\n\nThis function must give these results:\n{tests}\n"
         "Add the line that it lacks at its start.",
-        opening=f"```python\n{signature}:\n    {beginning}",
+        prefill=f"```python\n{signature}:\n    {beginning}",
         closing=f"\n    {old_first_word}" if beginning == _GUARD else "\n",
         max_tokens=96,
     )

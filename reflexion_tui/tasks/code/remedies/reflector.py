@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
 from typing import Literal
 
-from reflexion_tui.core.brief import Brief
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.agent.reflector import Reflector
 from reflexion_tui.core.lesson import Scope, chosen_tag
-from reflexion_tui.core.trajectory import Trial
-from reflexion_tui.engine.caller import Caller
-from reflexion_tui.learning.reflector import Reflector
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Trial
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES
-from reflexion_tui.tasks.code.remedies.conversions import Row, conversion_lessons, rows_of
+from reflexion_tui.tasks.code.remedies.conversions import Mismatch, conversion_lessons, rows_of
 from reflexion_tui.tasks.code.remedies.first_lines import FailedFunction, first_line_lessons
 
 _MOST_SEARCHES = 2  # of each kind, on one task
@@ -25,12 +25,12 @@ class _Unexplained:
     """The rows of this run's failures that no conversion has explained yet."""
 
     def __init__(self) -> None:
-        self.by_tag: dict[Scope, list[Row]] = defaultdict(list)
+        self.by_tag: dict[Scope, list[Mismatch]] = defaultdict(list)
 
 
 class PythonReflector(Reflector):
-    def __init__(self, task_brief: Callable[[], Brief], caller: Caller, sandbox: Sandbox) -> None:
-        super().__init__(task_brief, caller)
+    def __init__(self, task_spec: Callable[[], PromptSpec], client: ModelClient, sandbox: Sandbox) -> None:
+        super().__init__(task_spec, client)
         self._sandbox = sandbox
         self._searches: Counter[_Search] = Counter()
 
@@ -42,8 +42,8 @@ class PythonReflector(Reflector):
         if not rows or not self._may_search("conversion"):
             return ""
         tag = chosen_tag(self._progress.task)
-        hints = self._caller.run.shared(_Unexplained).by_tag[tag] if tag else []
-        search = conversion_lessons(self._caller, self._sandbox, rows, hints, self._begin("conversion"))
+        hints = self._client.run.shared(_Unexplained).by_tag[tag] if tag else []
+        search = conversion_lessons(self._client, self._sandbox, rows, hints, self._begin("conversion"))
         if lesson := await self._first_sound(search, trials):
             hints.clear()
         else:
@@ -54,7 +54,7 @@ class PythonReflector(Reflector):
         failed = next(filter(None, map(FailedFunction.of, _unaided(trials))), None)
         if not failed or not self._may_search("first line"):
             return ""
-        search = first_line_lessons(self._caller, self._sandbox, failed, self._begin("first line"))
+        search = first_line_lessons(self._client, self._sandbox, failed, self._begin("first line"))
         return await self._first_sound(search, trials)
 
     async def _first_sound(self, search: AsyncGenerator[str, None], trials: Sequence[Trial]) -> str:
@@ -66,7 +66,7 @@ class PythonReflector(Reflector):
 
     def _may_search(self, kind: _Search) -> bool:
         """A search may take at most half of the tokens that are left."""
-        budget = self._caller.run.settings.max_tokens
+        budget = self._client.run.settings.max_tokens
         affordable = not budget or budget - self._progress.tokens >= 2 * _SEARCH_TOKENS
         return affordable and self._searches[kind] < _MOST_SEARCHES
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.repo.edits.alignment import unequal
-from reflexion_tui.tasks.repo.edits.replacements import Replacement, Row
+from reflexion_tui.tasks.repo.edits.replacements import DiffLine, Replacement
 from reflexion_tui.tasks.repo.edits.source import Refusal, bare_lines
 
 _SEARCH = re.compile(r"\s*<{3,} ?SEARCH>?\s*", re.IGNORECASE)
@@ -102,14 +102,14 @@ def _unfenced(lines: Sequence[str]) -> Sequence[str]:
     return lines[1:-1] if is_fenced else lines
 
 
-def _rows(old: Sequence[str], new: Sequence[str]) -> Iterator[Row]:
+def _rows(old: Sequence[str], new: Sequence[str]) -> Iterator[DiffLine]:
     done = 0
     for gap in unequal(old, new):
-        yield from (Row(" ", text) for text in old[done : gap.old.start])
-        yield from (Row("-", old[place]) for place in gap.old)
-        yield from (Row("+", new[place]) for place in gap.new)
+        yield from (DiffLine(" ", text) for text in old[done : gap.old.start])
+        yield from (DiffLine("-", old[place]) for place in gap.old)
+        yield from (DiffLine("+", new[place]) for place in gap.new)
         done = gap.old.stop
-    yield from (Row(" ", text) for text in old[done:])
+    yield from (DiffLine(" ", text) for text in old[done:])
 
 
 def _is_header(lines: Sequence[str], place: int) -> bool:
@@ -125,7 +125,7 @@ def _is_diff(before: str, lines: Sequence[str]) -> bool:
 
 def _hunks(lines: Sequence[str], file: str) -> Iterator[Replacement]:
     """Counts are ignored, and a line number serves only to choose between equal places."""
-    rows: list[Row] = []
+    rows: list[DiffLine] = []
     near = None
     for place, line in enumerate(lines):
         hunk, is_header = _HUNK.match(line), _is_header(lines, place)
@@ -141,13 +141,13 @@ def _hunks(lines: Sequence[str], file: str) -> Iterator[Replacement]:
         elif _DIFF_NOISE.match(line) or (place and _is_header(lines, place - 1)):
             continue
         elif line.startswith(("+", "-")):
-            rows.append(Row("+" if line[0] == "+" else "-", line[1:]))
+            rows.append(DiffLine("+" if line[0] == "+" else "-", line[1:]))
         else:
-            rows.append(Row(" ", line.removeprefix(" ")))
+            rows.append(DiffLine(" ", line.removeprefix(" ")))
     yield from _hunk(rows, file, near)
 
 
-def _hunk(rows: Sequence[Row], file: str, near: int | None) -> Iterator[Replacement]:
+def _hunk(rows: Sequence[DiffLine], file: str, near: int | None) -> Iterator[Replacement]:
     if any(row.mark != " " for row in rows):
         yield Replacement(rows, file, near)
 

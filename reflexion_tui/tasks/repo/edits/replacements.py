@@ -16,7 +16,7 @@ from reflexion_tui.tasks.repo.edits.syntax import indent_of, scan
 _MOST_CONTEXT_DROPPED = 3  # lines, at each end
 
 
-class Row(NamedTuple):
+class DiffLine(NamedTuple):
     mark: Literal[" ", "-", "+"]
     text: str
 
@@ -28,14 +28,14 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Replacement:
-    rows: Sequence[Row]
+    rows: Sequence[DiffLine]
     file: str = ""  # as the reply names it
     near: int | None = None  # the line at which a diff says that it begins
 
 
 class _Fit(NamedTuple):
     source: Source
-    rows: Sequence[Row]
+    rows: Sequence[DiffLine]
     places: Sequence[int]  # of the quoted rows, in the file
 
     @property
@@ -68,7 +68,7 @@ def _inserted(sources: Sequence[Source], replacement: Replacement, named: bool) 
     return source.changed([Change(place, place, [row.text for row in replacement.rows if row.mark == "+"])])
 
 
-def _loosened(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+def _loosened(rows: Sequence[DiffLine]) -> Iterator[Sequence[DiffLine]]:
     """With less and less of the outer context, which models misquote. The removed lines must all be there."""
     yield rows
     changed = [place for place, row in enumerate(rows) if row.mark != " "]
@@ -84,7 +84,7 @@ def _loosened(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
             yield rows[start:stop]
 
 
-def _fits(source: Source, rows: Sequence[Row]) -> Iterator[_Fit]:
+def _fits(source: Source, rows: Sequence[DiffLine]) -> Iterator[_Fit]:
     wanted = [row.text.strip() for row in rows if row.is_quoted]
     places = [place for place, text in enumerate(source.texts) if text.strip()]
     present = [source.texts[place].strip() for place in places]
@@ -167,7 +167,7 @@ class _Indenter:
         return reindented(text, self._given, self._wanted)
 
 
-def _within_a_line(sources: Sequence[Source], rows: Sequence[Row]) -> Source | None:
+def _within_a_line(sources: Sequence[Source], rows: Sequence[DiffLine]) -> Source | None:
     """For a search that is only a part of one line."""
     if [row.mark for row in rows] != ["-", "+"]:
         return None
@@ -179,7 +179,7 @@ def _within_a_line(sources: Sequence[Source], rows: Sequence[Row]) -> Source | N
     return holders[0].changed([Change(0, len(lines), lines)])
 
 
-def _not_found(sources: Sequence[Source], rows: Sequence[Row]) -> str:
+def _not_found(sources: Sequence[Source], rows: Sequence[DiffLine]) -> str:
     names = " or ".join(source.name for source in sources)
     present = {text.strip(): None for source in sources for text in source.texts if text.strip()}
     missing = [row for row in rows if row.is_quoted and row.text.strip() not in present]

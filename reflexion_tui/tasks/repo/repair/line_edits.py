@@ -1,31 +1,30 @@
 """`auto` in a repository has one more remedy: a batch of small edits, in place of one reply."""
 
-from reflexion_tui.actors.one_reply import OneReplyActor
-from reflexion_tui.actors.prompt import actor_prompt, lessons_sent
-from reflexion_tui.core.plan import Attempt, Plan
-from reflexion_tui.core.trajectory import Trajectory, Trial
-from reflexion_tui.engine.caller import Caller, OutOfTokens, Sampling
-from reflexion_tui.strategies.auto import Auto
-from reflexion_tui.strategies.remedies import Remedy
+from reflexion_tui.agent.actors.one_reply import OneReplyActor, actor_prompt, lessons_sent
+from reflexion_tui.agent.client import ModelClient, OutOfTokens, Sampling
+from reflexion_tui.agent.strategies.auto import Auto
+from reflexion_tui.agent.strategies.remedies import Remedy
+from reflexion_tui.core.strategy import Attempt, TrialInput
+from reflexion_tui.core.trial import Trajectory, Trial
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator
-from reflexion_tui.tasks.repo.repair.workbench import Workbench
+from reflexion_tui.tasks.repo.repair.edit_search import EditSearch
 
 
 class RepoAuto(Auto):
-    def __init__(self, evaluator: RepoEvaluator, caller: Caller) -> None:
-        super().__init__(evaluator.brief, caller)
+    def __init__(self, evaluator: RepoEvaluator, client: ModelClient) -> None:
+        super().__init__(evaluator.prompt_spec, client)
         self._evaluator = evaluator
 
     def aids(self, failure: Trial) -> list[Remedy]:
         aids = super().aids(failure)
-        if workbench := self._evaluator.workbench():
-            actor = LineEditActor(self._evaluator, self.caller, workbench)
+        if search := self._evaluator.search():
+            actor = LineEditActor(self._evaluator, self.client, search)
             aids.append(
                 Remedy(
                     "edit lines",
                     presumed=10,
                     presumed_under_a_tag=10,
-                    change=lambda plan: plan.but(actor=actor),
+                    change=lambda trial_input: trial_input.but(actor=actor),
                 )
             )
         return aids
@@ -34,30 +33,30 @@ class RepoAuto(Auto):
 class LineEditActor(OneReplyActor):
     """With no line left to ask about, it answers in one reply."""
 
-    def __init__(self, evaluator: RepoEvaluator, caller: Caller, workbench: Workbench) -> None:
-        super().__init__(evaluator, caller)
-        self._workbench = workbench
+    def __init__(self, evaluator: RepoEvaluator, client: ModelClient, search: EditSearch) -> None:
+        super().__init__(evaluator, client)
+        self._search = search
 
-    async def act(self, plan: Plan) -> Attempt:
-        caller, workbench = self._caller, self._workbench
-        with caller.working("finding the lines that the failing tests run"):
-            batch = await workbench.next_batch(caller.opens_replies("actor"))
+    async def act(self, trial_input: TrialInput) -> Attempt:
+        client, search = self._client, self._search
+        with client.working("finding the lines that the failing tests run"):
+            batch = await search.next_batch(client.opens_replies("actor"))
         if not batch:
-            return await super().act(plan)
-        for number, (brief, request) in enumerate(batch.items()):
-            prompt = actor_prompt(brief, plan, caller.run.templates)
+            return await super().act(trial_input)
+        for number, (spec, request) in enumerate(batch.items()):
+            prompt = actor_prompt(spec, trial_input, client.run.templates)
             # Each request differs, so none needs sampling to give something new.
-            sampling = Sampling(caller.first_temperature(), caller.progress.seed(number), request.likely())
+            sampling = Sampling(client.first_temperature(), client.progress.seed(number), request.likely())
             try:
-                reply = await caller.call("actor", prompt, brief, sampling)
+                reply = await client.call("actor", prompt, spec, sampling)
             except OutOfTokens:
                 if not number:
                     raise
                 break
-            with caller.working("trying small edits on your tests"):
-                if await workbench.try_out(request, reply):
+            with client.working("trying small edits on your tests"):
+                if await search.try_out(request, reply):
                     break
-        caller.notify(workbench.summary())
-        edit = workbench.best_edit()
+        client.notify(search.summary())
+        edit = search.best_edit()
         trajectory = Trajectory(reply=edit, answer=self._evaluator.extract(edit))
-        return Attempt(trajectory, lessons_sent(plan, prompt))
+        return Attempt(trajectory, lessons_sent(trial_input, prompt))

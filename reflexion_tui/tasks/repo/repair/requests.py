@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from reflexion_tui.core.brief import Brief
+from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.repo.edits.alignment import differences
 from reflexion_tui.tasks.repo.edits.source import Change, bare_lines
@@ -27,14 +27,14 @@ class Rewrite(NamedTuple):
 
     suspect: Suspect
 
-    def brief(self, goal: str, failure: str) -> Brief:
+    def prompt_spec(self, goal: str, failure: str) -> PromptSpec:
         suspect = self.suspect
         margin = indent_of(suspect.source.texts[suspect.function.start])
-        return Brief(
+        return PromptSpec(
             "You write Python.",
             f"{goal}\nWrite the correct function.",
             context=_purpose(suspect),
-            opening=self._opening(),
+            prefill=self._opening(),
             stop=(f"\n{margin}def ", f"\n{margin}#", "\nprint("),
             closing="\n```",
             max_tokens=110,
@@ -82,17 +82,17 @@ class Alternatives(NamedTuple):
 
     suspect: Suspect
 
-    def brief(self, goal: str, failure: str) -> Brief:
+    def prompt_spec(self, goal: str, failure: str) -> PromptSpec:
         suspect = self.suspect
         places = [*_before(suspect), *range(suspect.statement.start, _end(suspect))]
         code = textwrap.dedent("\n".join(_texts(suspect, places)))
         values = f" It ran with {shorten(suspect.values, _LONGEST_VALUES)}." if suspect.values else ""
-        return Brief(
+        return PromptSpec(
             "You fix code.",
             f"{goal}\nA test fails: {shorten(failure, _LONGEST_FAILURE)}\n"
             f"The line `{suspect.code}` has a bug.{values} List three different lines that could replace it.",
             context=f"{_purpose(suspect)}\n```python\n{code}\n```".strip(),
-            opening="1. `",
+            prefill="1. `",
             closing="\n4.",
             max_tokens=80,
             may_be_cut=True,

@@ -1,1 +1,0 @@
-"""The Reflexion loop, and the model calls, budgets and prompts beneath it."""

@@ -1,1 +1,0 @@
-"""When the notebook changes: a lesson is drafted, kept, widened or dropped."""

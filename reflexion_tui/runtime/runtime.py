@@ -1,0 +1,191 @@
+"""What the app, the commands, the experiments and the API all call to run tasks."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import os
+from collections import Counter
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from reflexion_tui import search
+from reflexion_tui.agent.budget import Allowance
+from reflexion_tui.agent.context import RunContext, UserHooks
+from reflexion_tui.agent.prompts import Templates
+from reflexion_tui.agent.strategies.registry import strategy_named
+from reflexion_tui.agent.turns import Turns
+from reflexion_tui.backends.registry import model_name
+from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.consent import Consent
+from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.core.events import Event, Notice, Summary, TaskFinished
+from reflexion_tui.core.model import Model
+from reflexion_tui.core.task import Task
+from reflexion_tui.core.text import shorten
+from reflexion_tui.memory.memory import NotebookMemory
+from reflexion_tui.memory.notebook.file import Notebook
+from reflexion_tui.memory.recall.selection import crowded_scopes, too_long_to_send
+from reflexion_tui.memory.tidy import mute_idle
+from reflexion_tui.memory.worked_examples import NotebookExamples
+from reflexion_tui.runtime.models import LoadedModels
+from reflexion_tui.runtime.replay import ReplayingModel
+from reflexion_tui.runtime.schedule import run_tasks
+from reflexion_tui.runtime.sources import Sources, known_tasks
+from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.store.database import Database
+from reflexion_tui.store.ledger import Ledger
+from reflexion_tui.store.replies import Replies
+from reflexion_tui.store.runs import Runs, Unfinished
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext
+from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.kinds import evaluator_for
+
+
+@dataclasses.dataclass
+class Runtime:
+    """One workspace, open. Make it with `open`, and end it with `aclose`."""
+
+    workspace: Workspace
+    settings: Settings
+    consent: Consent
+    notebook: Notebook
+    runs: Runs
+    models: LoadedModels
+    _sandbox: Sandbox
+    frozen_tests: Path | None = None  # see `EvaluatorContext`
+    replies: Replies | None = None  # where given, a request that was made before is not sent again
+    allowance: Allowance | None = None  # see `RunContext`
+
+    @classmethod
+    def open(cls, workspace: Workspace, settings: Settings, consent: Consent | None = None) -> Self:
+        strategy_named(settings.strategy)
+        consent = consent or Consent()
+        writable = os.access(workspace.root, os.W_OK) or not workspace.root.exists()
+        database = Database(workspace.state / "store.db" if writable else None)
+        notebook = Notebook(workspace.notebook(settings), database)
+        sandbox = Sandbox(settings.sandbox, functools.partial(_allow_unconfined, consent))
+        return cls(workspace, settings, consent, notebook, Runs(database), LoadedModels(workspace), sandbox)
+
+    def variant(self, settings: Settings, notebook: Notebook | None = None) -> Self:
+        """Other settings, or another notebook with its own evidence. The rest is shared: do not close it."""
+        return dataclasses.replace(self, settings=settings, notebook=notebook or self.notebook)
+
+    async def aclose(self) -> None:
+        await self.models.close()
+        await self._sandbox.close()
+        self.runs.close()
+
+    def remember(self, key: str, value: str) -> None:
+        """Change a setting, for now and in the settings file."""
+        self.settings = self.settings.but(**{key: value})
+        self.workspace.remember(key, value)
+
+    def ledger(self) -> Ledger:
+        """The chosen model's evidence; with none chosen, that of the model last used."""
+        database, chosen = self.notebook.database, self.settings.model
+        return Ledger(database, model_name(chosen) if chosen else Ledger(database, "").latest_model())
+
+    async def load_models(self) -> Model:
+        """Returns the actor's."""
+        return (await self.models.by_role(self.settings))["actor"]
+
+    def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
+        """Raises if a task cannot be run, so it also serves to check tasks."""
+        context = EvaluatorContext(
+            self.settings, self.workspace, self._sandbox, self.consent, self.frozen_tests
+        )
+        return [evaluator_for(task, context) for task in tasks]
+
+    async def sandbox_obstacle(self) -> str:
+        """Why code cannot be confined on this machine; empty if it can."""
+        return await self._sandbox.obstacle()
+
+    async def sandbox_abilities(self) -> dict[str, bool]:
+        """What ordinary programs use, and whether sandboxed code can on this machine."""
+        return await self._sandbox.abilities()
+
+    async def check_sandbox(self, tasks: Sequence[JudgedTask]) -> bool:
+        """False if the tasks will run unconfined. Asked before a run, while the user can still answer."""
+        return not any(task.runs_code for task in tasks) or await self._sandbox.ready()
+
+    async def start(self, sources: Sources) -> int:
+        """Load the models and record a new run of these tasks. Returns its number, for `play`."""
+        return await self.record(sources.label, {"sources": sources.anchored().model_dump()})
+
+    async def record(self, label: str, plan: dict[str, Any], parent: int | None = None) -> int:
+        """As `start`, for a run with a plan of another form."""
+        version, model = self.notebook.read().version, await self.load_models()
+        plan = {**plan, "settings": self.settings.model_dump(mode="json")}
+        return self.runs.start(label, plan, model.info, version, parent)
+
+    async def play(
+        self, run: int, evaluators: Sequence[Evaluator], hooks: UserHooks | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """Run the tasks that this run has not yet finished, and store each event as it happens."""
+        with self.runs.claim(run):
+            self.runs.know_tasks(run, known_tasks(evaluator.task for evaluator in evaluators))
+            context = await self.context(run, hooks)
+            context.is_arm, context.allowance = self.runs.get(run).parent is not None, self.allowance
+            done = self.runs.completed(run)
+            # An arm's unfinished work is undone, and so is not paid for.
+            earlier = Unfinished(Counter(), Counter()) if context.is_arm else self.runs.unfinished(run)
+            if self.models.take_turns:
+                context.turns = Turns((context.models["actor"], context.models["reflector"]))
+            for text in self._look_over_notebook([evaluator.task for evaluator in evaluators]):
+                yield Notice(task="", text=text)
+            waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
+            async with contextlib.aclosing(run_tasks(context, waiting, list(done.values()))) as events:
+                async for event in events:
+                    self.runs.add(run, charged := _charged(event, earlier))
+                    yield charged
+
+    def _look_over_notebook(self, tasks: Sequence[Task]) -> Iterator[str]:
+        """Mute idle lessons, and tell the operator of those that will not be sent."""
+        limits = self.settings.lessons
+        if self.settings.learn and limits.mute_after_runs:
+            for lesson in mute_idle(self.notebook, self.ledger(), limits.mute_after_runs):
+                yield f"Muted a lesson that has stopped helping: {lesson.text}"
+        if strategy_named(self.settings.strategy).keeps_lessons_in == "notebook":
+            for lesson in too_long_to_send(self.notebook.read().lessons, tasks, limits):
+                nested = ", with its nested items," if lesson.label else ""
+                yield (
+                    f"'{shorten(lesson.words, 60)}'{nested} is longer than lessons.max_tokens, so it is not "
+                    "sent; split it or pin it"
+                )
+            for scopes in crowded_scopes(self.notebook.read().lessons, tasks, limits):
+                yield (
+                    f"Not all of your lessons under {' and '.join(map(str, scopes))} are sent, since a "
+                    f"prompt takes {limits.max_count} (lessons.max_count) within {limits.max_tokens} tokens. "
+                    "Of many, it gets only those that fit its task or failure; pin those that must always go"
+                )
+
+    async def context(self, run: int = 0, hooks: UserHooks | None = None) -> RunContext:
+        """What a run's tasks share. Work that is not recorded has the number 0."""
+        models = await self.models.by_role(self.settings)
+        if self.replies:
+            replaying = {id(model): ReplayingModel(model, self.replies) for model in models.values()}
+            models = {role: replaying[id(model)] for role, model in models.items()}
+        memory = NotebookMemory(self.notebook, self.ledger(), self.settings, run)
+        # Both import libraries, which would hold up the screen.
+        templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
+        await asyncio.to_thread(search.warm_up)
+        examples = NotebookExamples(self.notebook, self.settings.learn)
+        return RunContext(models, memory, examples, self.settings, templates, hooks or UserHooks())
+
+
+def _charged(event: Event, earlier: Unfinished) -> Event:
+    """A task that begins again keeps the lessons of its lost trials, and so it keeps their cost."""
+    if isinstance(event, TaskFinished):
+        return event.but(
+            tokens=event.tokens + earlier.tokens[event.task], trials=event.trials + earlier.trials[event.task]
+        )
+    return event.but(tokens=event.tokens + earlier.tokens.total()) if isinstance(event, Summary) else event
+
+
+def _allow_unconfined(consent: Consent, obstacle: str) -> None:
+    consent.require(
+        "run model-written code with your files and network in reach, as there is no sandbox here: "
+        f"{obstacle}"
+    )
