@@ -40,6 +40,11 @@ def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
+def format_of(path: Path) -> str:
+    """Such as `.csv`, for `rows.CSV.gz` too."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[IO[bytes]]:
     try:

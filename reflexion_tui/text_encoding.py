@@ -5,21 +5,19 @@ from reflexion_tui.core.text import one_line, shorten
 
 BYTE_ORDER_MARK = "\ufeff"
 _UNICODE = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-_WESTERN = "cp1252"
 # What spreadsheets and editors save, on Windows in each region, on a Mac and on Unix.
 _CODE_PAGES = (
     *(f"cp{number}" for number in (*range(1250, 1259), 850, 866, 874, 932, 949)),
     *("gb18030", "big5", "euc-jp", "koi8-r", "iso8859-2", "mac-roman"),
 )
-# In chardet's confidence: two readings this close are as likely, and one below `_ENOUGH` rules out no other.
-_MARGIN, _ENOUGH = 0.01, 0.06
+_MARGIN, _ENOUGH = 0.01, 0.06  # of chardet's confidence, which is low even for a page of text
 
 
 def encoding_of(data: bytes, where: object) -> str:
     if marked := [name for name in _UNICODE if data.startswith(BYTE_ORDER_MARK.encode(name))]:
         return marked[0]
     if b"\0" in data:
-        raise _not_text(where)
+        raise BadInput(f"{where} is not a text file; save it as UTF-8")
     try:
         data.decode()
     except UnicodeError:
@@ -41,32 +39,15 @@ def _code_page_of(sample: bytes, where: object) -> str:
     found = chardet.detect_all(
         sample, ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
     )
-    scores = {name: each["confidence"] for each in found if (name := each["encoding"])}
-    if not scores:
-        raise _not_text(where)
+    scores = {each["encoding"] or "ascii": each["confidence"] for each in found}
     best = max(scores, key=scores.__getitem__)
-    likely = [name for name in scores if scores[best] - scores[name] <= _MARGIN]
+    readings = [sample.decode(name, "replace") for name in scores if scores[best] - scores[name] <= _MARGIN]
     # One accent in an English file says little, and this code page is by far the commonest.
-    if any(not _difference(sample, name, _WESTERN) for name in likely):
-        return _WESTERN
-    for rival in likely if scores[best] >= _ENOUGH else scores:
-        if difference := _difference(sample, best, rival):
-            raise BadInput(
-                f"{where} is not in UTF-8, and its encoding is unclear: {difference}. "
-                "Save it as UTF-8 (in Excel, as CSV UTF-8)"
-            )
+    if sample.decode("cp1252", "replace") in readings:
+        return "cp1252"
+    if scores[best] < _ENOUGH or len(set(readings)) > 1:
+        raise BadInput(
+            f"{where} is not in UTF-8, and its encoding is unclear: {best} gives "
+            f'"{shorten(one_line(readings[0]), 60)}". Save it as UTF-8 (in Excel, as CSV UTF-8)'
+        )
     return best
-
-
-def _difference(sample: bytes, first: str, second: str) -> str:
-    """Shows the first line that the two code pages read differently, if any."""
-    for line in sample.splitlines():
-        one, other = (line.decode(name, "replace") for name in (first, second))
-        if one != other:
-            one, other = (shorten(one_line(text), 60) for text in (one, other))
-            return f'{first} gives "{one}", and {second} gives "{other}"'
-    return ""
-
-
-def _not_text(where: object) -> BadInput:
-    return BadInput(f"{where} is not a text file; save it as UTF-8")

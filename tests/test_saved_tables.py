@@ -104,6 +104,11 @@ def test_an_unusual_header_is_still_one(learn, header):
     assert learn("rows.csv", as_csv(header, *DESK)).rows == DESK
 
 
+@pytest.mark.parametrize("title", ["Report for March, week 2\n", "Exported,2024-03-01\n\n"])
+def test_a_title_as_wide_as_the_table_is_no_header(learn, title):
+    assert learn("rows.csv", title + as_csv(HEADER, *DESK)).rows == DESK
+
+
 def test_two_columns_are_told_apart_by_their_rows(learn):
     done = learn("rows.csv", as_csv(*(row[::-1] for row in [HEADER, *DESK])))
     assert done.rows == DESK and "Took message as the request, and team as its answer" in done.out
@@ -142,6 +147,25 @@ def test_every_sheet_with_the_columns_is_read(learn):
 def test_a_merged_cell_holds_for_each_of_its_rows(learn):
     rows = [["Tickets"], HEADER, *DESK]
     assert learn(*workbook(rows, merged=["A1:B1", "B3:B5", "B6:B8"])).rows == DESK
+
+
+def test_a_cell_merged_across_holds_for_each_column_unless_it_is_a_heading(learn):
+    rows = [["message", "first team", "team"], ["January"], *([*row, row[1]] for row in DESK)]
+    saved = workbook(rows, merged=["A2:C2", "B3:C5", "B6:C6"])
+    assert learn(*saved, "--input", "message", "--output", "team").rows == DESK
+
+
+def test_nan_in_json_is_no_label(learn):
+    rows = [dict(zip(HEADER, row, strict=True)) for row in [*DESK, ["The door is stuck", float("nan")]]]
+    assert learn("rows.json", json.dumps(rows)).rows == DESK
+
+
+@pytest.mark.parametrize("error", ["#NV", "#WERT!", "#¡DIV/0!", "#ИМЯ?", "Err:502", "########", " #N/A"])
+def test_a_spreadsheets_error_is_known_in_other_languages_and_in_json(learn, error):
+    rows = [*DESK, ["The door is stuck", error]]
+    objects = json.dumps([dict(zip(HEADER, row, strict=True)) for row in rows])
+    for done in (learn("rows.csv", as_csv(HEADER, *rows)), learn("rows.json", objects)):
+        assert done.status == 2 and "team holds the spreadsheet error" in done.err
 
 
 @pytest.mark.parametrize("error", ["#N/A", "#REF!"])

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.tables import open_table, streams, write_table
+from reflexion_tui.tables import formats, open_table, text_file, write_table
 from reflexion_tui.tasks.loading.load import load_tasks
 
 ROWS = [{"Text": "Où, exactly?", "Label": "café"}, {"Text": "How many?", "Label": "12"}]
@@ -21,14 +21,14 @@ JSONL = '{"Text": "Où, exactly?", "Label": "café"}\n{"Text": "How many?", "Lab
 REVIEWS = ['"Best lamp ever→praise', "Broke in a day→complaint", 'The shade is 12"→neutral', "Fine→praise"]
 
 
-def workbook(*sheets, formats=None):
+def workbook(*sheets, looks=None):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for rows in sheets:
         sheet = book.create_sheet()
         for row in rows:
             sheet.append(row)
-    for place, number_format in (formats or {}).items():
+    for place, number_format in (looks or {}).items():
         sheet[place].number_format = number_format
     book.save(packed := io.BytesIO())
     return packed.getvalue()
@@ -68,6 +68,7 @@ def short_id(value):
         ("t.csv.gz", gzip.compress(CSV.encode())),
         ("t.csv", "Text\nMarch\n\n" + CSV + "\n,\n\ufefftext,label\n"),
         ("t.csv", "Tickets, March\n;\nText;Label\nOù, exactly?;café\nHow many?;12;;"),
+        ("t.txt", "Text|Label\n---|:--\nOù, exactly?|café\nHow many?|12"),
         ("t.csv", f"```csv\n{CSV}```\n"),
         ("t.csv", "sep=|\nText|Label\nOù, exactly?|café\nHow many?|12"),
         ("t.tsv", "Text\tLabel\nOù, exactly?\tcafé\nHow many?\t12\n".encode("utf-16")),
@@ -123,7 +124,7 @@ def test_blank_and_repeated_names_lose_nothing(table, home, name, content):
 
 
 def test_an_accent_far_into_a_file_decides_its_encoding(table, monkeypatch):
-    monkeypatch.setattr(streams, "_SAMPLE_BYTES", 50)
+    monkeypatch.setattr(text_file, "_TELLING_LINES", 1)
     start = "a,b\n" + "x,y\n" * 50
     for encoding in ("cp1252", "utf-8", "utf-16"):
         assert values(table("t.csv", (start + "café,€").encode(encoding)))[-1] == ["café", "€"]
@@ -160,7 +161,7 @@ def test_a_wrong_table_is_named_with_its_cause(table, name, content, wanted, sai
 
 
 def test_a_table_past_the_limit_is_refused(table, monkeypatch):
-    monkeypatch.setattr(streams, "MAX_FILE_MB", 1)
+    monkeypatch.setattr(formats, "MAX_FILE_MB", 1)
     with pytest.raises(BadInput, match="limit of 1 MB"):
         table("t.csv.gz", gzip.compress(b"a\n" * 2**20))
 
@@ -206,6 +207,14 @@ def test_commas_in_code_numbers_and_prose_do_not_look_like_rows(table, cell):
     assert values(table("t.csv", f'a,b\n"{cell}",x\n')) == [[cell, "x"]]
 
 
+def test_a_quoted_cell_may_be_longer_than_what_is_read_at_once(table):
+    cell = 'a "b"\n' * 30_000
+    assert values(table("t.csv", 'a,b\n"{}",x\ny,z'.format(cell.replace('"', '""')))) == [
+        [cell, "x"],
+        ["y", "z"],
+    ]
+
+
 def test_a_tsv_may_know_no_quoting(table):
     opened = table("t.tsv", 'a\tb\n"Best\tx\nHe said "hi"\ty\nCode\t"if a:\n\treturn"\n')
     assert values(opened) == [['"Best', "x"], ['He said "hi"', "y"], ["Code", "if a:\n\treturn"]]
@@ -222,6 +231,10 @@ def test_a_tsv_may_know_no_quoting(table):
         (2.5, "0.0##", "2.5"),
         (501, "00000", "00501"),
         (5011234, "00000-0000", "00501-1234"),
+        (612345678, '0#" "##" "##" "##" "##', "06 12 34 56 78"),
+        (1234, "000,000", "001,234"),
+        (1500000, '#,##0,"K"', "1500000"),
+        (-5, "+0;-0;0", "-5"),
         (2125550100, "[<=9999999]###-####;(###) ###-####", "(212) 555-0100"),
         (-1200, '"$"#,##0.00;[Red]-"$"#,##0.00', "-$1,200.00"),
         (3, "#,##0.00\\ [$€-407]", "3.00 €"),
@@ -234,7 +247,7 @@ def test_a_tsv_may_know_no_quoting(table):
     ],
 )
 def test_excel_values_are_read_as_shown_and_written_as_stored(table, home, value, number_format, text):
-    source = table("t.xlsx", workbook([["a"], [value]], formats={"A2": number_format}))
+    source = table("t.xlsx", workbook([["a"], [value]], looks={"A2": number_format}))
     assert values(source) == [[text]]
     write_table(home / "out.xlsx", source, ["b"], ((row, ["x"]) for row in source.rows()))
     before, after = (openpyxl.load_workbook(home / name).active["A2"] for name in ("t.xlsx", "out.xlsx"))

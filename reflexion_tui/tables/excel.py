@@ -5,9 +5,9 @@ import io
 import itertools
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import openpyxl
 from openpyxl.cell import Cell, WriteOnlyCell
@@ -26,11 +26,11 @@ class ExcelTable(Table):
 
     def __init__(self, path: Path, wanted: Sequence[str], key: NameKey) -> None:
         self.path, self._key = path, key
-        with self._workbook() as (book, archive), self._workbook(formulas=True) as (formulas, _):
-            visible = [Sheet(each, archive) for each in book.worksheets if each.sheet_state == "visible"]
+        with self._workbook() as (book, archive):
+            visible = [Sheet(each) for each in book.worksheets if each.sheet_state == "visible"]
             self._sheets = self._choose(visible, wanted)
             for sheet in self._sheets:
-                sheet.survey(book[sheet.title], formulas[sheet.title])
+                sheet.survey(archive)
         super().__init__(path, self._joint_header(), wanted, key)
         self.sheets = [sheet.title for sheet in self._sheets]
         self.reserved = {sheet.columns[place] for sheet in self._sheets for place in sheet.reserved}
@@ -58,7 +58,7 @@ class ExcelTable(Table):
                     self._refuse_errors(row, (name for name, cell in stored.items() if cell.data_type == "e"))
                     yield row
 
-    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
+    def with_answers(self, added: Sequence[str], rows: AnsweredRows) -> Iterable[bytes]:
         editor = WorkbookEditor(read_bytes(self.path))
         sheets = {sheet.title: sheet for sheet in self._sheets}
         for title, sheet_rows in itertools.groupby(rows, lambda pair: pair[0].sheet or self.sheets[0]):
@@ -67,7 +67,7 @@ class ExcelTable(Table):
                 refuse_if_too_long(new.values(), self.path, row)
                 cells[row.line] = new
             editor.answer(sheets[title], cells)
-        file.write(editor.packed())
+        yield editor.packed()
 
     def _choose(self, sheets: Sequence[Sheet], wanted: Sequence[str]) -> list[Sheet]:
         if wanted and (chosen := [sheet for sheet in sheets if sheet.find_header(wanted, self._key)]):
@@ -94,7 +94,7 @@ class ExcelTable(Table):
         return list(joint.values())
 
     @contextlib.contextmanager
-    def _workbook(self, formulas: bool = False) -> Iterator[tuple[openpyxl.Workbook, zipfile.ZipFile]]:
+    def _workbook(self) -> Iterator[tuple[openpyxl.Workbook, zipfile.ZipFile]]:
         data = read_bytes(self.path)
         try:
             archive = zipfile.ZipFile(io.BytesIO(data))
@@ -102,8 +102,7 @@ class ExcelTable(Table):
                 raise BadInput(f"{self.path} is over the limit of {MAX_FILE_MB} MB once unpacked; split it")
             # It warns of features that it does not read, and a warning would land on the app's screen.
             warnings.filterwarnings("ignore", module="openpyxl")
-            packed = io.BytesIO(data)
-            book = openpyxl.load_workbook(packed, read_only=True, data_only=not formulas, keep_links=False)
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             yield book, archive
         except BadInput:
             raise
@@ -114,7 +113,7 @@ class ExcelTable(Table):
             ) from None
 
 
-def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AnsweredRows) -> None:
+def converted(source: Table, added: Sequence[str], rows: AnsweredRows) -> Iterator[bytes]:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet(source.sheets[0] if len(source.sheets) == 1 else None)
     try:
@@ -133,13 +132,12 @@ def write(file: IO[bytes], source: Table, added: Sequence[str], rows: AnsweredRo
     except BaseException:
         sheet.close()  # left open, it prints a traceback when it is collected
         raise
-    packed = io.BytesIO()  # a zip archive is written with seeks, which a gzipped file cannot do
-    book.save(packed)
-    file.write(packed.getbuffer())
+    book.save(packed := io.BytesIO())
+    yield packed.getvalue()
 
 
 def _kept(row: Row, column: str) -> Stored:
-    stored = (row.stored or {}).get(column)
+    stored = row.stored.get(column)
     return stored if isinstance(stored, Stored) else typed(row.cells[column])
 
 

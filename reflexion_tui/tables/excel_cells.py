@@ -22,7 +22,7 @@ _PIECE = re.compile(
 )
 _SECTION = re.compile(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)\]")
-_DIGITS = re.compile(r"(?P<whole>(?:[#0?]+,)*[#0?]*)(?:\.(?P<decimals>0*)(?P<optional>[#?]*))?")
+_DIGITS = re.compile(r"(?P<whole>(?:[#0?]+(?:,[#0?]+)*)?)(?:\.(?P<decimals>0*)(?P<optional>[#?]*))?")
 
 
 class Stored(NamedTuple):
@@ -88,12 +88,13 @@ def _number(value: float, number_format: str) -> str:
     fewest, optional = len(digits["decimals"] or ""), len(digits["optional"] or "")
     with decimal.localcontext(rounding=decimal.ROUND_HALF_UP):
         whole, _, decimals = f"{abs(number):.{fewest + optional}f}".partition(".")
-    whole = f"{int(whole):,}" if "," in digits["whole"] else whole
+    padded = digits["whole"].lstrip("#?,")  # every place from the first 0 on shows a digit
+    whole = format(int(whole), f"0{len(padded)}{',' if ',' in digits['whole'] else ''}")
     point = next((place for place, piece in enumerate(pieces) if piece["code"] == "."), None)
     point = point or max(place for place, piece in enumerate(pieces) if piece["code"]) + 1
-    text = _laid_out(whole.zfill(digits["whole"].count("0")), pieces[:point])
+    text = _laid_out(whole, pieces[:point])
     text += f".{decimals.rstrip('0').ljust(fewest, '0')}".rstrip(".") + "".join(map(_text_of, pieces[point:]))
-    return f"{'-' if number < 0 else ''}{text.strip()}"
+    return f"-{text.strip().removeprefix('+')}" if number < 0 else text.strip()
 
 
 def _section(number_format: str, number: decimal.Decimal) -> str:
@@ -102,7 +103,7 @@ def _section(number_format: str, number: decimal.Decimal) -> str:
     if _CONDITION.search(number_format):
         for section in sections:
             condition = _CONDITION.search(section)
-            if not condition or _holds(number, condition[1], decimal.Decimal(condition[2])):
+            if not condition or _compared(number, decimal.Decimal(condition[2])) in condition[1]:
                 return str(section)
     if any(piece["code"] for piece in _PIECE.finditer(sections[0])):
         return str(sections[0])
@@ -110,8 +111,8 @@ def _section(number_format: str, number: decimal.Decimal) -> str:
     return str(sections[place if place < len(sections) else 0])
 
 
-def _holds(number: decimal.Decimal, comparison: str, limit: decimal.Decimal) -> bool:
-    return ("<" if number < limit else ">" if number > limit else "=") in comparison
+def _compared(number: decimal.Decimal, limit: decimal.Decimal) -> str:
+    return "<" if number < limit else ">" if number > limit else "="
 
 
 def _laid_out(digits: str, pieces: Sequence[re.Match[str]]) -> str:

@@ -7,18 +7,16 @@ edited is copied as it is.
 import copy
 import io
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from lxml import etree
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.styles.numbers import BUILTIN_FORMATS_REVERSE
-from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
+from openpyxl.utils import get_column_letter, range_boundaries
 
 from reflexion_tui.tables.excel_cells import escaped, typed
-from reflexion_tui.tables.excel_sheet import Sheet
+from reflexion_tui.tables.excel_sheet import Element, Sheet, numbered_cells
 
-Element = Any
 _STYLES, _WORKBOOK = "xl/styles.xml", "xl/workbook.xml"
 _KEEPS_SPACES = {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
 
@@ -32,15 +30,18 @@ class WorkbookEditor:
 
     def answer(self, sheet: Sheet, cells: Mapping[int, Mapping[str, str]]) -> None:
         """Sets each line's cells, by column. Columns that the sheet lacks go to the right of all else."""
-        added = [name for name in next(iter(cells.values())) if name not in sheet.columns]
+        names = list(next(iter(cells.values())))
+        added = [name for name in names if name not in sheet.columns]
         edge = max([len(sheet.columns), *(area.max_col for area in sheet.merged)])
         numbers = {
             name: number for number, name in (*enumerate(sheet.columns, 1), *enumerate(added, edge + 1))
         }
         root = self._open(sheet.part)
-        for line, row in _numbered_rows(root):
+        line = 0
+        for row in root.iterfind("{*}sheetData/{*}row"):
+            line = int(row.get("r", line + 1))
             if line == sheet.header_line:
-                last = _numbered_cells(row, line).get(len(sheet.columns))
+                last = numbered_cells(row).get(len(sheet.columns))
                 look = "0" if last is None else last.get("s", "0")
                 for name in added:
                     heading = _emptied_cell(row, line, numbers[name])
@@ -53,7 +54,7 @@ class WorkbookEditor:
             root.remove(size)  # it is optional, and readers that trust it would miss the new columns
         if edge == len(sheet.columns):
             self._widen_filters(sheet, added)
-        if any(name in sheet.columns for name in next(iter(cells.values()))) and _WORKBOOK in self._parts:
+        if added != names and _WORKBOOK in self._parts:
             for calculation in self._open(_WORKBOOK).iterfind("{*}calcPr"):
                 calculation.set("fullCalcOnLoad", "1")  # a formula may rest on a column that was filled
 
@@ -120,34 +121,18 @@ def _widen(area: Element, sheet: Sheet, by: int) -> bool:
     return True
 
 
-def _numbered_rows(sheet: Element) -> Iterator[tuple[int, Element]]:
-    line = 0
-    for row in sheet.iterfind("{*}sheetData/{*}row"):
-        line = int(row.get("r", line + 1))
-        yield line, row
-
-
-def _numbered_cells(row: Element, line: int) -> dict[int, Element]:
-    """A cell may leave its address unsaid, but not once others are put among them."""
-    cells, number = {}, 0
-    for cell in row.iterfind("{*}c"):
-        number = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else number + 1
-        cell.set("r", f"{get_column_letter(number)}{line}")
-        cells[number] = cell
-    return cells
-
-
 def _emptied_cell(row: Element, line: int, number: int) -> Element:
     """The cell at that place, with its style if it was there already."""
-    cells = _numbered_cells(row, line)
-    if number in cells:
-        del cells[number][:]
-        cells[number].attrib.pop("t", None)
-        return cells[number]
-    row.attrib.pop("spans", None)
-    row.insert(sum(other < number for other in cells), cell := _add(row, "c"))
-    cell.set("r", f"{get_column_letter(number)}{line}")
-    return cell
+    cells = numbered_cells(row)
+    if number not in cells:
+        row.attrib.pop("spans", None)
+        cells[number] = _add(row, "c")
+        row.insert(sum(other < number for other in cells), cells[number])
+    for place, cell in cells.items():
+        cell.set("r", f"{get_column_letter(place)}{line}")  # their order no longer tells their addresses
+    del cells[number][:]
+    cells[number].attrib.pop("t", None)
+    return cells[number]
 
 
 def _set_text(cell: Element, text: str) -> None:

@@ -2,26 +2,26 @@
 
 import itertools
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lxml import etree
+from openpyxl.utils import coordinate_to_tuple
 from openpyxl.worksheet.cell_range import CellRange
 
 from reflexion_tui.tables import header
 from reflexion_tui.tables.excel_cells import MOST_ROWS, Stored
 from reflexion_tui.tables.table import NameKey, column_names
 
+Element = Any
 _EMPTY = Stored(None)
 _LINES_OF_A_NOTE = 2
 
 
 class Sheet:
-    def __init__(self, worksheet: Any, archive: zipfile.ZipFile) -> None:
+    def __init__(self, worksheet: Any) -> None:
         self.title: str = worksheet.title
         self.part: str = worksheet._worksheet_path  # its XML file in the archive
-        self._archive = archive
         first_rows = itertools.islice(_cells(worksheet), header.FIRST_ROWS)
         self._first_rows = [[cell.text for cell in cells] for cells in first_rows]
         self.header_line = 0
@@ -43,38 +43,55 @@ class Sheet:
                 return True
         return False
 
-    def survey(self, values: Any, formulas: Any) -> None:
-        """Finds the table's extent, and its formulas."""
-        self.merged = [area for area in self._merged_areas() if area.max_row >= self.header_line]
+    def survey(self, archive: zipfile.ZipFile) -> None:
+        """Finds the table's extent, formulas and merged cells, which openpyxl does not tell as it streams."""
+        width, line = 0, 0
+        with archive.open(self.part) as xml:
+            for _, element in etree.iterparse(xml, tag=("{*}row", "{*}mergeCell"), resolve_entities=False):
+                if area := element.get("ref"):
+                    self.merged.append(CellRange(area))
+                elif (line := int(element.get("r", line + 1))) > self.header_line:
+                    width = max(width, self._survey_row(element, line))  # a column may have data and no name
+                element.clear()
+        self.merged = [area for area in self.merged if area.max_row >= self.header_line]
         self._take_in_subheadings()
-        width = header.filled_width(self.header)
-        for cells in self._below_header(formulas):
-            # A column may have data and no name.
-            width = max([width, *(number for number, cell in enumerate(cells, 1) if cell.value is not None)])
-            self.reserved |= {place for place, cell in enumerate(cells) if cell.data_type == "f"}
-        if self.reserved:
-            self._find_uncalculated(values, formulas)
+        width = max(width, header.filled_width(self.header))
         for area in self.merged:
             if area.max_row > self.header_line:
                 self.reserved |= set(range(area.min_col - 1, min(area.max_col, width)))
         self.header = (self.header + [""] * width)[:width]
         self.columns = column_names(self.header)
 
+    def _survey_row(self, row: Element, line: int) -> int:
+        """Returns its width."""
+        filled = {number: cell for number, cell in numbered_cells(row).items() if len(cell)}
+        for number, cell in filled.items():
+            if cell.find("{*}f") is not None:
+                self.reserved.add(number - 1)
+                if not cell.findtext("{*}v") and cell.get("t", "n") == "n":
+                    self.uncalculated.setdefault(number - 1, line)
+        return max(filled, default=0)
+
     def rows(self, worksheet: Any) -> Iterator[tuple[int, list[Stored]]]:
-        """Each with its line. A cell that is merged down several rows is in each of them."""
-        width, starting = len(self.header), defaultdict(list)
-        for area in self.merged:
-            if area.min_col <= width:
-                starting[area.min_row].append(area)
-        carried: dict[int, tuple[int, Stored]] = {}  # by place: the last line, and the value
-        for line, cells in enumerate(self._below_header(worksheet), self.header_line + 1):
+        """Each with its line. A merged cell holds for all that it covers, unless it is a heading."""
+        width = len(self.header)
+        waiting = sorted(
+            (area for area in self.merged if area.min_col <= width), key=lambda area: -area.min_row
+        )
+        open_areas: list[tuple[CellRange, Stored]] = []
+        for line, cells in itertools.islice(enumerate(_cells(worksheet), 1), self.header_line, MOST_ROWS):
             cells = cells[:width] + [_EMPTY] * (width - len(cells))
-            for area in starting.get(line, ()):
-                carried[area.min_col - 1] = area.max_row, cells[area.min_col - 1]
-            if any(cell.value is not None for cell in cells):
-                for place, (last_line, value) in carried.items():
-                    if line <= last_line:
+            while waiting and waiting[-1].min_row <= line:
+                area = waiting.pop()
+                open_areas.append((area, cells[area.min_col - 1]))
+            open_areas = [(area, value) for area, value in open_areas if line <= area.max_row]
+            filled = {place for place, cell in enumerate(cells) if cell.value is not None}
+            for area, value in open_areas:
+                first, *others = range(area.min_col - 1, min(area.max_col, width))
+                if filled - {first}:
+                    for place in (first, *(place for place in others if self.header[place])):
                         cells[place] = value
+            if filled:
                 yield line, cells
 
     def _take_in_subheadings(self) -> None:
@@ -86,23 +103,14 @@ class Sheet:
             self.header = [next(filter(str.strip, reversed(stack)), "") for stack in stacks]
             self.header_line = bottom
 
-    def _find_uncalculated(self, values: Any, formulas: Any) -> None:
-        pairs = zip(self._below_header(formulas), self._below_header(values), strict=True)
-        for line, (written, calculated) in enumerate(pairs, self.header_line + 1):
-            for place, (formula, result) in enumerate(zip(written, calculated, strict=True)):
-                if formula.data_type == "f" and result.value is None and result.data_type == "n":
-                    self.uncalculated.setdefault(place, line)
 
-    def _below_header(self, worksheet: Any) -> Iterator[list[Stored]]:
-        return itertools.islice(_cells(worksheet), self.header_line, MOST_ROWS)
-
-    def _merged_areas(self) -> Iterator[CellRange]:
-        """openpyxl leaves them out when it streams a sheet."""
-        with self._archive.open(self.part) as xml:
-            for _, element in etree.iterparse(xml, tag=("{*}row", "{*}mergeCell"), resolve_entities=False):
-                if area := element.get("ref"):
-                    yield CellRange(area)
-                element.clear()
+def numbered_cells(row: Element) -> dict[int, Element]:
+    """By column. A cell may leave its address unsaid."""
+    cells, number = {}, 0
+    for cell in row.iterfind("{*}c"):
+        number = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else number + 1
+        cells[number] = cell
+    return cells
 
 
 def _cells(worksheet: Any) -> Iterator[list[Stored]]:

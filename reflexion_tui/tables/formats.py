@@ -1,14 +1,14 @@
 """Choosing a table's reader and writer by the name of its file."""
 
+import gzip
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.files import Destination
+from reflexion_tui.files import MAX_FILE_MB, Destination, format_of, is_gzipped, reading, replacement
 from reflexion_tui.tables import delimited, header, json_rows
-from reflexion_tui.tables.streams import refuse_if_too_large, replacing
 from reflexion_tui.tables.table import NameKey, NoSuchColumn, Row, Table, distinct, loose_name
 
 _DELIMITED = (".csv", ".tsv", ".txt")
@@ -19,7 +19,10 @@ _EXCEL = ".xlsx"
 def open_table(path: Path, wanted: Sequence[str] = (), key: NameKey = loose_name) -> Table:
     """The header must hold the `wanted` columns, which also help to find it. `key` says how names match."""
     suffix = _suffix(path)
-    refuse_if_too_large(path)
+    with reading(path) as file:
+        file.seek(MAX_FILE_MB * 2**20)
+        if file.read(1):
+            raise BadInput(f"{path} is over the limit of {MAX_FILE_MB} MB; split it")
     table: Table
     if suffix == _EXCEL:
         from reflexion_tui.tables.excel import ExcelTable
@@ -75,23 +78,27 @@ def write_table(
     appended = iter(added)
     names = [name if name in blank else next(appended) for name in asked]
     answered = ((row, dict(zip(names, cells, strict=True))) for row, cells in rows)
-    with replacing(path, destination.refuse_if_taken) as file:
-        if source.is_at(path):
-            source.write_back(file, added, answered)
-        elif suffix == _EXCEL:
-            from reflexion_tui.tables import excel
+    if source.is_at(path):
+        pieces = source.with_answers(added, answered)
+    elif suffix == _EXCEL:
+        from reflexion_tui.tables import excel
 
-            excel.write(file, source, added, answered)
-        elif suffix in _JSON:
-            json_rows.write(file, source, answered, as_array=suffix == ".json")
+        pieces = excel.converted(source, added, answered)
+    elif suffix in _JSON:
+        pieces = json_rows.converted(source, answered, as_array=suffix == ".json")
+    else:
+        kept = source.separator if suffix == _suffix(source.path) else ""
+        pieces = delimited.converted(source, added, answered, kept or delimited.separator_for(path))
+    with replacement(path, destination.refuse_if_taken) as file:
+        if is_gzipped(path):
+            with gzip.GzipFile(path.name, "wb", fileobj=file) as packed:
+                packed.writelines(pieces)
         else:
-            kept = source.separator if suffix == _suffix(source.path) else ""
-            delimited.write(file, source, added, answered, kept or delimited.separator_for(path))
+            file.writelines(pieces)
     return names
 
 
 def _suffix(path: Path) -> str:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix not in (*_DELIMITED, *_JSON, _EXCEL):
+    if (suffix := format_of(path)) not in (*_DELIMITED, *_JSON, _EXCEL):
         raise BadInput(f"{path} is not a kind of table; use .csv, .tsv, .xlsx, .json or .jsonl")
     return suffix

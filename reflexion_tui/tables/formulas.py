@@ -9,7 +9,8 @@ _FORMULA = re.compile(r"(?!'[^\s']+'(?!\w))'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 _NEGATIVE_NUMBER = r"-(?:\d[\d,]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?%?"
 _SPACED_PHONE_NUMBER = r"\+\d+ [\d(][\d ()./-]*"  # no spreadsheet can calculate it
 _HARMLESS = re.compile(f"{_NEGATIVE_NUMBER}|{_SPACED_PHONE_NUMBER}")
-_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC|ERROR)!)")
+# A spreadsheet saves its errors in the user's language, and a number too wide for its column as `#####`.
+_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[¡¿]?[A-ZÀ-ÝА-Я][A-ZÀ-ÝА-Я/.0]+[!?]|#{4,})|Err:5\d\d")
 
 
 def never_a_formula(cell: str) -> str:
@@ -22,4 +23,4 @@ def unguarded(cell: str) -> str:
 
 
 def is_error(cell: str) -> bool:
-    return bool(_ERROR.fullmatch(cell))
+    return bool(_ERROR.fullmatch(cell.strip()))

@@ -2,24 +2,26 @@
 
 import io
 import json
+import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from reflexion_tui.core.errors import BadInput
+from reflexion_tui.tables.formulas import is_error
 from reflexion_tui.tables.header import holds
 from reflexion_tui.tables.json_scanner import Number, Placed, Scanner
-from reflexion_tui.tables.streams import encoding_of, reading_text, write_text
 from reflexion_tui.tables.table import AnsweredRows, NameKey, Row, Table, listed
+from reflexion_tui.tables.text_file import TextFile
 
 _Keys = tuple[str, ...]  # that lead from a wrapper to its rows
 
 
 class JsonTable(Table):
     def __init__(self, path: Path, wanted: Sequence[str], key: NameKey) -> None:
-        self._encoding, self.path = encoding_of(path), path
-        with reading_text(path, self._encoding) as file:
+        self._file, self.path = TextFile(path), path
+        with self._file.open() as file:
             whole = Scanner(file, path).lone_object()
         self._keys = _keys_of_rows(whole, wanted, key, path) if whole else ()
         names = dict.fromkeys(name for item in self._objects() for name in item.value)
@@ -33,15 +35,16 @@ class JsonTable(Table):
                 cells = [_shown(item.value.get(name)) for name in self.header]
             except RecursionError:
                 raise BadInput(f"{self.path} is nested too deeply") from None
-            yield Row(item.line, dict(zip(self.columns, cells, strict=True)), item.value)
+            row = Row(item.line, dict(zip(self.columns, cells, strict=True)), item.value)
+            self._refuse_errors(row, (column for column, cell in row.cells.items() if is_error(cell)))
+            yield row
 
-    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
-        write_text(file, self._edited(rows), self._encoding, self.path)
+    def with_answers(self, added: Sequence[str], rows: AnsweredRows) -> Iterable[bytes]:
+        return self._file.encoded(self._edited(rows))
 
     def _edited(self, rows: AnsweredRows) -> Iterator[str]:
-        """The file's text, in which only the new values differ."""
         reached = 0
-        with reading_text(self.path, self._encoding) as text:
+        with self._file.open() as text:
             for item, (_, new) in zip(self._objects(), rows, strict=True):
                 yield text.read(item.start - reached)
                 yield self._with_members(text.read(item.end - item.start), new)
@@ -53,22 +56,17 @@ class JsonTable(Table):
         scanner = Scanner(io.StringIO(source, newline=""), self.path)
         old = {name: scanner.value() for name in scanner.members()}
         # A code page may lack an answer's characters, but JSON can spell any in ASCII.
-        escapes = not self._encoding.name.startswith("utf")
-        spelled = {name: json.dumps(text, ensure_ascii=escapes) for name, text in new.items()}
+        spell = json.JSONEncoder(ensure_ascii=not self._file.encoding.startswith("utf")).encode
         indent = re.split(r"\S", source[1:], maxsplit=1)[0] or " "
         end = len(source[:-1].rstrip())
-        appended = [
-            f",{indent}{json.dumps(name, ensure_ascii=escapes)}: {text}"
-            for name, text in spelled.items()
-            if name not in old
-        ]
+        appended = (f",{indent}{spell(name)}: {spell(text)}" for name, text in new.items() if name not in old)
         source = source[:end] + "".join(appended) + source[end:]
         for name in sorted(old.keys() & new.keys(), key=lambda name: -old[name].start):
-            source = source[: old[name].start] + spelled[name] + source[old[name].end :]
+            source = source[: old[name].start] + spell(new[name]) + source[old[name].end :]
         return source
 
     def _objects(self) -> Iterator[Placed]:
-        with reading_text(self.path, self._encoding) as file:
+        with self._file.open() as file:
             for item in Scanner(file, self.path).items(self._keys):
                 if not isinstance(item.value, dict):
                     raise BadInput(f'{self.path}, line {item.line}: a row must be an object, like {{"a": 1}}')
@@ -107,14 +105,14 @@ def _lists_of_objects(wrapper: dict[str, Any]) -> Iterator[tuple[_Keys, list[str
 
 
 def _shown(value: object) -> str:
-    if value is None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas writes NaN for a blank
         return ""
-    return value if isinstance(value, str) else _as_json(value)
+    return str(value) if isinstance(value, str) else _as_json(value)
 
 
 def _as_json(value: object) -> str:
     if isinstance(value, Number):
-        return value.text
+        return value
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_as_json(name)}: {_as_json(each)}" for name, each in value.items()) + "}"
     if isinstance(value, list):
@@ -122,15 +120,11 @@ def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def write(file: IO[bytes], source: Table, rows: AnsweredRows, as_array: bool) -> None:
-    def encoded(row: Row, new: Mapping[str, str]) -> bytes:
-        values = row.stored if isinstance(source, JsonTable) and row.stored else row.cells
-        return _as_json({**values, **new}).encode(errors="backslashreplace")
-
-    objects = (encoded(row, new) for row, new in rows)
-    if as_array:
-        file.write(b"[")
-        file.writelines((b",\n  " if place else b"\n  ") + each for place, each in enumerate(objects))
-        file.write(b"\n]\n")
-    else:
-        file.writelines(each + b"\n" for each in objects)
+def converted(source: Table, rows: AnsweredRows, as_array: bool) -> Iterator[bytes]:
+    yield b"[" if as_array else b""
+    for place, (row, new) in enumerate(rows):
+        values = row.stored if isinstance(source, JsonTable) else row.cells
+        text = _as_json({**values, **new})
+        text = f"{',' if place else ''}\n  {text}" if as_array else f"{text}\n"
+        yield text.encode(errors="backslashreplace")
+    yield b"\n]\n" if as_array else b""

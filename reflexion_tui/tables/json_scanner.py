@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -15,11 +14,8 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _LONGEST_NUMBER_CUT = len("e+")  # what may trail a number that a block's end has cut
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(str):
     """A number as it was written, since a float would change `2.50` and round a long one."""
-
-    text: str
 
 
 class Placed(NamedTuple):

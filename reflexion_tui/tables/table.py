@@ -1,15 +1,15 @@
 """What every format of table has in common."""
 
+import difflib
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line, shorten
 
 NameKey = Callable[[str], str]  # gives two spellings of one column's name the same key
@@ -25,7 +25,7 @@ class Row:
     line: int  # where it starts
     cells: dict[str, str]  # one for every column
     # The values as the file has them, for writing them back to the same format.
-    stored: Mapping[str, object] | None = field(default=None, compare=False, repr=False)
+    stored: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     sheet: str = ""  # where several are read
 
     @property
@@ -39,9 +39,9 @@ AnsweredRows = Iterable[tuple[Row, Mapping[str, str]]]  # each row in order, wit
 class NoSuchColumn(BadInput):
     def __init__(self, path: Path, name: str, columns: Sequence[str], remark: str = "") -> None:
         self.columns = columns
-        shown = {shorten(one_line(column), 60).lower(): shorten(one_line(column), 60) for column in columns}
-        guess = nearest(name, shown).removeprefix("did you mean '").removesuffix("'?")
-        hint = f"did you mean '{shown[guess]}'? Its" if guess in shown else "its"
+        shown = {column.lower(): listed([column]) for column in columns}
+        close = difflib.get_close_matches(name.lower(), shown, n=1)
+        hint = f"did you mean '{shown[close[0]]}'? Its" if close else "its"
         advice = remark or f"{hint} columns are: {listed(columns)}"
         super().__init__(f"{path} has no column '{name}'; {advice}")
 
@@ -85,8 +85,8 @@ class Table(ABC):
         """Reads the file afresh, a row at a time. Empty rows and repeats of the header are left out."""
 
     @abstractmethod
-    def write_back(self, file: IO[bytes], added: Sequence[str], rows: AnsweredRows) -> None:
-        """Writes all that the table's file holds, with the new cells and the added columns."""
+    def with_answers(self, added: Sequence[str], rows: AnsweredRows) -> Iterable[bytes]:
+        """The table's own file, in which only the new cells and the added columns differ."""
 
     def _refuse_errors(self, row: Row, errors: Iterable[str]) -> None:
         """`errors` are the columns in which a spreadsheet failed to calculate this row's value."""
