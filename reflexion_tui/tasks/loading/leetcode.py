@@ -8,10 +8,10 @@ from typing import Any
 
 from reflexion_tui.tasks.code.python import is_self_contained
 from reflexion_tui.tasks.code.python_source import Stub
+from reflexion_tui.tasks.loading.records import Record
 from reflexion_tui.tasks.python_parsing import parse
 from reflexion_tui.tasks.syntax import PYTHON, bracket_balance, masked
 
-Record = dict[str, Any]
 _CONSTANTS = {"true": True, "rue": True, "false": False, "null": None}  # `rue` lost a letter upstream
 _METHOD = re.compile(r"class Solution:\s+def (?!__)(\w+)\(self,? ?(.*):\s*")
 _EXAMPLE = re.compile(

@@ -6,21 +6,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.schema import nearest, plain_keys
+from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.wording import normalise
+from reflexion_tui.files import format_of
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
-from reflexion_tui.tasks.loading import records
+from reflexion_tui.tasks.loading import questions, records
 from reflexion_tui.tasks.loading.public_sets import as_task_record
-from reflexion_tui.tasks.loading.questions import Record, is_question, question_record, without_metadata
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EXAMPLE = "example:"
 _READERS = {
     ".toml": records.from_toml,
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), records.from_json),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), records.from_table),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), questions.from_table),
     **dict.fromkeys((".tar", ".tgz", ".tw-pddl"), records.from_games),
 }
 
@@ -53,7 +53,7 @@ def _files(source: str) -> list[Path]:
     files = [
         file
         for file in sorted(path.iterdir())
-        if _format(file) in _READERS.keys() - {".txt"}
+        if format_of(file) in _READERS.keys() - {".txt"}
         and file.name not in ours
         and not file.name.startswith("~$")  # Excel keeps one beside a workbook that is open
     ]
@@ -62,12 +62,8 @@ def _files(source: str) -> list[Path]:
     return files
 
 
-def _format(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 def _load(path: Path) -> Iterator[JudgedTask]:
-    reader = records.from_games if path.is_dir() else _READERS.get(_format(path))
+    reader = records.from_games if path.is_dir() else _READERS.get(format_of(path))
     if not reader:
         raise BadInput(f"{path} is not a kind of task file; save it as .toml, .json, .jsonl, .csv or .xlsx")
     suite = one_line(Path(path.name.removesuffix(".gz")).stem)
@@ -77,7 +73,7 @@ def _load(path: Path) -> Iterator[JudgedTask]:
         if not isinstance(record, dict):
             raise BadInput(f"{where} is not a task: it must have keys, such as prompt")
         try:
-            record = _task_record(record, written_by_hand=reader is records.from_toml)
+            record = as_task_record(record, written_by_hand=reader is records.from_toml)
         except KeyError as error:
             raise BadInput(f"{where}: {error} is missing; add it") from None
         except (ValueError, TypeError, AttributeError, IndexError, SyntaxError, RecursionError) as error:
@@ -88,11 +84,3 @@ def _load(path: Path) -> Iterator[JudgedTask]:
         yield task
     if not places:
         raise BadInput(f"{path} holds no task")
-
-
-def _task_record(record: Record, written_by_hand: bool) -> Record:
-    """Beside a question an unknown key is metadata, unless it was typed by hand and is nearly a known one."""
-    record = {key: value for key, value in plain_keys(record).items() if value is not None}
-    if "answer" in record and is_question(record) and str(record.get("kind", "qa")).strip().lower() == "qa":
-        return question_record(without_metadata(record, keep_typos=written_by_hand))
-    return as_task_record(record)

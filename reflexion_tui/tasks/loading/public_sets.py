@@ -3,16 +3,16 @@
 import json
 import re
 import textwrap
-from typing import Any
 
+from reflexion_tui.core.schema import plain_keys
 from reflexion_tui.tasks.code.python_source import Stub, called_names, signature, split_check
 from reflexion_tui.tasks.code.task import PYTHON
 from reflexion_tui.tasks.loading.leetcode import is_leetcode, leetcode_record
-from reflexion_tui.tasks.loading.questions import is_question, question_record
+from reflexion_tui.tasks.loading.questions import is_question, question_record, without_metadata
+from reflexion_tui.tasks.loading.records import Record
 from reflexion_tui.tasks.python_parsing import Function, parse
 from reflexion_tui.tasks.syntax import syntax_named, top_level
 
-Record = dict[str, Any]
 _AGREES_WITH_REFERENCE = """\
 import copy, json, math
 exec({reference!r}, reference := {{}})
@@ -28,7 +28,11 @@ for arguments in json.loads({inputs!r}):
 """
 
 
-def as_task_record(record: Record) -> Record:
+def as_task_record(record: Record, written_by_hand: bool) -> Record:
+    """Beside a question an unknown key is metadata, unless it was typed by hand and is nearly a known one."""
+    record = {key: value for key, value in plain_keys(record).items() if value is not None}
+    if "answer" in record and is_question(record) and str(record.get("kind", "qa")).strip().lower() == "qa":
+        return question_record(without_metadata(record, keep_typos=written_by_hand))
     if "kind" in record:
         return record
     if "test_list" in record:
