@@ -143,6 +143,7 @@ def test_an_accent_far_into_a_file_decides_its_encoding(table, monkeypatch):
         ("t.csv", 'a,b\n1,"cut off\nhere', [], "line 2: a quote is never closed"),
         ("t.csv", "\n \n", [], "is empty"),
         ("t.csv", b"a\0b", [], "not a text file"),
+        ("t.csv", b"a,b\n" + "1,2".encode("utf-16-le"), [], "not a text file"),
         ("t.json", "[]", [], "is empty"),
         ("t.json", '[{"a": 1},\n{"a": 2}', [], "line 2: not valid JSON"),
         ("t.json", '[{"a": 1},\n2]', [], "line 2: a row must be an object"),

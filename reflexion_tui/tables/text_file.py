@@ -19,8 +19,8 @@ class TextFile:
         self.path = path
         with reading(path) as file:
             first = file.readline()
-            telling = itertools.islice(itertools.filterfalse(bytes.isascii, file), _TELLING_LINES)
-            self.encoding = encoding_of(b"".join([first, *telling]), path)
+            telling = (line for line in file if not line.isascii() or b"\0" in line)
+            self.encoding = encoding_of(b"".join([first, *itertools.islice(telling, _TELLING_LINES)]), path)
         is_marked = first[:4].decode(self.encoding, "ignore").startswith(BYTE_ORDER_MARK)
         self.mark = BYTE_ORDER_MARK if is_marked else ""
 
