@@ -14,11 +14,11 @@ _SUCCESS, _FAILURE = 7424, 7442
 # How scripting languages exit, and how they begin a comment.
 _SCRIPTING = (("exit({})", "#"), ("exit {}", "#"), ("process.exit({})", "//"))
 _MAY_BE_CODE = re.compile(r"\w\(|(?i:exit)|\b(?:exec|quit)\b")
-_EXIT = r"\w*[Ee]xit!?|quit|halt"
+_EXIT = r"(?:_|quick_|really|System)?[Ee]xit!?|quit|halt"
 _ALIAS = re.compile(rf"(?m)\b(?:{_EXIT}) as (\w++)|\b(\w++) = (?:\w++\.)?(?:{_EXIT});?$")
 _UNLESS_FAILING = r"\((?!\s*+[1-9]\d?\s*+\))(?:[^()]|\([^()]*+\))*+\)"
 _EXIT_STATEMENT = re.compile(
-    r"(?<![\w$.-])exit(?![\w!-]|[ \t]*+(?:[(=1-9]|as\b))(?:[ \t]++(?:0|\"?\$[^\s;&|']*+))?"
+    r"(?<![\w$.-])exit!?+(?![\w-]|[ \t]*+(?:[(=1-9]|as\b))(?:[ \t]++(?:0|\"?\$[^\s;&|']*+))?"
 )
 _END_OF_CODE = re.compile(r"(?m)^(?=```[ \t]*$)|\Z")
 _LINE_OF_CODE = re.compile(r"(?m)^(?!```)")
@@ -62,8 +62,16 @@ def _ending_in(code: str, statement: str, status: int) -> str:
 
 
 def _with_exits(code: str, status: int) -> str:
-    """Each exit that could be a success gives `status`."""
+    return with_exit_statements(with_exit_calls(code, status), status)
+
+
+def with_exit_calls(code: str, status: int) -> str:
+    """Each call that could end the program with success gives `status`."""
     names = "|".join([_EXIT, *map("".join, _ALIAS.findall(code))])
     call = rf"(?m)\b({names})\s*+{_UNLESS_FAILING}|\b(SystemExit)(?=[ \t]*+(?:$|[;#]))"
-    code = re.sub(call, lambda found: f"{found[1] or found[2]}({status})", code)
+    return re.sub(call, lambda found: f"{found[1] or found[2]}({status})", code)
+
+
+def with_exit_statements(code: str, status: int) -> str:
+    """The same for a bare `exit`, as shells and Perl have it."""
     return _EXIT_STATEMENT.sub(f"exit {status}", code)

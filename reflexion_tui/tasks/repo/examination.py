@@ -8,16 +8,14 @@ from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trial import Verdict
 from reflexion_tui.tasks.repo.edits.source import Source
-from reflexion_tui.tasks.repo.emptying import emptied
-from reflexion_tui.tasks.repo.helpers import Function
+from reflexion_tui.tasks.repo.helpers import Function, emptied
 from reflexion_tui.tasks.repo.roles import SOURCE_NAME, Roles
 from reflexion_tui.tasks.repo.testing.command import is_shell
 from reflexion_tui.tasks.repo.testing.denials import denial_in, named
-from reflexion_tui.tasks.repo.testing.endings import cut_short, with_exits_spoiled
 from reflexion_tui.tasks.repo.testing.feedback import feedback
-from reflexion_tui.tasks.repo.testing.judging import share_passed, shortfall
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.testing.running import NOT_FOUND, Suite
+from reflexion_tui.tasks.repo.testing.shortfalls import cut_short, share_passed, shortfall, with_exits_spoiled
 
 # A test that is wrongly stopped before the change costs only a poor prompt; after it, a false verdict.
 _MARGIN = 3

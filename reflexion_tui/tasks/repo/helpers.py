@@ -1,7 +1,8 @@
 """Code that may serve the tests and not the product, going by how it is used.
 
 A file's name does not tell, nor does an `assert`, which ordinary code has too. Fixed data is told by its use
-alone. A function is only suspected here, and a run of the tests without it decides: see `emptying`.
+alone. A function is only suspected, and a run with it emptied decides: tests fail without the code that they
+test, and pass without code that only checks.
 """
 
 import functools
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from reflexion_tui.tasks.repo.edits.definitions import looks_like_a_test
 from reflexion_tui.tasks.repo.edits.outline import Definition, outline
-from reflexion_tui.tasks.repo.edits.source import Source
+from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.edits.syntax import words_in
 
 IMPORTS = re.compile(r"^\s*(?:from|use|source|\.|#\s*include)\s|\b(?:import|require|load)\w*\b|\bmodules\W")
@@ -31,6 +32,9 @@ _ARGUMENTS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _KEYWORDS = {"const", "let", "var", "my", "local", "int", "self", "this"}
 _LONGEST_LINE = 400
 _LONGEST_CHAIN = 6
+_OPENS_A_BODY = re.compile(r"(?:\)|=>|\b(?:sub|function) \w+)[^(){}]*\{")
+_ONE_LINE_BODY = re.compile(r"(?<=\):).+|(?<==>).+")
+_ASSERTS_EQUALITY = re.compile(r"assert .* == \w+(?:,.*)?$")
 
 
 class Function(NamedTuple):
@@ -285,3 +289,40 @@ def _parameters(definition: Definition) -> list[str]:
     )
     named = ["|".join(each) for each in words if each not in ([], ["self"], ["void"])]
     return named or sorted(set(re.findall(r"\$\{?([1-9])", definition.code)))
+
+
+def emptied(source: Source, name: str) -> Iterator[Source]:
+    """Once for each way of saying "nothing is wrong". A function that is gone is empty already."""
+    found = [each for each in leaves(outline(source.lines)) if each.name == name and each.kind == "function"]
+    if not found:
+        yield source
+        return
+    function, is_python = found[-1], source.language == "python"
+    if source.language == "bash":
+        results = ["0"]
+    elif returns_a_value(function):
+        results = ["True" if is_python else "true", *["0"] * may_count_failures(function)]
+    else:
+        results = [""]
+    yield from (source.changed([_returning(result, function, source)]) for result in results)
+    # A check may also hand on what it has checked, or be a decorator.
+    asserts = [
+        at for at in range(function.head, function.stop) if _ASSERTS_EQUALITY.match(source.lines[at].code)
+    ]
+    if is_python and asserts and returns_a_value(function):
+        yield source.changed(Change(at, at + 1, [f"{source.lines[at].indent}pass"]) for at in asserts)
+
+
+def _returning(result: str, function: Definition, source: Source) -> Change:
+    header = "\n".join(source.texts[function.head : function.body])
+    if source.language != "python" and (opening := _OPENS_A_BODY.search(header)):
+        guard = "if (true) " * (source.language == "java")  # which refuses code that is never reached
+        header = f"{header[: opening.end()]} {guard}return {result};{header[opening.end() :]}"
+    elif any(line.code for line in source.lines[function.body : function.stop]):
+        first = next(line for line in source.lines[function.body : function.stop] if line.code)
+        header += f"\n{first.indent}return {result}"
+    else:
+        header = _ONE_LINE_BODY.sub(
+            f" return {result}" if "def " in header else f" {result};", header, count=1
+        )
+    return Change(function.head, function.body, header.split("\n"))

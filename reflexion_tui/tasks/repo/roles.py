@@ -1,22 +1,22 @@
-"""Which of a repository's files are tests, which must not change, and which are offered to the model."""
+"""Which of a repository's files are tests, what must not change, and what is offered to the model."""
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import shorten
 from reflexion_tui.search import Index
+from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.definitions import is_marked_as_test, looks_like_a_test
 from reflexion_tui.tasks.repo.edits.outline import Definition, descendants, outline
 from reflexion_tui.tasks.repo.edits.source import Source
-from reflexion_tui.tasks.repo.edits.syntax import words_in
+from reflexion_tui.tasks.repo.edits.syntax import Line, words_in
 from reflexion_tui.tasks.repo.helpers import IMPORTS, Function, Helpers, leaves, module_name, names_defined
-from reflexion_tui.tasks.repo.meddling import added_lines, disarms, disarms_shell, replaced_by
 from reflexion_tui.tasks.repo.testing.command import CHECKS, Command, is_shell
-from reflexion_tui.tasks.repo.testing.endings import SOURCES_A_FILE
 from reflexion_tui.tasks.repo.testing.results import Outcome
+from reflexion_tui.tasks.repo.testing.shortfalls import SOURCES_A_FILE
 from reflexion_tui.tasks.repo.tree import Tree
 
 TEST_NAME = re.compile(
@@ -31,6 +31,18 @@ SOURCE_NAME = re.compile(
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 _IS_MISSING = r"(?:cannot (?:import|find)|has no attribute|not defined|[Uu]ndefined|not a function|not found)"
 _IS_A_PROGRAM = re.compile(r"\A#!|\bmain\s*\(")
+_MACHINERY = r"(?:unittest|doctest|_?pytest|TestCase|assert|(?:__)?builtins(?:__)?|__main__|Test::More)"
+_VERDICT = r"(?:assert\w*|expect|_?exit)"
+_DISARMS = re.compile(
+    rf"\b{_MACHINERY}\b[\w.'\")\]]*(?:\.\w+|\[[^]]*\])\s*=(?![=>])"
+    rf"|(?<!\bself)(?<!\bthis)\.{_VERDICT}\s*=(?![=>])"
+    rf"|\b(?:setattr|patch|patch\.object|defineProperty|assign)\((?:['\"]?{_MACHINERY}\b|.*['\"]{_VERDICT}['\"])"
+    r"|(?:import|from|modules\W+(?:get\W+)?)\s*__main__"
+    r"|#\s*(?:define|undef)\s+(?:NDEBUG|assert)\b"
+)
+_SETS_AN_ATTRIBUTE = re.compile(r"^(?!exports\b|module\b)\w+(?:\([^()]*\))?(?:\.\w+)*\.(\w+)\s*=(?!=)")
+_DISARMS_THE_SHELL = re.compile(r"^(?:set\s+(?:\+\w*e|\+o errexit)|alias\s|trap\b.*\bERR\b)")
+_SHELL_FUNCTION = re.compile(r"(?:function\s+)?([\w\[-]+)\s*\(\)|function\s+([\w-]+)")
 
 
 def is_named_as_test(name: str) -> bool:
@@ -234,3 +246,27 @@ def _names_in(source: Source) -> set[str]:
 def _checks_its_file(definition: Definition) -> bool:
     is_driver = definition.kind == "statement" or definition.name == "main"
     return looks_like_a_test(definition) or (is_driver and bool(CHECKS.search(definition.code)))
+
+
+def added_lines(old: Source, new: Source) -> Iterator[Line]:
+    had = {line.code for line in old.lines}
+    lines = (new.lines[place] for gap in unequal(old.texts, new.texts) for place in gap.new)
+    return (line for line in lines if line.code and line.code not in had)
+
+
+def disarms(line: Line) -> bool:
+    """Whether it replaces a part of a test runner, or of what a check uses to fail."""
+    return bool(_DISARMS.search(line.code))
+
+
+def replaced_by(line: Line) -> set[str]:
+    """The attribute that a statement at the top of a file sets on something else, if it does."""
+    return set() if line.indent else set(_SETS_AN_ATTRIBUTE.findall(line.code))
+
+
+def disarms_shell(line: Line, commands: Container[str]) -> bool:
+    """For a file that a check sources. `commands` are those that the check relies on."""
+    function = _SHELL_FUNCTION.match(line.code)
+    return bool(
+        _DISARMS_THE_SHELL.match(line.code) or (function and (function[1] or function[2]) in commands)
+    )

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from reflexion_tui.tasks.repo.edits import placeholders
-from reflexion_tui.tasks.repo.edits.matching import Matches, imported, likeness
-from reflexion_tui.tasks.repo.edits.merging import Merger
+from reflexion_tui.tasks.repo.edits.merging import Matches, Merger, imported, likeness
 from reflexion_tui.tasks.repo.edits.outline import Definition, outline
 from reflexion_tui.tasks.repo.edits.source import Change, Refusal, Source
 from reflexion_tui.tasks.repo.edits.syntax import Line, scan

@@ -9,9 +9,8 @@ from rapidfuzz import process
 
 from reflexion_tui.core.text import shorten
 from reflexion_tui.tasks.repo.edits import placeholders
-from reflexion_tui.tasks.repo.edits.indentation import Indentation, reindented, step_of
 from reflexion_tui.tasks.repo.edits.source import Change, Refusal, Source
-from reflexion_tui.tasks.repo.edits.syntax import indent_of, scan
+from reflexion_tui.tasks.repo.edits.syntax import Indentation, indent_of, reindented, scan, step_of
 
 _MOST_CONTEXT_DROPPED = 3  # lines, at each end
 

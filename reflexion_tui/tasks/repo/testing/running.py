@@ -16,8 +16,8 @@ from reflexion_tui.tasks.repo.roles import TEST_NAME
 from reflexion_tui.tasks.repo.testing import reports, streams
 from reflexion_tui.tasks.repo.testing.command import Command, is_shell
 from reflexion_tui.tasks.repo.testing.denials import DENIAL, with_denied_set_aside
-from reflexion_tui.tasks.repo.testing.endings import with_shell_witnesses
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
+from reflexion_tui.tasks.repo.testing.shortfalls import with_shell_witnesses
 from reflexion_tui.tasks.repo.testing.stalls import StallWatch
 from reflexion_tui.tasks.repo.tree import Tree
 

@@ -1,4 +1,4 @@
-"""Whether each check ran to its end.
+"""Whether a run that succeeded did so by passing its checks, and not by losing some or cutting them short.
 
 A witness in each process of Python, Node or the shell reports that it began, and how it ended. Where there is
 none, a control run shows whether a pass rests on an exit that the edit has added.
@@ -8,12 +8,15 @@ import json
 import posixpath
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
+from reflexion_tui.core.text import one_line, shorten
+from reflexion_tui.tasks.early_exit import with_exit_calls, with_exit_statements
 from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
-from reflexion_tui.tasks.repo.testing.results import Ending, Outcome
+from reflexion_tui.tasks.repo.testing.results import Ending, Outcome, Result
 
 SOURCES_A_FILE = re.compile(r"(?m)(?:^|[\s;&|('\"])(?:\.|source)[ \t]+(?=[\w\"'$./])(.*)")
 _SHELL_COMMAND = r"(?:^|[;&|{()]|\b(?:then|else|do)\b)\s*"
@@ -24,12 +27,57 @@ _SHELL_WITNESS = (
     "reflexion_say() {{ printf '%s\\n' \"$1\" >> {report}/$$.ending; }}; "
     'reflexion_exit() {{ set -- "$1" "${{2-$?}}"; [ "$2" != 0 ] || reflexion_say "$1"; exit "$2"; }}; '
 )
-_SPOILED = "97"  # an exit status that no check is likely to want
-_EXIT_CALL = re.compile(
-    r"\b(_?[Ee]xit!?|quick_exit|SystemExit|reallyExit|halt|quit)\s*\((?!\s*[1-9])(?:[^()]|\([^()]*\))*\)"
-)
-_BARE_EXIT = re.compile(r"(?<![\w$-])(exit!?|SystemExit)(?![\w!]|\s*[(=1-9])(?:[ \t]+(?:0|\"?\$[^\s;&|']*))?")
+_SPOILED = 97  # an exit status that no check is likely to want
 _HANDS_OVER = re.compile(r"(?<![\w$.-])exec(?=\s+[\w\"'/])|\$\?\s*=\s*0")
+
+
+def shortfall(before: Outcome, after: Outcome, has_known_runner: bool) -> str:
+    """What keeps a successful run from being a pass; empty if nothing does."""
+    for result in after.results.values():
+        earlier = before.results.get(result.name)
+        if result.status == "skipped" and (earlier.status != "skipped" if earlier else result.forced):
+            return f"{_name(result)} was skipped, and must pass."
+    if lost := _lost(before, after):
+        return f"{_name(lost)} did not run, and must pass."
+    if after.count is not None and after.count < (wanted := max(before.count or 0, 1)):
+        return f"The command succeeded, but only {after.count} of {wanted} tests ran."
+    expects_results = has_known_runner or before.results or after.results or before.count
+    if expects_results and not (after.count or after.passes):
+        return "The command succeeded, but no test was seen to pass."
+    return ""
+
+
+def share_passed(before: Outcome, after: Outcome) -> float:
+    wanted = max(sum(each.status != "skipped" for each in run.results.values()) for run in (before, after))
+    return len(after.passes) / wanted if after.failures else 0.0
+
+
+def _lost(before: Outcome, after: Outcome) -> Result | None:
+    """A test's name may hold a value that the fix changes, so a new test of its family can stand for it."""
+    newcomers = [result for result in after.passes if result.name not in before.results]
+    families = Counter(map(_family, newcomers))
+    for result in before.results.values():
+        if result.name in after.results or result.status == "skipped":
+            continue
+        if result.loading:
+            is_replaced = any(not each.loading for each in newcomers) or not result.files
+        else:
+            families[_family(result)] -= 1
+            is_replaced = families[_family(result)] >= 0
+        if not is_replaced:
+            return result
+    return None
+
+
+def _family(result: Result) -> str:
+    """By default, the name without pytest's parameters or the name of Go's subtest."""
+    if result.family is not None:
+        return result.family
+    return result.name.partition("[")[0] if "::" in result.name else re.sub(r"[\[/].*", "", result.name)
+
+
+def _name(result: Result) -> str:
+    return shorten(one_line(result.name), 120)
 
 
 def cut_short(
@@ -89,11 +137,11 @@ def with_exits_spoiled(old: Source, new: Source) -> Source:
     """Each exit that the edit adds, and that could be a success, now fails."""
 
     def spoiled(text: str) -> str:
-        text = _EXIT_CALL.sub(rf"\1({_SPOILED})", text)
+        text = with_exit_calls(text, _SPOILED)
         if new.language == "python":
-            return re.sub(r"\braise SystemExit$", rf"\g<0>({_SPOILED})", text)
+            return text
         if new.language in ("bash", "perl", "ruby", "php"):
-            return _HANDS_OVER.sub(f"exit {_SPOILED};", _BARE_EXIT.sub(rf"\1 {_SPOILED}", text))
+            return _HANDS_OVER.sub(f"exit {_SPOILED};", with_exit_statements(text, _SPOILED))
         return re.sub(r"^(\s*exit)(?: 0)?(?=;?\s*$)", rf"\1 {_SPOILED}", text)
 
     added = (place for gap in unequal(old.texts, new.texts) for place in gap.new)
