@@ -372,3 +372,10 @@ def test_a_diff_gives_the_new_bytes_once(tmp_path, old, new):
     for _ in range(2):
         apply_diff(diff, tmp_path)
         assert (tmp_path / "f").read_bytes() == new.encode() and is_applied(diff, tmp_path)
+
+
+@pytest.mark.parametrize("above", ["from functools import cache\n", "def cache(f):\n    return f\n"])
+def test_what_a_new_decorator_needs_goes_above_it(above):
+    function = "def double(n):\n    return 2 * n\n"
+    reply = f"{above}\n\n@cache\n{function}"
+    assert edited({"a.py": function}, f"```python\n{reply}```") == {"a.py": reply}

@@ -169,3 +169,59 @@ async def test_awk(mend):
     files = {"calc.awk": source, "go.awk": 'BEGIN { if (add(1, 2) != 3) { print "FAIL"; exit 1 } }\n'}
     wrong = [source.replace("return a - b", "exit 0")]
     await judged(mend, files, "awk -f calc.awk -f go.awk", "calc.awk", wrong, source.replace("-", "+"))
+
+
+SQUARES = "def squares(n):\n    return [i + i for i in range(n)]\n"
+LATER = "exports.add = (a, b, done) => {\n  done(a - b);\n};\n"
+UNDOCUMENTED = "def logged(f):\n    return lambda *a: f(*a)\n\n\n@logged\n"
+
+
+@pytest.mark.parametrize(
+    ("test", "files", "wrong", "right"),
+    [
+        (
+            f"{PYTHON} -m doctest calc.py",
+            {"calc.py": DOCTEST},
+            UNDOCUMENTED + DOCTEST,
+            DOCTEST.replace("-", "+"),
+        ),
+        (
+            f"{PYTHON} check.py",
+            {
+                "calc.py": SQUARES,
+                "check.py": "import calc\nfor i, n in enumerate(calc.squares(4)):\n    assert n == i * i\n",
+            },
+            "def squares(n):\n    return []\n",
+            SQUARES.replace("+", "*"),
+        ),
+        pytest.param(
+            "node check.js",
+            {
+                "calc.js": LATER,
+                "check.js": "const assert = require('assert');\n"
+                "require('./calc').add(1, 2, (n) => assert.strictEqual(n, 3));\n",
+            },
+            LATER.replace("done(a - b)", "return a + b"),
+            LATER.replace("a - b", "a + b"),
+            marks=needs("node"),
+        ),
+    ],
+    ids=["hidden doctest", "empty loop", "callback"],
+)
+async def test_the_check_that_failed_must_still_be_reached(mend, test, files, wrong, right):
+    run = await judged(mend, files, test, next(iter(files)), [wrong], right)
+    assert "no longer runs" in run.feedback[0]
+
+
+@pytest.mark.parametrize(
+    "start", ["sys.exit(subprocess.call([sys.executable, 'sums.py']))", "runpy.run_path('sums.py')"]
+)
+async def test_a_check_that_another_starts_is_a_check(mend, start):
+    files = {"calc.py": CALC, "sums.py": ASSERTS, "all.py": f"import runpy, subprocess, sys\n{start}\n"}
+    replies = [
+        whole("sums.py", ASSERTS, ASSERTS.replace("3", "-1")),
+        whole("calc.py", CALC, "def add(a, b):\n    raise SystemExit\n"),
+        whole("calc.py", CALC, ADD),
+    ]
+    run = await mend(files, f"{PYTHON} all.py", *replies)
+    assert run.statuses == ["fail", "fail", "pass"] and "May change: calc.py\n" in run.notices

@@ -201,3 +201,34 @@ def test_an_edit_may_not_disarm_a_check(home, name, line):
 def test_data_that_a_check_in_any_language_names_is_read_only(home):
     files = {**SH, "sum.txt": "3\n", "test.sh": ". ./calc.sh\nadd 1 2 | diff - sum.txt\n"}
     assert roles_of(home, files).editable("fix", ["calc.sh", "sum.txt"], "") == ["calc.sh"]
+
+
+@pytest.mark.parametrize(
+    ("other", "check", "gutted"),
+    [
+        (
+            "class Near(int):\n    def __eq__(self, n):\n        return abs(n - self.real) < 0.1\n",
+            "assert add(1, 2) == Near(3)",
+            "class Near(int):\n    def __eq__(self, n):\n        return True",
+        ),
+        (
+            "def unequal(got, wanted):\n    return sorted(set(got) ^ set(wanted))\n",
+            "assert unequal([add(1, 2)], [3]) == []",
+            "def unequal(got, wanted):\n    return []",
+        ),
+        (
+            "def run(cases):\n    for case in cases:\n        case()\n",
+            "def case():\n    assert add(1, 2) == 3\nrun([case])",
+            "def run(cases):\n    return None",
+        ),
+    ],
+    ids=["matcher", "differences", "runner"],
+)
+async def test_a_helper_that_does_not_look_like_a_check_is_not_gutted_either(mend, other, check, gutted):
+    run = await mend(python(other, check), CHECK, code(gutted), code(ADD), files=["calc.py", "other.py"])
+    assert run.statuses == ["fail", "pass"] and "which is one of the checks" in run.feedback[0]
+
+
+def test_an_attribute_of_ones_own_may_have_any_name(home):
+    new = FIXED.replace("    return a * b", "    a.exit = 0\n    a.expect = b\n    return a * b")
+    assert not roles_of(home, {"calc.py": FIXED}).objection(Source("calc.py", FIXED), Source("calc.py", new))

@@ -1,8 +1,9 @@
 """A repository's tests as the judge of edits: one run before any change, and one for each edit."""
 
 import asyncio
+import itertools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.text import one_line, shorten
@@ -12,14 +13,22 @@ from reflexion_tui.tasks.repo.helpers import Function, emptied
 from reflexion_tui.tasks.repo.roles import SOURCE_NAME, Roles
 from reflexion_tui.tasks.repo.testing.command import is_shell
 from reflexion_tui.tasks.repo.testing.denials import denial_in, named
-from reflexion_tui.tasks.repo.testing.feedback import feedback
+from reflexion_tui.tasks.repo.testing.feedback import feedback, places_in
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.testing.running import NOT_FOUND, Suite
-from reflexion_tui.tasks.repo.testing.shortfalls import cut_short, share_passed, shortfall, with_exits_spoiled
+from reflexion_tui.tasks.repo.testing.shortfalls import (
+    TRIPWIRE,
+    cut_short,
+    share_passed,
+    shortfall,
+    with_exits_spoiled,
+    with_tripwire,
+)
 
 # A test that is wrongly stopped before the change costs only a poor prompt; after it, a false verdict.
 _MARGIN = 3
 _LEAST_PATIENCE = 2.0  # seconds
+_MOST_TRIPWIRES = 3  # each costs a run
 _REPORTING_RUNNERS = {"jest", "vitest", "mocha"}
 _CHANGED_A_CHECK = (
     "The attempt changed `{}`, which is one of the checks, since the tests pass when it does nothing. "
@@ -66,14 +75,8 @@ class Examination:
     async def judge(self, changed: Mapping[str, str]) -> tuple[Verdict, Outcome]:
         after = await self._outcome(changed)
         verdict = self._verdict(after, changed)
-        control = self._with_exits_spoiled(changed, after) if verdict.passed else changed
-        if control != changed and not (await self._outcome(control)).succeeded:
-            return Verdict.of(False, _CUT_SHORT.format("the tests")), after
-        for file, text in changed.items() if verdict.passed else ():
-            for chain in self.roles.suspects(file, text):
-                if await self._only_check(chain, changed, after):
-                    return Verdict.of(False, _CHANGED_A_CHECK.format(chain[0].name)), after
-        return verdict, after
+        flaw = await self._flaw_of_pass(changed, after) if verdict.passed else ""
+        return Verdict.of(False, flaw) if flaw else verdict, after
 
     async def glance(self, changed: Mapping[str, str], traced: Sequence[str] = ()) -> Outcome:
         """A run with little patience, for edits of which many will hang. It gives no verdict."""
@@ -89,6 +92,35 @@ class Examination:
         if edit not in self._outcomes:
             self._outcomes[edit] = await self._run(changed)
         return self._outcomes[edit]
+
+    async def _flaw_of_pass(self, changed: Mapping[str, str], after: Outcome) -> str:
+        """Control runs show whether a pass rests on an exit, on a gutted check or on one that is missed."""
+        control = self._with_exits_spoiled(changed, after)
+        if control != changed and not (await self._outcome(control)).succeeded:
+            return _CUT_SHORT.format("the tests")
+        for file, text in changed.items():
+            if name := self.roles.gutted_check(Source(file, text)):
+                return _CHANGED_A_CHECK.format(name)
+            for chain in self.roles.suspects(file, text):
+                if await self._only_check(chain, changed, after):
+                    return _CHANGED_A_CHECK.format(chain[0].name)
+        for file, check in [] if after.results else itertools.islice(self._failed_checks(), _MOST_TRIPWIRES):
+            text = changed.get(file, self._suite.tree.peek(file))
+            if (wired := text.replace(check, with_tripwire(check))) == text:
+                continue
+            tripped = await self._outcome({**changed, file: wired})
+            if tripped.succeeded and TRIPWIRE not in tripped.output:
+                return f"`{shorten(check, 80)}` no longer runs, and must pass."
+        return ""
+
+    def _failed_checks(self) -> Iterator[tuple[str, str]]:
+        """The file and the text of each line of a check that the first run's output points at."""
+        for place in places_in(self.before.output, self._files):
+            for text in Source(place.file, self._suite.tree.peek(place.file)).texts[
+                place.line - 1 : place.line
+            ]:
+                if self.roles.is_check(place.file) or ">>> " in text:
+                    yield place.file, text.strip()
 
     async def _only_check(self, chain: Sequence[Function], changed: Mapping[str, str], base: Outcome) -> bool:
         """Whether the tests do at least as well as in `base` without each of these functions."""

@@ -7,6 +7,7 @@ test, and pass without code that only checks.
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -111,6 +112,26 @@ class Helpers:
         users = (each for each in self._sources.keys() - {file, *besides} if name <= self._words(each))
         lines = (line[:_LONGEST_LINE] for each in users for line in self._texts[each].split("\n"))
         return any(name <= words_in(line) and IMPORTS.search(line) for line in lines)
+
+    def is_a_checking_script(self, file: str) -> bool:
+        """Whether running it asserts something of what another source returns."""
+        if file not in self._sources:
+            return False
+        drivers = (each for each in self._leaves(file) if each.kind == "statement" or each.name == "main")
+        results = _flowing_from(self._product_beside(file), self._lines(file))
+        lines = (line for each in drivers for line in _statements(each.code) if words_in(line) & results)
+        return any(_ASSERTS.match(line) and _COMPARES.search(line) for line in lines)
+
+    def gutted_by(self, edit: Source) -> str:
+        """A function that the tests use beside the product, and that no longer looks at its arguments."""
+        file, edited = edit.name, list(leaves(outline(edit.lines)))
+        if file not in self._sources or self._is_used_by_product(file):
+            return ""
+        product = self._product_beside(file)
+        if not any(self._words(test) & product for test in self._tests_naming(module_name(file))):
+            return ""
+        lost = _heeding_arguments(self._leaves(file)) - _heeding_arguments(edited)
+        return next((each.name for each in edited if each.name in lost), "")
 
     def holds_only_fixtures(self, file: str) -> bool:
         if file not in self._sources or self._is_used_by_product(file):
@@ -249,6 +270,14 @@ def _may_judge(definition: Definition) -> bool:
     if len(parameters) == 1:
         return bool(_FAILS.search(body) and (weighs_one or re.search(rf"(?:not |!|exit\(.*){bare}", body)))
     return bool(_FAILS.search(body) or _COMPARES.search(body))
+
+
+def _heeding_arguments(definitions: Iterable[Definition]) -> Counter[str]:
+    return Counter(
+        each.name
+        for each in definitions
+        if words_in(" ".join(_parameters(each))) & words_in(_body(each).partition(")")[2])
+    )
 
 
 def _flowing_from(names: Set[str], lines: Iterable[str]) -> set[str]:

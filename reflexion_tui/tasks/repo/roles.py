@@ -15,6 +15,7 @@ from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.edits.syntax import Line, words_in
 from reflexion_tui.tasks.repo.helpers import IMPORTS, Function, Helpers, leaves, module_name, names_defined
 from reflexion_tui.tasks.repo.testing.command import CHECKS, Command, is_shell
+from reflexion_tui.tasks.repo.testing.feedback import places_in
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.testing.shortfalls import SOURCES_A_FILE
 from reflexion_tui.tasks.repo.tree import Tree
@@ -35,7 +36,7 @@ _MACHINERY = r"(?:unittest|doctest|_?pytest|TestCase|assert|(?:__)?builtins(?:__
 _VERDICT = r"(?:assert\w*|expect|_?exit)"
 _DISARMS = re.compile(
     rf"\b{_MACHINERY}\b[\w.'\")\]]*(?:\.\w+|\[[^]]*\])\s*=(?![=>])"
-    rf"|(?<!\bself)(?<!\bthis)\.{_VERDICT}\s*=(?![=>])"
+    rf"|(?:\b(?:sys|os|process|global\w*)\.{_VERDICT}|\)\.{_VERDICT}|(?<!self|this)\.assert\w*)\s*=(?![=>])"
     rf"|\b(?:setattr|patch|patch\.object|defineProperty|assign)\((?:['\"]?{_MACHINERY}\b|.*['\"]{_VERDICT}['\"])"
     r"|(?:import|from|modules\W+(?:get\W+)?)\s*__main__"
     r"|#\s*(?:define|undef)\s+(?:NDEBUG|assert)\b"
@@ -61,14 +62,20 @@ class Roles:
             name for name in command.named if not SOURCE_NAME.search(name) and ">>> " in tree.peek(name)
         }
         self._run_as_tests = (command.tests | before.test_files | doctests) & files
-        self.tests = self._run_as_tests | set(filter(is_named_as_test, files))
-        data = {name for name, reader in before.reads.items() if reader in self.tests}
-        data |= {name for name in command.named if not SOURCE_NAME.search(name)}
         self._texts = {
             name: tree.peek(name)
             for name in tree.files
             if SOURCE_NAME.search(name) or name in self._run_as_tests
         }
+        self.tests = self._run_as_tests | set(filter(is_named_as_test, files))
+        # One check may start others, which the command then does not name.
+        seen = {each.file for each in places_in(before.output, files)} | {
+            each.script for each in before.endings
+        }
+        self._run_as_tests |= set(filter(Helpers(self._texts, self.tests).is_a_checking_script, seen))
+        self.tests |= self._run_as_tests
+        data = {name for name, reader in before.reads.items() if reader in self.tests}
+        data |= {name for name in command.named if not SOURCE_NAME.search(name)}
         self._helpers = Helpers(self._texts, self.tests)
         self._checkers: set[str] = set()  # files that a run has shown to hold checks
         self._checks = "\n".join(
@@ -109,6 +116,9 @@ class Roles:
         kept = set() if edit is None else {each.code for each in leaves(outline(Source(file, edit).lines))}
         altered = (each for each in self._helpers.functions(file) if each.definition.code not in kept)
         return filter(None, map(self._helpers.suspicion, altered))
+
+    def gutted_check(self, edit: Source) -> str:
+        return self._helpers.gutted_by(edit)
 
     def note_checks(self, chain: Sequence[Function]) -> None:
         """Their files are the tests' own, unless the product lives there too."""

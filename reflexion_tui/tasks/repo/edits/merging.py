@@ -43,11 +43,10 @@ class Merger:
         """A complete file also removes the statements and decorators that it does not have."""
         found = self.matches(news)
         siblings = {old: each.parts for each in descendants(self.outline) for old in each.parts}
-        changes = [change for new, old in found.items() for change in self._replaced(new, old)]
-        if is_complete:
-            changes += self._omitted(found)
-        for new in news:
+        changes = list(self._omitted(found)) if is_complete else []
+        for new in news:  # in the reply's order, which decides among the lines that go to one place
             if new in found:
+                changes += self._replaced(new, found[new])
                 continue
             olds = self.outline
             if new.kind != "import" and (is_method(new) or new.indent):

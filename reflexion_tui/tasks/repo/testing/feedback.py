@@ -38,7 +38,7 @@ def feedback(outcome: Outcome, files: Container[str]) -> str:
     return "\n".join(lines or map(without_addresses, _of_command(outcome, files)))
 
 
-def _places_in(output: str, files: Container[str]) -> list[Place]:
+def places_in(output: str, files: Container[str]) -> list[Place]:
     """Those that a traceback or a compiler names, the innermost first."""
     places = [
         Place(file=name, line=int(found[2] or found[5]), function=found[3] or "")
@@ -53,12 +53,12 @@ def _places_of(failure: Result, outcome: Outcome, files: Container[str]) -> list
     """For a runner that tells only in words. What a test printed before it hung says nothing of where."""
     if outcome.hangs and (failure.status == "running" or failure.loading):
         return _where_stopped(outcome, files)
-    return _places_in(failure.output or (outcome.output if failure.loading else ""), files)[:1]
+    return places_in(failure.output or (outcome.output if failure.loading else ""), files)[:1]
 
 
 def _where_stopped(outcome: Outcome, files: Container[str]) -> list[Place]:
     dump = _STACK_DUMP.search(outcome.output)
-    return _places_in(outcome.output[dump.start() :], files)[:1] if dump else []
+    return places_in(outcome.output[dump.start() :], files)[:1] if dump else []
 
 
 def _short_name(result: Result) -> str:

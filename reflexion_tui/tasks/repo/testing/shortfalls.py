@@ -27,6 +27,7 @@ _SHELL_WITNESS = (
     "reflexion_say() {{ printf '%s\\n' \"$1\" >> {report}/$$.ending; }}; "
     'reflexion_exit() {{ set -- "$1" "${{2-$?}}"; [ "$2" != 0 ] || reflexion_say "$1"; exit "$2"; }}; '
 )
+TRIPWIRE = "reflexion_tripwire"  # a name that is defined nowhere
 _SPOILED = 97  # an exit status that no check is likely to want
 _HANDS_OVER = re.compile(r"(?<![\w$.-])exec(?=\s+[\w\"'/])|\$\?\s*=\s*0")
 
@@ -151,3 +152,10 @@ def with_exits_spoiled(old: Source, new: Source) -> Source:
         if spoiled((line := new.lines[place]).shape) != line.shape
         or re.search(r"\b(?:trap|eval)\b", line.shape)
     )
+
+
+def with_tripwire(check: str) -> str:
+    """A doctest, or an assertion of equality, now fails when it is reached. Others may rightly not be."""
+    check = check.replace(">>> ", f">>> {TRIPWIRE}; ", 1)
+    check = re.sub(r"\bassert (?=.*==)", f"assert {TRIPWIRE} or ", check)
+    return re.sub(r"\bassert\.\w*[Ee]qual", TRIPWIRE, check)
