@@ -107,10 +107,17 @@ def test_an_expression_is_read_from_a_reply(reply, expression):
     assert expression_in(reply) == expression
 
 
-async def test_the_teacher_is_left_alone_where_the_actor_cures_itself(play, runtime):
+async def test_without_a_teacher_nothing_counts_as_taught(play):
+    summary = (await play(model("oct(result)"), tasks(2, 3))).summary
+    assert (summary.solved, summary.teacher_tasks, summary.teacher_tokens, summary.taught) == (2, 0, 0, 0)
+
+
+@pytest.mark.parametrize("strategy", ["auto", "reflexion", "paper"])
+async def test_the_teacher_does_all_the_reflecting_and_its_tokens_are_counted(play, runtime, strategy):
     teacher = runtime.models.loaded["teacher"] = model("oct(result)")
-    run = await play(model("oct(result)"), tasks(2, 3), reflector_model="teacher")
-    assert run.summary.solved == 2 and not teacher.prompts and not run.summary.teacher_tokens
+    run = await play(model("oct(result)"), tasks(2), reflector_model="teacher", strategy=strategy)
+    spent = [each.prompt_tokens + each.reply_tokens for each in run.reply if each.role == "reflector"]
+    assert len(teacher.prompts) == len(spent) and run.summary.teacher_tokens == sum(spent) > 0
 
 
 async def test_the_teacher_is_called_once_and_its_lesson_then_works_alone(play, runtime):

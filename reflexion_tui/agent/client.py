@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
 
@@ -47,12 +46,6 @@ class ModelClient:
         self.run, self.progress = run, progress
         self._models, self._settings = run.models, run.settings
         self.clock = Clock(run.settings.max_seconds)
-
-    def reflecting_as_actor(self) -> "ModelClient":
-        """For the same task, but the reflector's requests go to the actor's model."""
-        other = copy.copy(self)
-        other._models = {**self._models, "reflector": self._models["actor"]}
-        return other
 
     def first_temperature(self, role: Role = "actor") -> float:
         info = self._models[role].info
@@ -120,11 +113,22 @@ class ModelClient:
         budget = self._thinking_budget(role)
         while True:
             question = await self._question(role, prompt, spec, sampling, _Room(share, budget))
-            answer = await Exchange(model, role, self.progress, question).run()
+            with self._charging_the_teacher(role):
+                answer = await Exchange(model, role, self.progress, question).run()
             may_have_been_thinking = _learn_habit(model.info, question, answer)
             if budget or not may_have_been_thinking:
                 return dataclasses.replace(answer, text=self._usable_text(role, spec, question, answer))
             budget = THINKING_TOKENS
+
+    @contextlib.contextmanager
+    def _charging_the_teacher(self, role: Role) -> Iterator[None]:
+        """The teacher is a reflector with a model of its own."""
+        tokens_before = self.progress.tokens
+        try:
+            yield
+        finally:
+            if role == "reflector" and self._models[role] is not self._models["actor"]:
+                self.progress.teacher_tokens += self.progress.tokens - tokens_before
 
     def _is_asked_to_think(self, role: Role) -> bool:
         return self._models[role].info.can_think and self._settings.thinking_tokens(role) > 0

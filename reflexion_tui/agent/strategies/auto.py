@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reflexion_tui.agent.client import ModelClient
-from reflexion_tui.agent.reflector import Reflector
 from reflexion_tui.agent.strategies.reflexion import Reflexion
 from reflexion_tui.agent.strategies.remedies import REFLECT, RESAMPLE, FailureKind, Payoffs, Remedy, showing
-from reflexion_tui.agent.teacher import Teacher
 from reflexion_tui.core.lesson import Pick, chosen_tag
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.strategy import TrialInput
@@ -35,15 +33,8 @@ class _ReflectorRecord:
 
 
 class Auto(Reflexion):
-    def __init__(
-        self,
-        task_spec: Callable[[], PromptSpec],
-        client: ModelClient,
-        reflector: Callable[[Callable[[], PromptSpec], ModelClient], Reflector] = Reflector,
-    ) -> None:
+    def __init__(self, task_spec: Callable[[], PromptSpec], client: ModelClient) -> None:
         super().__init__(task_spec, client)
-        self.reflector = reflector(task_spec, client.reflecting_as_actor())
-        self._teacher = Teacher(reflector(task_spec, client), client)
         self._payoffs = self.run.shared(Payoffs)
         self._reflector_record = self.run.shared(_ReflectorRecord)
         self._tried: Counter[Remedy] = Counter()
@@ -61,7 +52,6 @@ class Auto(Reflexion):
             self._payoffs.add(kind, remedy, trial.verdict.passed, self.progress.tokens - tokens_before)
             self._tried[remedy] += 1
             self._choice = None
-        self._teacher.observe(trial)
         super().observe(trial)
 
     def resampling(self, trials: Sequence[Trial]) -> TrialInput:
@@ -75,8 +65,6 @@ class Auto(Reflexion):
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
         task, failure = self.progress.task, self.reflector.subject(trials)
         diagnosis = self._untried_diagnosis(trials)
-        if not diagnosis and self._teacher.is_due(trials) and not self.is_malformed_reply(failure):
-            return await self._teacher.draft(trials)
         kind = FailureKind(task.kind, chosen_tag(task), bool(failure.verdict.rules))
         remedy = (
             REFLECT if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)

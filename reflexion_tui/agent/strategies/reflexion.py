@@ -14,12 +14,17 @@ from reflexion_tui.memory.failures import is_malformed_reply
 from reflexion_tui.memory.leaks import leaks
 
 
+class _Taught(set[str]):
+    """The ids of the lessons that a teacher has drafted in this run."""
+
+
 class Reflexion(BaseStrategy):
     keeps_lessons_in = "notebook"
 
     def __init__(self, task_spec: Callable[[], PromptSpec], client: ModelClient) -> None:
         super().__init__(task_spec, client)
         self._observed: list[Trial] = []
+        self._taught = self.run.shared(_Taught)
 
     async def first(self) -> TrialInput:
         return TrialInput(self._recall([]), self.client.first_temperature())
@@ -27,7 +32,7 @@ class Reflexion(BaseStrategy):
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         picks = self._recall(trials)
         if not _is_untried(picks, trials):
-            draft = self._borrow(trials) or await self.draft(trials, picks)
+            draft = self._borrow(trials) or await self._draft_noting_teacher(trials, picks)
             if draft and (lesson := await self.run.hooks.review(self.progress.task, draft)):
                 if lesson_id(lesson) == lesson_id(draft):
                     self._write(lesson, self.reflector.subject(trials))
@@ -45,6 +50,8 @@ class Reflexion(BaseStrategy):
         self.progress.report_dropped(self.run.memory.drop_failed(self.progress.task, self._observed))
         if not trial.verdict.passed:
             self.run.memory.record(self.progress.task, self._observed)
+        elif any(lesson.id in self._taught for lesson in trial.lessons):
+            self.progress.taught = True
 
     def settle(self, refuted: bool) -> None:
         if refuted:
@@ -58,6 +65,14 @@ class Reflexion(BaseStrategy):
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
         """A rule for the last failure, where the notebook's `picks` have all been tried."""
         return await self.reflector.draft(trials)
+
+    async def _draft_noting_teacher(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
+        tokens_before = self.progress.teacher_tokens
+        draft = await self.draft(trials, picks)
+        is_diagnosis = any(draft in trial.verdict.rules for trial in trials)
+        if self.progress.teacher_tokens > tokens_before and not is_diagnosis:
+            self._taught.add(lesson_id(draft))
+        return draft
 
     def _recall(self, trials: Sequence[Trial]) -> tuple[Pick, ...]:
         """Lessons that were harmless one by one may give the tests away together."""

@@ -1,6 +1,5 @@
 """`auto` for a Python function. One that passed only after a failure is a worked example for its tag."""
 
-import functools
 from collections.abc import Callable, Sequence
 
 from reflexion_tui.agent.client import ModelClient
@@ -21,7 +20,8 @@ _LONGEST_EXAMPLE = 1500  # characters, which every prompt of the tag will have t
 
 class PythonAuto(Auto):
     def __init__(self, task_spec: Callable[[], PromptSpec], client: ModelClient, sandbox: Sandbox) -> None:
-        super().__init__(task_spec, client, functools.partial(PythonReflector, sandbox=sandbox))
+        super().__init__(task_spec, client)
+        self.reflector = PythonReflector(task_spec, client, sandbox)
         self._worked: tuple[tuple[str, str], ...] = ()
 
     async def first(self) -> TrialInput:
