@@ -24,6 +24,7 @@ ARGUMENTS = [
     "a]b",
     "it's O'Brien's",
     "1. ",
+    "cat >> notes.md <<END\n```\nEND",
     "a\u00a0b $HOME `id` \\n",
     " or ".join(f"id = {number}" for number in range(500)),
     "",
@@ -60,6 +61,7 @@ async def test_an_argument_arrives_unchanged(play, argument):
         "Action: Sql(@)",
         "Action: Sql: @",
         "Action:\n```\nSql: @\n```",
+        "Action:\n```\nSql: @\n```\nThat counts them.",
         "Action: Sql\nAction Input: @",
         "Action: Sql\nAction Input:\n```sql\n@\n```",
         "Action: Sql[@] to see [all] of them.\nThat's it.",
@@ -128,3 +130,11 @@ async def test_a_result_keeps_its_layout(play):
 
 async def test_a_shell_can_start_python_for_the_model(play):
     assert (await observed(play, 'sh -c "$1"', "Action: Sql[python3 -c 'print(1 + 1)']"))[0] == ["2"]
+
+
+@pytest.mark.parametrize("keys", ['tools.sql.command = "cat"', 'mode = "react"'])
+async def test_a_task_without_documents_is_offered_no_search(play, keys):
+    model = ScriptedModel("Thought: Let me see.\nAction: Fly[up]", FINISH)
+    await play(model, f'prompt = "How many?"\nanswer = 2\ncontext = "Table ord has cust."\n{keys}')
+    assert not re.search("Search|Lookup|Norland", model.prompts[-1])
+    assert "Table ord has cust." in model.prompts[0] and "not an action" in model.prompts[-1]

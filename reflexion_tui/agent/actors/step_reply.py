@@ -56,7 +56,8 @@ def _thought_and_call(reply: str) -> tuple[str, str]:
     if not call:
         return thought, _first_line(rest)
     if call.end == len(rest):
-        return thought, _FENCE.sub("", rest).strip() if rest.count("```") == 1 else rest.strip()
+        is_fenced = rest.count("```") == 1 and not rest.endswith(f"[{call.argument}]")
+        return thought, (_FENCE.split(rest)[0] if is_fenced else rest).strip()
     return thought, rest[: call.end] + rest[call.end :].partition("\n")[0].rstrip("`* \r")
 
 

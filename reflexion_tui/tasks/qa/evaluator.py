@@ -28,11 +28,13 @@ _CHAIN_OF_THOUGHT = (
     'Answer the question. Reason in a few short steps, then end with a line "Answer: " '
     "that gives the answer alone, in as few words as possible."
 )
-_REACT = """Answer the question in steps. Each reply is one Thought line and one Action line. The actions:
-Search[title or keywords] shows a page.
-Lookup[keyword] shows the next sentence with that keyword on that page.
-{tools}Finish[answer] ends with the answer, in as few words as possible."""
-_REACT_EXAMPLES = (
+_REACT = "Answer the question in steps. Each reply is one Thought line and one Action line. The actions:"
+_SEARCHING = (
+    "Search[title or keywords] shows a page.",
+    "Lookup[keyword] shows the next sentence with that keyword on that page.",
+)
+_FINISHING = "Finish[answer] ends with the answer, in as few words as possible."
+_SEARCH_EXAMPLES = (
     (
         "Norland: Norland is a country whose capital is Brevik.\n\n"
         "Question: Which river flows through the capital of Norland?",
@@ -108,33 +110,36 @@ class QaEvaluator(Evaluator):
     def prompt_spec(self) -> PromptSpec:
         question = f"Question: {self.task.prompt.strip()}"
         if self._mode == "react":
-            tools = "".join(f"{name.title()}[text] {tool.about}\n" for name, tool in self.task.tools.items())
-            return PromptSpec(
-                _REACT.format(tools=tools),
-                question,
-                self._leads,
-                prefill="Thought:",
-                stop=("\nObservation:" if tools else "\nObservation", "\nThought:"),
-                max_tokens=500 if tools else 100,  # a tool may take a whole query or program
-                worked=_REACT_EXAMPLES,
-            )
+            return self._stepwise_spec(question)
         context = self.task.context.strip() if self._mode == "cot" else ""
         return PromptSpec(
             _CHAIN_OF_THOUGHT, question, context, prefill="Reasoning:", stop=("\nQuestion:",), max_tokens=300
         )
 
-    @functools.cached_property
-    def _library(self) -> Library:
-        if self._folder:
-            return folder_library(self._folder)
-        return Library(self.task.pages or {"Context": self.task.context})
+    def _stepwise_spec(self, question: str) -> PromptSpec:
+        tools = [f"{name.title()}[text] {tool.about}" for name, tool in self.task.tools.items()]
+        searching = _SEARCHING if self._library else ()
+        return PromptSpec(
+            "\n".join([_REACT, *searching, *tools, _FINISHING]),
+            question,
+            self._first_passages if self._library else self.task.context.strip(),
+            prefill="Thought:",
+            stop=("\nObservation:" if tools else "\nObservation", "\nThought:"),
+            max_tokens=500 if tools else 100,  # a tool may take a whole query or program
+            worked=_SEARCH_EXAMPLES if self._library else (),
+        )
 
     @functools.cached_property
-    def _leads(self) -> str:
+    def _library(self) -> Library | None:
+        if self._folder:
+            return folder_library(self._folder)
+        return Library(self.task.pages) if self.task.pages else None
+
+    @functools.cached_property
+    def _first_passages(self) -> str:
         """A small model searches poorly, so the first search is made for it."""
-        return "\n".join(
-            f"{title}: {as_shown(text)}" for title, text in self._library.leads(self.task.prompt)
-        )
+        passages = self._library.leads(self.task.prompt) if self._library else []
+        return "\n".join(f"{title}: {as_shown(text)}" for title, text in passages)
 
     def environment(self) -> Environment:
         task = self.task

@@ -111,9 +111,11 @@ def parse_action(action: str) -> tuple[str, str]:
 
 
 class Reading:
-    """One trial's visit to a library."""
+    """One trial's use of a task's documents and tools."""
 
-    def __init__(self, library: Library, tools: Mapping[str, Tool], max_steps: int, max_repeats: int) -> None:
+    def __init__(
+        self, library: Library | None, tools: Mapping[str, Tool], max_steps: int, max_repeats: int
+    ) -> None:
         self._library, self._tools = library, {name.lower(): tool for name, tool in tools.items()}
         self.max_steps, self.max_repeats = max_steps, max_repeats
         self._page = ""
@@ -145,20 +147,21 @@ class Reading:
         return Observation(text)
 
     def _read(self, name: str, argument: str) -> str:
-        if name == "search":
+        if self._library and name == "search":
             self._page, text = self._library.search(argument)
             self._looked_up = []
-        elif name == "lookup":
-            text = self._look_up(normalise(argument))
+        elif self._library and name == "lookup":
+            text = self._look_up(self._library, normalise(argument))
         else:
-            names = ", ".join(f"{each.title()}[…]" for each in ("search", "lookup", *self._tools, "finish"))
+            searching = ("search", "lookup") if self._library else ()
+            names = ", ".join(f"{each.title()}[…]" for each in (*searching, *self._tools, "finish"))
             text = f"That is not an action. The valid ones: {names}."
         return as_shown(text)
 
-    def _look_up(self, keyword: str) -> str:
+    def _look_up(self, library: Library, keyword: str) -> str:
         if not self._page:
             return "Search for a page first."
-        sentences = re.split(r"(?<=[.!?])\s+|\n\s*\n", self._library.pages[self._page])
+        sentences = re.split(r"(?<=[.!?])\s+|\n\s*\n", library.pages[self._page])
         found = [sentence for sentence in sentences if keyword in normalise(sentence)]
         place = self._looked_up.count(keyword)
         self._looked_up.append(keyword)
