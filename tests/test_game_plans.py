@@ -4,7 +4,7 @@ import pytest
 from fakes import ScriptedModel
 
 from reflexion_tui.core.trial import Step
-from reflexion_tui.tasks.game.subgoals import fulfils, read_subgoals
+from reflexion_tui.tasks.game.plan import fulfils, read_subgoals
 from reflexion_tui.tasks.game.walkthrough import Walkthrough
 
 # Fifteen shut lockers, so that there are too many actions to list. A thing is won by handing it in.

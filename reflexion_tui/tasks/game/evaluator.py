@@ -19,7 +19,7 @@ from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.game.alfworld import AlfWorld, has_known_grammar
 from reflexion_tui.tasks.game.builtin import Farm, Target
-from reflexion_tui.tasks.game.plan_tracker import FEW_ACTIONS
+from reflexion_tui.tasks.game.plan import FEW_ACTIONS
 from reflexion_tui.tasks.judges import JudgedTask
 
 _GAMES: dict[str, Any] = {"target": Target, "farm": Farm, "alfworld": AlfWorld}

@@ -9,8 +9,7 @@ from reflexion_tui.core.constraint import OneOf, ThoughtAndAction
 from reflexion_tui.core.model import Message
 from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.core.trial import Step, Trajectory
-from reflexion_tui.tasks.game.plan_tracker import PlanTracker
-from reflexion_tui.tasks.game.subgoals import LABEL, read_subgoals, written
+from reflexion_tui.tasks.game.plan import LABEL, PlanTracker, read_subgoals, written
 from reflexion_tui.tasks.game.walkthrough import Walkthrough, nearest_walkthrough
 
 _MOST_SUBGOALS = 12

@@ -11,8 +11,8 @@ from reflexion_tui.agent.strategies.reflexion import Reflexion
 from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.core.text import words
 from reflexion_tui.core.trial import Step, Trajectory, Trial
+from reflexion_tui.tasks.game.plan import verb
 from reflexion_tui.tasks.game.player import Player
-from reflexion_tui.tasks.game.subgoals import verb
 from reflexion_tui.tasks.game.walkthrough import Walkthrough, example_scope, nearest_walkthrough, walkthroughs
 
 _STEPS_SHOWN = 4  # to the reflector

@@ -10,7 +10,7 @@ from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, words
 from reflexion_tui.core.trial import Step
-from reflexion_tui.tasks.game.subgoals import LABEL, fulfils, read_subgoals, verb, written
+from reflexion_tui.tasks.game.plan import LABEL, fulfils, read_subgoals, verb, written
 
 _ACTION_MARK = re.compile(r"(?m)^[ \t]*>")
 _LONGEST_SEARCH = 6  # actions before a subgoal
