@@ -1,10 +1,10 @@
 """Comparing a short answer with the right one. When in doubt, it does not pass."""
 
 import re
+import string
 from collections import Counter
 from typing import Literal
 
-from reflexion_tui.tasks.qa import choices
 from reflexion_tui.tasks.qa.markup import plain
 from reflexion_tui.tasks.qa.quantities import outline, same_quantity, stated_number
 from reflexion_tui.tasks.qa.terms import Number, Term, normal_form, terms
@@ -20,6 +20,21 @@ _REVERSING = re.compile(
     r"\b(?:or|nor|not|never|isnt|except)\b|[<>≤≥≠±]"
     r"|\b(?:than|least|most|up to|over|under|above|below|before|after)(?= N)"
 )
+_TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+_TRUTH = re.compile(
+    r"(?i)(yes|true|no|false)(?:$|(?:[,.;:!]| -| \(| (?=(?:it|he|she|they|there)\b)) ?+(?!\d)(?P<rest>.*))"
+)
+_STANDS_ALONE = re.compile(r"(?i)\b(yes|true|no|false)\b(?! \w)")
+_WAVERS = re.compile(r"(?i)(?:or|and no|maybe|perhaps|possibly|wait|actually|not really)\b")
+_LETTER = re.compile(
+    r"(?i)(?:(?:option|choice|letter) )?"
+    r"(?:[(\[]?(?P<alone>[a-z])[)\]]?|[(\[]?(?P<marked>[a-z])(?:[)\]][.:]?|[.:]| -) (?P<text>.+)"
+    r"|(?P<explained>[a-z]) \((?P<aside>[^()]{2,})\))"
+)
+_ANOTHER_LETTER = re.compile(
+    r"(?i:^(?:or|and)\b)|(?:^|[ (])[A-H][).:](?: |$)|\b(?:or|and) \(?[A-H]\b|^[A-H]$"
+)
+_OPTION = re.compile(r"(?:^|(?<=\s))\(?([A-Za-z])[).:] ")
 
 
 def is_number(right: str) -> bool:
@@ -32,9 +47,9 @@ class RightAnswer:
     def __init__(self, text: str, match: Match, question: str) -> None:
         self._written, self._match, self._question = text, match, question
         self._text = normal_form(text)
-        self._truth = choices.truth(self._text, explained=False)
+        self._truth = _truth(self._text, explained=False)
         self._number = stated_number(self._text) if match == "number" else _as_quantity(self._text)
-        self._options = {letter: normal_form(each) for letter, each in choices.options(question).items()}
+        self._options = {letter: normal_form(each) for letter, each in _options(question).items()}
 
     def credit(self, answer: str) -> float:
         """1 for the same answer and 0 for another. Only `f1` gives anything between."""
@@ -63,7 +78,7 @@ class RightAnswer:
         if _same_words(text, self._text):
             return True
         if self._truth is not None:
-            return choices.truth(text, explained=True) is self._truth
+            return _truth(text, explained=True) is self._truth
         if self._number:
             given = stated_number(text, self._question)
             needs_unit = self._match == "exact"
@@ -72,19 +87,52 @@ class RightAnswer:
 
     def _option(self, text: str) -> tuple[str, str]:
         """The letter that the answer gives, and the letter of the option whose text it gives."""
-        letter, said = choices.lettered(_without_explanation(text))
+        letter, said = _lettered(_without_explanation(text))
         return letter, next((each for each, option in self._options.items() if _same_words(said, option)), "")
 
     def _chooses_the_same(self, text: str) -> bool:
         """An option may be named by its letter, by its text, or by both."""
         letter, named = self._option(text)
-        right_letter, right_text = choices.lettered(self._text)
+        right_letter, right_text = _lettered(self._text)
         if right_letter and (not right_text or right_letter in self._options):
             return (letter or named) == right_letter
         if letter in self._options:
             return self._says_the_same(self._options[letter])
         # Without a list of options, "C. Lewis" may be a name, but "C) Lewis" is not.
-        return bool(letter) and ")" in text[:3] and self._says_the_same(choices.lettered(text)[1])
+        return bool(letter) and ")" in text[:3] and self._says_the_same(_lettered(text)[1])
+
+
+def _truth(text: str, explained: bool) -> bool | None:
+    """Yes or true, no or false. If `explained`, more may follow, as in "Yes, both are French"."""
+    found = _TRUTH.fullmatch(text)
+    if not found or (found["rest"] and not explained):
+        return None
+    value, rest = _TRUTHS[found[1].casefold()], found["rest"] or ""
+    contradicted = any(_TRUTHS[word.casefold()] != value for word in _STANDS_ALONE.findall(rest))
+    return None if contradicted or _WAVERS.match(rest) else value
+
+
+def _lettered(text: str) -> tuple[str, str]:
+    """The letter and the text of an answer such as `(C) Paris`. Either may be empty."""
+    found = _LETTER.fullmatch(text)
+    if not found or _ANOTHER_LETTER.search(rest := found["text"] or found["aside"] or ""):
+        return "", text
+    return (found["alone"] or found["marked"] or found["explained"]).upper(), rest
+
+
+def _options(question: str) -> dict[str, str]:
+    """The texts that a question lists under A, B and so on."""
+    marks: list[re.Match[str]] = []
+    for mark in _OPTION.finditer(question):
+        if mark[1].upper() == string.ascii_uppercase[len(marks) : len(marks) + 1]:
+            marks.append(mark)
+    if len(marks) < 2:
+        return {}
+    ends = [*(mark.start() for mark in marks[1:]), len(question)]
+    return {
+        mark[1].upper(): question[mark.end() : end].partition("\n")[0].strip(" ,;?").removesuffix(" or")
+        for mark, end in zip(marks, ends, strict=True)
+    }
 
 
 def _as_quantity(text: str) -> Number | None:

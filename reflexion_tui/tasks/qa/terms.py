@@ -6,9 +6,8 @@ import re
 import unicodedata
 from fractions import Fraction
 
-from reflexion_tui.tasks.qa import numerals
+from reflexion_tui.tasks.qa import notation
 from reflexion_tui.tasks.qa.markup import closing_bracket, plain
-from reflexion_tui.tasks.qa.units import CURRENCIES, leading_unit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,15 +37,15 @@ _ARROW = re.compile("[-=]>")
 _SPELT_SYMBOL = re.compile(r"[<>!]=|=/=|\+/?-|(?<=\w)\*\*(?=\w)|\bsqrt\b")
 _POWER_OF_A_UNIT = re.compile(r"(?:(?<=[a-z]{2})|(?<=[\d ]m))\^([23])\b")
 _SHORT_SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion"}
-_CURRENCY = f"[{''.join(sorted(CURRENCIES))}]"
+_CURRENCY = f"[{''.join(sorted(notation.CURRENCIES))}]"
 _LETTER = r"[^\W\d_]"
 _PIECE = re.compile(
     rf"""(?x)
       (?P<number>
         (?P<sign> (?<![\w)\]%°+\-])[-+] | ^-\  | (?<==\ )-\  | (?<!\d\ )\b(?i:minus|negative)\  )?
         (?: (?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-)? )?
-        (?: (?P<digits>{numerals.IN_DIGITS}) | (?P<words>{numerals.IN_WORDS}) )
-        (?P<scale> (?i:\ ?(?:{"|".join(numerals.SCALES)})s?\b){{1,2}} | (?:[kK]|\ ?(?:M|mn|bn))\b
+        (?: (?P<digits>{notation.IN_DIGITS}) | (?P<words>{notation.IN_WORDS}) )
+        (?P<scale> (?i:\ ?(?:{"|".join(notation.SCALES)})s?\b){{1,2}} | (?:[kK]|\ ?(?:M|mn|bn))\b
                  | (?(currency)[mbB]\b|(?!)) )? )                        # $3m is millions, and 3m is metres
     | (?P<figures> \d+(?:[.:/]\d+)* )                                    # a time, a date or a version
     | (?P<word> [A-Z]{{1,2}}[-*](?=$|[ ,.)](?![\d(]|[A-Za-z]\b))         # A-, A*
@@ -104,13 +103,16 @@ def terms(text: str, closed_up: bool = False) -> list[Term]:
     return _without_articles(_with_units(found))
 
 
-def _number(piece: re.Match[str]) -> Number:
+def _number(piece: re.Match[str]) -> Term:
     written = piece["digits"] or piece["words"]
-    value = numerals.value_of_digits(written) if piece["digits"] else numerals.value_of_words(written)
+    try:
+        value = notation.value_of_digits(written) if piece["digits"] else notation.value_of_words(written)
+    except ValueError:  # such as "five hundred hundred"
+        return piece[0].casefold()
     scale = (piece["scale"] or "").strip().casefold()
     scale = _SHORT_SCALES.get(scale, scale)
-    for word in re.findall("|".join(numerals.SCALES), scale):
-        value *= numerals.SCALES[word]
+    for word in re.findall("|".join(notation.SCALES), scale):
+        value *= notation.SCALES[word]
     if piece["inner_sign"] or piece["sign"] not in (None, "+"):
         value = -value
     before = piece.string[max(0, piece.start() - 2) : piece.start()]
@@ -136,7 +138,7 @@ def _with_units(found: list[Term]) -> list[Term]:
         term, place = found[place], place + 1
         if isinstance(term, Number):
             following = [each if isinstance(each, str) else "" for each in found[place : place + 6]]
-            unit, length = leading_unit(following)
+            unit, length = notation.leading_unit(following)
             if unit and not term.in_a_name and term.unit in ("", unit):
                 term, place = dataclasses.replace(term, unit=unit), place + length
         result.append(term)
