@@ -1,7 +1,6 @@
 """How a job's cost grows with its examples and with the file that it answers. It needs no language model."""
 
 import asyncio
-import contextlib
 import csv
 import functools
 import random
@@ -12,10 +11,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import fresh_runtime, report, seconds
-from reflexion_tui.jobs.batch import FileAnswers
-from reflexion_tui.jobs.intake import take_in
-from reflexion_tui.jobs.open_job import Jobs, OpenJob
 from reflexion_tui.jobs.teaching import Teaching, from_mappings, table_path
+from reflexion_tui.runtime.file_answers import FileAnswers
+from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tables import open_table
 
 _RANDOM = random.Random(0)
@@ -28,9 +27,11 @@ def _row() -> dict[str, str]:
     return {**seed, "message": " ".join([seed["message"], *_RANDOM.choices(_WORDS, k=3)])}
 
 
-def _taught(jobs: Jobs, name: str, rows: int, cap: int) -> OpenJob:
-    material = from_mappings(jobs, Teaching(name, ["message"], ["team"]), (_row() for _ in range(rows)))
-    return take_in(jobs, material._replace(job=material.job.but(max_examples=cap, ask_model_below=0))).job
+async def _taught(runtime: Runtime, name: str, rows: int, cap: int) -> OpenJob:
+    teaching = Teaching(name, ["message"], ["team"])
+    material = from_mappings(runtime.jobs, teaching, (_row() for _ in range(rows)))
+    await teach(runtime, material._replace(job=material.job.but(max_examples=cap, ask_model_below=0)))
+    return OpenJob(runtime, name)
 
 
 async def _memory_while_answering(job: OpenJob, rows: int) -> None:
@@ -43,7 +44,8 @@ async def _memory_while_answering(job: OpenJob, rows: int) -> None:
         if done in (total // 10, total):
             sizes.append(psutil.Process().memory_info().rss / 1e6)
 
-    await FileAnswers(job, source, source.with_name("answers.csv")).run(progress, lambda *_: None)
+    answers = FileAnswers(job, await job.predictor(), source, source.with_name("answers.csv"))
+    await answers.run(progress, lambda *_: None)
     rate = rows / (time.perf_counter() - started)
     report(
         f"Memory after {rows // 10:,} and {rows:,} rows",
@@ -54,20 +56,18 @@ async def _memory_while_answering(job: OpenJob, rows: int) -> None:
 async def main() -> None:
     print("| Measure | Result |\n|---|---|")
     async with fresh_runtime() as runtime:
-        with contextlib.closing(Jobs(runtime)) as jobs:
-            assert jobs.embedder, "run `reflexion models pull minilm`"
+        assert runtime.jobs.embedder, "run `reflexion models pull minilm`"
+        started = time.perf_counter()
+        capped = await _taught(runtime, "capped", 10_000, 400)
+        report("Taking in 10,000 rows, to keep 400", f"{time.perf_counter() - started:.0f} s")
+        await _memory_while_answering(capped, 100_000)
+        for size in (1000, 10_000):
+            predictor = await (await _taught(runtime, f"all-{size}", size, size)).predictor()
+            times = [seconds(functools.partial(predictor.guess, (_row()["message"],))) for _ in range(50)]
             report(
-                "Taking in 10,000 rows, to keep 400",
-                f"{seconds(lambda: _taught(jobs, 'capped', 10_000, 400)):.0f} s",
+                f"Choosing among {len(predictor.examples):,} examples",
+                f"{statistics.median(times) * 1000:.0f} ms",
             )
-            await _memory_while_answering(jobs.open("capped"), 100_000)
-            for size in (1000, 10_000):
-                knowledge = _taught(jobs, f"all-{size}", size, size).knowledge()
-                times = [seconds(functools.partial(knowledge.guess, (_row()["message"],))) for _ in range(50)]
-                report(
-                    f"Choosing among {len(knowledge.examples):,} examples",
-                    f"{statistics.median(times) * 1000:.0f} ms",
-                )
 
 
 if __name__ == "__main__":

@@ -11,15 +11,14 @@ from pathlib import Path
 
 from benchmarks import baseline
 from benchmarks.common import fresh_runtime, report
-from reflexion_tui.jobs.batch import FileAnswers
-from reflexion_tui.jobs.findings import practice_lines
-from reflexion_tui.jobs.intake import take_in
-from reflexion_tui.jobs.knowledge import Advice
-from reflexion_tui.jobs.open_job import Jobs, OpenJob
-from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
+from reflexion_tui.jobs.predictor import Advice, Predictor
+from reflexion_tui.jobs.request_task import trial_input_of
 from reflexion_tui.jobs.rows import Columns, table_rows
 from reflexion_tui.jobs.teaching import Teaching, from_table
-from reflexion_tui.jobs.trials import trial_input_of
+from reflexion_tui.runtime.file_answers import FileAnswers
+from reflexion_tui.runtime.findings import practice_lines
+from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
 from reflexion_tui.tables import open_table
 
 
@@ -31,12 +30,12 @@ async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJ
         suite.name, table.columns[:1], table.columns[1:], database=str(database) if database else None
     )
     async with fresh_runtime(model=model) as runtime:
-        with contextlib.closing(Jobs(runtime)) as jobs:
-            assert jobs.embedder, "run `reflexion models pull minilm`"
-            opened = take_in(jobs, from_table(jobs, teaching, table.path)).job
-            for line in practice_lines(await Practising(opened, seconds, lambda *_: None).run()):
-                report(f"{suite.name}, learning", line)
-            yield opened
+        assert runtime.jobs.embedder, "run `reflexion models pull minilm`"
+        await teach(runtime, from_table(runtime.jobs, teaching, table.path))
+        job = OpenJob(runtime, suite.name)
+        for line in practice_lines(await practise(job, seconds)):
+            report(f"{suite.name}, learning", line)
+        yield job
 
 
 def first_rows(test: Path, count: int, folder: Path) -> Path:
@@ -47,22 +46,22 @@ def first_rows(test: Path, count: int, folder: Path) -> Path:
 
 async def answer_test_rows(job: OpenJob, test: Path) -> float:
     """Returns the seconds that `ask` took."""
-    knowledge, answers, started = job.knowledge(), [], time.perf_counter()
+    predictor, answers, started = await job.predictor(), [], time.perf_counter()
     target = job.runtime.workspace.root / "answers.csv"
-    tally = await FileAnswers(job, test, target).run(
+    tally = await FileAnswers(job, predictor, test, target).run(
         lambda *_: None, lambda _, answer: answers.append(answer)
     )
     seconds = time.perf_counter() - started
     rows = [
         row.example
-        for row in table_rows(open_table(test), Columns(knowledge.job.inputs, knowledge.job.outputs))
+        for row in table_rows(open_table(test), Columns(predictor.job.inputs, predictor.job.outputs))
     ]
-    agree = knowledge.shape.agree
+    agree = predictor.shape.agree
     right = [await agree(answer.outputs, row.outputs) for answer, row in zip(answers, rows, strict=True)]
     copied = [
-        await agree(knowledge.index.nearest(row.text, 1)[0].example.outputs, row.outputs) for row in rows
+        await agree(predictor.index.nearest(row.text, 1)[0].example.outputs, row.outputs) for row in rows
     ]
-    guesses = [(knowledge.guess(row.inputs), row.outputs) for row in rows]
+    guesses = [(predictor.guess(row.inputs), row.outputs) for row in rows]
     guessed = [
         await agree(guess.outputs, outputs)
         for guess, outputs in guesses
@@ -81,19 +80,19 @@ async def answer_test_rows(job: OpenJob, test: Path) -> float:
     return seconds
 
 
-def plain_loop(job: OpenJob, test: Path, ollama: str, every: int) -> float:
+def plain_loop(predictor: Predictor, test: Path, ollama: str, every: int) -> float:
     """Seconds for the whole file, from every so many of its rows. Choosing the examples is not timed."""
-    knowledge, times = job.knowledge(), []
+    times = []
     rows = [
         row.example
-        for row in table_rows(open_table(test), Columns(knowledge.job.inputs, knowledge.job.outputs))
+        for row in table_rows(open_table(test), Columns(predictor.job.inputs, predictor.job.outputs))
     ]
     baseline.chat(ollama, "", "Hello.", 1)
     for row in rows[::every]:
-        guess = knowledge.guess(row.inputs)
-        spec = knowledge.shape.prompt_spec(row.inputs, guess)
+        guess = predictor.guess(row.inputs)
+        spec = predictor.shape.prompt_spec(row.inputs, guess)
         turns = [("system", spec.instructions)]
-        for request, reply in trial_input_of(knowledge.shape, Advice(guess)).worked:
+        for request, reply in trial_input_of(predictor.shape, Advice(guess)).worked:
             turns += [("user", request), ("assistant", reply)]
         started = time.perf_counter()
         baseline.converse(ollama, [*turns, ("user", spec.statement)], spec.max_tokens)
@@ -109,7 +108,7 @@ async def main(args: argparse.Namespace) -> None:
             test = first_rows(suite / "test.csv", args.rows, job.runtime.workspace.root)
             ours = await answer_test_rows(job, test)
             if args.ollama:
-                theirs = plain_loop(job, test, args.ollama, args.every)
+                theirs = plain_loop(await job.predictor(), test, args.ollama, args.every)
                 report(
                     f"{job.name}, against the plain loop",
                     f"{theirs / ours:.1f} times faster than its {theirs:.0f} s",

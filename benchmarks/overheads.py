@@ -19,8 +19,9 @@ from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.events import Judged
 from reflexion_tui.core.model import Chunk, Request, Usage
 from reflexion_tui.jobs.definition import Job, JobFiles
-from reflexion_tui.jobs.teaching import Teaching
+from reflexion_tui.jobs.teaching import Teaching, from_table
 from reflexion_tui.runtime.last_work import JobWork, TaskWork
+from reflexion_tui.runtime.open_job import teach
 from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.kinds import parse_task
@@ -109,7 +110,7 @@ async def keys() -> None:
 
 
 async def keys_beside_a_job() -> None:
-    """The job's thread is never idle: it reads the same 20,000 rows again and again."""
+    """The runtime's worker is never idle: it reads the same 20,000 rows again and again."""
     async with fresh_runtime() as runtime:
         rows = "".join(f"request number {number},label{number % 7}\n" for number in range(20_000))
         (file := runtime.workspace.root / "rows.csv").write_text(f"text,label\n{rows}")
@@ -118,9 +119,7 @@ async def keys_beside_a_job() -> None:
 
         async def learn() -> None:
             while True:
-                await app.services.jobs.run(
-                    lambda actions: actions.take_in(str(file), Teaching("rows"), lambda *_: None)
-                )
+                await teach(runtime, from_table(runtime.jobs, Teaching("rows"), file))
 
         async with app.run_test(size=(140, 40)):
             learning = asyncio.create_task(learn())

@@ -19,7 +19,7 @@ from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.model import Chunk, Request, Usage
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trial import Trajectory, Trial, Verdict
-from reflexion_tui.memory.memory import NotebookMemory
+from reflexion_tui.memory.drafts import Drafts
 from reflexion_tui.memory.notebook import edits
 from reflexion_tui.runtime.last_work import TaskWork
 from reflexion_tui.runtime.runtime import Runtime
@@ -80,7 +80,7 @@ async def notebook(size: int) -> Costs:
     async with fresh_runtime() as runtime:
         runtime.notebook.path.write_text(text)
         load = seconds(runtime.notebook.read)
-        memory = NotebookMemory(runtime.notebook, runtime.ledger(), runtime.settings.but(learn=False), 0)
+        memory = Drafts(runtime.variant(runtime.settings.but(learn=False)).memory(), 0)
         index = seconds(lambda: memory.recall(task, []))
         pick = statistics.median(seconds(lambda: memory.recall(task, [failures.pop()])) for _ in range(30))
         add = seconds(lambda: runtime.notebook.edit("add", lambda now: edits.add(now, Lesson("One more."))))

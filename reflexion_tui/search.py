@@ -23,7 +23,11 @@ def _english() -> tuple[frozenset[str], Callable[[str], str]]:
     from bm25s.stopwords import STOPWORDS_EN_PLUS
 
     logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
-    stem = functools.lru_cache(maxsize=2**16)(snowballstemmer.stemmer("english").stemWord)
+
+    @functools.lru_cache(maxsize=2**16)
+    def stem(word: str) -> str:
+        return str(snowballstemmer.stemmer("english").stemWord(word))  # threads cannot share a stemmer
+
     return frozenset([*STOPWORDS_EN_PLUS, *_COMMON.split()]) - {"no"}, stem
 
 

@@ -128,33 +128,3 @@ async def test_the_teacher_is_called_once_and_its_lesson_then_works_alone(play, 
     assert tokens == [summary.teacher_tokens, 0] and 0 < summary.teacher_tokens < summary.tokens
     alone = await play(model("result"), tasks(5), max_trials=1, learn=False)
     assert alone.summary.solved == 1
-
-
-@pytest.mark.parametrize("parallel", [1, 2])
-async def test_models_that_do_not_fit_together_take_turns_in_batches(play, runtime, monkeypatch, parallel):
-    models, in_memory, loads = {"scripted": model("result"), "teacher": model("oct(result)")}, set(), []
-
-    def watch(name, scripted):
-        stream = scripted.stream
-
-        def loading(request):
-            if name not in in_memory:
-                loads.append(name)
-            in_memory.add(name)
-            assert in_memory == {name}
-            return stream(request)
-
-        async def close():
-            in_memory.discard(name)
-
-        scripted.stream, scripted.close = loading, close
-
-    async def open_model(name, *_):
-        return models[name]
-
-    for name, scripted in models.items():
-        watch(name, scripted)
-    monkeypatch.setattr("reflexion_tui.runtime.models.open_model", open_model)
-    monkeypatch.setattr("reflexion_tui.runtime.models.fit_together", lambda *_: False)
-    run = await play(models["scripted"], tasks(2, 3, 5, tag=""), reflector_model="teacher", parallel=parallel)
-    assert run.summary.solved == 3 and loads == ["scripted", "teacher", "scripted"]

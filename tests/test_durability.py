@@ -11,7 +11,7 @@ import pytest
 from fakes import RULE, Script, ScriptedModel, learner
 
 from reflexion_tui.core.errors import Fault
-from reflexion_tui.store.job_state import JobState
+from reflexion_tui.store.key_values import KeyValueStore
 
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
 JOBS_FORMAT_1 = FORMAT_1.with_name("jobs-1")
@@ -130,8 +130,8 @@ def test_a_job_and_its_examples_in_format_1_open_whole(cli, home):
 def test_a_jobs_unfinished_work_in_format_1_goes_on(cli, server, home):
     unpack(JOBS_FORMAT_1, home)
     server.script, notebook = Script('{"answer": "access"}'), home / "notebook.md"
-    with contextlib.closing(JobState(home / ".reflexion/jobs.db")) as state:
-        assert state.shelf("desk", "review").values()[-1] == [0.2, ["The roof leaks"], ["access"]]
+    with contextlib.closing(KeyValueStore(home / ".reflexion/jobs.db")) as state:
+        assert state.table("desk", "review").values()[-1] == [0.2, ["The roof leaks"], ["access"]]
 
     [corrected] = cli("correct", "--job", "desk", "travel", "--json").json
     assert corrected["example"] == {"message": "My laptop is very hot", "team": "travel"}

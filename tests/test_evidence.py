@@ -9,7 +9,7 @@ from reflexion_tui.core.task import Task
 from reflexion_tui.memory import tidy
 from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.recall.catalogue import Catalogue
-from reflexion_tui.memory.recall.selection import Selection
+from reflexion_tui.memory.recall.selection import Query, Selection, is_proven
 
 NOISE = "".join(
     f"- Water the {plant} at {hour}.\n"
@@ -21,7 +21,8 @@ LEARNED = "\n  - From: x, trial 1\n"
 
 def picks(text, evidence=None, prompt="Parse a date string.", **limits):
     task = Task(id="t", prompt=prompt, tags=["dates"], suite="suite")
-    selection = Selection(Catalogue(Document(text.encode()).lessons), evidence or {}, task, [])
+    proven = [name for name, record in (evidence or {}).items() if is_proven(record)]
+    selection = Selection(Catalogue(Document(text.encode()).lessons), evidence or {}, Query.of(task), proven)
     return [pick.lesson.text for pick in selection.picks([], LessonSettings(**limits))]
 
 

@@ -35,6 +35,8 @@ def test_a_rule_is_kept_if_other_rows_improve_and_no_row_sees_its_own_answer(cli
         f"## Tag: sides\n\n- {RULE}\n  - Went wrong: left is confused with right"
         in (home / "notebook.md").read_text()
     )
+    [lesson] = cli("notebook", "list", "--json").json
+    assert (lesson["pairs"], lesson["effect"]) == (draft["tested"], "helps")
     asked = [prompt for prompt in server.script.prompts if not prompt.startswith("You study")]
     assert asked and all(prompt.count("item " + prompt.rpartition("item ")[2][:3]) == 1 for prompt in asked)
 

@@ -1,6 +1,5 @@
 """What the operator has typed, taught, set or deleted in a job stays so."""
 
-import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -10,8 +9,7 @@ from fakes import Script
 
 from reflexion_tui import api
 from reflexion_tui.core.example import Example
-from reflexion_tui.jobs.held_out import is_held_out
-from reflexion_tui.jobs.open_job import Jobs
+from reflexion_tui.jobs.stored_examples import is_held_out
 
 DESK = {
     "The lift is stuck": "building",
@@ -56,8 +54,7 @@ def taught(cli):
 
 @pytest.fixture
 def jobs(runtime):
-    with contextlib.closing(Jobs(runtime)) as opened:
-        yield opened
+    return runtime.jobs
 
 
 def by_hand(path, old, new):
@@ -267,7 +264,7 @@ def test_held_out_rows_follow_the_notebook(learn, taught, cli, jobs):
     by_hand(NOTEBOOK, f"| {edited} | {rows[edited]} |", f"| {edited} | c |")
     cli("correct", "--job", "j", "--input", spare, "d")
     del held[deleted], held[muted]
-    now = {each.text: each.outputs[0] for each in jobs.open("j").held_out()}
+    now = {each.text: each.outputs[0] for each in jobs.held_out(jobs.files.read("j"))}
     assert now == {**held, edited: "c", spare: "d"}
     assert f'"{deleted}"'.encode() not in b"".join(map(Path.read_bytes, Path(".reflexion").glob("jobs.db*")))
 
@@ -290,7 +287,7 @@ def test_a_sample_of_a_long_file_misses_no_label_and_no_relabelled_row(learn, ta
 
 def test_a_job_whose_notebook_has_fingerprints_opens_whole(learn, taught, jobs, home):
     shutil.copytree(Path(__file__).parent / "formats/jobs-2", home, dirs_exist_ok=True)
-    assert jobs.open("j").definition.ask_model_below == 0.25 and jobs.open("j").settle(0.4)
+    assert jobs.files.read("j").ask_model_below == 0.25 and jobs.files.record_threshold("j", 0.4)
     learn(dict.fromkeys(DESK, "other"))
     expected = {**dict.fromkeys(DESK, "other"), "The tap drips": "plumbing"}
     del expected["No heat upstairs"]
@@ -313,14 +310,13 @@ def test_undo_brings_a_removed_job_back_whole(learn, cli, has_examples):
 
 def test_a_threshold_that_the_operator_set_is_never_replaced(learn, jobs):
     learn(DESK)
-    job = jobs.open("j")
-    assert job.settle(0)
+    assert jobs.files.record_threshold("j", 0)
     by_hand(JOB_FILE, "\n", " \r\n")
-    assert job.settle(0.25) and job.definition.ask_model_below == 0.25
+    assert jobs.files.record_threshold("j", 0.25) and jobs.files.read("j").ask_model_below == 0.25
     by_hand(JOB_FILE, "= 0.25", "= 1")
-    assert not job.settle(0.3) and job.definition.ask_model_below == 1
+    assert not jobs.files.record_threshold("j", 0.3) and jobs.files.read("j").ask_model_below == 1
     JOB_FILE.write_text("Ask-Model-Below = 0.5\n")
-    assert not job.settle(0.3)
+    assert not jobs.files.record_threshold("j", 0.3)
 
 
 def test_naming_the_columns_afterwards_mends_the_job(learn, taught, cli):
@@ -359,7 +355,7 @@ def test_a_job_keeps_to_the_limits_on_lessons_and_says_so(cli, server):
         cli("notebook", "add", text, "--tag", "j")
     done = cli("ask", "--job", "j", "--model", "ollama:mock", "Greet warmly", "--json")
     assert len(done.json[0]["lessons"]) == 3 and "warmly." not in json.dumps(done.json[0]["lessons"])
-    assert "longer than lessons.max_tokens" in done.err and "Your 4 lessons" in done.err
+    assert "longer than lessons.max_tokens" in done.err and "Not all of your lessons" in done.err
 
 
 @pytest.mark.filterwarnings("ignore:Examples are being matched")

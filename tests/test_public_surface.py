@@ -44,7 +44,7 @@ COMMANDS = {
     "learn": f"{STORED} {MODEL} file --job --input --output --instruction --database --shape --blank "
     "--max-seconds",
     "ask": f"{STORED} text --job --model --from --to --overwrite --instruction --max-trials",
-    "correct": f"{STORED} text --job --model --input",
+    "correct": f"{STORED} text --job --model --input --id",
     "jobs list": STORED,
     **{f"jobs {name}": f"{STORED} name" for name in ("show", "remove")},
     "jobs report": f"{STORED} {MODEL} name --from --export --overwrite",

@@ -9,7 +9,7 @@ from fakes import HANG, ScriptedModel
 
 from reflexion_tui.core.errors import PassingFault
 from reflexion_tui.core.model import Chunk, Message, Request
-from reflexion_tui.runtime.replay import ReplayingModel, open_replies
+from reflexion_tui.runtime.replay import ReplayingModel, shared_replies
 
 COMPARE = ("compare", "tasks.toml", "--model", "ollama:mock", "--strategy", "auto", "--max-tokens", 300)
 REQUEST = Request((Message("user", "?"),), max_tokens=50)
@@ -57,7 +57,7 @@ def test_what_cannot_be_replayed_is_refused(cli, server, flags, cause):
 
 @pytest.fixture
 def replaying():
-    with contextlib.closing(open_replies()) as replies:
+    with shared_replies() as replies:
         yield lambda *script: ReplayingModel(ScriptedModel(*script), replies)
 
 

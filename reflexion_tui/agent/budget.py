@@ -24,7 +24,7 @@ class Allowance:
 
 
 class Clock:
-    """Times one task. It stands still while the run is paused, or the task waits for a model's turn."""
+    """Times one task. It stands still while the run is paused."""
 
     def __init__(self, max_seconds: float | None) -> None:
         self._max_seconds, self._started = max_seconds, time.monotonic()

@@ -90,8 +90,6 @@ class ModelClient:
         return (await self.reply(role, prompt, spec, sampling)).text
 
     async def reply(self, role: Role, prompt: Prompt, spec: PromptSpec, sampling: Sampling) -> Answer:
-        if self.run.turns.is_out(self._models[role]):
-            await self.clock.stand_still(self.run.turns.wait())
         pauses, share = list(RETRY_PAUSES), 1.0
         while True:
             try:

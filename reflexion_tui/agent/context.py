@@ -7,15 +7,15 @@ from typing import Any, TypeVar, cast
 
 from reflexion_tui.agent.budget import Allowance
 from reflexion_tui.agent.prompts import Templates
-from reflexion_tui.agent.turns import Turns
 from reflexion_tui.config import Settings
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.core.events import Event, Notice
 from reflexion_tui.core.lesson import Lesson
-from reflexion_tui.core.memory import Memory, WorkedExamples
 from reflexion_tui.core.model import Model, Role
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.memory.drafts import Drafts
+from reflexion_tui.memory.memory import Memory
 
 
 class UserHooks:
@@ -41,11 +41,10 @@ class RunContext:
 
     models: Mapping[Role, Model]
     memory: Memory
-    examples: WorkedExamples
+    drafts: Drafts
     settings: Settings
     templates: Templates
     hooks: UserHooks = field(default_factory=UserHooks)
-    turns: Turns = field(default_factory=Turns)
     is_arm: bool = False  # of a comparison
     allowance: Allowance | None = None  # of the arm that only retries
     halted: bool = False  # a model is gone, so no further task can run

@@ -46,7 +46,7 @@ class Loop:
         hidden = None
         try:
             ending = await self._within_budget(strategy)
-            progress.report_dropped(self._run.memory.drop_unproven(progress.task))
+            progress.report_dropped(self._run.drafts.drop_unproven(progress.task))
             if self._trials:
                 best = strategy.best(self._trials)
                 hidden = await self._evaluator.grade(best.trajectory)

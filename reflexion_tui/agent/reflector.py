@@ -72,10 +72,9 @@ class Reflector:
             return "a repeat"
         if leaks(draft, tried, trials):
             return "giving away the tests"
-        memory = self._client.run.memory
-        if memory.has_failed(self._progress.task, draft):
+        if self._client.run.drafts.has_failed(self._progress.task, draft):
             return "one that has failed before"
-        return "a lesson that was deleted or muted" if memory.refuses(draft) else ""
+        return "a lesson that was deleted or muted" if self._client.run.memory.refuses(draft) else ""
 
     def _prompt(
         self, template: str, trial: Trial, feedback: str, tried: Sequence[str] = (), opening: str = ""

@@ -4,7 +4,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self, TypeVar, get_args
 
 from anyio.from_thread import start_blocking_portal
@@ -13,11 +13,8 @@ from reflexion_tui.api.solving import Result, open_runtime, overridden, solve_wi
 from reflexion_tui.backends import embedding
 from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.blanks import Blank
-from reflexion_tui.jobs.findings import WORDS_ONLY, intake_lines
-from reflexion_tui.jobs.intake import take_in
-from reflexion_tui.jobs.open_job import Jobs
-from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practising
 from reflexion_tui.jobs.teaching import (
     Teaching,
     from_mappings,
@@ -26,6 +23,10 @@ from reflexion_tui.jobs.teaching import (
     table_path,
 )
 from reflexion_tui.jobs.values import Given, as_answer, read_values
+from reflexion_tui.runtime.findings import WORDS_ONLY, intake_lines
+from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
+from reflexion_tui.runtime.runtime import Runtime
 
 T = TypeVar("T")
 Rows = Iterable[Mapping[str, object]] | str | os.PathLike[str]
@@ -41,6 +42,7 @@ class Answer:
     examples: tuple[dict[str, str], ...]  # that it rests on, nearest first
     lessons: tuple[str, ...]
     doubt: str = ""  # why it is doubtful, if it is
+    id: str = field(default="", compare=False)  # by which `correct` finds it
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,17 @@ class Learned:
 
 
 class Agent:
-    """Use it in a `with` block, or call `close`. Keyword arguments are reflexion.toml's keys."""
+    """Use it in a `with` block, or call `close`. Threads may share it. Keywords are reflexion.toml's keys."""
 
     def __init__(self, workspace: str | os.PathLike[str] = ".", **settings: object) -> None:
-        async def opened() -> Jobs:
-            return Jobs(open_runtime(workspace, settings, "Agent()"))
+        async def opened() -> Runtime:
+            return open_runtime(workspace, settings, "Agent()")
 
         # All work is done in one thread of its own, so the caller may have an event loop already.
         with contextlib.ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
-            self._jobs = self._portal.call(opened)
-            stack.callback(self._portal.call, self._jobs.runtime.aclose)
-            stack.callback(self._portal.call, self._jobs.close)
+            self._runtime = self._portal.call(opened)
+            stack.callback(self._portal.call, self._runtime.aclose)
             self._until_closed: contextlib.ExitStack | None = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -103,13 +104,22 @@ class Agent:
         """A job with several inputs takes a dict."""
         return self._run(lambda: self._ask(job, request))
 
-    def correct(self, job: str, request: Given, answer: Given) -> None:
-        """A job with several outputs takes a dict, in which a field that is left out keeps its value."""
+    def correct(
+        self, job: str, request: Given | None = None, answer: Given | None = None, *, id: str | None = None
+    ) -> None:
+        """Name the request, or the `id` of its answer. Of several outputs, one that is left out stays."""
+        if answer is None or (request is None) == (id is None):
+            raise BadInput(
+                "correct() takes the right `answer`, and either the `request` or the wrong one's `id`"
+            )
 
         async def keep() -> None:
-            opened = self._jobs.open(job)
-            inputs = read_values(opened.definition.inputs, request)
-            await opened.correct(inputs, opened.read_correction(inputs, answer))
+            opened = OpenJob(self._runtime, job)
+            if request is None:
+                asked = opened.answered(str(id))
+            else:
+                asked = Example(read_values(opened.definition.inputs, request), ())
+            await opened.correct(asked.inputs, await opened.read_correction(asked, answer))
 
         self._run(keep)
 
@@ -123,7 +133,7 @@ class Agent:
         **settings: object,
     ) -> Result:
         """As `solve`. The settings hold for this call alone."""
-        runtime = self._jobs.runtime
+        runtime = self._runtime
         if fixed := settings.keys() & {"notebook", "sandbox", "engine"}:
             raise BadInput(f"{min(fixed)} cannot change while the agent is open; give it to Agent()")
         variant = runtime.variant(overridden(runtime.settings, settings, "solve()"))
@@ -139,7 +149,7 @@ class Agent:
             future.cancel()  # after a Ctrl-C, the work must not go on unseen
 
     async def _learn(self, teaching: Teaching, rows: Rows, blank: Blank | None, seconds: float) -> Learned:
-        jobs = self._jobs
+        jobs = self._runtime.jobs
         if isinstance(rows, str | os.PathLike):
             material = from_table(jobs, teaching, table_path(os.fspath(rows)))
         else:
@@ -147,20 +157,20 @@ class Agent:
         contradictions: list[str] = []
         notices: list[str] = []
         if isinstance(rows, Sequence) and not rows:
-            opened = jobs.save(material.job)
+            jobs.save(material.job)
         else:
             await _get_embedder_ready()
-            intake = take_in(jobs, material, blank)
-            opened, contradictions, notices = intake.job, intake.contradictions, intake_lines(intake)[1:]
-        drafts = (await Practising(opened, seconds, lambda *_: None).run()).drafts if seconds > 0 else []
-        kept = tuple(draft.text for draft in drafts if draft.kept)
-        knowledge = opened.knowledge()
+            intake = await teach(self._runtime, material, blank)
+            contradictions, notices = intake.contradictions, intake_lines(intake)[1:]
+        opened = OpenJob(self._runtime, teaching.name)
+        kept = tuple(draft.text for draft in (await practise(opened, seconds)).drafts if draft.kept)
+        predictor = await opened.predictor()
         return Learned(
-            str(knowledge.job.shape), len(knowledge.examples), kept, tuple(contradictions), tuple(notices)
+            str(predictor.job.shape), len(predictor.examples), kept, tuple(contradictions), tuple(notices)
         )
 
     async def _ask(self, name: str, request: Given) -> Answer:
-        opened = self._jobs.open_to_ask(name, None)
+        opened = OpenJob(self._runtime, name)
         job = opened.definition
         for text in opened.notices():
             warnings.warn(text, stacklevel=1)
@@ -176,6 +186,7 @@ class Agent:
             tuple(map(job.cells, found.examples)),
             tuple(pick.lesson.text for pick in found.picks),
             found.doubt,
+            found.id,
         )
 
 

@@ -1,10 +1,7 @@
 """From a `--model` value to a model. The servers' clients are imported on use, to keep the start quick."""
 
 import contextlib
-from collections.abc import Collection
 from pathlib import Path
-
-import psutil
 
 from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.embedded.model import EmbeddedModel
@@ -15,8 +12,6 @@ from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput, Fault, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Model, ModelInfo
 from reflexion_tui.core.schema import nearest
-
-_BESIDE_THE_WEIGHTS = 1_200_000_000  # bytes for one model's context and buffers
 
 
 def model_name(spec: str) -> str:
@@ -48,14 +43,6 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
     model = EmbeddedModel(path, info, settings.engine, settings.parallel, sampling)
     await model.load()
     return model
-
-
-def fit_together(first: str, second: str, loaded: Collection[str], workspace: Workspace) -> bool:
-    """Whether the free memory holds those of the two that are not yet loaded. A server minds its own."""
-    if any(spec.lower().startswith(("ollama:", "openai:")) for spec in (first, second)):
-        return True
-    sizes = [gguf_file.total_size(_locate(spec, workspace)) for spec in (first, second) if spec not in loaded]
-    return sum(size + _BESIDE_THE_WEIGHTS for size in sizes) <= psutil.virtual_memory().available
 
 
 def _locate(spec: str, workspace: Workspace) -> Path:

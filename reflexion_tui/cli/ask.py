@@ -6,17 +6,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
+from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import agreed, note, progress_bar, show, show_json, typed_or_piped
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
-from reflexion_tui.jobs.answering import JobAnswer
-from reflexion_tui.jobs.batch import FileAnswers
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.open_job import OpenJob
 from reflexion_tui.jobs.teaching import table_path
 from reflexion_tui.jobs.values import as_answer, read_values
+from reflexion_tui.runtime.answering import JobAnswer
+from reflexion_tui.runtime.file_answers import FileAnswers
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.tables import Row
 from reflexion_tui.tables.table import listed
 
@@ -30,18 +31,24 @@ _SOURCES = {
 async def main(args: argparse.Namespace) -> int:
     if bool(args.source) != bool(args.to) or (args.source and args.text):
         raise BadInput("ask about one request, or about a file with both --from FILE and --to FILE")
-    async with open_jobs(args) as jobs:
-        job = jobs.open_to_ask(args.job, args.instruction)
+    async with open_runtime(args) as runtime:
+        files = runtime.jobs.files
+        # The instruction starts a job, or is its first. It never replaces one in the job's file.
+        if args.instruction and not (files.exists(args.job) and files.read(args.job).instruction):
+            runtime.jobs.save(files.changed(args.job, {"instruction": args.instruction}))
+        job = OpenJob(runtime, args.job, args.instruction or "")
+        job.forget_last_request()
         for text in job.notices():
             note(text)
-        if len(job.knowledge().examples) > 1:
+        if len(runtime.jobs.examples(job.definition)) > 1:
             await get_embedder_ready(args, asks=False)
         return await (_answer_file(job, args) if args.source else _answer_one(job, args))
 
 
 async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
     definition = job.definition
-    answer = await job.ask(read_values(definition.inputs, typed_or_piped(args.text, "the request")), _hear)
+    inputs = read_values(definition.inputs, typed_or_piped(args.text, "the request"))
+    answer = await job.ask_as_operator(inputs, _hear)
     if answer.is_error:
         raise Fault(answer.problem)
     if args.json:
@@ -76,11 +83,13 @@ def _explain(job: Job, answer: JobAnswer) -> None:
     lines += [f"  {pick.lesson.text}" for pick in answer.picks]
     if lines:
         note("\n".join([f"{_SOURCES[answer.source]}:", *lines]))
+    note(f"The answer's id is {answer.id}.")
 
 
 def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
     return {
         "event": "answer",
+        "id": answer.id,
         "job": job.name,
         "answer": as_answer(job.outputs, answer.outputs),
         "outputs": dict(zip(job.outputs, answer.outputs, strict=True)),
@@ -96,7 +105,7 @@ def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
 
 async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
     source, target, definition = table_path(args.source), Path(args.to).expanduser(), job.definition
-    answers = FileAnswers(job, source, target)
+    answers = FileAnswers(job, await job.predictor(), source, target)
     is_the_input = answers.destination.existed and target.samefile(source)
     agreed(answers.destination, args.overwrite, f"Add the answers to {source} itself?" * is_the_input)
 

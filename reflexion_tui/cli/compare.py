@@ -13,7 +13,7 @@ from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
 from reflexion_tui.files import Destination
-from reflexion_tui.reports import compare, report
+from reflexion_tui.reports import compare, run_views
 from reflexion_tui.reports.compare import Progress
 from reflexion_tui.reports.decision import decide
 from reflexion_tui.reports.design import Choices, ComparisonForm, Design
@@ -41,7 +41,7 @@ async def main(args: argparse.Namespace) -> int:
     )
     transfer_tasks = Sources(files=transfer, limit=args.limit).load()
     exports = [
-        (report.format_of(name), output_file(name, args.overwrite))
+        (run_views.format_of(name), output_file(name, args.overwrite))
         for name in dict.fromkeys(args.export or ())
     ]
     async with open_runtime(args) as runtime:
@@ -64,7 +64,7 @@ async def carry_out(runtime: Runtime, run: int, design: Design, json: bool) -> i
     progress = Progress(runtime.runs, run, design)
 
     def draw() -> None:
-        live.update(Group(report.for_terminal(results(runtime.runs, stored), "none"), Text(progress.line)))
+        live.update(Group(run_views.for_terminal(results(runtime.runs, stored), "none"), Text(progress.line)))
 
     with Live(Text(progress.line), console=console, transient=True, redirect_stdout=False) as live:
         async with contextlib.aclosing(compare.carry_out(runtime, run, design)) as events:
@@ -103,7 +103,7 @@ def _fields(event: Event, design: Design) -> dict[str, object]:
 def print_results(runtime: Runtime, run: int, json: bool) -> None:
     phases = results(runtime.runs, runtime.runs.get(run))
     if not json:
-        Console().print(report.for_terminal(phases))
+        Console().print(run_views.for_terminal(phases))
     for place, phase in enumerate(phases if json else ()):
         for summary in phase.summaries:
             about_phase = {"transfer": bool(place), "budget": phase.budget, "replayed": phase.replayed}
@@ -123,7 +123,7 @@ def print_results(runtime: Runtime, run: int, json: bool) -> None:
 
 def write_export(runtime: Runtime, run: int, format: str, destination: Destination | None) -> None:
     if destination:
-        destination.write(report.export(runtime.runs, run, format))
+        destination.write(run_views.export(runtime.runs, run, format))
         note(f"Wrote {destination.path}")
     else:
-        print(report.export(runtime.runs, run, format), end="")
+        print(run_views.export(runtime.runs, run, format), end="")

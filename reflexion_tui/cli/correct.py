@@ -3,30 +3,25 @@
 import argparse
 from collections.abc import Iterator
 
-from reflexion_tui.cli.job_opening import open_jobs
+from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import note, show_json, typed_or_piped
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.text import one_line, shorten
-from reflexion_tui.jobs.held_out import loose_key
-from reflexion_tui.jobs.knowledge import Knowledge
+from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.shapes.label import LabelShape
+from reflexion_tui.jobs.stored_examples import loose_key
 from reflexion_tui.jobs.values import read_values
+from reflexion_tui.runtime.open_job import OpenJob
 
 
 async def main(args: argparse.Namespace) -> int:
-    async with open_jobs(args) as jobs:
-        job = jobs.open(args.job)
-        knowledge, definition = job.knowledge(), job.definition
-        if args.input is not None:
-            inputs = read_values(definition.inputs, typed_or_piped([args.input], "the request"))
-        elif asked := job.last_request():
-            inputs = asked.inputs
-        else:
-            raise BadInput(f"{job.name} has no last request to correct; give the request with --input")
-        typed = job.read_correction(inputs, typed_or_piped(args.text, "the right answer"))
-        example = await job.correct(inputs, typed)
-        for text in _remarks(knowledge, typed, example):
+    async with open_runtime(args) as runtime:
+        job = OpenJob(runtime, args.job)
+        predictor, definition, asked = await job.predictor(), job.definition, _request(job, args)
+        typed = await job.read_correction(asked, typed_or_piped(args.text, "the right answer"))
+        example = await job.correct(asked.inputs, typed)
+        for text in _remarks(predictor, typed, example):
             note(one_line(text))
         if args.json:
             show_json({"event": "corrected", "job": job.name, "example": definition.cells(example)})
@@ -38,7 +33,18 @@ async def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _remarks(before: Knowledge, typed: Values, saved: Example) -> Iterator[str]:
+def _request(job: OpenJob, args: argparse.Namespace) -> Example:
+    """With the answer that it got, where that is known."""
+    if args.id is not None:
+        return job.answered(args.id)
+    if args.input is not None:
+        return Example(read_values(job.definition.inputs, typed_or_piped([args.input], "the request")), ())
+    if not (asked := job.last_request()):
+        raise BadInput(f"{job.name} has no last request to correct; name one with --input or --id")
+    return asked
+
+
+def _remarks(before: Predictor, typed: Values, saved: Example) -> Iterator[str]:
     if saved.outputs != typed:
         yield (
             f"Took '{typed[0]}' for the label '{saved.outputs[0]}'. "

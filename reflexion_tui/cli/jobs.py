@@ -2,39 +2,41 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
 from reflexion_tui.cli.examples import print_example
-from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
+from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import note, output_file, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.text import counted
-from reflexion_tui.jobs import findings, report_views
-from reflexion_tui.jobs.grading import can_be_graded
-from reflexion_tui.jobs.open_job import Jobs, OpenJob
-from reflexion_tui.jobs.report import DEFAULT_ROWS, measure_job
+from reflexion_tui.jobs.jobs import Jobs
+from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import Columns, read_rows, table_rows
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.jobs.teaching import table_path
+from reflexion_tui.reports import job_views
+from reflexion_tui.reports.job_report import DEFAULT_ROWS, measure_job
+from reflexion_tui.runtime import findings
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.tables import open_table
 
 
 async def main(args: argparse.Namespace) -> int:
-    async with open_jobs(args) as jobs:
+    async with open_runtime(args) as runtime:
         if args.action == "list":
-            _list(jobs, args.json)
+            _list(runtime.jobs, args.json)
             return 0
-        name = args.name or _only_job(jobs)
+        name = args.name or _only_job(runtime.jobs)
         if args.action == "remove":
-            jobs.remove(name)
+            runtime.jobs.remove(name)
             note(f"Removed {name}. `reflexion notebook undo` brings it back.")
         elif args.action == "show":
-            _show(jobs.open(name), args.json)
+            _show(OpenJob(runtime, name), args.json)
         else:
-            await _report(jobs.open(name), args)
+            await _report(OpenJob(runtime, name), args)
     return 0
 
 
@@ -46,36 +48,36 @@ def _only_job(jobs: Jobs) -> str:
     return names[0]
 
 
-def _fields(job: OpenJob) -> dict[str, Any]:
-    knowledge = job.knowledge()
-    described = knowledge.job.model_dump(exclude={"format"})
-    return {**described, "examples": len(knowledge.examples), "lessons": len(knowledge.lessons)}
+def _print_summary(jobs: Jobs, predictor: Predictor, json: bool, style: str = "") -> None:
+    lessons = len(jobs.lessons(predictor.job))
+    if json:
+        described = predictor.job.model_dump(exclude={"format"})
+        show_json({**described, "examples": len(predictor.examples), "lessons": lessons})
+    else:
+        show(findings.job_line(predictor, lessons), style)
 
 
 def _list(jobs: Jobs, json: bool) -> None:
     for name in jobs.files.names():
-        if json:
-            show_json(_fields(jobs.open(name)))
-        else:
-            show(findings.job_line(jobs.open(name).knowledge()))
+        _print_summary(jobs, jobs.predictor(jobs.files.read(name)), json)
     if not json and not jobs.files.names():
         note("There is no job yet. Try `reflexion learn example:helpdesk --job helpdesk`.")
 
 
 def _show(job: OpenJob, json: bool) -> None:
+    jobs, definition = job.runtime.jobs, job.definition
+    predictor = jobs.predictor(definition)
+    _print_summary(jobs, predictor, json, "bold")
     if json:
-        show_json(_fields(job))
         return
-    knowledge = job.knowledge()
-    show(findings.job_line(knowledge), "bold")
-    show(f"Defined in {job.jobs.files.path(job.name)}. {knowledge.job.instruction}".strip())
-    if knowledge.shape.guesses:
-        show(findings.when_the_model_is_asked(knowledge.job.ask_model_below))
+    show(f"Defined in {jobs.files.path(job.name)}. {definition.instruction}".strip())
+    if predictor.shape.guesses:
+        show(findings.when_the_model_is_asked(definition.ask_model_below))
     for text in job.notices():
         note(text)
-    for lesson in knowledge.lessons:
+    for lesson in jobs.lessons(definition):
         show(f"{lesson.id}  {lesson.text}", "cyan")
-    for item in stored_examples(job.runtime.notebook.read(), knowledge.job):
+    for item in stored_examples(jobs.notebook.read(), definition):
         print_example(item, json=False)
 
 
@@ -84,27 +86,25 @@ async def _report(job: OpenJob, args: argparse.Namespace) -> None:
         raise BadInput(f"{args.export} must end in .html; --json gives the figures to a script")
     page = output_file(args.export, args.overwrite) if args.export else None
     await get_embedder_ready(args)
-    rows = _unseen_rows(job, args.source) if args.source else job.held_out()
-    if can_be_graded(job.knowledge()):
-        await job.jobs.get_model_ready()
+    predictor = await job.predictor()
+    rows = _unseen_rows(predictor, args.source) if args.source else job.runtime.jobs.held_out(predictor.job)
     with progress_bar() as progress:
         report = await measure_job(job, rows[: args.limit or DEFAULT_ROWS], progress)
     if args.json:
-        for event in report_views.as_events(report):
+        for event in job_views.as_events(report):
             show_json(event)
     else:
-        Console().print(report_views.for_terminal(report))
+        Console().print(job_views.for_terminal(report))
     if page:
-        page.write(report_views.as_html(report))
+        page.write(job_views.as_html(report))
         note(f"Wrote {page.path}")
 
 
-def _unseen_rows(job: OpenJob, source: str) -> list[Example]:
-    knowledge = job.knowledge()
-    columns = Columns(knowledge.job.inputs, knowledge.job.outputs)
+def _unseen_rows(predictor: Predictor, source: str) -> list[Example]:
+    columns = Columns(predictor.job.inputs, predictor.job.outputs)
     table = open_table(table_path(source), [*columns.inputs, *columns.outputs])
-    rows = read_rows(table_rows(table, columns), knowledge.job, knowledge.examples).examples
-    unseen = [row for row in rows if not knowledge.index.same(row.inputs)]
+    rows = read_rows(table_rows(table, columns), predictor.job, predictor.examples).examples
+    unseen = [row for row in rows if not predictor.index.same(row.inputs)]
     if not unseen:
         raise BadInput(f"{source} has no answered row that is not an example already; name other rows")
     if len(unseen) < len(rows):

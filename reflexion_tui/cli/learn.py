@@ -5,22 +5,24 @@ import dataclasses
 import itertools
 import shlex
 
-from reflexion_tui.cli.job_opening import get_embedder_ready, open_jobs
+from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.jobs import findings
-from reflexion_tui.jobs.intake import Intake, take_in
-from reflexion_tui.jobs.open_job import Jobs, OpenJob
-from reflexion_tui.jobs.practice import DEFAULT_SECONDS, Practice, Practising
+from reflexion_tui.jobs.intake import Intake
+from reflexion_tui.jobs.jobs import Jobs
 from reflexion_tui.jobs.teaching import (
     Teaching,
-    can_practise,
     column_names,
     from_table,
     split_names,
     start,
     table_path,
 )
+from reflexion_tui.runtime import findings
+from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.practice import DEFAULT_SECONDS, Practice, practise
+from reflexion_tui.runtime.runtime import Runtime
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -32,39 +34,39 @@ async def main(args: argparse.Namespace) -> int:
         args.database,
         args.shape,
     )
-    async with open_jobs(args) as jobs:
-        job = await _take_in(jobs, teaching, args) if args.file else _define(jobs, teaching, args.json)
+    async with open_runtime(args) as runtime:
+        if args.file:
+            await _take_in(runtime, teaching, args)
+        else:
+            _define(runtime.jobs, teaching, args.json)
+        job = OpenJob(runtime, teaching.name)
         for text in job.notices():
             note(text)
-        practice = Practice()
-        seconds = DEFAULT_SECONDS if args.seconds is None else args.seconds
-        if seconds and can_practise(job):
-            await jobs.get_model_ready()
-            with progress_bar() as progress:
-                practice = await Practising(job, seconds, progress).run()
+        with progress_bar() as progress:
+            practice = await practise(
+                job, DEFAULT_SECONDS if args.seconds is None else args.seconds, progress
+            )
         _report(job, practice, args.json)
     return 0
 
 
-async def _take_in(jobs: Jobs, teaching: Teaching, args: argparse.Namespace) -> OpenJob:
+async def _take_in(runtime: Runtime, teaching: Teaching, args: argparse.Namespace) -> None:
     path = table_path(args.file)
     named = dataclasses.replace(
         teaching, inputs=column_names(path, args.input), outputs=column_names(path, args.output)
     )
-    material = from_table(jobs, named, path)
+    material = from_table(runtime.jobs, named, path)
     await get_embedder_ready(args)
-    intake = take_in(jobs, material._replace(rows=itertools.islice(material.rows, args.limit)), args.blank)
-    _report_intake(intake, args.json)
-    return intake.job
+    material = material._replace(rows=itertools.islice(material.rows, args.limit))
+    _report_intake(await teach(runtime, material, args.blank), args.json)
 
 
-def _define(jobs: Jobs, teaching: Teaching, json: bool) -> OpenJob:
+def _define(jobs: Jobs, teaching: Teaching, json: bool) -> None:
     if not teaching.instruction and not teaching.database and not jobs.files.exists(teaching.name):
         raise BadInput("name a file of rows to learn from, or start the job with --instruction TEXT")
-    job = start(jobs, teaching)
+    start(jobs, teaching)
     if not json:
-        show(f"{job.name} is ready to ask.")
-    return job
+        show(f"{jobs.files.read(teaching.name).name} is ready to ask.")
 
 
 def _report_intake(intake: Intake, json: bool) -> None:
@@ -72,9 +74,7 @@ def _report_intake(intake: Intake, json: bool) -> None:
         counts = {
             key: getattr(intake, key) for key in ("rows", "unanswered", "added", "examples", "left_out")
         }
-        show_json(
-            {"event": "examples", "job": intake.job.name, "shape": intake.job.knowledge().job.shape, **counts}
-        )
+        show_json({"event": "examples", "job": intake.job.name, "shape": intake.job.shape, **counts})
         for event, remarks in (
             ("contradiction", intake.contradictions),
             ("unusable", intake.unusable),
@@ -92,7 +92,7 @@ def _report_intake(intake: Intake, json: bool) -> None:
 def _report(job: OpenJob, practice: Practice, json: bool) -> None:
     if json:
         for draft in practice.drafts:
-            show_json({"event": "draft", **dataclasses.asdict(draft), "kept": draft.kept})
+            show_json({"event": "draft", **dataclasses.asdict(draft)})
         fields = {key: value for key, value in dataclasses.asdict(practice).items() if key != "drafts"}
         show_json({"event": "summary", "job": job.name, **fields})
         return

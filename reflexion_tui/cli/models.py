@@ -14,8 +14,10 @@ from reflexion_tui.backends.profiles import Profile, profile_named, profiles, re
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.config import Workspace
+from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault, ModelFault, ReflexionError
 from reflexion_tui.core.schema import nearest
+from reflexion_tui.runtime.findings import WORDS_ONLY
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -140,3 +142,19 @@ async def choose(workspace: Workspace, may_download: bool) -> str:
         workspace.remember("model", spec)
     note(f"Using {spec}. To change it, set `model` in {workspace.settings_file}.")
     return spec
+
+
+async def get_embedder_ready(args: argparse.Namespace, asks: bool = True) -> None:
+    """Work goes on without it, so a refusal or a failed download is only remarked on."""
+    if embedding.is_ready():
+        return
+    question = (
+        f"Download {embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning?"
+    )
+    if may_download(args.yes) or (asks and confirm(question, default=True)):
+        try:
+            await download_embedder()
+            return
+        except ReflexionError as error:
+            note(f"reflexion: {error}")
+    note(WORDS_ONLY)

@@ -104,8 +104,7 @@ def _show_past(runtime: Runtime, lesson: Lesson) -> None:
     if origin := runtime.runs.origin(lesson.id):
         show(f"Written in run {origin[0]}, after {origin[1].task} failed trial {origin[1].trial}.")
     for use in runtime.ledger().uses(lesson.id):
-        place = f"run {use.run}, {use.task}, trial {use.trial}" if use.run else f"an answer of {use.task}"
-        show(f"Used in {place}, by {use.model}: {'pass' if use.passed else 'fail'}")
+        show(f"Used in {use.place}, by {use.model}: {'pass' if use.passed else 'fail'}")
 
 
 def _add(runtime: Runtime, args: argparse.Namespace) -> None:
@@ -208,8 +207,13 @@ async def _measure(runtime: Runtime, args: argparse.Namespace) -> None:
     references = References(document)
     lessons = [each for name in args.lesson or () for each in references.all(name)]
     lessons = lessons or [each for each in document.lessons if not each.muted]
+    if args.job:
+        await _measure_on_rows(runtime, lessons, references, args)
+        return
     if not args.tasks and not runtime.runs.recent(1):
-        raise BadInput("name the tasks to measure on, such as `reflexion notebook measure tasks.toml`")
+        raise BadInput(
+            "name the tasks to measure on, as in `reflexion notebook measure tasks.toml`, or a --job"
+        )
     sources = (
         Sources(files=args.tasks, limit=args.limit)
         if args.tasks
@@ -221,6 +225,25 @@ async def _measure(runtime: Runtime, args: argparse.Namespace) -> None:
         async with contextlib.aclosing(measure(runtime, lessons, tasks, args.pairs, progress)) as results:
             async for lesson, evidence in results:
                 _print(lesson, references.of(lesson), evidence, args.json)
+
+
+async def _measure_on_rows(
+    runtime: Runtime, lessons: list[Lesson], references: References, args: argparse.Namespace
+) -> None:
+    # They load NumPy, which the other actions can do without.
+    from reflexion_tui.reports.job_report import measure_lesson
+    from reflexion_tui.runtime.open_job import OpenJob
+
+    if args.tasks:
+        raise BadInput("measure on tasks or on a --job, and not on both")
+    job = OpenJob(runtime, args.job)
+    scopes = [job.definition.scope, *([Scope()] if args.lesson else [])]
+    if not (lessons := [lesson for lesson in lessons if lesson.scope in scopes]):
+        raise BadInput(f"there is no such lesson under {scopes[0]}")
+    with progress_bar() as progress:
+        for lesson in lessons:
+            evidence = await measure_lesson(job, lesson, args.pairs, progress)
+            _print(lesson, references.of(lesson), evidence, args.json)
 
 
 _ACTIONS: dict[str, Callable[[Runtime, argparse.Namespace], None]] = {

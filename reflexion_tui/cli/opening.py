@@ -1,6 +1,7 @@
 """From the command line's flags to an open workspace, its tasks and a model."""
 
 import argparse
+import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -36,6 +37,13 @@ async def open_runtime(args: argparse.Namespace, settings: Settings | None = Non
         consent,
     )
     runtime = Runtime.open(workspace, stored.overridden(flags, "the command line"), consent)
+    asking = asyncio.Lock()
+
+    async def get_model_ready() -> None:
+        async with asking:
+            await get_ready(runtime, [], args)
+
+    runtime.get_model_ready = get_model_ready
     try:
         if (
             args.command != "app"

@@ -187,7 +187,9 @@ def _ask(parser: Parser) -> None:
 def _correct(parser: Parser) -> None:
     parser.add_argument("text", nargs="*", metavar="ANSWER", help="the right answer; default: standard input")
     _job_flags(parser)
-    parser.add_argument("--input", metavar="TEXT", help="the request; default: the last one asked")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--input", metavar="TEXT", help="the request; default: the last one that you asked")
+    which.add_argument("--id", help="the id of the answer that was wrong")
 
 
 def _jobs(parser: Parser) -> None:
@@ -253,8 +255,9 @@ def _notebook(parser: Parser) -> None:
     action("restore", "bring back lessons and examples that an editor saved over").flag(
         "--discard", "let them go instead"
     )
-    measuring = action("measure", "rerun tasks with and without each lesson")
+    measuring = action("measure", "rerun tasks, or a job's rows, with and without each lesson")
     measuring.files("tasks", "default: those of the last run", nargs="*", metavar="TASKS")
+    measuring.add_argument("--job", metavar="NAME", help="measure this job's lessons, on its held-out rows")
     measuring.add_argument(
         "--lesson", action="append", metavar="ID", help="default: every lesson in the tasks' scope"
     )

@@ -9,7 +9,7 @@ from reflexion_tui.cli.run import carry_out
 from reflexion_tui.cli.terminal import note, output_file, show, show_json
 from reflexion_tui.config import Settings
 from reflexion_tui.reports.design import design_of
-from reflexion_tui.reports.report import format_of, provenance
+from reflexion_tui.reports.run_views import format_of, provenance
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.store.runs import Run

@@ -1,8 +1,8 @@
 """What a lesson has been shown to be worth, and the intervals behind that."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Z = 1.96
 
@@ -20,6 +20,28 @@ def paired_difference(won: float, lost: float, total: int) -> tuple[float, float
     up, down = (won + 1) / (total + 2), (lost + 1) / (total + 2)
     reach = Z * math.sqrt((up + down - (up - down) ** 2) / (total + 2))
     return max(up - down - reach, -1.0), min(up - down + reach, 1.0)
+
+
+class Pair(NamedTuple):
+    """One case, tried both with a lesson and without it."""
+
+    case: str  # a task's id, or a row's
+    sample: str
+    passed_with: bool
+    passed_without: bool
+
+
+@dataclass
+class Paired:
+    pairs: list[Pair] = field(default_factory=list)
+
+    @property
+    def won(self) -> int:
+        return sum(pair.passed_with and not pair.passed_without for pair in self.pairs)
+
+    @property
+    def lost(self) -> int:
+        return sum(pair.passed_without and not pair.passed_with for pair in self.pairs)
 
 
 @dataclass(frozen=True)

@@ -10,31 +10,31 @@ import numpy
 
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.vectors import Vectors
-from reflexion_tui.jobs.knowledge import Knowledge
+from reflexion_tui.jobs.predictor import Predictor
 
 _MOST_COMPARED = 2500  # rows; each takes some milliseconds to embed
 
 
-def choose(knowledge: Knowledge, candidates: Sequence[Example], room: int) -> list[Example]:
-    """Those that best stand for the others, given the examples in `knowledge`, which stay. In their order."""
+def choose(predictor: Predictor, candidates: Sequence[Example], room: int) -> list[Example]:
+    """Those that best stand for the others, given the examples in `predictor`, which stay. In their order."""
     if len(candidates) <= room or not room:
         return list(candidates[:room])
-    pool = _in_turns(knowledge, candidates)[: max(_MOST_COMPARED, room)]
-    chosen = set(_most_telling(knowledge, pool, room) if knowledge.tools.comparer.embedder else pool[:room])
+    pool = _in_turns(predictor, candidates)[: max(_MOST_COMPARED, room)]
+    chosen = set(_most_telling(predictor, pool, room) if predictor.comparer.embedder else pool[:room])
     return [example for example in candidates if example in chosen]
 
 
-def _by_pattern(knowledge: Knowledge, examples: Iterable[Example]) -> dict[str, list[Example]]:
+def _by_pattern(predictor: Predictor, examples: Iterable[Example]) -> dict[str, list[Example]]:
     groups = defaultdict(list)
     for example in examples:
-        groups[knowledge.shape.pattern(example)].append(example)
+        groups[predictor.shape.pattern(example)].append(example)
     return groups
 
 
-def _in_turns(knowledge: Knowledge, candidates: Sequence[Example]) -> list[Example]:
+def _in_turns(predictor: Predictor, candidates: Sequence[Example]) -> list[Example]:
     """One of each pattern, then a second of each, so that a rare label is never crowded out."""
     shuffled = random.Random(0).sample(list(candidates), len(candidates))
-    groups = sorted(_by_pattern(knowledge, shuffled).values(), key=len, reverse=True)
+    groups = sorted(_by_pattern(predictor, shuffled).values(), key=len, reverse=True)
     return [example for turn in itertools.zip_longest(*groups) for example in turn if example]
 
 
@@ -52,13 +52,13 @@ class _Coverage:
         self._nearest = numpy.maximum(self._nearest, self._similarities[row])
 
 
-def _most_telling(knowledge: Knowledge, pool: Sequence[Example], room: int) -> list[Example]:
+def _most_telling(predictor: Predictor, pool: Sequence[Example], room: int) -> list[Example]:
     """Each is the row that most brings the other rows of its pattern nearer to an example."""
 
     def vectors(examples: Sequence[Example]) -> Vectors:
-        return numpy.array([knowledge.tools.comparer.stored(example.text) for example in examples])
+        return numpy.array([predictor.comparer.stored(example.text) for example in examples])
 
-    groups, kept = _by_pattern(knowledge, pool), _by_pattern(knowledge, knowledge.examples)
+    groups, kept = _by_pattern(predictor, pool), _by_pattern(predictor, predictor.examples)
     coverage = {
         pattern: _Coverage(vectors(rows), vectors(kept[pattern]) if pattern in kept else None)
         for pattern, rows in groups.items()

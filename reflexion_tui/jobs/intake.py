@@ -1,18 +1,21 @@
 """The first step of learning, which needs no language model: the operator's rows become examples."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, request_key
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.choosing import choose
-from reflexion_tui.jobs.definition import Job, ShapeName
-from reflexion_tui.jobs.knowledge import Knowledge
-from reflexion_tui.jobs.open_job import Jobs, OpenJob, housekeeping
+from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.jobs import Jobs, housekeeping
+from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import LabelledRow, read_rows
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase
 from reflexion_tui.jobs.shapes.infer_shape import shape_of
@@ -35,7 +38,8 @@ class Material(NamedTuple):
 
 @dataclass
 class Intake:
-    job: OpenJob
+    job: Job  # with its shape
+    path: Path  # of its file
     rows: int
     unanswered: int
     added: int = 0
@@ -48,29 +52,39 @@ class Intake:
     notices: list[str] = field(default_factory=list)
 
 
-def take_in(jobs: Jobs, material: Material, blank: Blank | None = None) -> Intake:
-    """Nothing is written until every row has been read."""
-    job, document = material.job, jobs.runtime.notebook.read()
+def take_in(jobs: Jobs, material: Material, blank: Blank | None, progress: Progress) -> Intake:
+    """Nothing is written until every row has been read. `progress` may raise, to stop the work."""
+
+    def counted_rows() -> Iterator[LabelledRow]:
+        for count, row in enumerate(material.rows, 1):
+            progress("reading rows", count, 0)
+            yield row
+
+    job, document, compared = material.job, jobs.notebook.read(), itertools.count(1)
+    comparer = jobs.comparer(job.name, lambda: progress("comparing rows", next(compared), 0))
     old = list(stored_examples(jobs.refiled(document, job), job).values())
-    rows = read_rows(material.rows, job, old, blank, jobs.comparer(job.name))
+    rows = read_rows(counted_rows(), job, old, blank, comparer)
     if not rows.examples:
         raise BadInput(f"no row has both {', '.join(job.inputs)} and {', '.join(job.outputs)} filled in")
     shape, new, unusable = shape_of(job, [*rows.staying, *rows.examples]), rows.examples, list[str]()
     if shape == "sql":
-        new, unusable = _runnable(database_of(job, jobs.runtime.workspace.root), new)
+        new, unusable = _runnable(database_of(job, jobs.root), new)
     if earlier := jobs.with_other_columns(job):
         filed = stored_examples(document, earlier)
         rows.notices.append(
             f"The job's columns were {', '.join(earlier.inputs)} → {', '.join(earlier.outputs)}. Of its "
             f"{counted(len(filed), 'example')}, {len(old):,} fit the new ones and stay."
         )
-    opened = jobs.save(job.but(shape=shape) if len(old) + len(new) >= _ENOUGH_TO_FIX_THE_SHAPE else job)
-    intake = Intake(opened, rows.total, rows.unanswered, left_out=rows.unsampled)
+    saved = job.but(shape=shape) if len(old) + len(new) >= _ENOUGH_TO_FIX_THE_SHAPE else job
+    jobs.save(saved)
+    intake = Intake(saved, jobs.files.path(job.name), rows.total, rows.unanswered, left_out=rows.unsampled)
     intake.contradictions, intake.unusable = rows.contradictions, unusable
     intake.notices = [*material.assumptions, *rows.notices]
-    _store(intake, new, shape)
+    _store(jobs, intake, new, jobs.new_predictor(job.but(shape=shape), comparer))
+    predictor = jobs.new_predictor(saved, comparer)
+    intake.job, intake.examples = predictor.job, len(predictor.examples)
     if shape == "label":
-        intake.contradictions += _near_contradictions(opened.knowledge())
+        intake.contradictions += _near_contradictions(predictor)
     return intake
 
 
@@ -87,21 +101,19 @@ def _runnable(database: ReadOnlyDatabase, examples: Sequence[Example]) -> tuple[
     return usable, reasons
 
 
-def _store(intake: Intake, rows: Sequence[Example], shape: ShapeName) -> None:
+def _store(jobs: Jobs, intake: Intake, rows: Sequence[Example], predictor: Predictor) -> None:
     """No example is removed. One that came from a row, and is untouched, takes a newer row's answer."""
-    opened, job, notebook = intake.job, intake.job.definition, intake.job.runtime.notebook
+    job, notebook = intake.job, jobs.notebook
     old = list(stored_examples(notebook.read(), job).values())
-    present, taken = {request_key(each.inputs) for each in old}, opened.jobs.taken(notebook.read(), job, rows)
+    present, taken = {request_key(each.inputs) for each in old}, jobs.taken(notebook.read(), job, rows)
     absent = [row for row in rows if request_key(row.inputs) not in present]
     unseen = [row for row in absent if not taken.has(row.inputs)]
-    knowledge = opened.knowledge()
-    knowledge = Knowledge(job.but(shape=shape), knowledge.examples, (), knowledge.tools)
-    chosen = _chosen(knowledge, unseen, max(job.max_examples - len(old), 0))
+    chosen = _chosen(predictor, unseen, max(job.max_examples - len(old), 0))
     by_request, contradictions = {request_key(row.inputs): row for row in rows}, list(intake.contradictions)
 
     def edit(document: Document) -> Document:
         """Choosing takes time, in which the notebook may have changed."""
-        stored, taken = stored_examples(document, job), opened.jobs.taken(document, job, rows)
+        stored, taken = stored_examples(document, job), jobs.taken(document, job, rows)
         relabelled, intake.contradictions = {}, list(contradictions)
         for item, example in stored.items():
             if not (row := by_request.get(request_key(example.inputs))):
@@ -121,30 +133,29 @@ def _store(intake: Intake, rows: Sequence[Example], shape: ShapeName) -> None:
 
     notebook.edit(f"learn {job.name}", edit)
     with housekeeping():
-        opened.hold_out(unseen)
-    intake.examples = len(opened.knowledge().examples)
+        jobs.hold_out(job, unseen)
     intake.left_out += len(unseen) - len(chosen)
     intake.deleted = len(absent) - len(unseen)
 
 
-def _chosen(knowledge: Knowledge, rows: Sequence[Example], room: int) -> list[Example]:
+def _chosen(predictor: Predictor, rows: Sequence[Example], room: int) -> list[Example]:
     """A label that would have no example gets its share of them, even in a job that is full."""
-    chosen = set(choose(knowledge, rows, room))
-    if knowledge.job.shape == "label":
-        covered = {example.outputs for example in (*knowledge.examples, *chosen)}
+    chosen = set(choose(predictor, rows, room))
+    if predictor.job.shape == "label":
+        covered = {example.outputs for example in (*predictor.examples, *chosen)}
         uncovered = defaultdict(list)
         for row in rows:
             if row.outputs not in covered:
                 uncovered[row.outputs].append(row)
-        share = max(knowledge.job.max_examples // max(len(covered) + len(uncovered), 1), 1)
-        chosen.update(row for alike in uncovered.values() for row in choose(knowledge, alike, share))
+        share = max(predictor.job.max_examples // max(len(covered) + len(uncovered), 1), 1)
+        chosen.update(row for alike in uncovered.values() for row in choose(predictor, alike, share))
     return [row for row in rows if row in chosen]
 
 
-def _near_contradictions(knowledge: Knowledge) -> list[str]:
+def _near_contradictions(predictor: Predictor) -> list[str]:
     found = []
-    for place, example in enumerate(knowledge.examples[:1000]):
-        for other in knowledge.index.nearest(example.text, 3):
+    for place, example in enumerate(predictor.examples[:1000]):
+        for other in predictor.index.nearest(example.text, 3):
             if (
                 other.place > place
                 and other.similarity >= _NEARLY_THE_SAME

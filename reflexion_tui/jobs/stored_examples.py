@@ -1,4 +1,4 @@
-"""A job's examples in the notebook: reading them, changing them, and which came from rows."""
+"""A job's examples in the notebook: how they change, where they came from, and which are held out."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Mark, Values, digest, request_key
 from reflexion_tui.core.lesson import Scope
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.jobs.definition import Job, JobFiles
 from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.values import read_values
@@ -15,6 +16,7 @@ from reflexion_tui.memory.notebook.examples import Item, examples_in
 from reflexion_tui.tables.table import loose_name
 
 _OF_THE_REQUEST, _OF_THE_ANSWER = 8, 4  # characters of a fingerprint
+_MOST_HELD_OUT = 200
 
 
 class TakenRows:
@@ -153,3 +155,17 @@ def check_not_empty(job: Job, examples: Iterable[Example], outputs: Values) -> N
     has_one_label = len(answers) == 1 and (len(known) > 1 or job.shape == "label")
     if not (any(outputs) or outputs in answers or has_one_label or shape_of(job, known) == "fields"):
         raise BadInput("the answer is empty; give the right one")
+
+
+def loose_key(inputs: Sequence[str]) -> str:
+    """The same for requests that differ only in letter case and spacing, and so give each other away."""
+    return digest(*map(normalise, inputs))[:16]
+
+
+def is_held_out(example: Example) -> bool:
+    """A fifth of all requests, always the same ones. No lesson or setting is learned from them."""
+    return int(loose_key(example.inputs), 16) % 5 == 0
+
+
+def held_out_sample(examples: Iterable[Example]) -> list[Example]:
+    return sorted(filter(is_held_out, examples), key=lambda each: loose_key(each.inputs))[:_MOST_HELD_OUT]

@@ -9,9 +9,8 @@ from pathlib import Path
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.grading import can_be_graded
 from reflexion_tui.jobs.intake import Material
-from reflexion_tui.jobs.open_job import Jobs, OpenJob
+from reflexion_tui.jobs.jobs import Jobs
 from reflexion_tui.jobs.preview import Preview
 from reflexion_tui.jobs.rows import Columns, mapping_rows, table_rows
 from reflexion_tui.jobs.stored_examples import stored_examples
@@ -45,14 +44,9 @@ def from_mappings(jobs: Jobs, teaching: Teaching, rows: Iterable[Mapping[str, ob
     return Material(job, mapping_rows(rows, columns))
 
 
-def start(jobs: Jobs, teaching: Teaching) -> OpenJob:
+def start(jobs: Jobs, teaching: Teaching) -> None:
     """With no rows."""
-    return jobs.save(_job_of(jobs, teaching)[0])
-
-
-def can_practise(job: OpenJob) -> bool:
-    knowledge = job.knowledge()
-    return bool(knowledge.examples) and can_be_graded(knowledge)
+    jobs.save(_job_of(jobs, teaching)[0])
 
 
 def table_path(source: str) -> Path:
@@ -129,7 +123,7 @@ def _job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
     """The job as it is to be, and the columns of the rows in the order of its own. Nothing is written."""
     changes: dict[str, object] = {"instruction": teaching.instruction, "shape": teaching.shape}
     if teaching.database:
-        changes["database"] = _from_workspace(teaching.database, jobs.runtime.workspace.root)
+        changes["database"] = _from_workspace(teaching.database, jobs.root)
         changes["shape"] = teaching.shape or "sql"
     known = _taught_job(jobs, teaching.name)
     if known and teaching.inputs and teaching.outputs and _changes_roles(teaching, known):
@@ -159,7 +153,7 @@ def _changes_roles(teaching: Teaching, job: Job) -> bool:
 def _taught_job(jobs: Jobs, name: str) -> Job | None:
     """Once a job has examples, the names of their columns are fixed."""
     job = jobs.files.read(name) if jobs.files.exists(name) else None
-    return job if job and stored_examples(jobs.runtime.notebook.read(), job) else None
+    return job if job and stored_examples(jobs.notebook.read(), job) else None
 
 
 def _lined_up(given: Sequence[str], own: Sequence[str]) -> Sequence[str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from reflexion_tui.core.lesson import FROM, WENT_WRONG, Lesson, Scope
+from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.memory.rules import is_vague
 from reflexion_tui.search import terms
@@ -39,6 +41,12 @@ def has_gained(trials: Sequence[Trial]) -> bool:
 
 def _has_draft(trial: Trial) -> bool:
     return any(lesson.is_draft for lesson in trial.lessons)
+
+
+def learned_from(failure: Trial, text: str, scope: Scope) -> Lesson:
+    """Its notes say what taught it. `scope` is that of the task or the job that failed."""
+    went_wrong = shorten(one_line(failure.verdict.feedback.partition("\n")[0]), 240) or "no feedback"
+    return Lesson(text, scope, notes=(WENT_WRONG + went_wrong, f"{FROM}{scope.name}, trial {failure.number}"))
 
 
 def symptom(feedback: str) -> str:

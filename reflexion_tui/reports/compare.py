@@ -15,7 +15,7 @@ from reflexion_tui.core.events import Event, Judged, Summary
 from reflexion_tui.files import read_bytes, write_whole
 from reflexion_tui.memory.notebook.file import Notebook
 from reflexion_tui.reports.design import BASELINE, Design, Leg, legs
-from reflexion_tui.runtime.replay import open_replies, require_digest
+from reflexion_tui.runtime.replay import require_digest, shared_replies
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.store.database import Database
 from reflexion_tui.store.runs import Runs
@@ -30,9 +30,9 @@ async def begin(runtime: Runtime, design: Design) -> int:
     # A model that cannot open is to fail now, not at night. The first to run is opened last, and stays.
     for model in dict.fromkeys(arm.model for arm in reversed(design.arms)):
         first = runtime.variant(runtime.settings.but(model=model))
-        models = await first.models.by_role(first.settings)
-        for each in models.values() if design.replay else ():
-            require_digest(each.info)
+        async with first.models.using(first.settings) as models:
+            for each in models.values() if design.replay else ():
+                require_digest(each.info)
     plan = {"design": design.model_dump(), "sources": design.sources.model_dump()}
     run = await first.record(f"compare: {design.sources.label}", plan)
     # Copied now, so that a later edit cannot give one arm a different start.
@@ -50,7 +50,7 @@ async def carry_out(runtime: Runtime, run: int, design: Design) -> AsyncGenerato
     """Finished work is skipped, so this also resumes."""
     with runtime.runs.claim(run), contextlib.ExitStack() as stack:
         if design.replay:
-            replies = stack.enter_context(contextlib.closing(open_replies()))
+            replies = stack.enter_context(shared_replies())
             runtime = dataclasses.replace(runtime, replies=replies)
         async with contextlib.aclosing(_play_legs(runtime, run, design)) as events:
             async for leg, event in events:

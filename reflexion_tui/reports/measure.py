@@ -1,18 +1,18 @@
-"""What a lesson is worth: the same tasks and seeds, with it and without it."""
+"""What a lesson is worth: the same tasks and seeds, or the same rows of a job, with it and without it."""
 
-import contextlib
 import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.evidence import Evidence, Pair
 from reflexion_tui.core.lesson import Lesson, scopes_of
+from reflexion_tui.memory.proof import FIRST_SAMPLE, prove
 from reflexion_tui.runtime.assembly import sample_task
 from reflexion_tui.runtime.runtime import Runtime
-from reflexion_tui.runtime.schedule import in_order
 from reflexion_tui.tasks.judges import JudgedTask
 
 DEFAULT_PAIRS = 8
@@ -23,7 +23,7 @@ async def measure(
     lessons: Sequence[Lesson],
     tasks: Sequence[JudgedTask],
     pairs: int = DEFAULT_PAIRS,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    progress: Progress = lambda *_: None,
 ) -> AsyncGenerator[tuple[Lesson, Evidence], None]:
     """Pinned lessons go in both prompts. Lessons whose scope holds none of the tasks are passed over."""
     # An evaluator may add to its task's tags, as a repository's adds the folder's name.
@@ -36,7 +36,6 @@ async def measure(
     if not any(within for _, within in reach):
         raise BadInput("none of the tasks is in a lesson's scope; name a task file that holds some")
     settings = runtime.settings.but(learn=False, max_tokens=None)
-    context, ledger = await runtime.variant(settings).context(), runtime.ledger()
     pinned = [lesson for lesson in runtime.notebook.read().lessons if lesson.pinned and not lesson.muted]
     outcomes: dict[tuple[object, ...], bool] = {}
 
@@ -46,19 +45,16 @@ async def measure(
             outcomes[key] = await sample_task(context, runtime.evaluators([task])[0], sent, sample)
         return outcomes[key]
 
-    async def pair(lesson: Lesson, trial: tuple[int, JudgedTask]) -> None:
+    async def try_both(lesson: Lesson, trial: tuple[int, JudgedTask]) -> Pair:
         sample, task = trial
         others = [each for each in pinned if each.id != lesson.id and each.scope in scopes[task.id]]
         results = await passes(task, sample, [*others, lesson]), await passes(task, sample, others)
-        ledger.add_pair(lesson.id, task.id, f"{settings.seed}/{sample}" if sample else "first", *results)
+        return Pair(task.id, f"{settings.seed}/{sample}" if sample else FIRST_SAMPLE, *results)
 
-    for lesson, within in reach:
-        if not within:
-            continue
-        trials = [*itertools.product(range(math.ceil(pairs / len(within))), within)][:pairs]
-        work = in_order(functools.partial(pair, lesson), trials, settings.parallel)
-        progress(lesson.text, done := 0, len(trials))
-        async with contextlib.aclosing(work) as measured:
-            async for _ in measured:
-                progress(lesson.text, done := done + 1, len(trials))
-        yield lesson, ledger.evidence(lesson.id)[lesson.id]
+    async with runtime.variant(settings).context() as context:
+        for lesson, within in reach:
+            if within:
+                trials = [*itertools.product(range(math.ceil(pairs / len(within))), within)][:pairs]
+                trying = functools.partial(try_both, lesson)
+                proof = await prove(lesson, trials, trying, settings.parallel, progress)
+                yield lesson, context.memory.record_proof(lesson, proof)

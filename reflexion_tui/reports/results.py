@@ -15,7 +15,7 @@ _TRIALS_SHOWN = 8
 
 
 class Difference(NamedTuple):
-    """Between two arms, paired by task. Shares run from -1 to 1."""
+    """Between two arms, paired by task or by row. Shares run from -1 to 1."""
 
     gap: float
     low: float
@@ -23,6 +23,14 @@ class Difference(NamedTuple):
     won: list[str]
     lost: list[str]
     tasks: int
+
+    @classmethod
+    def between(cls, ours: Mapping[str, float], theirs: Mapping[str, float]) -> "Difference":
+        """Each gives the share of seeds that solved a task, by its name."""
+        gaps = {name: share - theirs[name] for name, share in ours.items() if name in theirs}
+        won, lost = ({name: abs(gap) for name, gap in gaps.items() if gap * sign > 0} for sign in (1, -1))
+        low, high = paired_difference(sum(won.values()), sum(lost.values()), len(gaps))
+        return cls(sum(gaps.values()) / max(len(gaps), 1), low, high, list(won), list(lost), len(gaps))
 
     @property
     def words(self) -> str:
@@ -64,13 +72,8 @@ class ArmResult:
         return Counter(text for text, _ in uses).most_common()
 
     def difference_from(self, other: "ArmResult", budget: int) -> Difference | None:
-        theirs = other.shares(budget)
-        gaps = {name: share - theirs[name] for name, share in self.shares(budget).items() if name in theirs}
-        if not gaps:
-            return None
-        won, lost = ({name: abs(gap) for name, gap in gaps.items() if gap * sign > 0} for sign in (1, -1))
-        low, high = paired_difference(sum(won.values()), sum(lost.values()), len(gaps))
-        return Difference(sum(gaps.values()) / len(gaps), low, high, list(won), list(lost), len(gaps))
+        difference = Difference.between(self.shares(budget), other.shares(budget))
+        return difference if difference.tasks else None
 
     def shares(self, tokens: float, trials: float = float("inf")) -> dict[str, float]:
         """For each task, the share of seeds that solved it within the budget."""

@@ -6,7 +6,6 @@ from reflexion_tui.core.example import tidy_value
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.trial import Step
-from reflexion_tui.memory.worked_examples import NotebookExamples
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.game.evaluator import GameEvaluator, GameTask
 from reflexion_tui.tasks.game.walkthrough import Walkthrough, example_scope
@@ -22,7 +21,7 @@ class Demonstration:
         evaluator = without_judges(runtime.evaluators([task])[0])
         assert isinstance(evaluator, GameEvaluator)
         self.task, self._evaluator = task, evaluator
-        self._examples = NotebookExamples(runtime.notebook, learning=True)
+        self._memory = runtime.memory()
         self.request, self.seen = "", Observation("")
         self.steps: list[Step] = []
 
@@ -32,7 +31,7 @@ class Demonstration:
 
     @property
     def is_kept_already(self) -> bool:
-        return any(example.text == tidy_value(self.request) for example in self._examples.of(self.task))
+        return any(example.text == tidy_value(self.request) for example in self._memory.examples(self.task))
 
     async def start(self) -> None:
         self._environment = self._evaluator.environment()
@@ -56,7 +55,7 @@ class Demonstration:
             raise BadInput("the example has no plan; begin it with a line such as Plan: take key; open door")
         if stray := example.unfulfilled():
             raise BadInput(f"no action does the plan's step '{stray[0]}'; write it in the words of an action")
-        if not self._examples.add(self.scope, example.request, example.solution):
+        if not self._memory.add_example(self.scope, example.request, example.solution):
             raise BadInput(
                 f"{self.scope} has an example of this game already; edit or delete it in the notebook"
             )

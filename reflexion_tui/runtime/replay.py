@@ -2,18 +2,21 @@
 
 import contextlib
 import dataclasses
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from typing import NamedTuple
 
 from reflexion_tui.backends.cache import cache_folder
 from reflexion_tui.core.errors import BadInput, PassingFault
 from reflexion_tui.core.example import digest
 from reflexion_tui.core.model import Chunk, Message, Model, ModelInfo, Request, Usage
-from reflexion_tui.store.replies import Replies, StoredReply
+from reflexion_tui.store.key_values import KeyValueStore, KeyValueTable
 
 
-def open_replies() -> Replies:
-    """They lie beside the models, so that every workspace shares them."""
-    return Replies(cache_folder().with_name("replies") / "replies.db")
+@contextlib.contextmanager
+def shared_replies() -> Iterator[KeyValueTable]:
+    """They lie beside the models, so that every workspace shares them. Deleting them loses only time."""
+    with contextlib.closing(KeyValueStore(cache_folder().with_name("replies") / "cache.db")) as store:
+        yield store.table("", "replies")
 
 
 def require_digest(info: ModelInfo) -> None:
@@ -21,31 +24,48 @@ def require_digest(info: ModelInfo) -> None:
         raise BadInput(f"{info.name} has no digest to tell its replies from another model's; drop --replay")
 
 
+class _Reply(NamedTuple):
+    chunks: list[Chunk]
+    usage: Usage | None  # none if its reader had heard enough before it ended
+
+
 class ReplayingModel:
-    def __init__(self, model: Model, replies: Replies) -> None:
+    def __init__(self, model: Model, replies: KeyValueTable) -> None:
         self._model, self._replies, self.info = model, replies, model.info
 
     async def count(self, messages: Sequence[Message]) -> int:
         return await self._model.count(messages)
 
     def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
-        stored = self._replies.find(self._key(request), request.max_tokens)
+        stored = self._find(request)
         return self._replay(request, stored) if stored else self._record(request)
 
     async def close(self) -> None:
         await self._model.close()
 
+    def _find(self, request: Request) -> _Reply | None:
+        """A reply that ended by itself would have been the same under any limit that it fits."""
+        for key, (chunks, usage) in self._replies.items(self._digest(request)):
+            reply = _Reply([Chunk(*chunk) for chunk in chunks], usage and Usage(*usage))
+            fits = reply.usage and not reply.usage.cut_short and reply.usage.reply_tokens < request.max_tokens
+            if fits or key == self._key(request):
+                return reply
+        return None
+
     def _key(self, request: Request) -> str:
+        return f"{self._digest(request)} {request.max_tokens}"
+
+    def _digest(self, request: Request) -> str:
         # A guess changes only the speed, and a seed changes nothing in a greedy reply.
         seed = request.seed if request.temperature else 0
         decisive = dataclasses.replace(request, max_tokens=0, likely="", seed=seed)
         return digest(self.info.digest, self.info.name, *self.info.sampling, dataclasses.asdict(decisive))
 
-    async def _replay(self, request: Request, stored: StoredReply) -> AsyncGenerator[Chunk | Usage, None]:
+    async def _replay(self, request: Request, stored: _Reply) -> AsyncGenerator[Chunk | Usage, None]:
         for chunk in stored.chunks:
             yield chunk
         if not stored.usage:
-            self._replies.forget(self._key(request), request.max_tokens)
+            self._replies.remove(self._key(request))
             raise PassingFault("only the start of this reply was stored")
         yield stored.usage
 
@@ -61,4 +81,5 @@ class ReplayingModel:
                     else:
                         chunks.append(item)
                     yield item
-        self._replies.keep(self._key(request), request.max_tokens, StoredReply(chunks, usage))
+        counts = usage and (usage.prompt_tokens, usage.reply_tokens, usage.cut_short)
+        self._replies.put(self._key(request), [[(each.text, each.thinking) for each in chunks], counts])

@@ -1,4 +1,4 @@
-"""What the app, the commands, the experiments and the API all call to run tasks."""
+"""The open workspace, behind the commands, the app and the Python API."""
 
 import asyncio
 import contextlib
@@ -6,46 +6,53 @@ import dataclasses
 import functools
 import os
 from collections import Counter
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from reflexion_tui import search
 from reflexion_tui.agent.budget import Allowance
 from reflexion_tui.agent.context import RunContext, UserHooks
 from reflexion_tui.agent.prompts import Templates
 from reflexion_tui.agent.strategies.registry import strategy_named
-from reflexion_tui.agent.turns import Turns
 from reflexion_tui.backends.registry import model_name
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.events import Event, Notice, Summary, TaskFinished
+from reflexion_tui.core.lesson import scopes_of
 from reflexion_tui.core.model import Model
 from reflexion_tui.core.task import Task
-from reflexion_tui.core.text import shorten
-from reflexion_tui.memory.memory import NotebookMemory
+from reflexion_tui.jobs.jobs import Jobs
+from reflexion_tui.memory.drafts import Drafts
+from reflexion_tui.memory.memory import Memory
 from reflexion_tui.memory.notebook.file import Notebook
-from reflexion_tui.memory.recall.selection import crowded_scopes, too_long_to_send
+from reflexion_tui.memory.recall.catalogue import SharedCatalogue
 from reflexion_tui.memory.tidy import mute_idle
-from reflexion_tui.memory.worked_examples import NotebookExamples
 from reflexion_tui.runtime.models import LoadedModels
 from reflexion_tui.runtime.replay import ReplayingModel
 from reflexion_tui.runtime.schedule import run_tasks
 from reflexion_tui.runtime.sources import Sources, known_tasks
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.store.database import Database
+from reflexion_tui.store.key_values import KeyValueTable
 from reflexion_tui.store.ledger import Ledger
-from reflexion_tui.store.replies import Replies
 from reflexion_tui.store.runs import Runs, Unfinished
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import evaluator_for
 
+T = TypeVar("T")
+
+
+async def _nothing() -> None:
+    pass
+
 
 @dataclasses.dataclass
 class Runtime:
-    """One workspace, open. Make it with `open`, and end it with `aclose`."""
+    """Make it with `open`, and end it with `aclose`. Any number of callers on one event loop may share it."""
 
     workspace: Workspace
     settings: Settings
@@ -53,9 +60,14 @@ class Runtime:
     notebook: Notebook
     runs: Runs
     models: LoadedModels
+    jobs: Jobs
     _sandbox: Sandbox
+    _catalogue: SharedCatalogue = dataclasses.field(default_factory=SharedCatalogue)
+    _worker: ThreadPoolExecutor = dataclasses.field(default_factory=lambda: ThreadPoolExecutor(1, "worker"))
+    # It may choose or download a model, so a job awaits it only once an answer needs one.
+    get_model_ready: Callable[[], Awaitable[None]] = _nothing
     frozen_tests: Path | None = None  # see `EvaluatorContext`
-    replies: Replies | None = None  # where given, a request that was made before is not sent again
+    replies: KeyValueTable | None = None  # where given, a request that was made before is not sent again
     allowance: Allowance | None = None  # see `RunContext`
 
     @classmethod
@@ -66,16 +78,30 @@ class Runtime:
         database = Database(workspace.state / "store.db" if writable else None)
         notebook = Notebook(workspace.notebook(settings), database)
         sandbox = Sandbox(settings.sandbox, functools.partial(_allow_unconfined, consent))
-        return cls(workspace, settings, consent, notebook, Runs(database), LoadedModels(workspace), sandbox)
+        models, jobs = LoadedModels(workspace), Jobs(workspace, notebook)
+        return cls(workspace, settings, consent, notebook, Runs(database), models, jobs, sandbox)
 
     def variant(self, settings: Settings, notebook: Notebook | None = None) -> Self:
         """Other settings, or another notebook with its own evidence. The rest is shared: do not close it."""
-        return dataclasses.replace(self, settings=settings, notebook=notebook or self.notebook)
+        if notebook:
+            return dataclasses.replace(
+                self, settings=settings, notebook=notebook, _catalogue=SharedCatalogue()
+            )
+        return dataclasses.replace(self, settings=settings)
 
     async def aclose(self) -> None:
         await self.models.close()
         await self._sandbox.close()
+        await asyncio.to_thread(self._worker.shutdown, cancel_futures=True)
+        self.jobs.close()
         self.runs.close()
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        """For work that takes the processor for long. It runs on one other thread, a piece at a time."""
+        return await asyncio.get_running_loop().run_in_executor(self._worker, work)
+
+    def memory(self) -> Memory:
+        return Memory(self.notebook, self._catalogue, self.ledger(), self.settings)
 
     def remember(self, key: str, value: str) -> None:
         """Change a setting, for now and in the settings file."""
@@ -89,7 +115,8 @@ class Runtime:
 
     async def load_models(self) -> Model:
         """Returns the actor's."""
-        return (await self.models.by_role(self.settings))["actor"]
+        async with self.models.using(self.settings) as models:
+            return models["actor"]
 
     def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
         """Raises if a task cannot be run, so it also serves to check tasks."""
@@ -124,15 +151,14 @@ class Runtime:
         self, run: int, evaluators: Sequence[Evaluator], hooks: UserHooks | None = None
     ) -> AsyncGenerator[Event, None]:
         """Run the tasks that this run has not yet finished, and store each event as it happens."""
-        with self.runs.claim(run):
+        async with contextlib.AsyncExitStack() as stack:
+            stack.enter_context(self.runs.claim(run))
             self.runs.know_tasks(run, known_tasks(evaluator.task for evaluator in evaluators))
-            context = await self.context(run, hooks)
+            context = await stack.enter_async_context(self.context(run, hooks))
             context.is_arm, context.allowance = self.runs.get(run).parent is not None, self.allowance
             done = self.runs.completed(run)
             # An arm's unfinished work is undone, and so is not paid for.
             earlier = Unfinished(Counter(), Counter()) if context.is_arm else self.runs.unfinished(run)
-            if self.models.take_turns:
-                context.turns = Turns((context.models["actor"], context.models["reflector"]))
             for text in self._look_over_notebook([evaluator.task for evaluator in evaluators]):
                 yield Notice(task="", text=text)
             waiting = [evaluator for evaluator in evaluators if evaluator.task.id not in done]
@@ -148,31 +174,22 @@ class Runtime:
             for lesson in mute_idle(self.notebook, self.ledger(), limits.mute_after_runs):
                 yield f"Muted a lesson that has stopped helping: {lesson.text}"
         if strategy_named(self.settings.strategy).keeps_lessons_in == "notebook":
-            for lesson in too_long_to_send(self.notebook.read().lessons, tasks, limits):
-                nested = ", with its nested items," if lesson.label else ""
-                yield (
-                    f"'{shorten(lesson.words, 60)}'{nested} is longer than lessons.max_tokens, so it is not "
-                    "sent; split it or pin it"
-                )
-            for scopes in crowded_scopes(self.notebook.read().lessons, tasks, limits):
-                yield (
-                    f"Not all of your lessons under {' and '.join(map(str, scopes))} are sent, since a "
-                    f"prompt takes {limits.max_count} (lessons.max_count) within {limits.max_tokens} tokens. "
-                    "Of many, it gets only those that fit its task or failure; pin those that must always go"
-                )
+            yield from self.memory().notices([scopes_of(task) for task in tasks])
 
-    async def context(self, run: int = 0, hooks: UserHooks | None = None) -> RunContext:
-        """What a run's tasks share. Work that is not recorded has the number 0."""
-        models = await self.models.by_role(self.settings)
-        if self.replies:
-            replaying = {id(model): ReplayingModel(model, self.replies) for model in models.values()}
-            models = {role: replaying[id(model)] for role, model in models.items()}
-        memory = NotebookMemory(self.notebook, self.ledger(), self.settings, run)
-        # Both import libraries, which would hold up the screen.
-        templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
-        await asyncio.to_thread(search.warm_up)
-        examples = NotebookExamples(self.notebook, self.settings.learn)
-        return RunContext(models, memory, examples, self.settings, templates, hooks or UserHooks())
+    @contextlib.asynccontextmanager
+    async def context(self, run: int = 0, hooks: UserHooks | None = None) -> AsyncIterator[RunContext]:
+        """What a run's tasks share. Its models stay loaded meanwhile. Work that is not stored is run 0."""
+        async with self.models.using(self.settings) as models:
+            if self.replies:
+                replaying = {id(model): ReplayingModel(model, self.replies) for model in models.values()}
+                models = {role: replaying[id(model)] for role, model in models.items()}
+            # Both import libraries, which would hold up the screen.
+            templates = await asyncio.to_thread(Templates, self.workspace.root / "prompts")
+            await asyncio.to_thread(search.warm_up)
+            memory = self.memory()
+            yield RunContext(
+                models, memory, Drafts(memory, run), self.settings, templates, hooks or UserHooks()
+            )
 
 
 def _charged(event: Event, earlier: Unfinished) -> Event:

@@ -1,11 +1,10 @@
-"""Work on several things at once: a run's tasks, as one stream of events, and items that keep their order."""
+"""Running a few of a run's tasks at a time, as one stream of events."""
 
 import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 from reflexion_tui.agent.context import RunContext
 from reflexion_tui.agent.strategies.registry import strategy_named
@@ -14,8 +13,6 @@ from reflexion_tui.core.events import Event, Summary, TaskFinished
 from reflexion_tui.core.lesson import Scope, chosen_tag
 from reflexion_tui.runtime.assembly import solve_task
 
-T = TypeVar("T")
-R = TypeVar("R")
 _LOOK_AHEAD = 200
 
 
@@ -48,7 +45,7 @@ class _Schedule:
     ) -> None:
         self._run, self._emit, self._finished = run, emit, finished
         self._unstarted = deque(evaluators)
-        self._running: dict[asyncio.Task[TaskFinished], Evaluator] = {}  # those that wait for a turn too
+        self._running: dict[asyncio.Task[TaskFinished], Evaluator] = {}
         self._scouted: set[Scope | None] = {None}
         settings = run.settings
         self._learns = settings.learn and strategy_named(settings.strategy).keeps_lessons_in == "notebook"
@@ -62,30 +59,17 @@ class _Schedule:
             for task in self._running:
                 task.cancel()
             await asyncio.gather(*self._running, return_exceptions=True)
-            await self._run.turns.end()
 
     async def _fill_places(self) -> None:
-        """A task that waits for a model's turn takes up no place. The turn changes when every task waits."""
-        turns = self._run.turns
-        while len(self._running) - turns.waiting < self._run.settings.parallel:
-            if turns.admit():
-                continue
-            if turns.takes_new_tasks and not self._run.halted and (evaluator := self._next_evaluator()):
-                await self._run.hooks.proceed()
-                self._unstarted.remove(evaluator)
-                self._running[asyncio.create_task(solve_task(self._run, evaluator, self._emit))] = evaluator
-            elif turns.waiting == len(self._running) > 0:
-                await turns.swap()
-            else:
-                break
-        turns.arrival.clear()
+        while len(self._running) < self._run.settings.parallel and not self._run.halted:
+            if not (evaluator := self._next_evaluator()):
+                return
+            await self._run.hooks.proceed()
+            self._unstarted.remove(evaluator)
+            self._running[asyncio.create_task(solve_task(self._run, evaluator, self._emit))] = evaluator
 
     async def _wait_for_a_place(self) -> None:
-        arrival = asyncio.create_task(self._run.turns.arrival.wait())
-        try:
-            await asyncio.wait([arrival, *self._running], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            arrival.cancel()
+        await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
         for ended in [task for task in self._running if task.done()]:
             self._scouted.add(chosen_tag(self._running.pop(ended).task))
             self._finished.append(ended.result())
@@ -96,23 +80,3 @@ class _Schedule:
         scouting = tags - self._scouted if self._learns else set()
         ahead = itertools.islice(self._unstarted, _LOOK_AHEAD)
         return next((each for each in ahead if chosen_tag(each.task) not in scouting), None)
-
-
-async def in_order(
-    work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int
-) -> AsyncGenerator[tuple[T, R], None]:
-    """Works on a few items at once, and never reads further ahead. Closing it cancels the rest."""
-    waiting = iter(items)
-    running: deque[tuple[T, asyncio.Future[R]]] = deque()
-    try:
-        while True:
-            for item in itertools.islice(waiting, at_once - len(running)):
-                running.append((item, asyncio.ensure_future(work(item))))
-            if not running:
-                return
-            result = await running[0][1]
-            yield running.popleft()[0], result
-    finally:
-        for _, future in running:
-            future.cancel()
-        await asyncio.gather(*(future for _, future in running), return_exceptions=True)

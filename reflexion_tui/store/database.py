@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,12 +45,15 @@ class Database:
     def __init__(self, path: Path | None, schema: str = _SCHEMA, format: int = STORE_FORMAT) -> None:
         """With no path, nothing outlives the process."""
         self._path = path
+        self._turn = threading.RLock()  # any thread may use it, and a transaction belongs to one
         with self._named_faults():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 if not (ignore := path.with_name(".gitignore")).exists():
                     ignore.write_text("*\n")
-            self._connection = sqlite3.connect(path or ":memory:", timeout=_PATIENCE, isolation_level=None)
+            self._connection = sqlite3.connect(
+                path or ":memory:", timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+            )
             version = self.rows("PRAGMA user_version")[0][0]
             if version > format:
                 raise BadInput(f"{path} is from a newer reflexion; upgrade to open it")
@@ -60,12 +64,12 @@ class Database:
     def rows(self, query: str, *values: object) -> list[Any]:
         # A lone surrogate, from a file name or a model, has no UTF-8 form.
         safe = [each.encode(errors="replace").decode() if isinstance(each, str) else each for each in values]
-        with self._named_faults():
+        with self._turn, self._named_faults():
             return self._connection.execute(query, safe).fetchall()
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._named_faults(), self._connection:
+        with self._turn, self._named_faults(), self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             yield
 
@@ -94,7 +98,8 @@ class Database:
         return str(file.relative_to(root) if root and file.is_relative_to(root) else file)
 
     def close(self) -> None:
-        self._connection.close()
+        with self._turn:
+            self._connection.close()
 
     def _use_write_ahead_log(self) -> None:
         # This switch ignores the busy timeout; whichever process wins makes it for all.

@@ -3,20 +3,38 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import date
 from typing import NamedTuple
 
-from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.evidence import Evidence, Pair
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.store.database import Database
 
+_FIRST_DAY = 10**7  # above the number of any stored run
+
+
+def todays_run() -> int:
+    """Jobs have no runs, so all the answers of one day count as one. Its number spells the date."""
+    return int(date.today().strftime("%Y%m%d"))
+
 
 class Use(NamedTuple):
-    run: int  # 0 for an answer of a job, which `task` then names
-    task: str
+    run: int
+    task: str  # or the name of a job, and the id of its answer
     trial: int
     passed: bool
     model: str
+
+    @property
+    def is_answer(self) -> bool:
+        return not 0 < self.run < _FIRST_DAY
+
+    @property
+    def place(self) -> str:
+        if self.is_answer:
+            return f"an answer of {self.task}"
+        return f"run {self.run}, {self.task}, trial {self.trial}"
 
 
 class Ledger:
@@ -52,6 +70,10 @@ class Ledger:
             values = (lesson.id, self.model, run, task, trial.number, trial.verdict.passed, learning)
             self._rows("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
+    def fail_uses(self, task: str, lessons: Iterable[str]) -> None:
+        for lesson in lessons:
+            self._rows("UPDATE uses SET passed = 0 WHERE lesson = ? AND task = ?", lesson, task)
+
     def tasks_passed(self, lesson: str) -> set[str]:
         """In runs that learn."""
         query = "SELECT DISTINCT task FROM uses WHERE lesson = ? AND model = ? AND passed AND learning"
@@ -72,10 +94,9 @@ class Ledger:
         )
         return [Use(*row) for row in self._rows(query, lesson)]
 
-    def add_pair(self, lesson: str, task: str, sample: str, passed_with: bool, passed_without: bool) -> None:
+    def add_pair(self, lesson: str, pair: Pair) -> None:
         """The same sample measured again replaces itself: a repeat is no new evidence."""
-        values = (lesson, self.model, task, sample, passed_with, passed_without)
-        self._rows("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?)", *values)
+        self._rows("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?)", lesson, self.model, *pair)
 
     def add_untagged_cure(self, lesson: str) -> None:
         self._rows("INSERT OR IGNORE INTO untagged_cures VALUES (?)", lesson)
@@ -93,8 +114,9 @@ class Ledger:
         if not evidence.first_run or evidence.effect == "helps":
             return 0
         since = evidence.last_passing_run or evidence.first_run - 1
-        query = "SELECT count(*) FROM visits WHERE scope = ? AND run > ?"
-        return int(self._rows(query, self._place(scope), since)[0][0])
+        # A job's days and the runs of tasks have no order between them.
+        query = "SELECT count(*) FROM visits WHERE scope = ?1 AND run > ?2 AND (run < ?3) = (?2 < ?3)"
+        return int(self._rows(query, self._place(scope), since, _FIRST_DAY)[0][0])
 
     def latest_model(self) -> str:
         query = "SELECT model FROM {} ORDER BY rowid DESC LIMIT 1"

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -60,14 +61,13 @@ class ReflexionApp(App[None]):
     def on_mount(self) -> None:
         # A full search for garbage takes longer than a frame, and by default comes every second.
         gc.set_threshold(*gc.get_threshold()[:2], 500)
+        # By default, the screen waits ten times as long for the runtime's worker after each system call.
+        sys.setswitchinterval(0.0005)
         if (saved := self.services.runtime.settings.theme) in self.available_themes:
             self.theme = saved
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
         self.main = self._screen_for(self._first_work)
         self.push_screen(self.main)
-
-    async def on_unmount(self) -> None:
-        await self.services.jobs.close()
 
     async def open(self, work: Work) -> None:
         """Whatever the last screen was doing stops."""

@@ -37,7 +37,7 @@ class NotebookPane(LessonList):
         Binding("u", "undo(True)", "Undo the last change"),
         Binding("U", "undo(False)", "Redo"),
         Binding("enter", "trace", "Go to a lesson's failure and the trials that used it; read an example"),
-        Binding("w", "screen.measure", "Measure the lesson's worth: rerun tasks with and without it"),
+        Binding("w", "screen.measure", "Measure the lesson's worth: try the work with and without it"),
         Binding("o", "rescope", "Move the lesson to another scope"),
         Binding("g", "merge", "Merge the lesson with another"),
         Binding("slash", "search", "Search"),
@@ -197,8 +197,9 @@ class NotebookPane(LessonList):
             label = f"The failure behind it: {written.task}, trial {written.trial}"
             trials.append(Choice((run, written.task, written.trial), label))
         for use in self.runtime.ledger().uses(lesson.id):
-            label = f"{'✓' if use.passed else '✗'} used in run {use.run}: {use.task}, trial {use.trial}"
-            trials.append(Choice((use.run, use.task, use.trial), label))
+            if not use.is_answer:  # which has no stored trial to show
+                label = f"{'✓' if use.passed else '✗'} used in {use.place}"
+                trials.append(Choice((use.run, use.task, use.trial), label))
         return trials
 
     @guarded

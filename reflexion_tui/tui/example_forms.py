@@ -11,7 +11,7 @@ from reflexion_tui.core.lesson import Scope
 from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import as_item, with_answer
 from reflexion_tui.jobs.values import as_text
-from reflexion_tui.memory import worked_examples
+from reflexion_tui.memory.memory import SOLUTION_COLUMNS
 from reflexion_tui.memory.notebook import example_edits
 from reflexion_tui.memory.notebook.examples import Item, examples_in
 from reflexion_tui.runtime.runtime import Runtime
@@ -25,7 +25,7 @@ async def add_example(app: App[Any], runtime: Runtime, scope: Scope) -> Item | N
     if job:
         names: Sequence[str] = (*job.inputs, *job.outputs)
     else:
-        names = [name for name, _ in siblings[-1].cells] if siblings else worked_examples.COLUMNS
+        names = [name for name, _ in siblings[-1].cells] if siblings else SOLUTION_COLUMNS
 
     async def save(typed: list[str]) -> Item:
         values = _checked(typed)

@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from reflexion_tui.core.events import TaskFinished
 from reflexion_tui.files import Destination
-from reflexion_tui.reports import compare, report
+from reflexion_tui.reports import compare, run_views
 from reflexion_tui.reports.compare import Progress
 from reflexion_tui.reports.design import design_of
 from reflexion_tui.reports.results import results
@@ -46,9 +46,9 @@ async def open_earlier_run(services: Services) -> None:
 async def _export(screen: Widget, runs: Runs, run: int) -> None:
     async def write(typed: list[str]) -> None:
         path = Path(typed[0]).expanduser().absolute()
-        format, destination = report.format_of(typed[0]), Destination(path)
+        format, destination = run_views.format_of(typed[0]), Destination(path)
         if await may_write(screen.app, destination):
-            destination.write(report.export(runs, run, format))
+            destination.write(run_views.export(runs, run, format))
             tell(screen, f"Wrote {near(path)}")
 
     field = Field("A .html, .md, .csv or .jsonl file", f"run-{run}.html", required=True)
@@ -169,4 +169,4 @@ class CompareScreen(Page):
 
     def _draw_results(self) -> None:
         phases = results(self._runs, self._run)
-        self._results.show(report.for_terminal(phases, "first" if self._is_finished else "none"))
+        self._results.show(run_views.for_terminal(phases, "first" if self._is_finished else "none"))

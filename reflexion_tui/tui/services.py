@@ -1,15 +1,19 @@
 """What the app's screens share."""
 
+import asyncio
+import importlib
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 
 from reflexion_tui.core.model import ModelInfo
 from reflexion_tui.core.text import shorten
-from reflexion_tui.jobs.job_thread import JobThread
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.readiness import Readiness
+
+if TYPE_CHECKING:
+    from reflexion_tui.runtime.open_job import OpenJob
 
 _LONGEST_NAME = 22  # so that the device stays in view at 80 columns
 
@@ -19,12 +23,22 @@ class Services:
     app: App[Any]
     runtime: Runtime
     readiness: Readiness
-    jobs: JobThread
 
     @classmethod
     def of(cls, app: App[Any], runtime: Runtime, may_download: bool) -> "Services":
         readiness = Readiness(app, runtime, may_download)
-        return cls(app, runtime, readiness, JobThread(runtime, readiness.model))
+        runtime.get_model_ready = readiness.model
+        return cls(app, runtime, readiness)
+
+    async def import_jobs(self) -> None:
+        """Their code loads NumPy, which would hold up the screen. Await this before importing any of it."""
+        await asyncio.to_thread(importlib.import_module, "reflexion_tui.runtime.open_job")
+
+    async def open_job(self, name: str) -> "OpenJob":
+        await self.import_jobs()
+        from reflexion_tui.runtime.open_job import OpenJob
+
+        return OpenJob(self.runtime, name)
 
     @property
     def model_in_use(self) -> str:

@@ -47,17 +47,17 @@ class Reflexion(BaseStrategy):
 
     def observe(self, trial: Trial) -> None:
         self._observed.append(trial)
-        self.progress.report_dropped(self.run.memory.drop_failed(self.progress.task, self._observed))
+        self.progress.report_dropped(self.run.drafts.drop_failed(self.progress.task, self._observed))
         if not trial.verdict.passed:
-            self.run.memory.record(self.progress.task, self._observed)
+            self.run.drafts.record(self.progress.task, self._observed)
         elif any(lesson.id in self._taught for lesson in trial.lessons):
             self.progress.taught = True
 
     def settle(self, refuted: bool) -> None:
         if refuted:
-            self.progress.report_dropped(self.run.memory.refute(self.progress.task, self._observed))
+            self.progress.report_dropped(self.run.drafts.refute(self.progress.task, self._observed))
             return
-        for lesson in self.run.memory.record(self.progress.task, self._observed):
+        for lesson in self.run.drafts.record(self.progress.task, self._observed):
             self.progress.emit(
                 LessonMoved(**self.progress.where, id=lesson.id, text=lesson.text, scope=str(lesson.scope))
             )
@@ -76,7 +76,7 @@ class Reflexion(BaseStrategy):
 
     def _recall(self, trials: Sequence[Trial]) -> tuple[Pick, ...]:
         """Lessons that were harmless one by one may give the tests away together."""
-        picks = self.run.memory.recall(self.progress.task, trials)
+        picks = self.run.drafts.recall(self.progress.task, trials)
         texts = [pick.lesson.text for pick in picks]
         return tuple(
             pick
@@ -85,7 +85,7 @@ class Reflexion(BaseStrategy):
         )
 
     def _borrow(self, trials: Sequence[Trial]) -> str:
-        draft = self.run.memory.borrow(self.progress.task, self.reflector.subject(trials))
+        draft = self.run.drafts.borrow(self.progress.task, self.reflector.subject(trials))
         return draft if draft and not self.reflector.flaw(draft, trials) else ""
 
     def is_malformed_reply(self, trial: Trial) -> bool:
@@ -93,13 +93,13 @@ class Reflexion(BaseStrategy):
 
     def _write(self, draft: str, failure: Trial) -> None:
         if self.is_malformed_reply(failure):
-            self.run.memory.hold(self.progress.task, draft, failure)
+            self.run.drafts.hold(self.progress.task, draft, failure)
             self.announce(draft, saved=False)
         else:
-            self._announce_kept(draft, self.run.memory.learn(self.progress.task, draft, failure))
+            self._announce_kept(draft, self.run.drafts.learn(self.progress.task, draft, failure))
 
     def _take_from_operator(self, text: str) -> None:
-        lesson, obstacle = self.run.memory.take_from_operator(self.progress.task, text)
+        lesson, obstacle = self.run.drafts.take_from_operator(self.progress.task, text)
         self._announce_kept(lesson.text, obstacle, lesson.scope)
 
     def _announce_kept(self, text: str, obstacle: str, scope: Scope | None = None) -> None:

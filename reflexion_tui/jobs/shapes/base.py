@@ -12,7 +12,7 @@ from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
 from reflexion_tui.jobs.values import as_request
 from reflexion_tui.memory.recall.examples import ExampleIndex
-from reflexion_tui.store.job_state import KeyValueTable
+from reflexion_tui.store.key_values import KeyValueTable
 
 
 class Trust(NamedTuple):

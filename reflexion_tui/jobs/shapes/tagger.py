@@ -11,7 +11,7 @@ import pycrfsuite
 from reflexion_tui.core.example import Example, digest
 from reflexion_tui.jobs.shapes.spans import WORD, find_span
 from reflexion_tui.memory.recall.examples import ExampleIndex
-from reflexion_tui.store.job_state import KeyValueTable
+from reflexion_tui.store.key_values import KeyValueTable
 
 _OUTSIDE = "outside"
 _TRAINING = {"c2": 0.1, "max_iterations": 60, "feature.minfreq": -1e9}  # a vector's parts may sum below 0

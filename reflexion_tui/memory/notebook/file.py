@@ -5,6 +5,7 @@ import fcntl
 import functools
 import itertools
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -27,12 +28,13 @@ class Notebook:
         self.path, self.database = path, database
         self._history = History(database, path)
         self._document: Document | None = None
+        self._turn = threading.Lock()
         self.has_changed = False  # by this object's doing
         lengthen_lesson_ids(database, lambda content: Document(content).by_id)
 
     def read(self) -> Document:
-        if self._document and self._document.content == self._bytes():
-            return self._document
+        if (known := self._document) and known.content == self._bytes():
+            return known
         with self._lock():
             return self._catch_up()
 
@@ -107,7 +109,7 @@ class Notebook:
     @contextlib.contextmanager
     def _lock(self) -> Iterator[None]:
         """On the folder: the file is replaced at every write, and a lock file would be litter."""
-        with contextlib.ExitStack() as stack:
+        with self._turn, contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError):  # no folder yet, or a file system without locks
                 folder = os.open(self.path.resolve().parent, os.O_RDONLY)
                 stack.callback(os.close, folder)

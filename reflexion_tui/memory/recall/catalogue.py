@@ -1,12 +1,13 @@
 """The notebook's lessons, indexed by scope and by their words."""
 
+import contextlib
 import itertools
 import operator
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from reflexion_tui.core.lesson import WENT_WRONG, Lesson, Scope
-from reflexion_tui.core.task import Task
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.memory.recall.word_index import WordIndex
 from reflexion_tui.search import terms
@@ -17,10 +18,6 @@ _HOLDERS = 200  # the latest learned lessons that are found by any one word
 
 def failure_text(trial: Trial) -> str:
     return " ".join([trial.verdict.feedback, *trial.verdict.rules])
-
-
-def task_text(task: Task) -> str:
-    return " ".join([task.prompt, *task.tags])
 
 
 def _differing(*versions: Sequence[Lesson]) -> list[dict[int, Lesson]]:
@@ -72,8 +69,7 @@ class Catalogue:
         holders = (self._holders.get((scope, term), {}) for term in set(terms(query)))
         return {place for places in holders for place in itertools.islice(reversed(places), _HOLDERS)}
 
-    def relevance(self, task: Task, places: Sequence[int]) -> Scores:
-        query = task_text(task)
+    def relevance(self, query: str, places: Sequence[int]) -> Scores:
         words, notes = self._words.shares(query, places), self._notes.shares(query, places)
         return dict(zip(places, words.clip(min=notes / 2).tolist(), strict=True))
 
@@ -116,3 +112,20 @@ class Catalogue:
     def _groups(self, lesson: Lesson) -> list[list[int]]:
         by_scope = self.pinned if lesson.pinned else self.learned if lesson.learned else self.written
         return [] if lesson.muted else [by_scope[lesson.scope], self.by_id[lesson.id]]
+
+
+class SharedCatalogue:
+    """One notebook's catalogue. Indexing is slow, so all callers share it, one at a time."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._version: Sequence[Lesson] | None = None
+        self._catalogue: Catalogue | None = None
+
+    @contextlib.contextmanager
+    def of(self, lessons: Sequence[Lesson]) -> Iterator[Catalogue]:
+        with self._lock:
+            if not self._catalogue or lessons is not self._version:
+                self._catalogue = self._catalogue.updated(lessons) if self._catalogue else Catalogue(lessons)
+                self._version = lessons
+            yield self._catalogue

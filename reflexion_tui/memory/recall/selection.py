@@ -2,7 +2,9 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.evidence import Evidence
@@ -10,15 +12,36 @@ from reflexion_tui.core.lesson import Lesson, Pick, Scope, scopes_of
 from reflexion_tui.core.model import estimate_tokens
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trial import Trial
-from reflexion_tui.memory.recall.catalogue import Catalogue, failure_text, task_text
+from reflexion_tui.memory.recall.catalogue import Catalogue, failure_text
 
 # Shares of a lesson's words that the task, or the failure, must match.
-_RELEVANT = 0.25
+RELEVANT = 0.25
 _FITS = 0.4
 _SHORTLIST = 20
 _RECENT = 50  # of a scope's learned lessons, those that are considered whatever their words
 _HANDFUL = 2  # in promptfuls; among more of a tag's lessons, one that fits nothing is mostly noise
 _NO_EVIDENCE = Evidence()
+
+
+class Fit(NamedTuple):
+    """What the asker knows of a lesson beyond its words. It is called for, or at 0 held back."""
+
+    score: float
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Query:
+    """What lessons are wanted for: a task, or the request of a job."""
+
+    text: str
+    scopes: Sequence[Scope]  # the narrowest first, and Everywhere last
+    trials: Sequence[Trial] = ()  # so far
+    fits: Callable[[Sequence[Lesson]], Mapping[Lesson, Fit]] = lambda _: {}
+
+    @classmethod
+    def of(cls, task: Task, trials: Sequence[Trial] = ()) -> "Query":
+        return cls(" ".join([task.prompt, *task.tags]), scopes_of(task), trials)
 
 
 class Selection:
@@ -28,28 +51,31 @@ class Selection:
         self,
         catalogue: Catalogue,
         evidence: Mapping[str, Evidence],
-        task: Task,
-        trials: Sequence[Trial],
-        proven: Collection[str] | None = None,
+        query: Query,
+        proven: Collection[str],
     ) -> None:
-        """`proven` are the ids for which `is_proven` holds, where the caller has kept track of them."""
-        self._catalogue, self._evidence, self._trials = catalogue, evidence, trials
-        self._scopes = scopes_of(task)
+        """`proven` are the ids for which `is_proven` holds."""
+        trials = query.trials
+        self._catalogue, self._evidence, self._trials, self._scopes = (
+            catalogue,
+            evidence,
+            trials,
+            query.scopes,
+        )
         self._tried = {lesson.id for trial in trials for lesson in trial.lessons}
-        if proven is None:
-            proven = [each for each, record in evidence.items() if is_proven(record)]
         self._proven_in = {scope: catalogue.find(proven, scope) for scope in self._scopes}
         self._favoured = {scope: self._favoured_in(scope) for scope in self._scopes}
-        query = " ".join([task_text(task), *map(failure_text, trials[-1:])])
+        words = " ".join([query.text, *map(failure_text, trials[-1:])])
         self._considered = {
             scope: sorted(
-                {*catalogue.written.get(scope, ()), *favoured, *catalogue.sharing_a_word(query, scope)}
+                {*catalogue.written.get(scope, ()), *favoured, *catalogue.sharing_a_word(words, scope)}
             )
             for scope, favoured in self._favoured.items()
         }
         places = [place for considered in self._considered.values() for place in considered]
-        self._relevance = catalogue.relevance(task, places)
+        self._relevance = catalogue.relevance(query.text, places)
         self._fits = [catalogue.fit(trial, places) for trial in trials[-4:]]
+        self._known_fits = query.fits([catalogue.lessons[place] for place in places])
 
     def picks(self, drafts: Sequence[Lesson], limits: LessonSettings) -> list[Pick]:
         lessons = self._catalogue.lessons
@@ -58,7 +84,13 @@ class Selection:
             for scope in self._scopes
             for place in self._catalogue.pinned.get(scope, ())
         }
-        standing = [*self._written(limits.max_count), *self._working(), *self._proven()]
+        standing = [
+            *self._called_for(learned=False),
+            *self._written(limits.max_count),
+            *self._called_for(learned=True),
+            *self._working(),
+            *self._proven(),
+        ]
         fresh = [Pick(draft, "drafted for this failure") for draft in drafts if draft.id not in self._tried]
         if not fresh and (self._trials or not standing):
             fresh = list(self._contender({pick.lesson.id for pick in standing}))
@@ -69,15 +101,27 @@ class Selection:
                 chosen[pick.lesson.id] = pick
                 room -= cost
         # A small model heeds the last line most.
-        return [_explained(pick) for pick in sorted(chosen.values(), key=lambda pick: pick in fresh)]
+        order = sorted(chosen.values(), key=lambda pick: (pick in fresh, self._known_fit(pick.lesson)))
+        return list(map(_explained, order))
+
+    def _known_fit(self, lesson: Lesson) -> float:
+        return self._known_fits.get(lesson, Fit(0)).score
+
+    def _is_held_back(self, place: int) -> bool:
+        fit = self._known_fits.get(self._catalogue.lessons[place])
+        return self._record(place).effect == "hurts" or (fit is not None and not fit.score)
+
+    def _called_for(self, learned: bool) -> Iterator[Pick]:
+        for lesson in sorted(self._known_fits, key=self._known_fit, reverse=True):
+            hurts = self._evidence.get(lesson.id, _NO_EVIDENCE).effect == "hurts"
+            if lesson.learned == learned and self._known_fit(lesson) and not hurts:
+                yield Pick(lesson, self._known_fits[lesson].why)
 
     def _record(self, place: int) -> Evidence:
         return self._evidence.get(self._catalogue.lessons[place].id, _NO_EVIDENCE)
 
     def _own(self, scope: Scope) -> list[int]:
-        return [
-            each for each in self._catalogue.written.get(scope, ()) if self._record(each).effect != "hurts"
-        ]
+        return [each for each in self._catalogue.written.get(scope, ()) if not self._is_held_back(each)]
 
     def _fitting(self, places: Sequence[int]) -> list[int]:
         return [place for place in places if self._fits and self._fits[-1][place] >= _FITS]
@@ -105,7 +149,7 @@ class Selection:
             yield from (Pick(lessons[place], f"written by hand for {scope}") for place in fitting or places)
         unscoped = sorted(self._catalogue.written.get(Scope(), ()), key=self._relevance.__getitem__)
         for rank, place in enumerate(reversed(unscoped[-2:]), 1):  # a second must be twice as relevant
-            if self._relevance[place] >= _RELEVANT * rank and self._record(place).effect != "hurts":
+            if self._relevance[place] >= RELEVANT * rank and not self._is_held_back(place):
                 yield Pick(lessons[place], f"relevant to the task ({self._relevance[place]:.0%})")
 
     def _working(self) -> Iterator[Pick]:
@@ -135,7 +179,7 @@ class Selection:
     def _proven(self) -> Iterator[Pick]:
         """In each scope, the best of those that have passed on several tasks or were measured to help."""
         for scope in self._scopes[:-1]:
-            if places := self._proven_in[scope]:
+            if places := [each for each in self._proven_in[scope] if not self._is_held_back(each)]:
                 place = max(reversed(places), key=lambda each: self._record(each).worth)
                 record = self._record(place)
                 yield Pick(self._catalogue.lessons[place], record.measured if record.pairs else record.used)
@@ -164,7 +208,7 @@ class Selection:
         ranked = []
         for place in self._shortlist:
             lesson, record = self._catalogue.lessons[place], self._record(place)
-            if lesson.id in self._tried or lesson.id in taken or record.effect == "hurts":
+            if lesson.id in self._tried or lesson.id in taken or self._is_held_back(place):
                 continue
             relevance, fit = self._relevance[place], self._fits[-1][place] if self._fits else 0.0
             if why := self._reason(lesson, record, relevance, fit):
@@ -184,7 +228,7 @@ class Selection:
             return "written for this task" if lesson.scope.kind == "task" and not record.uses else ""
         if lesson.scope.kind == "task" or (lesson.learned and lesson.scope.name and record.pass_rate >= 0.4):
             return f"{'learned' if lesson.learned else 'written'} under {lesson.scope}; {record.used}"
-        return f"relevant to the task ({relevance:.0%})" if relevance >= _RELEVANT else ""
+        return f"relevant to the task ({relevance:.0%})" if relevance >= RELEVANT else ""
 
 
 def is_proven(record: Evidence) -> bool:
@@ -201,10 +245,10 @@ def _explained(pick: Pick) -> Pick:
 
 
 def too_long_to_send(
-    lessons: Sequence[Lesson], tasks: Sequence[Task], limits: LessonSettings
+    lessons: Sequence[Lesson], reaches: Sequence[Sequence[Scope]], limits: LessonSettings
 ) -> list[Lesson]:
-    """The operator's lessons for these tasks that no prompt has room for."""
-    scopes = {scope for task in tasks for scope in scopes_of(task)}
+    """The operator's lessons in these scopes that no prompt has room for."""
+    scopes = {scope for reach in reaches for scope in reach}
     return [
         lesson
         for lesson in lessons
@@ -213,15 +257,15 @@ def too_long_to_send(
 
 
 def crowded_scopes(
-    lessons: Sequence[Lesson], tasks: Sequence[Task], limits: LessonSettings
+    lessons: Sequence[Lesson], reaches: Sequence[Sequence[Scope]], limits: LessonSettings
 ) -> list[tuple[Scope, ...]]:
-    """Scopes of one task that together hold more of the operator's lessons than a prompt has room for."""
+    """Scopes of one query that together hold more of the operator's lessons than a prompt has room for."""
     costs = defaultdict(list)
     for lesson in lessons:
         cost = estimate_tokens(lesson.text)
         if lesson.scope.name and cost <= limits.max_tokens and _is_own(lesson):
             costs[lesson.scope].append(cost)
-    groups = dict.fromkeys(tuple(scope for scope in scopes_of(task) if scope in costs) for task in tasks)
+    groups = dict.fromkeys(tuple(scope for scope in reach if scope in costs) for reach in reaches)
     return [
         scopes
         for scopes in groups

@@ -31,7 +31,7 @@ class Player(StepwiseActor):
 
     async def _begin(self, trial_input: TrialInput, start: Observation) -> None:
         await super()._begin(trial_input, start)
-        examples = self._client.run.examples.of(self._client.progress.task)
+        examples = self._client.run.memory.examples(self._client.progress.task)
         self._example = nearest_walkthrough(examples, self._prompt.parts["statement"])
         if self._example:
             self._prompt.parts["worked examples"] += _as_turns(self._example)

@@ -43,16 +43,16 @@ class Replanning(Reflexion):
 
     def observe(self, trial: Trial) -> None:
         super().observe(trial)
-        task, examples = self.progress.task, self.run.examples
+        task, memory = self.progress.task, self.run.memory
         # One example serves a kind of goal, and a prompt that always has the same one stays cached.
-        if trial.verdict.passed and not walkthroughs(examples.of(task)):
+        if trial.verdict.passed and not walkthroughs(memory.examples(task)):
             won = Walkthrough.of_win(self._request(trial.trajectory), task.prompt, trial.trajectory.steps)
-            if examples.keep(example_scope(task), won.request, won.solution):
+            if memory.keep_solution(example_scope(task), won.request, won.solution):
                 self.progress.notify(f"The win is kept as an example under {example_scope(task)}.")
 
     def _verbs_to_follow(self, failed: Trajectory) -> tuple[str, ...]:
         """The example's, if the plan had others. They get one turn, since this goal may need other steps."""
-        example = nearest_walkthrough(self.run.examples.of(self.progress.task), self._request(failed))
+        example = nearest_walkthrough(self.run.memory.examples(self.progress.task), self._request(failed))
         if not example or self._has_followed_example or not self.client.opens_replies("actor"):
             return ()
         verbs = tuple(map(verb, example.subgoals))

@@ -14,7 +14,7 @@ from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.stream import Stream
 
 if TYPE_CHECKING:
-    from reflexion_tui.jobs.answering import JobAnswer
+    from reflexion_tui.runtime.answering import JobAnswer
 
 _MOST_KEPT = 200
 

@@ -1,17 +1,17 @@
 """Asking a job, and judging its answers."""
 
-import asyncio
-from typing import TYPE_CHECKING
+import time
+from dataclasses import dataclass
 
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.events import Event
+from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.events import Notice
 from reflexion_tui.core.example import Values
 from reflexion_tui.core.lesson import Scope
-from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_text
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
@@ -26,11 +26,18 @@ from reflexion_tui.tui.payoff import over_time
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import WorkScreen
 
-if TYPE_CHECKING:
-    from reflexion_tui.jobs.actions import Overview
-
 _NO_EXAMPLES = "No examples yet. Each answer that you accept or edit becomes one."
 _CORRECTED = "✓ corrected, now an example"
+_FIRST_TRIES_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class Overview:
+    line: str  # the job's columns, shape and size
+    examples: int
+    by_words_alone: bool
+    can_practise: bool
+    to_review: int
 
 
 class AskingScreen(WorkScreen):
@@ -45,11 +52,12 @@ class AskingScreen(WorkScreen):
         self.notebook.part = [self.usual_scope()]
         self.answers, self.request = AnswersPane(), RequestBoxes(name)
         self.overview: Overview | None = None
+        self._noticed: set[str] = set()
 
     @property
     def job(self) -> Job:
         """As its file is now."""
-        return JobFiles(self.services.runtime.workspace).read(self.job_name)
+        return self.services.runtime.jobs.files.read(self.job_name)
 
     @property
     def is_judging(self) -> bool:
@@ -79,8 +87,18 @@ class AskingScreen(WorkScreen):
 
     @guarded
     async def look_over(self) -> None:
-        self.overview = await self.services.jobs.run(lambda actions: actions.overview(self.job_name))
-        if tries := self.overview.first_tries:
+        job = await self.services.open_job(self.job_name)
+        from reflexion_tui.runtime.findings import job_line
+
+        predictor = await job.predictor()
+        self.overview = Overview(
+            job_line(predictor, len(job.runtime.jobs.lessons(predictor.job))),
+            len(predictor.examples),
+            by_words_alone=not predictor.comparer.embedder,
+            can_practise=predictor.can_practise,
+            to_review=len(await job.runtime.compute(job.review_queue)),
+        )
+        if tries := job.table("first tries").values():
             self.notebook.remarks = {self.usual_scope(): f"accepted as given {over_time(tries)}"}
         self.notebook.reload()
         self.draw_bars()
@@ -110,18 +128,19 @@ class AskingScreen(WorkScreen):
                     self.request.fill(typed)
 
     async def _answer(self, exchange: Exchange) -> None:
-        name, inputs, rejected = exchange.job.name, exchange.inputs, exchange.rejected
-        jobs, loop = self.services.jobs, asyncio.get_running_loop()
-
-        def listener(event: Event) -> None:
-            loop.call_soon_threadsafe(exchange.board.add, event)
-
         with self.working("answering"):
             await self.services.readiness.for_job(exchange.job)
-            if rejected:
-                answer = await jobs.run(lambda actions: actions.ask_again(name, inputs, rejected, listener))
+            job = await self.services.open_job(self.job_name)
+            for text in job.notices():
+                if text not in self._noticed:
+                    self._noticed.add(text)
+                    exchange.board.add(Notice(task=job.name, text=text))
+            if exchange.rejected:
+                answer = await job.ask_again(exchange.inputs, exchange.rejected, exchange.board.add)
             else:
-                answer = await jobs.run(lambda actions: actions.ask(name, inputs, listener))
+                answer = await job.ask_as_operator(exchange.inputs, exchange.board.add)
+        if answer.is_error:
+            raise Fault(answer.problem)
         exchange.answer = answer
         self.answers.draw(anew=True)
         self.notebook.in_use = {pick.lesson.id for pick in answer.picks}
@@ -187,8 +206,9 @@ class AskingScreen(WorkScreen):
         self.action_ask_another()
         # An answer that was looked up says nothing of how well the job does.
         if (answer := exchange.answer) and answer.source != "example":
-            was_right = right == answer.outputs and not exchange.rejected
-            await self.services.jobs.run(lambda actions: actions.note_first_try(self.job_name, was_right))
+            first_tries = self.services.runtime.jobs.table(self.job_name, "first tries")
+            first_tries.put(str(time.time_ns()), right == answer.outputs and not exchange.rejected)
+            first_tries.keep_latest(_FIRST_TRIES_KEPT)
         self.look_over()
 
     def action_ask_another(self) -> None:

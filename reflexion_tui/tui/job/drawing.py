@@ -12,7 +12,7 @@ from reflexion_tui.jobs.values import as_request
 from reflexion_tui.tui.drawing import lines, plain
 
 if TYPE_CHECKING:
-    from reflexion_tui.jobs.answering import JobAnswer
+    from reflexion_tui.runtime.answering import JobAnswer
 
 _SOURCES = {
     "example": "The notebook has this very request.",

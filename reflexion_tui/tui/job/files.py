@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.tables import table_destination
+from reflexion_tui.tables import open_table, table_destination
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in, may_write, near
 from reflexion_tui.tui.services import Services
@@ -51,7 +51,10 @@ async def ask_paths(services: Services, job: Job) -> tuple[Path, Path] | None:
     chosen = await Picker("Answer which file?", choices, about).ask(services.app)
 
     async def checked(name: str) -> Path:
-        return await services.jobs.run(lambda actions: actions.file_to_answer(job.name, name))
+        await services.import_jobs()
+        from reflexion_tui.jobs.teaching import table_path
+
+        return await services.runtime.compute(lambda: open_table(table_path(name), job.inputs).path)
 
     source = await use_file(services, chosen, checked) if chosen else None
     if not source:

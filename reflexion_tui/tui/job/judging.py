@@ -34,9 +34,8 @@ class Judging:
 
     async def accept(self, outputs: Values) -> bool:
         """Whether it is now an example."""
-        return await self.services.jobs.run(
-            lambda actions: actions.accept(self.job.name, self.inputs, outputs)
-        )
+        job = await self.services.open_job(self.job.name)
+        return await job.accept(self.inputs, outputs)
 
     async def edit(self, outputs: Values) -> Values | None:
         """The right answer, as it was saved."""
@@ -72,11 +71,10 @@ class Judging:
         return shorten(one_line(as_request(self.job.inputs, self.inputs)), _LONGEST_ABOVE)
 
     async def _labels(self) -> list[str]:
-        return await self.services.jobs.run(lambda actions: actions.labels(self.job.name, self.inputs))
+        job = await self.services.open_job(self.job.name)
+        predictor = await job.predictor()
+        return await job.runtime.compute(lambda: predictor.likely_labels(self.inputs))
 
     async def _correct(self, typed: Sequence[str]) -> Values:
-        outputs = tuple(map(as_text, typed))
-        example = await self.services.jobs.run(
-            lambda actions: actions.correct(self.job.name, self.inputs, outputs)
-        )
-        return example.outputs
+        job = await self.services.open_job(self.job.name)
+        return (await job.correct(self.inputs, tuple(map(as_text, typed)))).outputs

@@ -57,13 +57,16 @@ class ReportScreen(Page):
         try:
             with self.working("measuring") as activity:
                 await self._services.readiness.for_job(self._job)
-                report, self._html = await self._services.jobs.run(
-                    lambda actions: actions.report(self._job.name, activity.report)
-                )
+                job = await self._services.open_job(self._job.name)
+                from reflexion_tui.reports import job_report, job_views
+
+                rows = await job.runtime.compute(lambda: job.runtime.jobs.held_out(job.definition))
+                report = await job_report.measure_job(job, rows[: job_report.DEFAULT_ROWS], activity.report)
         except ReflexionError as error:
             self._pane.show(plain(f"There is no report: {error}."))
         else:
-            self._pane.show(report)
+            self._html = job_views.as_html(report)
+            self._pane.show(job_views.for_terminal(report, advice_first=True))
 
     @guarded
     async def action_export(self) -> None:

@@ -23,7 +23,7 @@ from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
 
 if TYPE_CHECKING:
-    from reflexion_tui.jobs.actions import Waiting
+    from reflexion_tui.runtime.open_job import Waiting
 
 _NONE_YET = "Nothing to review. esc goes back, and there ctrl+f answers a file."
 _ALL_DONE = "All reviewed. esc goes back, and there ctrl+f answers the file again with your corrections."
@@ -109,9 +109,8 @@ class ReviewScreen(Page):
         rejected.append(waiting.outputs)
         with self.working("trying again"):
             await self._services.readiness.for_job(self._job)
-            answer = await self._services.jobs.run(
-                lambda actions: actions.ask_again(self._job.name, waiting.inputs, rejected, lambda _: None)
-            )
+            job = await self._services.open_job(self._job.name)
+            answer = await job.ask_again(waiting.inputs, rejected, lambda _: None)
         other = waiting._replace(outputs=answer.outputs)
         self._rows.insert(self._remove(waiting), self._row(other))
         self._draw(other)
@@ -152,9 +151,9 @@ class ReviewScreen(Page):
 
     @guarded
     async def _find_examples(self, waiting: "Waiting") -> None:
-        nearest = await self._services.jobs.run(
-            lambda actions: actions.nearest(self._job.name, waiting.inputs)
-        )
+        job = await self._services.open_job(self._job.name)
+        predictor = await job.predictor()
+        nearest = await job.runtime.compute(lambda: predictor.guess(waiting.inputs).shown)
         if waiting == self._queue.key:
             self._draw_grounds(waiting, nearest)
 

@@ -1,6 +1,7 @@
 """The screen for a job, and its longer work: learning, answering a file, reviewing and reporting."""
 
 import asyncio
+import dataclasses
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -8,7 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from reflexion_tui.core.errors import BadInput, ReflexionError
+from reflexion_tui.backends import embedding
+from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.text import counted
 from reflexion_tui.runtime.last_work import JobWork
 from reflexion_tui.tui.bars import Key
@@ -95,22 +97,26 @@ class JobScreen(AskingScreen):
 
     async def _go_on_learning(self, news: Sequence[str]) -> None:
         """Its rows have been taken in, and practice follows."""
-        name, jobs = self.job_name, self.services.jobs
+        job = await self.services.open_job(self.job_name)
+        from reflexion_tui.runtime.findings import practice_lines
+        from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
+
         self.request.fit(self.job.inputs)  # a first file names the job's inputs
-        if not (await jobs.run(lambda actions: actions.overview(name))).can_practise:
+        if not (await job.predictor()).can_practise:
             self._note(news, _HOW_TO_ASK)
             return
         self._note(news, "It now practises, for ten minutes at most. Ask meanwhile; esc stops it.")
         try:
             with self.working("practising") as activity:
                 await self.services.readiness.for_job(self.job)
-                findings, is_cut_short = await jobs.run(
-                    lambda actions: actions.practise(name, activity.report)
-                )
+                practice = await practise(job, DEFAULT_SECONDS, activity.report)
         except (asyncio.CancelledError, ReflexionError):
             self._note(["Practice has stopped. The examples stay."], "Ask below, or go on with ctrl+l.")
             raise
-        outcome = "The time for practice ran out; ctrl+l goes on." if is_cut_short else "Practice is over."
+        outcome = (
+            "The time for practice ran out; ctrl+l goes on." if practice.out_of_time else "Practice is over."
+        )
+        findings = practice_lines(dataclasses.replace(practice, out_of_time=False))
         self._announce(
             outcome, findings, "Ask below. ctrl+f answers a file, and ctrl+t says how good the job is."
         )
@@ -118,16 +124,18 @@ class JobScreen(AskingScreen):
     @guarded
     async def action_answer_file(self) -> None:
         self.refuse_if_busy()
-        job = self.job
-        if not (paths := await files.ask_paths(self.services, job)):
+        if not (paths := await files.ask_paths(self.services, self.job)):
             return
+        job = await self.services.open_job(self.job_name)
+        from reflexion_tui.runtime.file_answers import FileAnswers
+
         source, target = paths
         try:
             with self.working("answering") as activity:
-                await self.services.readiness.for_job(job)
-                tally = await self.services.jobs.run(
-                    lambda actions: actions.answer_file(job.name, source, target, activity.report)
-                )
+                await self.services.readiness.for_job(self.job)
+                predictor = await job.predictor()
+                answers = await job.runtime.compute(lambda: FileAnswers(job, predictor, source, target))
+                tally = await answers.run(activity.report, lambda *_: None)
         except asyncio.CancelledError:
             self._note([f"Stopped before {near(target)} was written."], "ctrl+f with the same files goes on.")
             raise
@@ -139,7 +147,8 @@ class JobScreen(AskingScreen):
 
     @guarded
     async def action_review(self) -> None:
-        rows = await self.services.jobs.run(lambda actions: actions.review_queue(self.job_name))
+        job = await self.services.open_job(self.job_name)
+        rows = await job.runtime.compute(job.review_queue)
         if self.is_active:  # and not the review that an impatient second key has opened
             self.app.push_screen(ReviewScreen(self.services, self.job, rows))
 
@@ -150,7 +159,7 @@ class JobScreen(AskingScreen):
 
     @guarded
     async def action_embedder(self) -> None:
-        if await self.services.jobs.run(lambda actions: actions.has_embedder()):
+        if await asyncio.to_thread(embedding.is_ready):
             tell(self, "Examples are matched by their meaning already.")
             return
         await self.services.readiness.offer_embedder()
@@ -163,4 +172,14 @@ class JobScreen(AskingScreen):
 
     @guarded
     async def action_measure(self) -> None:
-        raise BadInput("a job's lessons are measured together, in its report: ctrl+t")
+        lesson = self.notebook.lesson
+        self.refuse_if_busy()
+        with self.working("measuring") as activity:
+            await self.services.readiness.for_job(self.job)
+            job = await self.services.open_job(self.job_name)
+            from reflexion_tui.reports.job_report import measure_lesson
+            from reflexion_tui.reports.measure import DEFAULT_PAIRS
+
+            evidence = await measure_lesson(job, lesson, DEFAULT_PAIRS, activity.report)
+        tell(self, f"{lesson.text}\n{evidence.measured}")
+        self.notebook.reload()

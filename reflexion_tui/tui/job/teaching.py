@@ -1,13 +1,17 @@
 """Starting a job, and giving one more rows."""
 
+import asyncio
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.runtime.last_work import JobWork
+from reflexion_tui.tables import open_table
+from reflexion_tui.tui.activity import Activity
 from reflexion_tui.tui.dialogs import Choice, Picker, with_progress
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.job.columns import ColumnPicker, Columns
@@ -81,7 +85,8 @@ async def _from_a_sentence(services: Services) -> JobWork | None:
     async def start(typed: list[str]) -> JobWork:
         name, instruction = typed
         _refuse_if_taken(services, name)
-        job = await services.jobs.run(lambda actions: actions.start(name, instruction))
+        jobs = services.runtime.jobs
+        jobs.save(job := jobs.files.changed(name, {"instruction": instruction}))
         return JobWork(job.name)
 
     fields = [
@@ -99,7 +104,7 @@ async def _from_a_sentence(services: Services) -> JobWork | None:
 
 def _refuse_if_taken(services: Services, name: str) -> None:
     """A job with no examples may be begun again, as after a start that was stopped."""
-    files = JobFiles(services.runtime.workspace)
+    files = services.runtime.jobs.files
     if files.exists(name) and stored_examples(services.runtime.notebook.read(), files.read(name)):
         raise BadInput(
             f"the job {name} exists. Choose another name; or open it with ctrl+o, where ctrl+l adds rows"
@@ -108,10 +113,15 @@ def _refuse_if_taken(services: Services, name: str) -> None:
 
 async def _pick_columns(services: Services, chosen: str, job: Job | None) -> _Picked | None:
     async def look_at(source: str) -> "tuple[str, Preview]":
+        await services.import_jobs()
+        from reflexion_tui.jobs.preview import Preview
+        from reflexion_tui.jobs.teaching import table_path
+
+        def read() -> Preview:
+            return Preview.of(open_table(table_path(source)))
+
         return source, await with_progress(
-            services.app,
-            f"Reading {source}",
-            lambda _: services.jobs.run(lambda actions: actions.preview(source)),
+            services.app, f"Reading {source}", lambda _: services.runtime.compute(read)
         )
 
     if not (seen := await use_file(services, chosen, look_at)):
@@ -128,18 +138,19 @@ async def _pick_columns(services: Services, chosen: str, job: Job | None) -> _Pi
 async def _take_in(
     services: Services, picked: _Picked, name: str, instruction: str = "", database: str = ""
 ) -> tuple[Job, tuple[str, ...]]:
-    if not await services.jobs.run(lambda actions: actions.has_embedder()):
+    from reflexion_tui.jobs.intake import Intake
+    from reflexion_tui.jobs.teaching import Teaching, from_table, table_path
+    from reflexion_tui.runtime.findings import intake_lines, remark_lines
+    from reflexion_tui.runtime.open_job import teach
+
+    if not await asyncio.to_thread(embedding.is_ready):
         await services.readiness.offer_embedder()
-
-    from reflexion_tui.jobs.teaching import Teaching  # slow, had the jobs' thread not imported it
-
-    source, _, columns, blank = picked
+    (source, _, columns, blank), runtime = picked, services.runtime
     teaching = Teaching(name, *columns, instruction or None, database or None)
-    job, news = await with_progress(
-        services.app,
-        f"Learning from {source}",
-        lambda shown: services.jobs.run(
-            lambda actions: actions.take_in(source, teaching, shown.report, blank)
-        ),
-    )
-    return job, tuple(news)
+
+    async def take_in(shown: Activity) -> Intake:
+        material = await runtime.compute(lambda: from_table(runtime.jobs, teaching, table_path(source)))
+        return await teach(runtime, material, blank, shown.report)
+
+    intake = await with_progress(services.app, f"Learning from {source}", take_in)
+    return intake.job, (*intake_lines(intake), *remark_lines(intake))

@@ -58,8 +58,8 @@ class PythonAuto(Auto):
             return
         solution = last.trajectory.answer
         has_room = len(self._solutions()) < _MOST_EXAMPLES and len(statement + solution) <= _LONGEST_EXAMPLE
-        if has_room and self.run.examples.keep(tag, statement, solution):
+        if has_room and self.run.memory.keep_solution(tag, statement, solution):
             self.progress.notify(f"The solution is kept as an example under {tag}.")
 
     def _solutions(self) -> list[Example]:
-        return [each for each in self.run.examples.of(self.progress.task) if parse(each.outputs[0])]
+        return [each for each in self.run.memory.examples(self.progress.task) if parse(each.outputs[0])]

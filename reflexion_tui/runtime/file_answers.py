@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from reflexion_tui.core.concurrency import Progress, in_order
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Values, digest, request_key
+from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import rounded_down
-from reflexion_tui.jobs.answering import JobAnswer
-from reflexion_tui.jobs.grading import Progress
-from reflexion_tui.jobs.open_job import OpenJob
+from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import values_of
-from reflexion_tui.runtime.schedule import in_order
+from reflexion_tui.runtime.answering import Answerer, JobAnswer
+from reflexion_tui.runtime.open_job import ANSWERS_KEPT, OpenJob
 from reflexion_tui.tables import Row, Table, open_table, table_destination, write_table
 
 _MOST_IN_REVIEW = 5000
@@ -31,22 +32,22 @@ class Tally:
 
 
 class FileAnswers:
-    def __init__(self, job: OpenJob, source: Path, target: Path) -> None:
-        self._job, self._target, self._knowledge = job, target, job.knowledge()
+    def __init__(self, job: OpenJob, predictor: Predictor, source: Path, target: Path) -> None:
+        self._job, self._target, self._predictor = job, target, predictor
         job.forget_last_request()
         self._read(source)
         self.destination = table_destination(target)
-        self._done = job.shelf(f"answers for {target.resolve()}")
-        self._answerer = job.answerer()
+        self._done = job.table(f"answers for {target.resolve()}")
+        self._answerer = Answerer(job.runtime)
         self.sheets = self._table.sheets
         self.tally = Tally()
 
     async def run(self, progress: Progress, on_answer: Callable[[Row, JobAnswer], None]) -> Tally:
-        total, blank = self._survey()
+        total, blank = await self._job.runtime.compute(self._survey)
         version, settings = self._version(), self._job.runtime.settings
-        if self._job.shelf("notes").get(f"version of {self._target.resolve()}") != version:
+        if self._job.table("notes").get(f"version of {self._target.resolve()}") != version:
             self._done.keep_latest(0)
-            self._job.shelf("notes").put(f"version of {self._target.resolve()}", version)
+            self._job.table("notes").put(f"version of {self._target.resolve()}", version)
         at_once = settings.parallel * _READ_AHEAD if settings.parallel > 1 else 1
         async with contextlib.aclosing(in_order(self._answer, self._table.rows(), at_once)) as answers:
             count = 0
@@ -58,16 +59,19 @@ class FileAnswers:
         if _modified(self._table.path) != self._modified:
             self._read(self._table.path)
             _, blank = self._survey()
-        added = [*self._knowledge.job.outputs, "confidence", "doubtful"]
+        added = [*self._predictor.job.outputs, "confidence", "doubtful"]
         self.destination.refuse_if_taken()
-        self.tally.columns = write_table(self._target, self._table, added, self._answered_rows(), blank)
+        self.tally.columns = await self._job.runtime.compute(
+            lambda: write_table(self._target, self._table, added, self._answered_rows(), blank)
+        )
         self._done.keep_latest(0)
-        self._job.shelf("review").keep_latest(_MOST_IN_REVIEW)
+        self._job.table("review").keep_latest(_MOST_IN_REVIEW)
+        self._job.table("answers").keep_latest(max(ANSWERS_KEPT, total))
         return self.tally
 
     def _read(self, source: Path) -> None:
-        self._table: Table = open_table(source, self._knowledge.job.inputs)
-        self._columns = [self._table.column(name) for name in self._knowledge.job.inputs]
+        self._table: Table = open_table(source, self._predictor.job.inputs)
+        self._columns = [self._table.column(name) for name in self._predictor.job.inputs]
         if not self._table.is_at(self._target):
             self._table.require_values(self._table.columns)  # a copy holds values, not formulas
         self._modified = _modified(source)
@@ -86,12 +90,14 @@ class FileAnswers:
 
     def _version(self) -> str:
         """Answers from before an interrupt stand only if nothing that they rest on has changed."""
-        knowledge = self._knowledge
+        predictor = self._predictor
         lessons = [
-            (lesson.text, lesson.pinned) for lesson in (*knowledge.lessons, *knowledge.tools.general_lessons)
+            (lesson.text, lesson.pinned, lesson.muted)
+            for lesson in self._job.runtime.notebook.read().lessons
+            if lesson.scope in (predictor.job.scope, Scope())
         ]
-        examples = [(example.id, sorted(example.marks)) for example in knowledge.examples]
-        return digest(knowledge.job.model_dump(), examples, lessons, self._job.runtime.settings.model)
+        examples = [(example.id, sorted(example.marks)) for example in predictor.examples]
+        return digest(predictor.job.model_dump(), examples, lessons, self._job.runtime.settings.model)
 
     def _inputs(self, row: Row) -> Values:
         try:
@@ -106,11 +112,10 @@ class FileAnswers:
         key = digest(inputs)[:32]
         if (stored := self._done.get(key)) and not stored["is_error"]:
             return _restored(stored)
-        answer = await self._answerer.answer(self._knowledge, inputs)
-        self._job.count_uses(answer)
+        answer = self._job.record(inputs, await self._answerer.answer(self._predictor, inputs))
         self._done.put(key, {name: getattr(answer, name) for name in _STORED})
         if answer.source != "example":
-            self._job.shelf("review").put(request_key(inputs), [answer.confidence, inputs, answer.outputs])
+            self._job.table("review").put(request_key(inputs), [answer.confidence, inputs, answer.outputs])
         return answer
 
     def _answered_rows(self) -> Iterator[tuple[Row, Sequence[str]]]:
@@ -118,7 +123,7 @@ class FileAnswers:
         for row in self._table.rows():
             tally.rows += 1
             if not any(inputs := self._inputs(row)):
-                yield row, [""] * (len(self._knowledge.job.outputs) + 2)
+                yield row, [""] * (len(self._predictor.job.outputs) + 2)
                 continue
             if not (stored := self._done.get(digest(inputs)[:32])):
                 raise BadInput(f"{self._table.path} changed while it was being answered; run this again")
@@ -137,7 +142,7 @@ class FileAnswers:
             )
 
 
-_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error", "doubt")
+_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error", "doubt", "id")
 
 
 def _modified(path: Path) -> int | None:

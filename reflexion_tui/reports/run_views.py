@@ -195,12 +195,16 @@ def _markdown(run: Run, phases: Sequence[Phase]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _html(run: Run, phases: Sequence[Phase]) -> str:
+def html_page(template: str, **values: object) -> str:
     import jinja2  # not before the app's first frame
 
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
+    return printable(jinja.get_template(template).render(values))
+
+
+def _html(run: Run, phases: Sequence[Phase]) -> str:
     helpers = {
         "totals": totals,
         "by_trial": by_trial,
@@ -210,11 +214,7 @@ def _html(run: Run, phases: Sequence[Phase]) -> str:
         "decisions": decisions,
         "details": details,
     }
-    return printable(
-        jinja.get_template("report.html.j2").render(
-            run=run, phases=phases, provenance=provenance(run), **helpers
-        )
-    )
+    return html_page("run.html.j2", title=run.label, phases=phases, provenance=provenance(run), **helpers)
 
 
 _FORMATS: dict[str, Callable[[Run, Sequence[Phase]], str]] = {

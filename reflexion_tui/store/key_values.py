@@ -1,17 +1,18 @@
-"""What jobs keep outside the notebook: caches and unfinished work. Nothing learned is here."""
+"""Values by key, for caches and unfinished work such as those in `jobs.db`. Nothing learned is here."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
 from reflexion_tui.store.database import Database
 
-JOB_STATE_FORMAT = 1
+_FORMAT = 1
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (
     job TEXT, shelf TEXT, key TEXT, value BLOB, PRIMARY KEY (job, shelf, key));
-PRAGMA user_version = {JOB_STATE_FORMAT};
+PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
 
@@ -38,9 +39,12 @@ class KeyValueTable:
     def put(self, key: str, value: object) -> None:
         self.put_bytes(key, json.dumps(value).encode())
 
-    def items(self) -> list[tuple[str, Any]]:
+    def items(self, prefix: str = "") -> list[tuple[str, Any]]:
+        """Those whose keys begin so, the oldest first."""
         rows = self._rows(
-            "SELECT key, value FROM entries WHERE job = ? AND shelf = ? ORDER BY rowid", *self._place
+            "SELECT key, value FROM entries WHERE job = ? AND shelf = ? AND key BETWEEN ? AND ?"
+            " ORDER BY rowid",
+            *(*self._place, prefix, prefix + chr(sys.maxunicode)),
         )
         return [(key, json.loads(value)) for key, value in rows]
 
@@ -58,13 +62,13 @@ class KeyValueTable:
         )
 
 
-class JobState:
+class KeyValueStore:
     def __init__(self, path: Path | None) -> None:
         """With no path, nothing outlives the process."""
-        self._database = Database(path, _SCHEMA, JOB_STATE_FORMAT)
+        self._database = Database(path, _SCHEMA, _FORMAT)
         self._database.rows("PRAGMA secure_delete = ON")  # a deleted row leaves no text in the file
 
-    def shelf(self, job: str, name: str) -> KeyValueTable:
+    def table(self, job: str, name: str) -> KeyValueTable:
         return KeyValueTable(self._database, job, name)
 
     def forget(self, job: str) -> None:

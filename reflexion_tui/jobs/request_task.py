@@ -14,7 +14,7 @@ from reflexion_tui.core.strategy import Attempt, TrialInput
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trial import Trajectory, Trial, Verdict
-from reflexion_tui.jobs.knowledge import Advice
+from reflexion_tui.jobs.predictor import Advice
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Unreadable
 
 _LONGEST_WORKED_REQUEST = 1200  # characters; its answer is what an example teaches
@@ -55,6 +55,7 @@ class RequestActor:
     def __init__(self, spec: PromptSpec, client: ModelClient) -> None:
         self._spec, self._client = spec, client
         self.request_was_cut = False
+        self.answers: list[str] = []  # of each trial
 
     async def act(self, trial_input: TrialInput) -> Attempt:
         prompt = actor_prompt(self._spec, trial_input, self._client.run.templates)
@@ -69,6 +70,7 @@ class RequestActor:
         self.request_was_cut |= "statement" in prompt.trimmed
         violation = _CUT_OFF if reply.cut_short else ""
         trajectory = Trajectory(reply=reply.text, answer=reply.text.strip(), violation=violation)
+        self.answers.append(trajectory.answer)
         return Attempt(trajectory, lessons_sent(trial_input, prompt))
 
 
