@@ -254,6 +254,7 @@ async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
         await ui.press("n", then="reading rows 7")
         await ui.press("escape", *"typed", then="typed")
         go_on.set()
+        await runtime.compute(lambda: None)  # which waits its turn
     assert len(read) == 8 and not examples(runtime)
 
 
@@ -301,7 +302,7 @@ async def test_examples_are_curated_as_lessons_are(launch, runtime, tickets, hom
         await ui.press("u", "A")
         await ui.fill("Two\nlines", "fees", then="Two lines → fees")
         await ui.press("enter", then="An example under Tag: tickets")
-        await ui.press("escape", "w", then="measured together")
+        await ui.press("escape", "w", then="this key is for lessons")
         await ui.press("slash")
         await ui.fill("arrive", then="/arrive")
         assert "card arrive" in ui.text and "my pin" not in ui.text

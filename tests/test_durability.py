@@ -154,6 +154,8 @@ def test_a_newer_job_or_job_database_is_left_alone(cli, home):
         "desk.toml is from a newer reflexion" in cli("learn", "--job", "desk", "--instruction", "Sort.").err
     )
     assert job.read_text() == "format = 2\n"
+    job.write_text("format = 1\n")
+    (home / "notebook.md").unlink()
     with contextlib.closing(sqlite3.connect(home / ".reflexion/jobs.db")) as database:
         database.execute("PRAGMA user_version = 2")
     assert "jobs.db is from a newer reflexion" in cli("jobs", "list").err

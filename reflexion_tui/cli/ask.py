@@ -32,10 +32,8 @@ async def main(args: argparse.Namespace) -> int:
     if bool(args.source) != bool(args.to) or (args.source and args.text):
         raise BadInput("ask about one request, or about a file with both --from FILE and --to FILE")
     async with open_runtime(args) as runtime:
-        files = runtime.jobs.files
-        # The instruction starts a job, or is its first. It never replaces one in the job's file.
-        if args.instruction and not (files.exists(args.job) and files.read(args.job).instruction):
-            runtime.jobs.save(files.changed(args.job, {"instruction": args.instruction}))
+        if args.instruction and not runtime.jobs.files.exists(args.job):
+            runtime.jobs.save(runtime.jobs.files.changed(args.job, {"instruction": args.instruction}))
         job = OpenJob(runtime, args.job, args.instruction or "")
         job.forget_last_request()
         for text in job.notices():
