@@ -4,7 +4,7 @@ import pytest
 from fakes import Script, ScriptedModel, code
 from test_loop import lessons
 
-from reflexion_tui.store.first_tries import first_tries
+from reflexion_tui.store.runs import first_tries
 
 SQUARE = "The function must square the number."
 OTHER = "The function must raise the number to a power."

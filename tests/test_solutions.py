@@ -6,7 +6,7 @@ from fakes import RULE, TASKS, ScriptedModel, code, learner
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.memory.notebook.examples import examples_in
-from reflexion_tui.store.first_tries import first_tries
+from reflexion_tui.store.runs import first_tries
 
 OLDEST = "def oldest(ages):\n    return max(ages, default=-1)"
 

@@ -20,7 +20,7 @@ from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.notebook.examples import Item
 from reflexion_tui.memory.notebook.markup import with_marks
 from reflexion_tui.memory.notebook.references import References
-from reflexion_tui.memory.recall.browsing import browse
+from reflexion_tui.memory.tidy import browse
 from reflexion_tui.reports.measure import measure
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.sources import Sources

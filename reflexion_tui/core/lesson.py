@@ -46,8 +46,8 @@ def first_tag(task: Task) -> Scope | None:
 
 
 def chosen_tag(task: Task) -> Scope | None:
-    """The first tag, if the operator chose it. A repository's last tag is only the name of its folder."""
-    return None if task.kind == "repo" and len(task.tags) == 1 else first_tag(task)
+    """The first tag, if the operator chose it."""
+    return first_tag(task) if task.has_chosen_tag else None
 
 
 @dataclass(frozen=True)

@@ -24,3 +24,8 @@ class Task(Schema):
     tags: OneOrMany[Name] = ()
     suite: str = ""  # the name of the task's file, which also acts as a tag
     folder: str = "."  # where the task's relative paths start; the loader sets it
+
+    @property
+    def has_chosen_tag(self) -> bool:
+        """A kind of task may add a tag that the operator did not choose."""
+        return bool(self.tags)

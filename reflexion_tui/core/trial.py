@@ -49,8 +49,6 @@ class Step(Value):
     thought: str
     action: str
     observation: str
-    subgoal: str = ""  # the step of the actor's own plan that was next
-    unlocked: tuple[str, ...] = ()  # the actions that it made valid, apart from those valid at the start
 
 
 class Trajectory(Value):
@@ -60,8 +58,6 @@ class Trajectory(Value):
     answer: str = ""  # what is judged: code, a short answer, a diff
     steps: tuple[Step, ...] = ()
     opening: str = ""  # what the environment said before the first step
-    subgoals: tuple[str, ...] = ()  # the plan that the actor wrote before its steps
-    reached: int = 0  # how many of them it carried out
     won: bool = False
     reward: float = 0.0
     stuck: str = ""  # why the trial was ended for the actor

@@ -44,9 +44,9 @@ def promotion(
     """One pass takes a lesson to a tag that the operator chose. Any other tag takes passes on two tasks."""
     if chosen := chosen_tag(task):
         return Promotion(chosen, [lesson])
-    if repository := first_tag(task):
+    if added := first_tag(task):
         # A goal that is typed is a run of its own, so the other pass may be from an earlier run.
-        return Promotion(repository, proven_in_file) if tasks_passed > 1 else None
+        return Promotion(added, proven_in_file) if tasks_passed > 1 else None
     if task.suite and len({copy.scope for copy in proven_in_file}) > 1:
         return Promotion(Scope("tag", task.suite), proven_in_file)
     return None

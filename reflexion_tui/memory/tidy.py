@@ -1,18 +1,36 @@
-"""Proposals that keep a notebook from rotting."""
+"""Curating the notebook: finding lessons, and proposals that keep it from rotting."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
+from reflexion_tui.core.wording import normalise
 from reflexion_tui.memory.notebook import edits
 from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.notebook.file import Notebook
 from reflexion_tui.memory.rules import gist
 from reflexion_tui.store.ledger import Ledger
+
+
+def browse(
+    lessons: Sequence[Lesson], evidence: Mapping[str, Evidence], search: str, by_evidence: bool
+) -> list[Lesson]:
+    words, nothing = normalise(search).split(), Evidence()
+
+    def matches(lesson: Lesson) -> bool:
+        text = normalise(" ".join([lesson.text, str(lesson.scope), *lesson.notes]))
+        return all(word in text for word in words)
+
+    found = list(filter(matches, lessons) if words else lessons)
+    return (
+        sorted(found, key=lambda each: evidence.get(each.id, nothing).worth, reverse=True)
+        if by_evidence
+        else found
+    )
 
 
 @dataclass(frozen=True)

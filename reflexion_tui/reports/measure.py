@@ -11,8 +11,8 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence, Pair
 from reflexion_tui.core.lesson import Lesson, scopes_of
 from reflexion_tui.memory.proof import FIRST_SAMPLE, prove
-from reflexion_tui.runtime.assembly import sample_task
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.schedule import sample_task
 from reflexion_tui.tasks.judges import JudgedTask
 
 DEFAULT_PAIRS = 8

@@ -1,14 +1,19 @@
 """What the operator can do to the notebook's lessons and examples."""
 
 import dataclasses
+import os
+import shlex
+import subprocess
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from pathlib import Path
+from typing import Any, ClassVar
 
 from rapidfuzz import process
+from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Mark
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.jobs.stored_examples import with_mark
@@ -18,7 +23,7 @@ from reflexion_tui.memory.notebook.contents import described
 from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.notebook.examples import Item
 from reflexion_tui.memory.notebook.rewriting import rewritten, shown_text
-from reflexion_tui.tui import drawing, editor, example_forms
+from reflexion_tui.tui import drawing, example_forms
 from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.forms import Editor, Field, Form, fill_in
@@ -245,7 +250,7 @@ class NotebookPane(LessonList):
     async def action_edit_outside(self) -> None:
         self.runtime.notebook.read()
         try:
-            editor.launch_editor(self.app, self.runtime.notebook.path)
+            launch_editor(self.app, self.runtime.notebook.path)
         finally:
             self.reload()
 
@@ -253,3 +258,19 @@ class NotebookPane(LessonList):
 def _whole(cells: Sequence[tuple[str, str]]) -> Content:
     parts = (drawing.plain(f"{name}\n", "bold") + drawing.plain(value) for name, value in cells)
     return Content("\n\n").join(parts)
+
+
+def launch_editor(app: App[Any], path: Path) -> None:
+    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        with app.suspend():
+            # Caught inside: suspend() never gives the terminal back if its body raises.
+            try:
+                status = subprocess.call([*shlex.split(command), str(path.absolute())])
+                problem = f"exited with {status}" if status else ""
+            except (OSError, ValueError, KeyboardInterrupt) as error:
+                problem = f"could not be run ({getattr(error, 'strerror', error)})"
+    except SuspendNotSupported:
+        problem = "cannot be given this terminal"
+    if problem:
+        raise Fault(f"the editor `{command}` {problem}; set EDITOR, or press E to edit here")

@@ -15,7 +15,7 @@ from reflexion_tui.core.wording import normalise
 from reflexion_tui.memory.notebook.contents import described
 from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.notebook.examples import Item, examples_in
-from reflexion_tui.memory.recall.browsing import browse
+from reflexion_tui.memory.tidy import browse
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.guard import tell

@@ -15,7 +15,7 @@ from reflexion_tui.core.lesson import Scope, scopes_of
 from reflexion_tui.core.narration import summary_line
 from reflexion_tui.runtime.last_work import TaskWork
 from reflexion_tui.runtime.sources import runs_of
-from reflexion_tui.store.first_tries import FirstTry, first_tries
+from reflexion_tui.store.runs import FirstTry, first_tries
 from reflexion_tui.tui import payoff
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane

@@ -1,6 +1,5 @@
 """Choosing a job or some tasks to open."""
 
-from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.runtime.last_work import JobWork, TaskWork, Work, is_example, own_tasks, recent_tasks
 from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tasks.loading.load import EXAMPLE, EXAMPLES
@@ -18,7 +17,7 @@ async def choose_work(services: Services) -> Work | None:
         [each for each in recent_tasks(services.runtime) if not is_example(each)],
     )
     choices: list[Choice[JobWork | Sources]] = [
-        Choice(JobWork(name), f"Job: {name}") for name in JobFiles(workspace).names()
+        Choice(JobWork(name), f"Job: {name}") for name in services.runtime.jobs.files.names()
     ]
     for sources in (each for place, each in enumerate(recent) if place < _MOST_RECENT or each == own):
         choices.append(Choice(sources, f"{'Your tasks' if sources == own else 'Tasks'}: {sources.label}"))

@@ -8,7 +8,7 @@ from textual.content import Content
 
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.store.first_tries import FirstTry
+from reflexion_tui.store.runs import FirstTry
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.evaluator import RepoTask
 from reflexion_tui.tui.drawing import lines, plain

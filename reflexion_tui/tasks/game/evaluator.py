@@ -19,7 +19,7 @@ from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.game.alfworld import AlfWorld, has_known_grammar
 from reflexion_tui.tasks.game.builtin import Farm, Target
-from reflexion_tui.tasks.game.plan import FEW_ACTIONS
+from reflexion_tui.tasks.game.plan import FEW_ACTIONS, GameTrajectory
 from reflexion_tui.tasks.judges import JudgedTask
 
 _GAMES: dict[str, Any] = {"target": Target, "farm": Farm, "alfworld": AlfWorld}
@@ -81,11 +81,13 @@ class GameEvaluator(Evaluator):
         )
         feedback = trajectory.stuck or f"The game ended without a win. {shorten(ending, 400)}"
         return Verdict.of(
-            False, f"{_fate_of_plan(trajectory)}{feedback}", min(max(trajectory.reward, 0.0), 0.99)
+            False,
+            f"{_fate_of_plan(GameTrajectory.of(trajectory))}{feedback}",
+            min(max(trajectory.reward, 0.0), 0.99),
         )
 
 
-def _fate_of_plan(trajectory: Trajectory) -> str:
+def _fate_of_plan(trajectory: GameTrajectory) -> str:
     subgoals, reached = trajectory.subgoals, trajectory.reached
     if not subgoals:
         return ""

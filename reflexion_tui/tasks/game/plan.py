@@ -8,13 +8,30 @@ from collections.abc import Collection, Iterator, Sequence
 
 from reflexion_tui.agent.actors.stepwise import Observation
 from reflexion_tui.core.text import one_line, words
-from reflexion_tui.core.trial import Step
+from reflexion_tui.core.trial import Step, Trajectory
 
 LABEL = "Plan:"
 FEW_ACTIONS = 12  # so few can be listed, and weighed, at every step
 _LONGEST_WAY = 4  # actions
 _LABELLED = re.compile(r"(?i)\bplan[*_ ]{0,3}:")
 _LIST_MARK = re.compile(r"^(?:[-*•]|(?:step )?\d{1,2}[.):])\s+", re.IGNORECASE)
+
+
+class GameStep(Step):
+    subgoal: str  # the step of the plan that was next
+    unlocked: tuple[str, ...]  # the actions that it made valid, apart from those valid at the start
+
+
+class GameTrajectory(Trajectory):
+    steps: tuple[GameStep, ...] = ()
+    subgoals: tuple[str, ...] = ()  # the plan that the player wrote before its steps
+    reached: int = 0  # how many of them it carried out
+
+    @classmethod
+    def of(cls, trajectory: Trajectory) -> "GameTrajectory":
+        """The loop hands a player's trajectory on as it would any other."""
+        assert isinstance(trajectory, GameTrajectory)
+        return trajectory
 
 
 def verb(action: str) -> str:
@@ -60,7 +77,7 @@ class PlanTracker:
         self,
         subgoals: Sequence[str],
         start: Observation,
-        explored: Sequence[Step] = (),
+        explored: Sequence[GameStep] = (),
         plan_verbs: Collection[str] = (),
     ) -> None:
         """`plan_verbs` are used only to fulfil a subgoal, and never on the way to one."""
@@ -76,10 +93,10 @@ class PlanTracker:
         """The next one, if any is left."""
         return self.subgoals[self.reached] if self.reached < len(self.subgoals) else ""
 
-    def note(self, thought: str, action: str, seen: Observation) -> Step:
+    def note(self, thought: str, action: str, seen: Observation) -> GameStep:
         known = {*self._valid, *self._valid_at_start}
         unlocked = tuple(each for each in seen.actions if each not in known)
-        step = Step(
+        step = GameStep(
             thought=thought, action=action, observation=seen.text, subgoal=self.subgoal, unlocked=unlocked
         )
         self._history.append(step)

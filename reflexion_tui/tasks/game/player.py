@@ -9,7 +9,7 @@ from reflexion_tui.core.constraint import OneOf, ThoughtAndAction
 from reflexion_tui.core.model import Message
 from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.core.trial import Step, Trajectory
-from reflexion_tui.tasks.game.plan import LABEL, PlanTracker, read_subgoals, written
+from reflexion_tui.tasks.game.plan import LABEL, GameStep, GameTrajectory, PlanTracker, read_subgoals, written
 from reflexion_tui.tasks.game.walkthrough import Walkthrough, nearest_walkthrough
 
 _MOST_SUBGOALS = 12
@@ -22,7 +22,7 @@ class Player(StepwiseActor):
         self,
         evaluator: StepwiseEvaluator,
         client: ModelClient,
-        explored: Sequence[Step] = (),  # what earlier trials did and saw
+        explored: Sequence[GameStep] = (),  # what earlier trials did and saw
         subgoals: Sequence[str] = (),  # a plan to keep, in place of writing another
         verbs: Sequence[str] = (),  # with which the steps of a new plan are to begin
     ) -> None:
@@ -74,7 +74,8 @@ class Player(StepwiseActor):
     def _with_answer(self, played: Trajectory) -> Trajectory:
         """A game is answered by all of its moves."""
         moves = self._evaluator.extract("\n".join(step.action for step in played.steps))
-        return played.but(answer=moves, subgoals=self._tracker.subgoals, reached=self._tracker.reached)
+        fields = dict(played.but(answer=moves))
+        return GameTrajectory(**fields, subgoals=self._tracker.subgoals, reached=self._tracker.reached)
 
 
 def _response(observation: str, tracker: PlanTracker) -> str:

@@ -10,8 +10,8 @@ from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.agent.strategies.reflexion import Reflexion
 from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.core.text import words
-from reflexion_tui.core.trial import Step, Trajectory, Trial
-from reflexion_tui.tasks.game.plan import verb
+from reflexion_tui.core.trial import Trajectory, Trial
+from reflexion_tui.tasks.game.plan import GameStep, GameTrajectory, verb
 from reflexion_tui.tasks.game.player import Player
 from reflexion_tui.tasks.game.walkthrough import Walkthrough, example_scope, nearest_walkthrough, walkthroughs
 
@@ -25,8 +25,8 @@ class Replanning(Reflexion):
         self._evaluator, self._has_followed_example = evaluator, False
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        last = trials[-1].trajectory
-        explored = tuple(step for trial in trials for step in trial.trajectory.steps)
+        played = [GameTrajectory.of(trial.trajectory) for trial in trials]
+        last, explored = played[-1], tuple(step for each in played for step in each.steps)
         player = functools.partial(Player, self._evaluator, self.client, explored)
         if verbs := self._verbs_to_follow(last):
             self._has_followed_example = True
@@ -50,7 +50,7 @@ class Replanning(Reflexion):
             if memory.keep_solution(example_scope(task), won.request, won.solution):
                 self.progress.notify(f"The win is kept as an example under {example_scope(task)}.")
 
-    def _verbs_to_follow(self, failed: Trajectory) -> tuple[str, ...]:
+    def _verbs_to_follow(self, failed: GameTrajectory) -> tuple[str, ...]:
         """The example's, if the plan had others. They get one turn, since this goal may need other steps."""
         example = nearest_walkthrough(self.run.memory.examples(self.progress.task), self._request(failed))
         if not example or self._has_followed_example or not self.client.opens_replies("actor"):
@@ -63,7 +63,7 @@ class Replanning(Reflexion):
         return opening_request(self.task_spec().statement, trajectory.opening)
 
 
-def _was_still_searching(trajectory: Trajectory, request: str) -> bool:
+def _was_still_searching(trajectory: GameTrajectory, request: str) -> bool:
     """Whether the actions ran out, and nothing that was seen speaks against the plan."""
     done, left = trajectory.subgoals[: trajectory.reached], trajectory.subgoals[trajectory.reached :]
     if not (trajectory.stuck and left):
@@ -77,7 +77,7 @@ def _was_still_searching(trajectory: Trajectory, request: str) -> bool:
     return thing in words(request) and not any(thing in words(step.observation) for step in search)
 
 
-def _last_steps_for(subgoal: str, steps: Sequence[Step]) -> list[Step]:
+def _last_steps_for(subgoal: str, steps: Sequence[GameStep]) -> list[GameStep]:
     return list(itertools.takewhile(lambda step: step.subgoal == subgoal, reversed(steps)))
 
 

@@ -54,6 +54,10 @@ class RepoTask(JudgedTask):
         return True
 
     @property
+    def has_chosen_tag(self) -> bool:
+        return len(self.tags) > 1  # the last is the name of its folder
+
+    @property
     def root(self) -> Path:
         return (Path(self.folder) / Path(self.repo).expanduser()).resolve()
 
