@@ -28,7 +28,7 @@ class OutOfTokens(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Sampling:
-    """The part of a request that neither the prompt nor the brief decides."""
+    """The part of a request that neither the prompt nor its spec decides."""
 
     temperature: float
     seed: int
@@ -57,7 +57,7 @@ class ModelClient:
         return next(choice for choice in choices if choice is not None)
 
     def opens_replies(self, role: Role) -> bool:
-        """Whether the model writes on from a brief's opening."""
+        """Whether the model writes on from a prefill."""
         return self._models[role].info.prefills and not self._thinking_budget(role)
 
     def notify(self, text: str) -> None:

@@ -29,7 +29,7 @@ class TrialInput:
 
 class Attempt(NamedTuple):
     trajectory: Trajectory
-    lessons: tuple[Lesson, ...]  # those of the plan that fitted the model's context
+    lessons: tuple[Lesson, ...]  # those chosen that fitted the model's context
 
 
 class Actor(Protocol):
@@ -40,7 +40,7 @@ class Strategy(Protocol):
     """Decides what each trial of one task sees."""
 
     async def first(self) -> TrialInput:
-        """The plan for the first trial."""
+        """What the first trial sees."""
 
     def observe(self, trial: Trial) -> None:
         """Told of every trial once it is judged, the last one too."""
@@ -48,7 +48,7 @@ class Strategy(Protocol):
     def stops_after(self, trial: Trial) -> bool: ...
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        """Learn from the trials so far, and plan the next."""
+        """Learn from the trials so far, and choose what the next one sees."""
 
     def best(self, trials: Sequence[Trial]) -> Trial:
         """The trial whose answer the task ends with."""

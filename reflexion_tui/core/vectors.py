@@ -1,4 +1,4 @@
-"""What retrieval needs from an embedding model."""
+"""What recall needs from an embedding model."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol

@@ -53,9 +53,9 @@ def label_spellings(labels: Sequence[str], known: Sequence[str]) -> Spellings:
     for label, usual in variants.items():
         is_usual = uses[usual] > 1 or usual in settled
         is_rare = is_usual and uses[label] <= max(uses[usual] / _RARE, 1)
-        is_malformed_reply = is_rare or is_widespread or len(groups[_plain(label)]) > 2
+        is_slip = is_rare or is_widespread or len(groups[_plain(label)]) > 2
         ours, theirs = (one_line(shorten(each, 80)) for each in (label, usual))
-        if is_malformed_reply and is_careless and not _has_inner_capitals(label, usual):
+        if is_slip and is_careless and not _has_inner_capitals(label, usual):
             found.replaced[label] = usual
             found.notices.append(
                 f"Took '{ours}' for '{theirs}'. If they differ, list both under `labels` in the job's file."

@@ -15,7 +15,7 @@ from reflexion_tui.core.wording import lesson_id
 
 
 class BaseStrategy(ABC):
-    """Made anew for each task. It is given the task's brief, and never its tests."""
+    """Made anew for each task. It is given the task's prompt spec, and never its tests."""
 
     # Where its lessons are kept. A comparison varies only the memory that an arm has.
     keeps_lessons_in: ClassVar[Literal["notebook", "window"] | None] = None
