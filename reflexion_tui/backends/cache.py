@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
@@ -13,7 +13,6 @@ from filelock import FileLock, Timeout
 from reflexion_tui.core.errors import Fault, ModelFault
 from reflexion_tui.core.text import file_name
 
-Progress = Callable[[str, int, int], None]  # what is being done, how much of it is, and of how much
 # The endings of the notes that may lie beside a model.
 ORIGIN_NOTE = ".origin"  # its place on the hub
 QUANTISATION_NOTE = ".to-quantise"  # what it is to become once the engine is installed

@@ -7,8 +7,9 @@ import shutil
 from pathlib import Path
 
 from reflexion_tui.backends import cache, gguf_file, hub, importing
-from reflexion_tui.backends.cache import Progress, Refused
+from reflexion_tui.backends.cache import Refused
 from reflexion_tui.backends.profiles import Profile, cached_file
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 
 # An image encoder, a head that drafts tokens, and the statistics behind a quantisation.
@@ -18,19 +19,11 @@ _COMPANION = re.compile(r"mmproj|(^|/)mtp-[^/]*$|(^|/)imatrix[^/]*$|\.imatrix\.g
 async def pull(profile: Profile, progress: Progress) -> Path:
     with cache.claimed(profile.name):
         if not (model := cached_file(profile.name)):
-            return await _pull(profile, progress)
+            if profile.file:
+                return await _pull_gguf(profile, await _resolved(profile.repo, profile.file), progress)
+            return await _pull_safetensors(profile, progress)
     profile.check_origin_of(model)
     await importing.finish_quantising(model, progress)
-    return model
-
-
-async def _pull(profile: Profile, progress: Progress) -> Path:
-    if profile.file:
-        return await _pull_gguf(profile, await _resolved(profile.repo, profile.file), progress)
-    await _fetch_safetensors(profile.repo, progress)
-    source = hub.folder_of(profile.repo)
-    model = await importing.import_model(source, profile.name, profile.quantisation, progress)
-    shutil.rmtree(source)
     return model
 
 
@@ -62,7 +55,8 @@ async def _resolved(repo: str, pattern: str) -> str:
         whole_tag = re.compile(rf"(?<![a-z0-9]){re.escape(pattern.strip('*'))}(?!\w)", re.IGNORECASE)
         exact = list(filter(whole_tag.search, fitting)) or fitting
         # A draft model that comes with the real one is far smaller.
-        large = [name for name in exact if 2 * models[name] >= max(map(models.__getitem__, exact))]
+        largest = max(models[name] for name in exact)
+        large = [name for name in exact if 2 * models[name] >= largest]
         return min(large, key=lambda name: len(gguf_file.unnumbered(Path(name).name)))
     if not models:
         raise BadInput(f"{repo} holds no GGUF file; name a repository that does")
@@ -70,15 +64,19 @@ async def _resolved(repo: str, pattern: str) -> str:
     raise BadInput(f"no file in {repo} is like {pattern}; name one as hf:{repo}/FILE, from {choices}")
 
 
-async def _fetch_safetensors(repo: str, progress: Progress) -> None:
+async def _pull_safetensors(profile: Profile, progress: Progress) -> Path:
     from reflexion_tui.backends import convert
 
-    config = await hub.fetch(repo, "config.json", progress)
-    convert.check_convertible(config.parent)  # before gigabytes are fetched
+    repo, folder = profile.repo, hub.folder_of(profile.repo)
+    await hub.fetch(repo, "config.json", progress)
+    convert.check_convertible(folder)  # before gigabytes are fetched
     for name in ("tokenizer.json", "tokenizer_config.json"):
         await hub.fetch(repo, name, progress)
     for name in ("chat_template.jinja", convert.SHARD_INDEX):
         with contextlib.suppress(hub.Missing):
             await hub.fetch(repo, name, progress)
-    for name in convert.shard_names(config.parent):
+    for name in convert.shard_names(folder):
         await hub.fetch(repo, name, progress)
+    model = await importing.import_model(folder, profile.name, profile.quantisation, progress)
+    shutil.rmtree(folder)
+    return model

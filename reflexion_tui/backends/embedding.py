@@ -1,10 +1,11 @@
 """The small local model that turns text into vectors, so that like requests can be found."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import ModelFault
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def is_ready() -> bool:
     return all((_folder() / name).exists() for name in (_WEIGHTS, _TOKENIZER))
 
 
-async def pull(progress: Callable[[str, int, int], None]) -> None:
+async def pull(progress: Progress) -> None:
     from reflexion_tui.backends import hub
 
     for name in (_WEIGHTS, _TOKENIZER):
@@ -78,9 +79,8 @@ class MiniLM:
         return numpy.array(vectors)
 
     def _tokens(self, text: str) -> list[int]:
-        return list(
-            self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
-        )
+        well_formed = text.encode(errors="replace").decode()
+        return list(self._tokenizer.encode(well_formed, add_special_tokens=False).ids)
 
     def _windows(self, words: Sequence[str]) -> list[list[list[int]]]:
         """The tokens of each word, in groups that the model can read at once."""

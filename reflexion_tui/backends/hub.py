@@ -26,7 +26,8 @@ from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # typ
 
 from reflexion_tui.backends import cache
 from reflexion_tui.backends.background import in_background
-from reflexion_tui.backends.cache import Progress, Refused
+from reflexion_tui.backends.cache import Refused
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import ModelFault
 from reflexion_tui.core.text import file_name
 

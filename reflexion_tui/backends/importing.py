@@ -8,9 +8,9 @@ from pathlib import Path
 
 from reflexion_tui.backends import cache, gguf_file
 from reflexion_tui.backends.background import in_background
-from reflexion_tui.backends.cache import Progress
 from reflexion_tui.backends.embedded.process import ask_once, is_installed
 from reflexion_tui.backends.profiles import Quantisation, cached_file
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import file_name
 

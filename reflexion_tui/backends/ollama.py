@@ -1,15 +1,15 @@
 """A local Ollama server: its address, the models that it has, and getting more."""
 
 import contextlib
-import importlib
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import httpx
 
 from reflexion_tui.backends import connection
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput, ModelFault, PassingFault
 from reflexion_tui.core.text import shorten
 
@@ -40,43 +40,9 @@ def shown_host() -> str:
     return connection.without_login(host())
 
 
-@contextlib.contextmanager
-def _without_variables() -> Iterator[None]:
-    """The package crashes on some proxy variables, and sends OLLAMA_API_KEY to any host."""
-    hidden = {key: os.environ.pop(key) for key in list(os.environ) if re.search("(?i)proxy|^ollama_", key)}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
-
-
 def _refuse_cloud_tag(name: str) -> None:
     if re.search(r":(.*-)?cloud\b", name, re.IGNORECASE):
         raise BadInput(f"{name} runs in Ollama's cloud, and prompts stay local; choose a local model")
-
-
-@contextlib.asynccontextmanager
-async def _client(name: str = "", timeout: float | None = 30) -> AsyncIterator[Any]:
-    _refuse_cloud_tag(name)
-    url = host()
-    with _without_variables():
-        package = importlib.import_module("ollama")
-        client = package.AsyncClient(
-            url,
-            trust_env=False,
-            follow_redirects=False,
-            verify=connection.authorities(url),
-            timeout=httpx.Timeout(timeout, connect=connection.CONNECT_SECONDS),
-        )
-    try:
-        with connection.named_faults(url, HOW_TO_START):
-            yield client
-    except package.ResponseError as error:
-        if error.status_code == httpx.codes.NOT_FOUND and name:
-            raise missing(name) from None
-        raise ModelFault(f"Ollama at {shown_host()} refused: {error}; check its log") from None
-    finally:
-        await client.close()
 
 
 def missing(name: str) -> ModelFault:
@@ -84,7 +50,7 @@ def missing(name: str) -> ModelFault:
 
 
 @contextlib.asynccontextmanager
-async def _asked(path: str, body: object, timeout: float) -> AsyncIterator[httpx.Response]:
+async def _response_to(path: str, body: object, timeout: float) -> AsyncIterator[httpx.Response]:
     async with connection.client(host(), timeout) as http:
         with connection.named_faults(host(), HOW_TO_START):
             response = await connection.send(http, path, body, timeout)
@@ -94,7 +60,7 @@ async def _asked(path: str, body: object, timeout: float) -> AsyncIterator[httpx
 
 async def _catalogue(timeout: float) -> list[dict[str, Any]]:
     """Asked directly, since the package drops `remote_host`, the only sign of an alias for a cloud model."""
-    async with _asked("/api/tags", None, timeout) as response:
+    async with _response_to("/api/tags", None, timeout) as response:
         if not response.is_success:
             raise PassingFault(f"Ollama at {shown_host()} answered {response.status_code}; check the address")
         return [{"model": entry.get("name"), **entry} for entry in response.json()["models"] or []]
@@ -113,7 +79,7 @@ def entry_for(name: str, entries: list[dict[str, Any]]) -> dict[str, Any]:
 
 async def _show(name: str, timeout: float) -> dict[str, Any]:
     """Asked directly, for `remote_host`. The server resolves the name, so no spelling slips by."""
-    async with _asked("/api/show", {"model": name}, timeout) as response:
+    async with _response_to("/api/show", {"model": name}, timeout) as response:
         if response.status_code == httpx.codes.NOT_FOUND:
             raise missing(name)
         if not response.is_success:
@@ -148,10 +114,39 @@ async def local_models() -> list[tuple[str, int]]:
     ]
 
 
-async def pull(name: str, progress: Callable[[str, int, int], None]) -> None:
-    async with _client(name, timeout=600) as client:
-        async for update in await client.pull(name, stream=True):
-            progress(update.status or name, update.completed or 0, update.total or 0)
-            if update.status == "success":
-                return
+@contextlib.contextmanager
+def _without_variables() -> Iterator[None]:
+    """The package crashes on some proxy variables, and sends OLLAMA_API_KEY to any host."""
+    hidden = {key: os.environ.pop(key) for key in list(os.environ) if re.search("(?i)proxy|^ollama_", key)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+async def pull(name: str, progress: Progress) -> None:
+    _refuse_cloud_tag(name)
+    url = host()
+    with _without_variables():
+        import ollama
+
+        client = ollama.AsyncClient(
+            url,
+            trust_env=False,
+            follow_redirects=False,
+            verify=connection.authorities(url),
+            timeout=httpx.Timeout(600, connect=connection.CONNECT_SECONDS),
+        )
+    try:
+        with connection.named_faults(url, HOW_TO_START):
+            async for update in await client.pull(name, stream=True):
+                progress(update.status or name, update.completed or 0, update.total or 0)
+                if update.status == "success":
+                    return
+    except ollama.ResponseError as error:
+        if error.status_code == httpx.codes.NOT_FOUND and name:
+            raise missing(name) from None
+        raise ModelFault(f"Ollama at {shown_host()} refused: {error}; check its log") from None
+    finally:
+        await client.close()  # type: ignore[no-untyped-call]
     raise ModelFault(f"the download of {name} stopped early; run the command again to resume")

@@ -157,7 +157,9 @@ class OllamaModel(ServerModel):
             loaded = (await self._http.get("/api/ps", timeout=CONNECT_SECONDS)).json()["models"]
             entry = entry_for(self._name, loaded)
             share = entry["size_vram"] / entry["size"]
-            return "CPU" if share == 0 else "GPU" if share == 1 else f"GPU ({share:.0%} of the model)"
+            if share == 0:
+                return "CPU"
+            return "GPU" if share == 1 else f"GPU ({share:.0%} of the model)"
         return "unknown device"
 
     def _refusal(self, status: int, reason: object) -> Exception:

@@ -67,7 +67,6 @@ class OllamaTemplate:
         if self.renderer:
             return bool(_CONTINUING_RENDERERS.fullmatch(self.renderer))
         if self._takes_messages:  # Ollama then leaves `.Response` empty
-            return bool(_LEAVES_LAST_OPEN.search(self.source)) and not _SYSTEM_DEPENDS_ON_LAST.search(
-                self.source
-            )
+            leaves_open = bool(_LEAVES_LAST_OPEN.search(self.source))
+            return leaves_open and not _SYSTEM_DEPENDS_ON_LAST.search(self.source)
         return ".Response" in self.source

@@ -128,6 +128,12 @@ def file_of(profile: Profile, workspace: Workspace) -> Path | None:
     return gguf_files(workspace).get(file_name(profile.name).lower())
 
 
+def absent_profile(spec: str, workspace: Workspace) -> Profile | None:
+    """The profile that `spec` names, if its model is still to be downloaded."""
+    profile = profile_named(spec, workspace)
+    return profile if profile and not file_of(profile, workspace) else None
+
+
 def recommended(workspace: Workspace, video_bytes: int) -> list[Profile]:
     """Those that suit this machine, best first."""
     room = psutil.virtual_memory().total / 1e9 * _SHARE_OF_MEMORY

@@ -7,7 +7,7 @@ from reflexion_tui.backends import gguf_file
 from reflexion_tui.backends.embedded.model import EmbeddedModel
 from reflexion_tui.backends.embedded.process import is_installed
 from reflexion_tui.backends.importing import finish_quantising
-from reflexion_tui.backends.profiles import file_of, gguf_files, hub_profile, profile_named, profiles
+from reflexion_tui.backends.profiles import Profile, file_of, gguf_files, hub_profile, profile_named, profiles
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput, Fault, ModelFault
 from reflexion_tui.core.model import DEFAULT_CONTEXT, Model, ModelInfo
@@ -37,7 +37,7 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
         context=settings.engine.context or (profile and profile.context) or DEFAULT_CONTEXT,
     )
     sampling = profile.sampling if profile else {}
-    path = _locate(spec, workspace)
+    path = _locate(spec, profile, workspace)
     with contextlib.suppress(Fault):  # it runs at 16 bits too, and the next start tries again
         await finish_quantising(path)
     model = EmbeddedModel(path, info, settings.engine, settings.parallel, sampling)
@@ -45,8 +45,8 @@ async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Mod
     return model
 
 
-def _locate(spec: str, workspace: Workspace) -> Path:
-    files, profile = gguf_files(workspace), profile_named(spec, workspace)
+def _locate(spec: str, profile: Profile | None, workspace: Workspace) -> Path:
+    files = gguf_files(workspace)
     for path in (
         Path(spec).expanduser(),
         workspace.root / spec,

@@ -44,7 +44,8 @@ class ServerModel(ABC):
             async with contextlib.aclosing(self._reply(request)) as reply:
                 async for item in reply:
                     if isinstance(item, Chunk):
-                        if (chunk := held.add(item) if held else item).text:
+                        chunk = held.add(item) if held else item
+                        if chunk.text:
                             yield chunk
                         continue
                     if self._was_truncated(request, item.prompt_tokens):
@@ -76,9 +77,8 @@ class ServerModel(ABC):
         ]
 
     async def _lines(self, path: str, body: dict[str, Any]) -> AsyncGenerator[str, None]:
-        async with contextlib.aclosing(
-            await connection.send(self._http, path, body, self._timeout)
-        ) as response:
+        response = await connection.send(self._http, path, body, self._timeout)
+        async with contextlib.aclosing(response):
             if response.status_code != httpx.codes.OK:
                 raise self._refusal(response.status_code, response.text)
             # Not aiter_lines, which also splits at the Unicode line separators that JSON may hold.

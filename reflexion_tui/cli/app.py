@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from reflexion_tui.cli.importing import lasting_imports
+from reflexion_tui.cli.main import lasting_imports
 from reflexion_tui.cli.opening import get_ready, open_runtime, sources_of
 from reflexion_tui.config import Workspace
 from reflexion_tui.consent import may_download

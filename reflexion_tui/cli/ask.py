@@ -8,7 +8,15 @@ from typing import Any
 
 from reflexion_tui.cli.models import get_embedder_ready
 from reflexion_tui.cli.opening import open_runtime
-from reflexion_tui.cli.terminal import agreed, note, progress_bar, show, show_json, typed_or_piped
+from reflexion_tui.cli.terminal import (
+    attributes,
+    check_overwrite,
+    note,
+    progress_bar,
+    show,
+    show_json,
+    typed_or_piped,
+)
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
@@ -46,7 +54,7 @@ async def main(args: argparse.Namespace) -> int:
 async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
     definition = job.definition
     inputs = read_values(definition.inputs, typed_or_piped(args.text, "the request"))
-    answer = await job.ask_as_operator(inputs, _hear)
+    answer = await job.ask_as_operator(inputs, _note_notices)
     if answer.is_error:
         raise Fault(answer.problem)
     if args.json:
@@ -67,7 +75,7 @@ def _failure(answer: JobAnswer) -> str:
     return f"after {counted(answer.trials, 'trial')} this answer still fails: {one_line(answer.problem)}"
 
 
-def _hear(event: events.Event) -> None:
+def _note_notices(event: events.Event) -> None:
     if isinstance(event, events.Notice):
         note(event.text)
 
@@ -92,10 +100,7 @@ def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
         "answer": as_answer(job.outputs, answer.outputs),
         "outputs": dict(zip(job.outputs, answer.outputs, strict=True)),
         "confidence": rounded_down(answer.confidence, 3),
-        **{
-            key: getattr(answer, key)
-            for key in ("doubtful", "doubt", "source", "problem", "trials", "tokens")
-        },
+        **attributes(answer, "doubtful", "doubt", "source", "problem", "trials", "tokens"),
         "examples": [job.cells(example) for example in answer.examples],
         "lessons": [pick.lesson.text for pick in answer.picks],
     }
@@ -105,7 +110,8 @@ async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
     source, target, definition = table_path(args.source), Path(args.to).expanduser(), job.definition
     answers = FileAnswers(job, await job.predictor(), source, target)
     is_the_input = answers.destination.existed and target.samefile(source)
-    agreed(answers.destination, args.overwrite, f"Add the answers to {source} itself?" * is_the_input)
+    question = f"Add the answers to {source} itself?" if is_the_input else ""
+    check_overwrite(answers.destination, args.overwrite, question)
 
     def report(row: Row, answer: JobAnswer) -> None:
         if answer.is_error:
@@ -113,10 +119,8 @@ async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
         elif answer.failed:
             note(f"reflexion: {row.place}: {_failure(answer)}")
         if args.json:
-            show_json(
-                {**_as_event(definition, answer), "line": row.line}
-                | ({"sheet": row.sheet} if row.sheet else {})
-            )
+            place = {"line": row.line, "sheet": row.sheet} if row.sheet else {"line": row.line}
+            show_json(_as_event(definition, answer) | place)
 
     with progress_bar() as progress:
         tally = await answers.run(progress, report)
@@ -125,10 +129,11 @@ async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
     if args.json:
         show_json({"event": "summary", "job": job.name, **dataclasses.asdict(tally)})
     else:
-        note(
+        outcome = (
             f"Wrote {counted(tally.rows, 'row')} to {target}, with the answers under "
             f"{', '.join(tally.columns[:-2])}. {tally.doubtful:,} are marked as doubtful."
-            + f" Of these, {tally.failed:,} are cut off or fail the job's checks."
-            * bool(tally.failed)
         )
+        if tally.failed:
+            outcome += f" Of these, {tally.failed:,} are cut off or fail the job's checks."
+        note(outcome)
     return Fault.exit_status if tally.errors else int(bool(tally.failed))

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.text import Text
 
 from reflexion_tui.cli.opening import get_ready, open_runtime, sources_of
-from reflexion_tui.cli.terminal import note, output_file, show_json
+from reflexion_tui.cli.terminal import note, output_file, show_json, write_output
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.events import Event, Judged, TaskFinished
 from reflexion_tui.core.narration import outcome_line
@@ -26,19 +26,18 @@ async def main(args: argparse.Namespace) -> int:
     sources = sources_of(args)
     if not (tasks := sources.load()):
         raise BadInput("name the tasks to compare on, such as `reflexion compare example:code`")
-    strategies, transfer = ",".join(args.strategy or ()), tuple(args.transfer or ())
-    choices = Choices.read(
-        ComparisonForm(
-            strategies,
-            args.models,
-            args.notebooks,
-            args.memory,
-            args.retry_temperatures,
-            args.seeds,
-            transfer,
-            args.replay,
-        )
+    transfer = tuple(args.transfer or ())
+    form = ComparisonForm(
+        ",".join(args.strategy or ()),
+        args.models,
+        args.notebooks,
+        args.memory,
+        args.retry_temperatures,
+        args.seeds,
+        transfer,
+        args.replay,
     )
+    choices = Choices.read(form)
     transfer_tasks = Sources(files=transfer, limit=args.limit).load()
     exports = [
         (run_views.format_of(name), output_file(name, args.overwrite))
@@ -70,15 +69,8 @@ async def carry_out(runtime: Runtime, run: int, design: Design, json: bool) -> i
         async with contextlib.aclosing(compare.carry_out(runtime, run, design)) as events:
             async for leg, event in events:
                 if json and isinstance(event, Judged | TaskFinished):
-                    show_json(
-                        {
-                            "event": event.event,
-                            "arm": leg.arm.label,
-                            "seed": leg.seed,
-                            "transfer": leg.transfer,
-                            **_fields(event, design),
-                        }
-                    )
+                    place = {"arm": leg.arm.label, "seed": leg.seed, "transfer": leg.transfer}
+                    show_json({"event": event.event, **place, **_fields(event, design)})
                 if isinstance(event, Judged) and event.status == "error":
                     note(f"reflexion: {event.task}: {event.feedback}")
                 if isinstance(event, TaskFinished):
@@ -104,26 +96,20 @@ def print_results(runtime: Runtime, run: int, json: bool) -> None:
     phases = results(runtime.runs, runtime.runs.get(run))
     if not json:
         Console().print(run_views.for_terminal(phases))
-    for place, phase in enumerate(phases if json else ()):
+        return
+    for place, phase in enumerate(phases):
         for summary in phase.summaries:
             about_phase = {"transfer": bool(place), "budget": phase.budget, "replayed": phase.replayed}
             show_json({"event": "arm", **about_phase, **summary})
         if decision := decide(phase):
-            show_json(
-                {
-                    "event": "decision",
-                    "arm": decision.notebook.label,
-                    "rival": decision.rival.label,
-                    "outcome": decision.outcome,
-                    "sentence": decision.sentence,
-                    "transfer": bool(place),
-                }
-            )
+            rivals = {"arm": decision.notebook.label, "rival": decision.rival.label}
+            finding = {"outcome": decision.outcome, "sentence": decision.sentence}
+            show_json({"event": "decision", **rivals, **finding, "transfer": bool(place)})
 
 
 def write_export(runtime: Runtime, run: int, format: str, destination: Destination | None) -> None:
+    text = run_views.export(runtime.runs, run, format)
     if destination:
-        destination.write(run_views.export(runtime.runs, run, format))
-        note(f"Wrote {destination.path}")
+        write_output(destination, text)
     else:
-        print(run_views.export(runtime.runs, run, format), end="")
+        print(text, end="")

@@ -18,7 +18,8 @@ from reflexion_tui.runtime.open_job import OpenJob
 async def main(args: argparse.Namespace) -> int:
     async with open_runtime(args) as runtime:
         job = OpenJob(runtime, args.job)
-        predictor, definition, asked = await job.predictor(), job.definition, _request(job, args)
+        predictor, definition = await job.predictor(), job.definition
+        asked = _request(job, args)
         typed = await job.read_correction(asked, typed_or_piped(args.text, "the right answer"))
         example = await job.correct(asked.inputs, typed)
         for text in _remarks(predictor, typed, example):

@@ -28,23 +28,18 @@ async def main(args: argparse.Namespace) -> int:
     async with open_runtime(args) as runtime:
         async for mark, topic, finding in _findings(runtime):
             show(f"{mark} {topic}: {finding}", {OK: "green", BROKEN: "red"}.get(mark, ""))
-            status = Fault.exit_status if mark == BROKEN else status
+            if mark == BROKEN:
+                status = Fault.exit_status
     return status
 
 
 async def _findings(runtime: Runtime) -> AsyncIterator[tuple[str, str, str]]:
     yield OK, "Machine", f"{counted(default_threads(), 'core')}, {psutil.virtual_memory().total / 1e9:.0f} GB"
-    yield (
-        OK,
-        "Notebook",
-        f"{counted(len(runtime.notebook.read().lessons), 'lesson')} in {runtime.notebook.path}",
-    )
+    lessons = runtime.notebook.read().lessons
+    yield OK, "Notebook", f"{counted(len(lessons), 'lesson')} in {runtime.notebook.path}"
     if obstacle := await runtime.sandbox_obstacle():
-        yield (
-            BROKEN,
-            "Sandbox",
-            f"{obstacle}; use Linux 5.13 or later with Landlock on, or pass --trust to run without",
-        )
+        fix = "use Linux 5.13 or later with Landlock on, or pass --trust to run without"
+        yield BROKEN, "Sandbox", f"{obstacle}; {fix}"
     else:
         yield OK, "Sandbox", "a confined process could not read a test file"
         yield _abilities(await runtime.sandbox_abilities())
@@ -88,12 +83,10 @@ async def _engine(runtime: Runtime) -> tuple[str, str, str]:
         return OK, _ENGINE, f"can use {names}"
     if builds := hardware.gpu_builds():
         idle = builds[0]
-        toolkit = "" if hardware.find(idle.compiler) else f", after installing {idle.toolkit} if that fails"
-        return (
-            OPTIONAL,
-            _ENGINE,
-            f"on the CPU, and cannot use {idle.device}; run `{INSTALL_COMMAND}`{toolkit}",
-        )
+        finding = f"on the CPU, and cannot use {idle.device}; run `{INSTALL_COMMAND}`"
+        if not hardware.find(idle.compiler):
+            finding += f", after installing {idle.toolkit} if that fails"
+        return OPTIONAL, _ENGINE, finding
     return OK, _ENGINE, "on the CPU; no GPU was found"
 
 
@@ -106,12 +99,6 @@ async def _model(runtime: Runtime) -> str:
     async for _ in model.stream(Request((Message("user", "Hello"),), max_tokens=1)):
         pass
     info = model.info
-    findings = [
-        f"{info.name} answers",
-        f"device: {info.device or 'not known'}",
-        f"context {info.context}",
-        info.details,
-    ]
-    if info.idle_gpu:
-        findings.append(info.idle_gpu)
-    return "; ".join(findings)
+    device = info.device or "not known"
+    finding = f"{info.name} answers; device: {device}; context {info.context}; {info.details}"
+    return f"{finding}; {info.idle_gpu}" if info.idle_gpu else finding

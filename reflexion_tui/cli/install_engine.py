@@ -98,20 +98,12 @@ class Pip:
 
     def install(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bool:
         self._provide_pip()
-        command = [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--verbose",
-            "--disable-pip-version-check",
-            *arguments,
-        ]
+        command = [sys.executable, "-m", "pip", "install", "--verbose", "--disable-pip-version-check"]
         with (
             self.log.open("a") as log,
             progress_bar() as progress,
             subprocess.Popen(
-                command,
+                [*command, *arguments],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
@@ -193,18 +185,8 @@ def _take_wheel(pip: Pip, build: Build) -> bool:
         return False
     note(f"Looking for a prebuilt llama.cpp for {build.device}.")
     page = f"{os.environ.get('REFLEXION_WHEELS', _MAKERS_WHEELS).rstrip('/')}/{build.wheel}/{_PACKAGE}/"
-    only_there = (
-        "--no-index",
-        "--find-links",
-        page,
-        "--only-binary",
-        ":all:",
-        "--retries",
-        "0",
-        "--timeout",
-        "15",
-    )
-    return _replace_engine(pip, *only_there)
+    only_there = ("--no-index", "--find-links", page, "--only-binary", ":all:")
+    return _replace_engine(pip, *only_there, "--retries", "0", "--timeout", "15")
 
 
 def _compile(pip: Pip, build: Build) -> bool:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from reflexion_tui.cli.examples import print_example
 from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.notebook import print_example
 from reflexion_tui.cli.opening import open_runtime
-from reflexion_tui.cli.terminal import note, output_file, progress_bar, show, show_json
+from reflexion_tui.cli.terminal import note, output_file, progress_bar, show, show_json, write_output
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.text import counted
@@ -84,7 +84,7 @@ def _show(job: OpenJob, json: bool) -> None:
 async def _report(job: OpenJob, args: argparse.Namespace) -> None:
     if args.export and Path(args.export).suffix.lower() not in (".html", ".htm"):
         raise BadInput(f"{args.export} must end in .html; --json gives the figures to a script")
-    page = output_file(args.export, args.overwrite) if args.export else None
+    page = output_file(args.export, args.overwrite)
     await get_embedder_ready(args)
     predictor = await job.predictor()
     rows = _unseen_rows(predictor, args.source) if args.source else job.runtime.jobs.held_out(predictor.job)
@@ -96,8 +96,7 @@ async def _report(job: OpenJob, args: argparse.Namespace) -> None:
     else:
         Console().print(job_views.for_terminal(report))
     if page:
-        page.write(job_views.as_html(report))
-        note(f"Wrote {page.path}")
+        write_output(page, job_views.as_html(report))
 
 
 def _unseen_rows(predictor: Predictor, source: str) -> list[Example]:

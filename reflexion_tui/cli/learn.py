@@ -7,18 +7,11 @@ import shlex
 
 from reflexion_tui.cli.models import get_embedder_ready
 from reflexion_tui.cli.opening import open_runtime
-from reflexion_tui.cli.terminal import note, progress_bar, show, show_json
+from reflexion_tui.cli.terminal import attributes, note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.intake import Intake
 from reflexion_tui.jobs.jobs import Jobs
-from reflexion_tui.jobs.teaching import (
-    Teaching,
-    column_names,
-    from_table,
-    split_names,
-    start,
-    table_path,
-)
+from reflexion_tui.jobs.teaching import Teaching, column_names, from_table, split_names, start, table_path
 from reflexion_tui.runtime import findings
 from reflexion_tui.runtime.open_job import OpenJob, teach
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, Practice, practise
@@ -26,14 +19,9 @@ from reflexion_tui.runtime.runtime import Runtime
 
 
 async def main(args: argparse.Namespace) -> int:
-    teaching = Teaching(
-        args.job,
-        split_names(args.input),
-        split_names(args.output),
-        args.instruction,
-        args.database,
-        args.shape,
-    )
+    inputs, outputs = split_names(args.input), split_names(args.output)
+    teaching = Teaching(args.job, inputs, outputs, args.instruction, args.database, args.shape)
+    seconds = DEFAULT_SECONDS if args.seconds is None else args.seconds
     async with open_runtime(args) as runtime:
         if args.file:
             await _take_in(runtime, teaching, args)
@@ -43,9 +31,7 @@ async def main(args: argparse.Namespace) -> int:
         for text in job.notices():
             note(text)
         with progress_bar() as progress:
-            practice = await practise(
-                job, DEFAULT_SECONDS if args.seconds is None else args.seconds, progress
-            )
+            practice = await practise(job, seconds, progress)
         _report(job, practice, args.json)
     return 0
 
@@ -71,9 +57,7 @@ def _define(jobs: Jobs, teaching: Teaching, json: bool) -> None:
 
 def _report_intake(intake: Intake, json: bool) -> None:
     if json:
-        counts = {
-            key: getattr(intake, key) for key in ("rows", "unanswered", "added", "examples", "left_out")
-        }
+        counts = attributes(intake, "rows", "unanswered", "added", "examples", "left_out")
         show_json({"event": "examples", "job": intake.job.name, "shape": intake.job.shape, **counts})
         for event, remarks in (
             ("contradiction", intake.contradictions),

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -13,7 +14,6 @@ from collections.abc import Iterator
 import shtab
 
 from reflexion_tui.cli import parser
-from reflexion_tui.cli.importing import lasting_imports
 from reflexion_tui.core.errors import Fault, ReflexionError, explain
 from reflexion_tui.core.text import one_line
 from reflexion_tui.debug import log, logging_to
@@ -71,6 +71,17 @@ def _debug_log() -> Iterator[None]:
     with logging_to(path):
         yield
     print(f"reflexion: the log is {path}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Modules last as long as the process, so searching them for garbage only delays the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 async def _dispatch(args: argparse.Namespace) -> int:

@@ -19,6 +19,8 @@ from reflexion_tui.core.errors import BadInput, Fault, ModelFault, ReflexionErro
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.runtime.findings import WORDS_ONLY
 
+_EMBEDDER = f"{embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning"
+
 
 async def main(args: argparse.Namespace) -> int:
     workspace = Workspace.current()
@@ -31,7 +33,7 @@ async def main(args: argparse.Namespace) -> int:
             path = await import_model(source, name, args.quantisation, progress)
         show(f"Imported to {path}. Use it with --model {gguf_file.unnumbered(path.stem)}")
     elif (args.name or "").lower() == embedding.NAME:
-        await download_embedder()
+        await _download_embedder()
         show("Ready. Jobs now find like examples by their meaning.")
     else:
         show(f"Ready. Use it with --model {await _pull(workspace, args.name)}")
@@ -48,15 +50,12 @@ async def _list(workspace: Workspace, json: bool) -> None:
     for name in dict.fromkeys([*ready, *known]):
         size = ready[name] / 1e9 if name in ready else known[name].download_gb
         about = f"{known[name].about}; needs {known[name].memory_gb:g} GB" if name in known else ""
+        is_ready, is_best = name in ready, name in best
         if json:
-            show_json(
-                {"name": name, "ready": name in ready, "gb": round(size, 2), "recommended": name in best}
-            )
+            show_json({"name": name, "ready": is_ready, "gb": round(size, 2), "recommended": is_best})
         else:
-            show(
-                f"{name:22} {'ready' if name in ready else 'pull':5} {size:4.1f} GB  "
-                f"{'Recommended. ' * (name in best)}{about}"
-            )
+            advice = f"Recommended. {about}" if is_best else about
+            show(f"{name:22} {'ready' if is_ready else 'pull':5} {size:4.1f} GB  {advice}")
     if not json:
         state = "ready" if embedding.is_ready() else "pull"
         show(f"{embedding.NAME:22} {state:5} {embedding.DOWNLOAD_MB:4} MB  Finds like examples for jobs")
@@ -91,21 +90,20 @@ async def _download(profile: Profile) -> None:
     if not embedding.is_ready():
         # Jobs need it, and the machine may be offline by then.
         try:
-            await download_embedder()
+            await _download_embedder()
         except ReflexionError:
             note(f"It could not be had. Jobs work without it; try `reflexion models pull {embedding.NAME}`.")
 
 
-async def download_embedder() -> None:
-    note(f"Getting {embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning.")
+async def _download_embedder() -> None:
+    note(f"Getting {_EMBEDDER}.")
     with progress_bar() as progress:
         await embedding.pull(progress)
 
 
 def _agreed(profile: Profile, may_download: bool) -> bool:
-    return may_download or confirm(
-        f"Download {profile.name}{profile.size_note}? {profile.about}", default=True
-    )
+    question = f"Download {profile.name}{profile.size_note}? {profile.about}"
+    return may_download or confirm(question, default=True)
 
 
 async def _download_best(workspace: Workspace, may_download: bool) -> str:
@@ -148,12 +146,9 @@ async def get_embedder_ready(args: argparse.Namespace, asks: bool = True) -> Non
     """Work goes on without it, so a refusal or a failed download is only remarked on."""
     if embedding.is_ready():
         return
-    question = (
-        f"Download {embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning?"
-    )
-    if may_download(args.yes) or (asks and confirm(question, default=True)):
+    if may_download(args.yes) or (asks and confirm(f"Download {_EMBEDDER}?", default=True)):
         try:
-            await download_embedder()
+            await _download_embedder()
             return
         except ReflexionError as error:
             note(f"reflexion: {error}")

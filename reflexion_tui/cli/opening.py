@@ -5,8 +5,9 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Sequence
+from typing import Any
 
-from reflexion_tui.backends.profiles import file_of, profile_named
+from reflexion_tui.backends.profiles import absent_profile
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent, consented_settings, may_download
@@ -21,21 +22,11 @@ from reflexion_tui.tasks.judges import JudgedTask
 @contextlib.asynccontextmanager
 async def open_runtime(args: argparse.Namespace, settings: Settings | None = None) -> AsyncIterator[Runtime]:
     workspace = Workspace.current()
-    flags = {
-        key: value for key, value in vars(args).items() if key in Settings.model_fields and value is not None
-    }
-    flags.pop("format", None)  # an export's, not the settings file's
-    if strategies := flags.pop("strategy", None):
-        flags["strategy"] = "auto" if args.command == "compare" else strategies[-1]
-    for key in flags.keys() & {"notebook", "model", "reflector_model", "judge_model"}:
-        if key == "notebook" or os.path.isfile(flags[key]):
-            flags[key] = os.path.abspath(os.path.expanduser(flags[key]))
+    flags = _settings_in(args)
     consent = Consent(args.trust, lambda deed: confirm(f"May reflexion {deed}?"))
-    stored = consented_settings(
-        (settings or workspace.settings()).but(**dict.fromkeys(flags.keys() & {"url", "notebook"})),
-        workspace,
-        consent,
-    )
+    # A stored value that a flag replaces needs no consent.
+    replaced = dict.fromkeys(flags.keys() & {"url", "notebook"})
+    stored = consented_settings((settings or workspace.settings()).but(**replaced), workspace, consent)
     runtime = Runtime.open(workspace, stored.overridden(flags, "the command line"), consent)
     asking = asyncio.Lock()
 
@@ -45,11 +36,8 @@ async def open_runtime(args: argparse.Namespace, settings: Settings | None = Non
 
     runtime.get_model_ready = get_model_ready
     try:
-        if (
-            args.command != "app"
-            and getattr(args, "action", "") != "restore"
-            and (lost := runtime.notebook.overwritten())
-        ):
+        handles_lost = args.command == "app" or getattr(args, "action", "") == "restore"
+        if not handles_lost and (lost := runtime.notebook.overwritten()):
             note(
                 f"An editor saved over {described(lost)}; "
                 "`reflexion notebook restore` brings them back, or with --discard lets them go."
@@ -63,6 +51,19 @@ async def open_runtime(args: argparse.Namespace, settings: Settings | None = Non
         raise
     finally:
         await runtime.aclose()
+
+
+def _settings_in(args: argparse.Namespace) -> dict[str, Any]:
+    flags = {
+        key: value for key, value in vars(args).items() if key in Settings.model_fields and value is not None
+    }
+    flags.pop("format", None)  # an export's, not the settings file's
+    if strategies := flags.pop("strategy", None):
+        flags["strategy"] = "auto" if args.command == "compare" else strategies[-1]
+    for key in flags.keys() & {"notebook", "model", "reflector_model", "judge_model"}:
+        if key == "notebook" or os.path.isfile(flags[key]):
+            flags[key] = os.path.abspath(os.path.expanduser(flags[key]))
+    return flags
 
 
 def sources_of(args: argparse.Namespace) -> Sources:
@@ -97,8 +98,7 @@ async def get_ready(runtime: Runtime, tasks: Sequence[JudgedTask], args: argpars
     if not await runtime.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")
     name, workspace = runtime.settings.model or "", runtime.workspace
-    profile = profile_named(name, workspace)
-    absent = profile if profile and not file_of(profile, workspace) else None
+    absent = absent_profile(name, workspace)
     if absent or not name:
         from reflexion_tui.cli import models  # it loads an HTTP client, which most starts can do without
 

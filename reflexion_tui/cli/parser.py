@@ -12,14 +12,12 @@ import shtab
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import is_count
 
-COMMANDS = (
-    *("app", "run", "compare", "learn", "ask", "correct", "jobs"),
-    *("notebook", "runs", "models", "init", "doctor", "completion"),
-)
 _STRATEGIES = "auto (default), reflexion, paper, retry, feedback, reflect-only or self-refine"
 
 
 class Parser(argparse.ArgumentParser):
+    commands: list[str]  # of the topmost parser
+
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(**options, allow_abbrev=False)
@@ -29,6 +27,15 @@ class Parser(argparse.ArgumentParser):
 
     def flag(self, name: str, help: str) -> None:
         self.add_argument(name, action="store_true", help=help)
+
+    def off_switch(self, name: str, setting: str, help: str) -> None:
+        self.add_argument(name, dest=setting, action="store_false", default=None, help=help)
+
+    def value(self, name: str, metavar: str, help: str, **options: Any) -> None:
+        self.add_argument(name, metavar=metavar, help=help, **options)
+
+    def number(self, name: str, help: str, **options: Any) -> None:
+        self.value(name, "N", help, type=positive, **options)
 
     def files(self, name: str, help: str, **options: Any) -> None:
         self.add_argument(name, help=help, **options).complete = shtab.FILE  # type: ignore[attr-defined]
@@ -45,6 +52,16 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def count(text: str) -> int:
+    return 0 if text == "0" else positive(text)
+
+
+def seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,7}(\.\d+)?", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds")
+    return float(text)
+
+
 def _command(group: Any, name: str, help: str) -> Parser:
     parser: Parser = group.add_parser(name, help=help, description=help)
     # With no default, it holds wherever it is given: before an action's name, or after.
@@ -57,30 +74,16 @@ def _command(group: Any, name: str, help: str) -> Parser:
     return parser
 
 
-def count(text: str) -> int:
-    return 0 if text == "0" else positive(text)
-
-
-def seconds(text: str) -> float:
-    if not re.fullmatch(r"\d{1,7}(\.\d+)?", text):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds")
-    return float(text)
-
-
 def _model_flags(parser: Parser, limit: str | None = "only the first N tasks") -> None:
     parser.files("--model", "a profile, a .gguf path, ollama:NAME, or openai:NAME with --url", metavar="SPEC")
     parser.add_argument("--url", help="the address of an OpenAI-compatible server")
-    parser.add_argument(
-        "--reflector-model",
-        metavar="SPEC",
-        help="a stronger model, to teach where the actor fails",
-    )
-    parser.add_argument("--judge-model", metavar="SPEC", help="another model to judge by rubrics")
-    parser.add_argument("--thinking", metavar="HOW", help="off, on, or a budget of tokens, for every role")
-    parser.add_argument("--seed", type=int, metavar="N", help="the sampling seed")
-    parser.add_argument("--parallel", type=positive, metavar="N", help="sequences in flight")
+    parser.value("--reflector-model", "SPEC", "a stronger model, to teach where the actor fails")
+    parser.value("--judge-model", "SPEC", "another model to judge by rubrics")
+    parser.value("--thinking", "HOW", "off, on, or a budget of tokens, for every role")
+    parser.value("--seed", "N", "the sampling seed", type=int)
+    parser.number("--parallel", "sequences in flight")
     if limit:
-        parser.add_argument("--limit", type=positive, metavar="N", help=limit)
+        parser.number("--limit", limit)
     parser.flag("--yes", "download a model without asking")
 
 
@@ -97,26 +100,20 @@ def _loop_flags(parser: Parser, json: bool = True) -> None:
     )
     _model_flags(parser)
     _workspace_flags(parser, json)
-    parser.add_argument("--strategy", metavar="NAME", action="append", help=_STRATEGIES)
-    parser.add_argument("--max-trials", type=positive, metavar="N", help="for each task (default 4)")
-    parser.add_argument("--max-tokens", type=positive, metavar="N", help="for each task, all roles counted")
-    parser.add_argument("--max-seconds", type=float, metavar="N", help="for each task")
-    parser.add_argument(
-        "--no-learn", dest="learn", action="store_false", default=None, help="never write the notebook"
-    )
-    parser.add_argument(
-        "--no-diagnosis",
-        dest="diagnose",
-        action="store_false",
-        default=None,
-        help="leave it to the model to see what differs in a failed test",
+    parser.value("--strategy", "NAME", _STRATEGIES, action="append")
+    parser.number("--max-trials", "for each task (default 4)")
+    parser.number("--max-tokens", "for each task, all roles counted")
+    parser.value("--max-seconds", "N", "for each task", type=float)
+    parser.off_switch("--no-learn", "learn", "never write the notebook")
+    parser.off_switch(
+        "--no-diagnosis", "diagnose", "leave it to the model to see what differs in a failed test"
     )
     parser.add_argument(
         "--signal", choices=("tests", "examples", "self"), help="what drives a code task's retries"
     )
     parser.add_argument("--mode", choices=("cot", "closed", "react"), help="how questions are answered")
     parser.files("--repo", "a repository to work in", metavar="PATH")
-    parser.add_argument("--test", metavar="COMMAND", help="the repository's test command")
+    parser.value("--test", "COMMAND", "the repository's test command")
     parser.files("--file", "a file of the repository that may change", action="append", metavar="PATH")
 
 
@@ -128,8 +125,8 @@ def _compare(parser: Parser) -> None:
         ("--memory", "1,3", "numbers of lessons"),
         ("--retry-temperatures", "0.5,1.1", "temperatures of blind retry; the best is the one to beat"),
     ):
-        parser.add_argument(name, default="", metavar=example, help=f"an arm for each of these {what}")
-    parser.add_argument("--seeds", default="1", metavar="N", help="repeat with N seeds")
+        parser.value(name, example, f"an arm for each of these {what}", default="")
+    parser.value("--seeds", "N", "repeat with N seeds", default="1")
     parser.files(
         "--transfer", "tasks to try once each, with what was learned", action="append", metavar="TASKS"
     )
@@ -138,9 +135,7 @@ def _compare(parser: Parser) -> None:
 
 
 def _job_flags(parser: Parser, limit: str | None = None) -> None:
-    parser.add_argument(
-        "--job", required=True, metavar="NAME", help="the job, which is also its tag in the notebook"
-    )
+    parser.value("--job", "NAME", "the job, which is also its tag in the notebook", required=True)
     _model_flags(parser, limit)
     _workspace_flags(parser)
 
@@ -150,9 +145,9 @@ def _learn(parser: Parser) -> None:
         "file", "rows with their answers: .csv, .tsv, .xlsx or .jsonl; or example:helpdesk", nargs="?"
     )
     _job_flags(parser, "only the first N rows")
-    parser.add_argument("--input", metavar="NAMES", help="the columns of a request, with commas between them")
-    parser.add_argument("--output", metavar="NAMES", help="the columns of its answer")
-    parser.add_argument("--instruction", metavar="TEXT", help="a sentence that tells the model the job")
+    parser.value("--input", "NAMES", "the columns of a request, with commas between them")
+    parser.value("--output", "NAMES", "the columns of its answer")
+    parser.value("--instruction", "TEXT", "a sentence that tells the model the job")
     parser.files("--database", "a SQLite file, if the answers are queries on it", metavar="PATH")
     parser.add_argument(
         "--shape", choices=("label", "fields", "sql", "text"), help="default: told from the rows"
@@ -162,30 +157,26 @@ def _learn(parser: Parser) -> None:
         choices=("answer", "skip"),
         help="whether a blank answer means no or none, or is still to come; default: told from the rows",
     )
-    parser.add_argument(
+    parser.value(
         "--max-seconds",
+        "N",
+        "for practice (default 600); 0 only stores the examples",
         dest="seconds",
         type=seconds,
-        metavar="N",
-        help="for practice (default 600); 0 only stores the examples",
     )
 
 
 def _ask(parser: Parser) -> None:
-    parser.add_argument("text", nargs="*", metavar="TEXT", help="the request; default: standard input")
+    parser.value("text", "TEXT", "the request; default: standard input", nargs="*")
     _job_flags(parser)
     parser.files("--from", "a file of requests", dest="source", metavar="PATH")
     parser.output("--to", "where its rows go, with their answers")
-    parser.add_argument(
-        "--instruction", metavar="TEXT", help="an instruction for this command, or start a job with it"
-    )
-    parser.add_argument(
-        "--max-trials", type=positive, metavar="N", help="while an answer fails the job's checks"
-    )
+    parser.value("--instruction", "TEXT", "an instruction for this command, or start a job with it")
+    parser.number("--max-trials", "while an answer fails the job's checks")
 
 
 def _correct(parser: Parser) -> None:
-    parser.add_argument("text", nargs="*", metavar="ANSWER", help="the right answer; default: standard input")
+    parser.value("text", "ANSWER", "the right answer; default: standard input", nargs="*")
     _job_flags(parser)
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--input", metavar="TEXT", help="the request; default: the last one that you asked")
@@ -201,16 +192,12 @@ def _jobs(parser: Parser) -> None:
         ("remove", "delete a job, with its lessons and examples"),
     ):
         command = _command(group, name, help)
-        command.add_argument("name", nargs=None if name == "remove" else "?", metavar="NAME", help="the job")
+        command.value("name", "NAME", "the job", nargs=None if name == "remove" else "?")
         _workspace_flags(command)
         if name == "report":
             _model_flags(command, "measure on N rows (default 100)")
-            command.files(
-                "--from",
-                "answered rows to measure on; default: those held out",
-                dest="source",
-                metavar="PATH",
-            )
+            rows = "answered rows to measure on; default: those held out"
+            command.files("--from", rows, dest="source", metavar="PATH")
             command.output("--export", "also write the report as an .html page")
 
 
@@ -227,20 +214,18 @@ def _notebook(parser: Parser) -> None:
         command = _command(group, name, help)
         _workspace_flags(command)
         for argument in arguments:
-            command.add_argument(
-                argument,
-                help="the new words, or - to read them from a pipe"
-                if argument == "text"
-                else "a lesson's id or text, or an example's id",
-            )
+            if argument == "text":
+                command.add_argument(argument, help="the new words, or - to read them from a pipe")
+            else:
+                command.add_argument(argument, help="a lesson's id or text, or an example's id")
         return command
 
     listing = action("list", "lessons, with their evidence")
     listing.add_argument("--search", metavar="WORDS", default="")
     listing.add_argument("--sort", choices=("file", "evidence"), default="file")
-    listing.add_argument("--tag", metavar="NAME", help="only those under this tag")
+    listing.value("--tag", "NAME", "only those under this tag")
     listing.flag("--examples", "list the examples instead")
-    listing.add_argument("--model", metavar="NAME", help="whose evidence to show")
+    listing.value("--model", "NAME", "whose evidence to show")
     adding = action("add", "add a lesson", "text")
     _scope_flags(adding)
     adding.flag("--pin", "always send it")
@@ -252,34 +237,29 @@ def _notebook(parser: Parser) -> None:
     action("merge", "merge the second lesson into the first", "lesson", "other").add_argument("--text")
     action("undo", "undo the last change, whoever made it")
     action("redo", "redo what was undone")
-    action("restore", "bring back lessons and examples that an editor saved over").flag(
-        "--discard", "let them go instead"
-    )
+    restoring = action("restore", "bring back lessons and examples that an editor saved over")
+    restoring.flag("--discard", "let them go instead")
     measuring = action("measure", "rerun tasks, or a job's rows, with and without each lesson")
     measuring.files("tasks", "default: those of the last run", nargs="*", metavar="TASKS")
-    measuring.add_argument("--job", metavar="NAME", help="measure this job's lessons, on its held-out rows")
-    measuring.add_argument(
-        "--lesson", action="append", metavar="ID", help="default: every lesson in the tasks' scope"
-    )
-    measuring.add_argument(
-        "--pairs", type=positive, default=8, metavar="N", help="trials on each side (default 8)"
-    )
+    measuring.value("--job", "NAME", "measure this job's lessons, on its held-out rows")
+    measuring.value("--lesson", "ID", "default: every lesson in the tasks' scope", action="append")
+    measuring.number("--pairs", "trials on each side (default 8)", default=8)
     _model_flags(measuring)
     exporting = action("export", "a tag's proven lessons and its examples, for another tool")
     exporting.add_argument("--tag", required=True, metavar="NAME")
     exporting.add_argument(
         "--format", choices=("text", "modelfile"), help="default: text, unless --output is a Modelfile"
     )
-    exporting.add_argument("--examples", type=count, metavar="N", help="at most so many (default 30)")
+    exporting.value("--examples", "N", "at most so many (default 30)", type=count)
     exporting.files("--model", "the model that a Modelfile builds on", metavar="SPEC")
     exporting.output("--output", "default: standard output")
     importing = action("import", "merge another notebook into this one, after showing the diff")
     importing.files("path", "the other notebook")
-    importing.add_argument("--tag", metavar="NAME", help="only what is under this tag")
-    importing.add_argument("--apply", action="store_true", help="merge without asking")
+    importing.value("--tag", "NAME", "only what is under this tag")
+    importing.flag("--apply", "merge without asking")
     tidying = action("tidy", "propose merging and retiring lessons, as a diff")
-    tidying.add_argument("--model", metavar="NAME", help="whose evidence to go by")
-    tidying.add_argument("--apply", action="store_true", help="accept it for learned lessons")
+    tidying.value("--model", "NAME", "whose evidence to go by")
+    tidying.flag("--apply", "accept it for learned lessons")
     tidying.flag("--mine-too", "with --apply, for pinned and hand-written ones as well")
 
 
@@ -297,7 +277,7 @@ def _runs(parser: Parser) -> None:
             "run", type=str if name == "apply" else positive, nargs="?", help="default: the latest"
         )
         if name == "apply":
-            command.add_argument("tasks", nargs="*", metavar="TASK", help="default: every solved task")
+            command.value("tasks", "TASK", "default: every solved task", nargs="*")
         _workspace_flags(command)
         if name == "export":
             command.add_argument(
@@ -308,12 +288,10 @@ def _runs(parser: Parser) -> None:
 
 def _models(parser: Parser) -> None:
     group = parser.add_subparsers(dest="action", required=True)
-    _command(group, "list", "what is ready, and what would suit this machine").flag(
-        "--json", "a line a model"
-    )
-    _command(group, "pull", "download a model, or resume").add_argument(
-        "name", nargs="?", help="a profile or ollama:NAME"
-    )
+    listing = _command(group, "list", "what is ready, and what would suit this machine")
+    listing.flag("--json", "a line a model")
+    pulling = _command(group, "pull", "download a model, or resume")
+    pulling.add_argument("name", nargs="?", help="a profile or ollama:NAME")
     importing = _command(group, "import", "copy a GGUF, or convert a folder of Llama safetensors")
     importing.files("path", "the file or folder")
     importing.add_argument("--name", help="default: the path's last part")
@@ -344,25 +322,22 @@ def build() -> Parser:
     doctor = _command(group, "doctor", "check the machine, and name each fix")
     _model_flags(doctor)
     _workspace_flags(doctor, json=False)
-    _command(group, "completion", "print a shell's completion script").add_argument(
-        "shell", choices=("bash", "zsh", "tcsh")
-    )
+    completion = _command(group, "completion", "print a shell's completion script")
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    parser.commands = list(group.choices)
     return parser
 
 
 def parse(words: list[str]) -> argparse.Namespace:
-    if words[:1] == ["--debug"] and words[1:2] and words[1] in COMMANDS:
+    parser = build()
+    if len(words) > 1 and words[0] == "--debug" and words[1] in parser.commands:
         words = [words[1], "--debug", *words[2:]]
     first = words[0] if words else ""
-    if first not in (*COMMANDS, "-h", "--help", "--version"):
-        if (
-            first.isalpha()
-            and not os.path.exists(first)
-            and (close := difflib.get_close_matches(first, COMMANDS, 1))
-        ):
+    if first not in (*parser.commands, "-h", "--help", "--version"):
+        may_be_a_typo = first.isalpha() and not os.path.exists(first)
+        if may_be_a_typo and (close := difflib.get_close_matches(first, parser.commands, 1)):
             raise BadInput(f"'{first}' is neither a command nor a file; did you mean '{close[0]}'?")
         words = ["app", *words]
-    parser = build()
     args, rest = parser.parse_known_args(words)
     # argparse takes positionals in one stretch only, and people put flags between them.
     positionals = args.text if args.command in ("ask", "correct") else getattr(args, "tasks", None)
@@ -372,7 +347,8 @@ def parse(words: list[str]) -> argparse.Namespace:
         positionals += rest
     if getattr(args, "action", "") == "apply" and args.run is not None:
         # The run's number may be left out, and then the first word names a task.
-        args.run, args.tasks = (
-            (int(args.run), args.tasks) if is_count(args.run) else (None, [args.run, *args.tasks])
-        )
+        if is_count(args.run):
+            args.run = int(args.run)
+        else:
+            args.run, args.tasks = None, [args.run, *args.tasks]
     return args

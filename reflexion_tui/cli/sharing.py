@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from reflexion_tui.backends.profiles import gguf_files
-from reflexion_tui.cli.terminal import confirm, note, output_file, show, show_json
+from reflexion_tui.cli.terminal import confirm, note, output_file, show, show_json, write_output
 from reflexion_tui.config import Workspace
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
@@ -23,7 +23,7 @@ def export(runtime: Runtime, args: argparse.Namespace) -> None:
     found = exporting.gather(
         runtime.notebook.read(), scope, runtime.ledger().evidence(), files.of_scope(scope), limit
     )
-    target = output_file(args.output, args.overwrite) if args.output else None
+    target = output_file(args.output, args.overwrite)
     by_name = "modelfile" if target and "modelfile" in target.path.name.lower() else "text"
     if (args.format or by_name) == "text":
         text = exporting.as_text(found)
@@ -34,8 +34,7 @@ def export(runtime: Runtime, args: argparse.Namespace) -> None:
     if found.left_out:
         note(f"Left out {counted(found.left_out, 'example')}; --examples N sets how many go.")
     if target:
-        target.write(text)
-        note(f"Wrote {target.path}")
+        write_output(target, text)
     elif args.json:
         show_json(
             {"tag": scope.name, "lessons": len(found.lessons), "examples": len(found.examples), "text": text}
@@ -58,10 +57,8 @@ def _ollama_source(model: str | None, workspace: Workspace) -> str:
 
 def merge_in(runtime: Runtime, args: argparse.Namespace) -> None:
     path = Path(args.path).expanduser()
-    theirs, only = (
-        Document(read_bytes(path, MAX_NOTEBOOK_MB), path),
-        Scope("tag", one_line(args.tag)) if args.tag else None,
-    )
+    theirs = Document(read_bytes(path, MAX_NOTEBOOK_MB), path)
+    only = Scope("tag", one_line(args.tag)) if args.tag else None
     merge = plan_merge(runtime.notebook, theirs, JobFiles(runtime.workspace), only)
     news = f"{counted(len(merge.lessons), 'lesson')} and {counted(len(merge.examples), 'example')}"
     diff = merge.diff(runtime.notebook.read())

@@ -5,12 +5,13 @@ import json
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable, shorten
 from reflexion_tui.files import Destination, decode
@@ -28,6 +29,11 @@ def show(text: str, style: str = "") -> None:
 
 def show_json(value: object) -> None:
     print(json.dumps(value), flush=True)
+
+
+def attributes(value: object, *names: str) -> dict[str, object]:
+    """For JSON fields that are named as the attributes are."""
+    return {name: getattr(value, name) for name in names}
 
 
 def note(text: str) -> None:
@@ -56,31 +62,36 @@ def confirm(question: str, default: bool = False) -> bool:
     return line.strip().lower() in ("y", "yes") or (default and line == "\n")
 
 
-def agreed(destination: Destination, overwrite: bool, question: str = "") -> Destination:
+def check_overwrite(destination: Destination, overwrite: bool, question: str = "") -> None:
     """Every command that writes a result passes its file through here, before the work."""
     path = destination.path
     if destination.existed and not (overwrite or confirm(question or f"Replace {path}?")):
         raise BadInput(f"{path} exists; name another file, or pass --overwrite")
+
+
+def output_file(name: str | None, overwrite: bool) -> Destination | None:
+    if not name:
+        return None
+    destination = Destination(Path(name).expanduser())
+    check_overwrite(destination, overwrite)
     return destination
 
 
-def output_file(name: str, overwrite: bool) -> Destination:
-    return agreed(Destination(Path(name).expanduser()), overwrite)
+def write_output(destination: Destination, text: str) -> None:
+    destination.write(text)
+    note(f"Wrote {destination.path}")
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+def progress_bar() -> Iterator[Progress]:
+    from rich import progress
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-    )
     live = sys.stderr.isatty()
-    with Progress(
-        *columns,
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
         disable=not live,

@@ -12,6 +12,7 @@ from reflexion_tui.core.errors import Fault
 # The converter's own rule lets a string hold a raw line break, which JSON does not.
 _STRING_CHARACTER = r'[^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
 _LARGEST_BOUND = 200  # each repeat is a level of nesting, and llama.cpp allows 256
+_CONVERSION_ERRORS = (AssertionError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 def grammar_of(constraint: dict[str, Any] | None) -> str:
@@ -24,14 +25,7 @@ def grammar_of(constraint: dict[str, Any] | None) -> str:
         case {"kind": "json_schema", "schema": schema}:
             try:
                 return _CompactJson().grammar(schema)
-            except (
-                AssertionError,
-                AttributeError,
-                LookupError,
-                TypeError,
-                ValueError,
-                RecursionError,
-            ) as error:
+            except _CONVERSION_ERRORS as error:
                 raise Fault(f"the JSON schema cannot be enforced ({error}); simplify it") from None
     return ""
 

@@ -56,6 +56,7 @@ def sampling_of(weights: Weights) -> dict[str, float]:
 def _needs(order: dict[str, Any]) -> Needs:
     """llama.cpp is asked, since each architecture lays out its memory in its own way."""
     cells = max(order["context"], order["parallel"] * _CELLS_PER_SEQUENCE)
+    fewest = order["context"] if order["context_is_fixed"] else min(order["context"], _SMALLEST_CONTEXT)
     weights = Weights(order["path"], 0, simulated=True)
     context = Context(weights, cells, _sequences(order, weights), _CPU_BATCH, threads=1)
     context.free()
@@ -65,9 +66,7 @@ def _needs(order: dict[str, Any]) -> Needs:
         bytes_a_cell=context.cache_bytes // cells,
         layers=weights.layers + 1,
         cells=cells,
-        fewest_cells=order["context"]
-        if order["context_is_fixed"]
-        else min(order["context"], _SMALLEST_CONTEXT),
+        fewest_cells=fewest,
     )
 
 

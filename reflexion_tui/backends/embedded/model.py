@@ -53,11 +53,8 @@ class EmbeddedModel:
                 await child.close()
                 raise
             self._note(loaded)
-            if (
-                loaded["device"] == "CPU"
-                and self._order["gpu_layers"] != 0
-                and (builds := await asyncio.to_thread(hardware.gpu_builds))
-            ):
+            wanted_gpu = loaded["device"] == "CPU" and self._order["gpu_layers"] != 0
+            if wanted_gpu and (builds := await asyncio.to_thread(hardware.gpu_builds)):
                 self.info.idle_gpu = f"llama.cpp cannot use {builds[0].device}: run `{INSTALL_COMMAND}`"
             self._child = child
             return child
@@ -65,10 +62,8 @@ class EmbeddedModel:
     def _note(self, facts: dict[str, Any]) -> None:
         info = self.info
         info.context, info.temperature = facts["context"], facts["temperature"]
-        info.can_think, info.markers = (
-            facts["can_think"],
-            Markers(**facts["markers"]) if facts["markers"] else None,
-        )
+        info.can_think = facts["can_think"]
+        info.markers = Markers(**facts["markers"]) if facts["markers"] else None
         info.device, info.details = facts["device"], facts["details"]
 
     async def count(self, messages: Sequence[Message]) -> int:
@@ -78,9 +73,8 @@ class EmbeddedModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         child = await self.load()
-        async with contextlib.aclosing(
-            child.answers({"do": "generate", **dataclasses.asdict(request)})
-        ) as answers:
+        order = {"do": "generate", **dataclasses.asdict(request)}
+        async with contextlib.aclosing(child.answers(order)) as answers:
             async for answer in answers:
                 if "overflow" in answer:
                     raise Overflow(f"a prompt of {answer['overflow']} tokens exceeds the context")
