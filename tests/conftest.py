@@ -1,10 +1,13 @@
 import contextlib
 import json
+import os
+import re
 import signal
 import socket
 from pathlib import Path
 from types import SimpleNamespace
 
+import certifi
 import pytest
 from driver import Driver
 from fakes import TASKS, ModelServer, Script, ScriptedModel, Server, learner
@@ -14,8 +17,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from reflexion_tui.agent import client
 from reflexion_tui.cli.main import main
 from reflexion_tui.config import Settings, Workspace
-from reflexion_tui.consent import Consent
-from reflexion_tui.runtime.last_work import TaskWork
+from reflexion_tui.runtime.last_work import JobWork, TaskWork, last_work
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tui.app import ReflexionApp
@@ -26,6 +28,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_public_authority(tmp_path_factory):
+    """Each HTTP client loads the whole list, which takes most of a command's time. No test needs it."""
+    first = re.search(r"-+BEGIN[^-]+-+[^-]+-+END[^-]+-+", certifi.contents())[0]
+    (path := tmp_path_factory.mktemp("authorities") / "one.pem").write_text(first)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(certifi, "where", lambda: str(path))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +64,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 async def runtime(home):
-    opened = Runtime.open(Workspace(home), Settings(model="scripted"), Consent())
+    opened = Runtime.open(Workspace(home), Settings(model="scripted"))
     yield opened
     await opened.aclose()
 
@@ -79,15 +91,54 @@ def play(runtime):
 
 
 @pytest.fixture
+def load():
+    """The tasks that some files hold, without running them."""
+    return lambda *files: Sources(files=[str(file) for file in files]).load()
+
+
+@pytest.fixture
 def launch(runtime):
+    """The app on a file of tasks, on a job, or with `file=None` on whatever a bare `reflexion` opens."""
+
     @contextlib.asynccontextmanager
-    async def start(*replies, size=(140, 40), running=False, work=None):
+    async def start(*replies, size=(140, 40), running=False, file="tasks.toml", job=None):
         runtime.models.loaded["scripted"] = ScriptedModel(*(replies or [learner]))
-        app = ReflexionApp(runtime, work or TaskWork.of(Sources(files=["tasks.toml"]), running))
+        if job:
+            work = JobWork(job)
+        else:
+            work = TaskWork.of(Sources(files=[file]), running) if file else last_work(runtime)
+        app = ReflexionApp(runtime, work)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
 
     return start
+
+
+@pytest.fixture
+def opens_on(runtime):
+    """What a bare `reflexion` would open now: a job's name, or the ids of tasks."""
+
+    def look():
+        work = last_work(runtime)
+        return work.name if isinstance(work, JobWork) else [task.id for task in work.tasks]
+
+    return look
+
+
+@pytest.fixture
+def editor_saves(home, monkeypatch):
+    """Has an editor save this text during our next write, just before our file takes the notebook's place."""
+
+    def arrange(text):
+        def save_first(descriptor):
+            monkeypatch.setattr(os, "fsync", fsync)
+            (home / "notebook.md").write_text(text)
+            fsync(descriptor)
+
+        fsync = os.fsync
+        monkeypatch.setattr(os, "fsync", save_first)
+
+    return arrange
 
 
 class TextFile(SingleFileSnapshotExtension):
@@ -112,7 +163,10 @@ def server(monkeypatch):
 @pytest.fixture
 def cli(capsys):
     def run(*words):
-        status = main([str(word) for word in words])
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as ended:  # as --help does
+            status = ended.code
         out, err = capsys.readouterr()
         return SimpleNamespace(
             status=status,

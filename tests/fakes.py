@@ -1,14 +1,24 @@
-"""A scripted model, and mock servers on loopback."""
+"""A scripted model, mock servers on loopback, and what several files of tests work on."""
 
 import asyncio
+import contextlib
 import json
 import re
+import shutil
+import sqlite3
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import pytest
+
+from reflexion_tui.api import ReflexionError
+from reflexion_tui.core.errors import ModelFault, PassingFault
 from reflexion_tui.core.model import Chunk, ModelInfo, Usage
 
+EXAMPLES = Path(__file__).parents[1] / "reflexion_tui/examples"
+FORMATS = Path(__file__).parent / "formats"
 HANG = object()
 RULE = "The function must return -1 for an empty list."
 TASKS = """
@@ -26,6 +36,37 @@ id = "youngest"
 prompt = "def youngest(ages):\\n    'Return the lowest age.'"
 tests = ["assert youngest([3, 7]) == 3", "assert youngest([]) == -1"]
 """
+
+
+@contextlib.contextmanager
+def _ending_in(status, words):
+    with pytest.raises(ReflexionError, match=words) as raised:
+        yield
+    assert raised.value.exit_status == status
+
+
+def refused(words):
+    """Expects the error for bad input."""
+    return _ending_in(2, words)
+
+
+def halted(words):
+    """Expects the error for something that broke outside the task."""
+    return _ending_in(3, words)
+
+
+def unpack(name, home):
+    """A workspace in a stored format. It keeps each database as the SQL that makes it."""
+    shutil.copytree(FORMATS / name, home, dirs_exist_ok=True)
+    (home / ".reflexion").mkdir()
+    for dump in home.glob("*.sql"):
+        with contextlib.closing(sqlite3.connect(home / f".reflexion/{dump.stem}.db")) as database:
+            database.executescript(dump.read_text())
+
+
+def fault(text, passing=False):
+    """A scripted reply that loses the model: for good, or until the next try."""
+    return PassingFault(text) if passing else ModelFault(text)
 
 
 def code(text):
@@ -82,6 +123,34 @@ class WithoutFirstLines(ScriptedModel):
 
     def next(self, prompt):
         return "" if "Add the line that it lacks" in prompt else super().next(prompt)
+
+
+class Unending(ScriptedModel):
+    """Streams these pieces, and then never ends its reply."""
+
+    is_closed = False
+
+    async def stream(self, request):
+        try:
+            for piece in self.replies:
+                yield Chunk(piece)
+                await asyncio.sleep(0.005)
+            await asyncio.Event().wait()
+        finally:
+            self.is_closed = True
+
+
+class Reviewer:
+    """An operator who gives every new lesson these words."""
+
+    def __init__(self, words):
+        self.words = words
+
+    async def proceed(self):
+        await asyncio.sleep(0)
+
+    async def review(self, task, lesson):
+        return self.words
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -18,7 +18,6 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
 from openpyxl.worksheet.table import Table
 
-from reflexion_tui.cli import ask
 from reflexion_tui.core.text import rounded_down
 from reflexion_tui.files import replacement, write_whole
 
@@ -189,10 +188,10 @@ def test_confidence_is_rounded_down():
 
 
 def test_an_interrupted_ask_does_not_advise_resuming_a_run(cli, monkeypatch):
-    async def interrupted(_):
+    def interrupted(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(ask, "main", interrupted)
+    monkeypatch.setattr("sqlite3.connect", interrupted)
     assert cli("ask", "--job", "j", "x").err == "reflexion: interrupted\n"
     assert "the same command" in cli("ask", "--job", "j", "--from", "a.csv", "--to", "b.csv").err
 

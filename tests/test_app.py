@@ -1,17 +1,12 @@
-import asyncio
 import contextlib
 import json
 import shutil
 import sys
 
 import pytest
-from fakes import HANG, RULE, ScriptedModel, code, learner
+from fakes import EXAMPLES, HANG, RULE, Unending, code, fault, learner
 from textual.selection import SELECT_ALL
 from textual.widgets import Input, TextArea
-
-from reflexion_tui.core.errors import ModelFault
-from reflexion_tui.core.model import Chunk
-from reflexion_tui.tasks.loading.load import EXAMPLES
 
 HOSTILE = "[/INST] xs[i] == ['a=b'] <script> \x1b[2J"
 
@@ -37,15 +32,9 @@ async def test_a_failure_a_lesson_and_a_pass(launch, home, size):
 
 
 async def test_a_long_reply_is_wrapped_followed_and_can_be_copied(launch, runtime):
-    class Endless(ScriptedModel):
-        async def stream(self, request):
-            for number in range(60):
-                yield Chunk(f"line{number} {'word ' * 20}end{number}\n")
-                await asyncio.sleep(0.005)
-            await asyncio.Event().wait()
-
+    lines = (f"line{number} {'word ' * 20}end{number}\n" for number in range(60))
     async with launch() as ui:
-        runtime.models.loaded["scripted"] = Endless()
+        runtime.models.loaded["scripted"] = Unending(*lines)
         await ui.press("r", then="end59")
         await ui.press("2", "home", then="line0 ")
         pane = ui.app.main.trial_pane
@@ -110,6 +99,17 @@ async def test_curating_by_keys(launch, runtime, home):
         await ui.press("E", then="ctrl+s save")
         ui.app.screen.query_one(TextArea).text = "- Whole.\n"
         await ui.press("ctrl+s", then=lambda: texts(runtime) == ["Whole."])
+
+
+async def test_editing_the_whole_file_keeps_what_arrived_meanwhile(launch, home):
+    (path := home / "notebook.md").write_bytes(b"\x1b title\r\n- One.\r\n\r\n## End\n")
+    async with launch() as ui:
+        await ui.press("3", "E", then="ctrl+s save")
+        path.write_bytes(arrived := path.read_bytes() + b"\r\n## Tag: t\r\n\r\n- Learned.\r\n")
+        editor = ui.app.screen.query_one(TextArea)
+        editor.text = editor.text.replace("One", "Uno")
+        await ui.press("ctrl+s", then=lambda: b"Uno" in path.read_bytes())
+    assert path.read_bytes() == arrived.replace(b"One", b"Uno")
 
 
 async def test_outside_edits_appear_and_a_stale_save_is_offered_back(launch, runtime, home):
@@ -182,7 +182,7 @@ async def test_text_stays_text(launch, home):
     (home / "tasks.toml").write_text(
         f"id = {json.dumps(HOSTILE)}\nprompt = {json.dumps(HOSTILE)}\ncommand = 'cat; false'"
     )
-    async with launch(HOSTILE, HOSTILE, ModelFault(HOSTILE), size=(200, 50)) as ui:
+    async with launch(HOSTILE, HOSTILE, fault(HOSTILE), size=(200, 50)) as ui:
         await ui.press("r", then="ended in an error")
         for keys in ((), ("v",), ("escape", "3", "enter"), ("escape", "e"), ("escape", "E")):
             await ui.press(*keys, then="[/INST] xs[i] == ['a=b'] <script>")

@@ -3,20 +3,17 @@
 import asyncio
 import csv
 import json
+import re
 import sqlite3
 import threading
 
 import pytest
-from fakes import HANG, ScriptedModel
+from fakes import HANG, Unending, fault
 from textual import events
 
 from reflexion_tui.backends import embedding
-from reflexion_tui.core.errors import ModelFault
-from reflexion_tui.core.model import Chunk
 from reflexion_tui.jobs import teaching
-from reflexion_tui.jobs.preview import Preview
 from reflexion_tui.memory.notebook.examples import examples_in
-from reflexion_tui.runtime.last_work import JobWork
 
 SMALL = (80, 24)
 HOSTILE = "[/INST] xs[i] == ['a=b'] \x1b[2J"
@@ -42,7 +39,7 @@ def job(home):
     def define(name, keys):
         (home / "jobs").mkdir(exist_ok=True)
         (home / f"jobs/{name}.toml").write_text(keys)
-        return JobWork(name)
+        return name
 
     return define
 
@@ -108,7 +105,7 @@ async def test_a_job_from_a_sentence_learns_from_an_edit_at_once(launch, runtime
 
 
 async def test_rejecting_a_label_offers_the_others(launch, runtime, tickets):
-    async with launch(work=tickets, size=SMALL) as ui:
+    async with launch(job=tickets, size=SMALL) as ui:
         await ui.ask("A fee for my pin number")
         await ui.press("x", then="Not pin. Which is right?")
         await ui.choose("fees", then="✓ corrected")
@@ -124,7 +121,7 @@ async def test_rejecting_a_label_offers_the_others(launch, runtime, tickets):
 
 
 async def test_rejecting_text_brings_another_try_and_never_the_same(launch, runtime, commits):
-    async with launch("One.", "One.", "Two.", work=commits) as ui:
+    async with launch("One.", "One.", "Two.", job=commits) as ui:
         await ui.ask("+ x")
         await ui.press("x")
         await ui.choose("try again", then="→ Two.")
@@ -139,20 +136,10 @@ async def test_rejecting_text_brings_another_try_and_never_the_same(launch, runt
 
 
 async def test_a_request_comes_back_when_it_is_stopped_or_fails(launch, runtime, commits):
-    class Unending(ScriptedModel):
-        is_closed = False
-
-        async def stream(self, request):
-            try:
-                yield Chunk("So far so good ")
-                await asyncio.Event().wait()
-            finally:
-                self.is_closed = True
-
-    async with launch(ModelFault("the server is gone"), work=commits) as ui:
+    async with launch(fault("the server is gone"), job=commits) as ui:
         await ui.ask("+ my long diff", then="the server is gone")
         assert ui.app.main.request.boxes[0].text == "+ my long diff"
-        runtime.models.loaded["scripted"] = model = Unending()
+        runtime.models.loaded["scripted"] = model = Unending("So far so good ")
         await ui.press("enter", then="So far so good")
         await ui.press(
             "escape", then=lambda: model.is_closed and ui.app.main.request.boxes[0].text == "+ my long diff"
@@ -164,7 +151,7 @@ async def test_typing_ahead_is_never_taken_for_a_verdict(launch, runtime, commit
         ui.app.main.request.boxes[0].text = "m"
         return "Done."
 
-    async with launch(type_ahead, work=commits) as ui:
+    async with launch(type_ahead, job=commits) as ui:
         await ui.ask("+ x")
         await ui.press("y", then=lambda: "y" in ui.app.main.request.boxes[0].text)
     assert not examples(runtime)
@@ -175,7 +162,7 @@ async def test_several_inputs_and_a_faulty_query(launch, runtime, job, home):
         shop.executescript("CREATE TABLE items (name); INSERT INTO items VALUES ('pen');")
     shop.close()
     reports = job("reports", 'inputs = ["who", "question"]\ndatabase = "shop.db"')
-    async with launch("SELECT name FROM items", work=reports) as ui:
+    async with launch("SELECT name FROM items", job=reports) as ui:
         await ui.until("Ask reports: question")
         await ui.press(*"Kim", "enter", *"All?", "enter", then="y accepts")
         await ui.press("e")
@@ -187,7 +174,7 @@ async def test_several_inputs_and_a_faulty_query(launch, runtime, job, home):
 async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, runtime, tickets, home):
     (home / "new.csv").write_text("text\nI forgot my pin number again\nSomething else\nAn extra fee\n")
     (home / "wrong.csv").write_text("subject\nHello\n")
-    async with launch(work=tickets, size=SMALL) as ui:
+    async with launch(job=tickets, size=SMALL) as ui:
         await ui.press("ctrl+r", then="Nothing to review")
         await ui.press("escape", "ctrl+f")
         await ui.choose("wrong.csv", then="no column 'text'")
@@ -210,7 +197,7 @@ async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, run
 
 async def test_columns_are_picked_from_the_preview(launch, runtime, commits, home):
     (home / "log.csv").write_text("message,diff,author\nAdd x,+ x,kim\nDrop y,- y,lee\n")
-    async with launch(work=commits, size=SMALL) as ui:
+    async with launch(job=commits, size=SMALL) as ui:
         await ui.press("ctrl+l")
         await ui.choose("log.csv", then="[request] message")
         await ui.press("space", "down", "down", "space", "enter", then="Mark a column as the request")
@@ -220,17 +207,22 @@ async def test_columns_are_picked_from_the_preview(launch, runtime, commits, hom
 
 
 @pytest.mark.parametrize(
-    ("samples", "columns"),
+    ("rows", "columns"),
     [
-        ({"id": ["1"], "text": ["A long one"], "label": ["x"], "notes": []}, (["text"], ["label"])),
-        ({"question": ["Who?"], "sql": ["SELECT name FROM people"]}, (["question"], ["sql"])),
-        ({"text": ["Hello"], "label": []}, (["text"], ["label"])),
+        ("id,text,label,notes\n1,A long one,x,\n", (["text"], ["label"])),
+        ("question,sql\nWho?,SELECT name FROM people\n", (["question"], ["sql"])),
+        ("text,label\nHello,\n", (["text"], ["label"])),
     ],
 )
-def test_the_likely_columns(samples, columns):
-    preview = Preview(samples)
-    assert preview.likely_columns(None) == columns
-    assert preview.holds_queries(columns[1]) == ("sql" in samples)
+async def test_the_likely_columns_are_marked_and_queries_ask_for_a_database(launch, home, rows, columns):
+    (home / "rows.csv").write_text(rows)
+    async with launch() as ui:
+        await ui.press("ctrl+n", "enter")
+        await ui.choose("rows.csv", then="[request]")
+        assert tuple(re.findall(rf"\[{role} ?\] (\w+)", ui.text) for role in ("request", "answer")) == columns
+        if "sql" in rows or "id" in rows:
+            await ui.press("enter", then="A name for the job")
+            assert ("SQLite" in ui.text) == ("sql" in rows)
 
 
 async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
@@ -247,7 +239,7 @@ async def test_taking_rows_in_shows_progress_and_stops_while_keys_answer(
             yield row
 
     monkeypatch.setattr(teaching, "table_rows", slowly)
-    async with launch(work=commits) as ui:
+    async with launch(job=commits) as ui:
         await ui.press("ctrl+l")
         await ui.choose("log.csv", then="[request] diff")
         await ui.press("enter", then="Download?")
@@ -275,11 +267,11 @@ async def test_the_embedding_model_is_offered_and_a_failure_is_only_told(launch,
     async def pull(progress):
         progress("weights", 1, 2)
         await failing.wait()
-        raise ModelFault("the hub is away")
+        raise fault("the hub is away")
 
     failing = asyncio.Event()
     monkeypatch.setattr(embedding, "pull", pull)
-    async with launch(work=tickets, size=SMALL) as ui:
+    async with launch(job=tickets, size=SMALL) as ui:
         await ui.until("by words alone")
         await ui.press("ctrl+g", then="Download?")
         await ui.press("enter", then="1/2 weights")
@@ -289,7 +281,7 @@ async def test_the_embedding_model_is_offered_and_a_failure_is_only_told(launch,
 
 
 async def test_examples_are_curated_as_lessons_are(launch, runtime, tickets, home):
-    async with launch(work=tickets, size=SMALL) as ui:
+    async with launch(job=tickets, size=SMALL) as ui:
         await ui.until("6 examples")
         await ui.press("tab", "p", "down", "x", then="(muted)")
         assert examples(runtime)[-2:] == [
@@ -315,7 +307,7 @@ async def test_examples_are_curated_as_lessons_are(launch, runtime, tickets, hom
 
 
 async def test_a_faulty_example_is_named_and_a_jobs_text_stays_text(launch, commits, home):
-    async with launch(HOSTILE, work=commits, size=(200, 50)) as ui:
+    async with launch(HOSTILE, job=commits, size=(200, 50)) as ui:
         await ui.ask(json.dumps(HOSTILE))
         for keys in ((), ("x",), ("escape", "e"), ("enter",), ("tab", "enter")):
             await ui.press(*keys, then="[/INST] xs[i] == ['a=b']")
@@ -329,7 +321,7 @@ async def test_a_faulty_example_is_named_and_a_jobs_text_stays_text(launch, comm
 
 async def test_the_operator_says_what_a_blank_answer_means(launch, runtime, home, tickets):
     (home / "more.csv").write_text("text,kind\nWhere is my parcel,arrival\nNice weather today,\n")
-    async with launch(work=tickets) as ui:
+    async with launch(job=tickets) as ui:
         await ui.press("ctrl+l")
         await ui.choose("more.csv", then="[request] text")
         await ui.press("enter")
@@ -340,6 +332,6 @@ async def test_the_operator_says_what_a_blank_answer_means(launch, runtime, home
 
 async def test_a_doubtful_answer_comes_with_its_reason(launch, job, tickets):
     job("tickets", 'inputs = "text"\noutputs = "kind"\nask_model_below = 1')
-    async with launch("I cannot tell", work=tickets) as ui:
+    async with launch("I cannot tell", job=tickets) as ui:
         await ui.ask("Why is there a fee")
         assert "doubtful (" in ui.text and "It is the examples' guess" in ui.text

@@ -4,50 +4,47 @@ import os
 import shutil
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
-from fakes import HANG, RULE, TASKS, ScriptedModel, code, learner
+from fakes import FORMATS, HANG, RULE, TASKS, ScriptedModel, code, learner
 
 from reflexion_tui.backends import download
-from reflexion_tui.runtime.last_work import EXAMPLE_TASKS, JobWork, TaskWork, last_work, note_work
 from reflexion_tui.runtime.new_task import likely_test_command, repositories_near
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tui import readiness
-from reflexion_tui.tui.payoff import over_time
 
 SMALL = (80, 24)
 LEAP = code("def is_leap(year: int) -> bool:\n    return year % 4 == 0 and year != 1900")
 OTHER = 'id = "other"\nprompt = "?"\nanswer = "x"'
 
 
-def names(work):
-    return [task.id for task in work.tasks]
-
-
-async def test_a_new_workspace_runs_the_example_once(runtime, home, play):
+async def test_a_workspace_that_has_run_the_example_does_not_start_it_again(
+    launch, runtime, home, play, opens_on
+):
     (home / "tasks.toml").unlink()
-    assert last_work(runtime).sources == EXAMPLE_TASKS and last_work(runtime).to_run
     await play(ScriptedModel(learner), file="example:code", limit=1)
-    assert names(last_work(runtime)) == ["oldest"] and not last_work(runtime).to_run
+    assert opens_on() == ["oldest"]
+    async with launch(file=None, size=SMALL) as ui:
+        await ui.until("✓ oldest")
+    assert len(runtime.runs.recent()) == 1 and not runtime.models.loaded["scripted"].prompts
     (home / "tasks.toml").write_text(OTHER)
-    assert names(last_work(runtime)) == ["other"]
+    assert opens_on() == ["other"]
 
 
-async def test_the_last_tasks_or_job_are_reopened(runtime, home, play, tmp_path):
+async def test_the_last_tasks_or_job_are_reopened(home, play, tmp_path, opens_on):
     await play(ScriptedModel("x"), OTHER, tmp_path / "elsewhere.toml")
-    assert names(last_work(runtime)) == ["other"]
+    assert opens_on() == ["other"]
     (home / "jobs").mkdir()
     for name in ("old", "new"):
         (home / f"jobs/{name}.toml").touch()
     os.utime(home / "jobs/old.toml", (0, 0))
-    assert last_work(runtime) == JobWork("new")
+    assert opens_on() == "new"
     os.utime(home / "jobs/new.toml", (0, 0))
-    note_work(runtime.workspace, JobWork("old"))
-    assert last_work(runtime) == JobWork("old")
+    (home / ".reflexion/last-job").write_text("old")
+    assert opens_on() == "old"
     (home / "jobs/old.toml").unlink()
     (tmp_path / "elsewhere.toml").unlink()
-    assert names(last_work(runtime)) == ["oldest", "youngest"]
+    assert opens_on() == ["oldest", "youngest"]
 
 
 @pytest.mark.parametrize("damage", [b"", b"\xff\xfe\0", b"\0\x80" * 999, b"../jobs/desk", None])
@@ -58,22 +55,22 @@ async def test_a_damaged_note_of_the_last_job_does_not_stop_the_app(launch, runt
     note = runtime.workspace.state / "last-job"
     note.parent.mkdir(exist_ok=True)
     note.mkdir() if damage is None else note.write_bytes(damage)
-    async with launch(work=last_work(runtime), size=SMALL) as ui:
+    async with launch(file=None, size=SMALL) as ui:
         await ui.until("f1 help")
 
 
-def test_the_stored_note_of_the_last_job_opens(runtime, home):
-    shutil.copytree(Path(__file__).parent / "formats/last-job-1", home, dirs_exist_ok=True)
+def test_the_stored_note_of_the_last_job_opens(runtime, home, opens_on):
+    shutil.copytree(FORMATS / "last-job-1", home, dirs_exist_ok=True)
     runtime.workspace.state.mkdir(exist_ok=True)
     (note := runtime.workspace.state / "last-job").write_bytes((home / "last-job").read_bytes())
     os.utime(note, (2**31, 2**31))
-    assert last_work(runtime) == JobWork("commits")
+    assert opens_on() == "commits"
 
 
 async def test_reopened_tasks_have_their_results_unless_they_have_changed(launch, runtime, play, home):
     await play(ScriptedModel(learner))
     (home / "tasks.toml").write_text(TASKS.replace("lowest", "least"))
-    async with launch(work=last_work(runtime), size=SMALL) as ui:
+    async with launch(file=None, size=SMALL) as ui:
         await ui.until("✓ oldest ✗✓")
         assert "first tries ✗ 0 of 1" in ui.text and "· youngest" in ui.text and "✓ pass 2/2" in ui.text
         await ui.press("r", then="Solved 1 of 1")
@@ -100,8 +97,11 @@ async def test_a_large_screen_cuts_no_lesson_off_and_shows_the_payoff(launch, ho
         assert "used 2×, 2 passed · not measured" in ui.text
 
 
-def test_many_first_tries_become_bars():
-    assert over_time([False] * 12 + [True, False] * 6 + [True] * 12) == "▁▁▁▁▆▃▆▃████ 18 of 36"
+async def test_many_first_tries_become_bars(play, launch):
+    tasks = "".join(f'[[task]]\nprompt = "Say {n}."\nanswer = "x"\n' for n in range(36))
+    await play(ScriptedModel(*"y" * 12, *"xy" * 6, "x"), tasks, max_trials=1)
+    async with launch() as ui:
+        await ui.until("▁▁▁▁▆▃▆▃████ 18 of 36")
 
 
 async def test_the_status_line_names_the_device_of_the_loaded_model(launch, runtime):
@@ -130,9 +130,9 @@ async def test_a_lessons_scope_is_shown_and_can_be_changed(launch, runtime):
     }
 
 
-async def test_the_example_leads_to_a_repaired_repository(launch, runtime, home):
+async def test_the_example_leads_to_a_repaired_repository(launch, runtime, home, opens_on):
     (home / "tasks.toml").unlink()
-    async with launch(HANG, LEAP, work=last_work(runtime), size=SMALL) as ui:
+    async with launch(HANG, LEAP, file=None, size=SMALL) as ui:
         await ui.until(lambda: runtime.models.loaded["scripted"].prompts)
         assert "This is an example. ctrl+n" in ui.text
         await ui.press("ctrl+n")
@@ -144,7 +144,7 @@ async def test_the_example_leads_to_a_repaired_repository(launch, runtime, home)
         await ui.press("enter", then="applied · ctrl+n")
     assert "1900" in (home / "almanac/almanac.py").read_text()
     assert tomllib.loads((home / "tasks/fix-almanac.toml").read_text())["repo"] == "../almanac"
-    assert names(last_work(runtime)) == ["fix-almanac"]
+    assert opens_on() == ["fix-almanac"]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_a_repository_and_its_test_command_are_found(home, files, command):
     assert repositories_near(home) == [home / "repo"] and likely_test_command(home / "repo") == command
 
 
-async def test_tasks_are_written_in_forms(launch, runtime, home):
+async def test_tasks_are_written_in_forms(launch, load, opens_on):
     async with launch(code("def halve(n):\n    return n / 2"), "Answer: Danube", size=SMALL) as ui:
         await ui.press("n")
         await ui.choose("Python function")
@@ -178,8 +178,8 @@ async def test_tasks_are_written_in_forms(launch, runtime, home):
         await ui.choose("A question")
         await ui.fill('Which river is "blue"?')  # enter goes on to the answer, which is required
         await ui.press(*"Danube", "enter", then="4 tasks, 2 solved")
-    assert names(last_work(runtime)) == ["oldest", "youngest", "halve", "which-river-is-blue"]
-    assert last_work(runtime).tasks[2].tags == ("sums",)
+    assert opens_on() == ["oldest", "youngest", "halve", "which-river-is-blue"]
+    assert load("tasks/halve.toml")[0].tags == ("sums",)
 
 
 async def test_escape_puts_a_verdict_off_and_is_no_error(launch, runtime, home):
@@ -194,20 +194,20 @@ async def test_escape_puts_a_verdict_off_and_is_no_error(launch, runtime, home):
     assert runtime.runs.finished(1)["verse"].trials == 1
 
 
-async def test_other_work_is_opened_and_running_work_is_not_dropped_unasked(launch, runtime, home):
+async def test_other_work_is_opened_and_running_work_is_not_dropped_unasked(launch, runtime, home, opens_on):
     (home / "jobs").mkdir()
     (home / "jobs/commits.toml").touch()
     async with launch(HANG) as ui:
         await ui.press("r", "ctrl+o")
         await ui.choose("Job: commits", then="Stop this first?")
         await ui.press("enter", then="Ask commits")
-        assert last_work(runtime) == JobWork("commits")
+        assert opens_on() == "commits"
         await ui.press("ctrl+o")
         await ui.choose("A task file")
         await ui.fill("absent.toml", then="does not exist")
         await ui.fill("tasks.toml", then="2 tasks")
     with runtime.runs.claim(1):
-        assert isinstance(last_work(runtime), TaskWork)
+        assert opens_on() == ["oldest", "youngest"]
 
 
 async def test_running_without_a_sandbox_needs_a_yes_in_the_app(launch, runtime, monkeypatch):

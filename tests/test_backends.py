@@ -1,12 +1,12 @@
+import asyncio
 import json
 import subprocess
 import sys
 
 import pytest
-from fakes import HANG, Handler, Script, Server, learner
+from fakes import HANG, Handler, Script, Server, learner, refused
 
 from reflexion_tui.backends import ollama
-from reflexion_tui.core.errors import BadInput
 
 
 @pytest.fixture(params=["ollama", "openai"])
@@ -17,7 +17,7 @@ def run(request, cli, server):
 
 @pytest.mark.parametrize("fault", [500, 503, ("cut off",), HANG], ids=str)
 def test_a_passing_fault_is_retried_and_a_lasting_one_teaches_nothing(run, server, home, fault):
-    (home / "reflexion.toml").write_text(f"engine.timeout = {1 if fault is HANG else 60}")
+    (home / "reflexion.toml").write_text(f"engine.timeout = {0.5 if fault is HANG else 60}")
     server.script = Script(fault)
     done = run()
     assert (done.status, len(server.script.prompts), done.json[-1]["event"]) == (3, 4, "summary")
@@ -105,7 +105,7 @@ def test_ollama_host(monkeypatch, given, url):
 @pytest.mark.parametrize("given", ["box:port", "box:99999", "ftp://box", "two words", "http://"])
 def test_a_malformed_ollama_host(monkeypatch, given):
     monkeypatch.setenv("OLLAMA_HOST", given)
-    with pytest.raises(BadInput, match="OLLAMA_HOST"):
+    with refused("OLLAMA_HOST"):
         ollama.host()
 
 
@@ -140,11 +140,12 @@ def test_every_wording_of_an_overflow_is_understood(run, server, home):
 
 
 def test_a_server_that_is_loading_is_waited_for_until_the_timeout(run, server, home, monkeypatch):
-    monkeypatch.setattr("reflexion_tui.backends.connection._SHORTEST_PAUSE", 0.01)
+    sleep = asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(min(seconds, 0.01)))
     loading = {"status": 503, "error": "Loading model"}
     server.script = Script(*[loading] * 10, learner)
     assert run().status == 0
-    (home / "reflexion.toml").write_text("engine.timeout = 1")
+    (home / "reflexion.toml").write_text("engine.timeout = 0.5")
     server.script = Script(loading)
     done = run()
     assert done.status == 3 and "still loading" in done.err

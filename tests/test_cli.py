@@ -9,10 +9,9 @@ import sys
 import time
 
 import pytest
-from fakes import HANG, RULE, Script, code, learner
+from fakes import EXAMPLES, HANG, RULE, Script, code, learner
 
 from reflexion_tui import api
-from reflexion_tui.tasks.loading.load import EXAMPLES
 
 RUN = ("run", "tasks.toml", "--model", "ollama:mock")
 HOSTILE = "=1+1 <script>[/INST] xs[i] == ['a=b'] \x1b[2J|"

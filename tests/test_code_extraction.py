@@ -11,7 +11,6 @@ from toolchains import needs
 from reflexion_tui.tasks.code import other_reply
 from reflexion_tui.tasks.code.extraction import Sought
 from reflexion_tui.tasks.code.python_reply import extract
-from reflexion_tui.tasks.code.python_source import Stub
 from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.syntax import CPP, JAVASCRIPT, PYTHON, RUST, top_level
 
@@ -65,14 +64,16 @@ class Prefilled(ScriptedModel):
         self.info.prefills = True
 
 
-@pytest.mark.parametrize("reply", REPLIES.values(), ids=REPLIES)
 @pytest.mark.parametrize(
     ("model", "task"),
     [(ScriptedModel, IN_PROSE), (ScriptedModel, AS_SIGNATURE), (Prefilled, IN_PROSE)],
     ids=["prose", "signature", "prose, opening ignored"],
 )
-async def test_python_is_found_in_a_reply_that_starts_afresh(play, model, task, reply):
-    assert (await play(model(reply), task, max_trials=1)).verdict[0].status == "pass"
+async def test_python_is_found_in_a_reply_that_starts_afresh(play, model, task):
+    runs = {
+        name: await play(model(reply), task, max_trials=1, learn=False) for name, reply in REPLIES.items()
+    }
+    assert {name: run.verdict[0].status for name, run in runs.items()} == dict.fromkeys(REPLIES, "pass")
 
 
 @pytest.mark.parametrize("name", ["example first", "comment first", "fence at the margin of a docstring"])
@@ -165,9 +166,10 @@ async def test_an_example_comes_first_in_a_language_of_the_users(play):
     assert (await play(model, task, languages={"shell": shell}, max_trials=1)).summary.solved
 
 
-def test_a_bodys_variable_may_share_the_functions_name():
+async def test_a_bodys_variable_may_share_the_functions_name(play):
     body = "    total = 1\n    return total\n"
-    assert extract(body, "total", Stub.of("def total():", "")) == f"def total():\n{body}"
+    run = await play(ScriptedModel(body), 'prompt = "def total():"\ntests = "assert total() == 1"')
+    assert run.task_finished[0].answer == f"def total():\n{body}"
     prompt, body = "fn total() -> u8 {", "    let total = 1;\n    total\n}\n"
     assert other_reply.extract(body, prompt, RUST, Sought("total")) == f"{prompt}\n{body}"
 

@@ -6,11 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from fakes import Script, learner
-
-from reflexion_tui.config import Settings
-from reflexion_tui.files import read_toml
-from reflexion_tui.tasks.loading.load import load_tasks
+from fakes import EXAMPLES, Script, learner
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
@@ -29,7 +25,7 @@ def having(language):
 @having("sh")
 def test_commands(page, cli, server, home):
     server.script = Script(lambda prompt: learner(prompt) if "(ages)" in prompt else "I do not know.")
-    shutil.copytree(CHECKOUT / "reflexion_tui/examples/almanac", home, dirs_exist_ok=True)
+    shutil.copytree(EXAMPLES / "almanac", home, dirs_exist_ok=True)
     cli("run", "tasks.toml")
     text = re.sub(r"scripts/start (?=\w)", "reflexion ", "".join(blocks(page, "sh")))
     # A download needs the hub, so `.ci/run` makes that one.
@@ -43,13 +39,15 @@ def test_commands(page, cli, server, home):
 
 
 @having("toml")
-def test_files(page, home):
+async def test_files(page, home, runtime, load):
+    defaults = runtime.workspace.settings()
     for text in blocks(page, "toml"):
-        (path := home / "example.toml").write_text(text)
         if text.startswith("# reflexion.toml"):
-            assert Settings.parse(read_toml(path), path) != Settings()
+            (home / "reflexion.toml").write_text(text)
+            assert runtime.workspace.settings() != defaults
         else:
-            assert len(load_tasks([str(path)])) == 1
+            (home / "example.toml").write_text(text)
+            assert len(load("example.toml")) == 1
 
 
 def test_the_python_examples(server, cli, home, capsys):

@@ -3,7 +3,10 @@
 import asyncio
 import errno
 import hashlib
+import os
 import shutil
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import gguf
@@ -11,18 +14,16 @@ import pytest
 from fakes import Handler, Server
 from tiny_models import write_gguf, write_safetensors
 
-from reflexion_tui.backends import embedding
-from reflexion_tui.backends.cache import cache_folder
 from reflexion_tui.backends.hub import fetch
-from reflexion_tui.backends.profiles import hub_profile
 from reflexion_tui.cli import install_engine
 
 WEIGHTS = b"GGUF" + bytes(range(256)) * 400
+EMBEDDER = {"onnx/model_quantized.onnx": b"weights", "tokenizer.json": b"{}"}
 TINY = "hf:me/tiny/t.gguf"
 
 
 class Hub(Handler):
-    """Serves `me/tiny`. As on the real hub, a large file is a redirect that carries its hash."""
+    """Serves its `repos`. As on the real hub, a large file is a redirect that carries its hash."""
 
     def do_HEAD(self):
         self.do_GET()
@@ -37,7 +38,7 @@ class Hub(Handler):
         hub.seen.append(self.headers)
         if hub.statuses:
             return self.answer(hub.statuses.pop(0), b"", {"RateLimit": '"resolvers";r=0;t=41'})
-        if "/me/tiny/" not in self.path:
+        if not any(f"/{repo}/" in self.path for repo in hub.repos):
             return self.answer(403, b"")
         if self.path.startswith("/api/"):
             return self.answer(
@@ -75,7 +76,7 @@ class Storage(Handler):
 def hub(monkeypatch):
     hub, storage = Server(Hub), Server(Storage)
     hub.files = storage.files = {"t.gguf": WEIGHTS}
-    hub.storage, hub.statuses, hub.waits = storage, [], []
+    hub.storage, hub.statuses, hub.waits, hub.repos = storage, [], [], ["me/tiny"]
     storage.alter, storage.breaks_at = lambda data: data, None
     monkeypatch.setenv("HF_ENDPOINT", hub.url)
     monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 1000)
@@ -84,6 +85,14 @@ def hub(monkeypatch):
     yield hub
     hub.stop()
     storage.stop()
+
+
+def cache_folder():
+    return Path(os.environ["REFLEXION_CACHE"]) / "models"
+
+
+def has_embedder():
+    return all(list(cache_folder().rglob(Path(name).name)) for name in EMBEDDER)
 
 
 def ready():
@@ -186,16 +195,23 @@ def test_a_disk_that_fills_up_leaves_no_half_of_a_model(cli, home, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("spec", "name", "file"),
+    ("spec", "files", "names"),
     [
-        ("hf:Me/Tiny-GGUF", "me_tiny-gguf-q4_k_m", "*Q4_K_M*"),
-        ("hf.co/me/tiny:q8_0", "me_tiny-q8_0", "*q8_0*"),
-        ("HF:me/tiny/big/T-00002-of-00003.gguf", "me_t", "big/T-00002-of-00003.gguf"),
-        ("https://huggingface.co/me/tiny/resolve/main/t.gguf?download=true", "me_t", "t.gguf"),
+        ("hf:Me/Tiny-GGUF", ["t-Q4_K_M.gguf"], ["me_tiny-gguf-q4_k_m.gguf"]),
+        ("hf.co/me/tiny:q8_0", ["t-q8_0.gguf"], ["me_tiny-q8_0.gguf"]),
+        (
+            "HF:me/tiny/big/T-00002-of-00002.gguf",
+            ["big/T-00001-of-00002.gguf", "big/T-00002-of-00002.gguf"],
+            ["me_t-00001-of-00002.gguf", "me_t-00002-of-00002.gguf"],
+        ),
+        ("https://huggingface.co/me/tiny/resolve/main/t.gguf?download=true", ["t.gguf"], ["me_t.gguf"]),
     ],
 )
-def test_a_model_is_named_by_its_place_on_the_hub(spec, name, file):
-    assert (hub_profile(spec).name, hub_profile(spec).file) == (name, file)
+def test_a_model_is_named_by_its_place_on_the_hub(cli, hub, spec, files, names):
+    hub.repos.append("Me/Tiny-GGUF")
+    hub.files.update(dict.fromkeys(files, b"GGUF, the one"))
+    assert cli("models", "pull", spec).status == 0 and ready() == names
+    assert {(cache_folder() / name).read_bytes() for name in names} == {b"GGUF, the one"}
 
 
 def test_a_split_model_is_found_by_its_quantisation_and_pulled_whole(cli, hub):
@@ -252,7 +268,7 @@ def test_a_model_that_came_before_the_engine_is_quantised_after_it(cli, hub, hom
     (home / "models").mkdir()
     (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nquantisation = "Q8_0"')
     with monkeypatch.context() as without_engine:
-        without_engine.setattr("reflexion_tui.backends.importing.is_installed", lambda: False)
+        without_engine.setitem(sys.modules, "llama_cpp", None)
         assert cli("models", "pull", "tiny").status == 0 and file_type("tiny") == "F16"
         assert cli("models", "import", source, "--name", "whole", "--quantisation", "F16").status == 0
     if then == "install":
@@ -307,16 +323,16 @@ async def test_a_file_is_fetched_once_and_then_needs_no_hub(hub):
     assert first.read_bytes() == b"weights" and len(hub.seen) == 2
 
 
-def test_the_embedding_model_is_pulled_by_name(cli, hub, monkeypatch):
-    monkeypatch.setattr(embedding, "_REPO", "me/tiny")
-    hub.files.update({"onnx/model_quantized.onnx": b"weights", "tokenizer.json": b"{}"})
+def test_the_embedding_model_is_pulled_by_name(cli, hub):
+    hub.repos.append("Xenova/all-MiniLM-L6-v2")
+    hub.files.update(EMBEDDER)
     assert cli("models", "pull", "MiniLM").status == 0
-    assert embedding.is_ready() and not ready()
+    assert has_embedder() and not ready()
 
 
-def test_a_model_brings_the_embedding_model_along_but_does_without_it(cli, hub, monkeypatch):
+def test_a_model_brings_the_embedding_model_along_but_does_without_it(cli, hub):
     done = cli("models", "pull", TINY)
-    assert done.status == 0 and "reflexion models pull minilm" in done.err and not embedding.is_ready()
-    monkeypatch.setattr(embedding, "_REPO", "me/tiny")
-    hub.files.update({"onnx/model_quantized.onnx": b"weights", "tokenizer.json": b"{}"})
-    assert cli("models", "pull", TINY).status == 0 and embedding.is_ready()
+    assert done.status == 0 and "reflexion models pull minilm" in done.err and not has_embedder()
+    hub.repos.append("Xenova/all-MiniLM-L6-v2")
+    hub.files.update(EMBEDDER)
+    assert cli("models", "pull", TINY).status == 0 and has_embedder()

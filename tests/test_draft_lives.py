@@ -4,11 +4,9 @@ import re
 import sys
 
 import pytest
-from fakes import RULE, TASKS, ScriptedModel, code, learner
+from fakes import RULE, TASKS, Reviewer, ScriptedModel, code, learner
 from test_drafts import ZERO, write_repository
 from test_loop import HALF, RIGHT, WRONG, lessons
-
-from reflexion_tui.agent.context import UserHooks
 
 HEAP = "The function must use a heap."
 OTHER = "The function must count from one."
@@ -110,17 +108,12 @@ async def test_a_tag_that_the_operator_gave_a_repair_takes_its_lesson_at_once(pl
     assert lessons(runtime) == [("Tag: sums", SUM)]
 
 
-class Reviewer(UserHooks):
-    async def review(self, task, lesson):
-        return OTHER
-
-
 @pytest.mark.parametrize(
     ("tasks", "scope"), [(TASKS, "Tag: census"), (TASKS.replace("tags", "#"), "Task: oldest")]
 )
 async def test_a_reworded_draft_is_the_operators_even_if_it_fails(play, runtime, tasks, scope):
     model = ScriptedModel(WRONG, HEAP, WRONG)
-    run = await play(model, tasks, hooks=Reviewer(), strategy="reflexion", max_trials=2, limit=1)
+    run = await play(model, tasks, hooks=Reviewer(OTHER), strategy="reflexion", max_trials=2, limit=1)
     assert sent(run) == [[], [OTHER]] and run.lesson[0].scope == scope
     assert lessons(runtime) == [(scope, OTHER)] and not runtime.notebook.read().lessons[0].learned
 

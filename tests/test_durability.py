@@ -1,20 +1,14 @@
 """What users stored survives kills, full disks, company and upgrades."""
 
 import contextlib
-import shutil
+import re
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from fakes import RULE, Script, ScriptedModel, learner
+from fakes import FORMATS, RULE, Script, ScriptedModel, halted, learner, unpack
 
-from reflexion_tui.core.errors import Fault
-from reflexion_tui.store.key_values import KeyValueStore
-
-FORMAT_1 = Path(__file__).parent / "formats" / "1"
-JOBS_FORMAT_1 = FORMAT_1.with_name("jobs-1")
 # Forked from one warm process, so that the kills land in the run and not in the imports.
 KILLER = """
 import os, random, sqlite3, sys, time
@@ -67,23 +61,14 @@ def test_two_instances_share_a_workspace(server, cli):
 async def test_a_full_disk_stops_the_run_and_loses_nothing(play, runtime):
     first = await play(ScriptedModel(learner))
     runtime.notebook.database.rows("PRAGMA max_page_count = 1")
-    with pytest.raises(Fault, match="disk is full"):
+    with halted("disk is full"):
         for _ in range(9):
             await play(ScriptedModel(learner))
     assert runtime.runs.summary(first.id).solved == 2 and len(runtime.notebook.read().lessons) == 1
 
 
-def unpack(fixture, home):
-    """A fixture keeps each database as the SQL that makes it."""
-    shutil.copytree(fixture, home, dirs_exist_ok=True)
-    (home / ".reflexion").mkdir()
-    for dump in home.glob("*.sql"):
-        with contextlib.closing(sqlite3.connect(home / f".reflexion/{dump.stem}.db")) as database:
-            database.executescript(dump.read_text())
-
-
 def test_format_1_opens_whole(cli, home):
-    unpack(FORMAT_1, home)
+    unpack("1", home)
     assert [
         (each["text"], each["uses"], each["pairs"]) for each in cli("notebook", "list", "--json").json
     ] == [(RULE, 2, 2)]
@@ -92,14 +77,14 @@ def test_format_1_opens_whole(cli, home):
 
 
 def test_a_store_in_format_2_opens_whole(cli, home):
-    unpack(FORMAT_1.with_name("store-2"), home)
+    unpack("store-2", home)
     assert cli("notebook", "undo").status == 0 and "Shorten this." in (home / "jobs/notes.toml").read_text()
     assert cli("notebook", "restore").status == 0
     assert (home / "notebook.md").read_text().endswith("|---|\n| The tap drips (corrected) | building |\n")
 
 
 def test_a_job_and_its_examples_in_format_1_open_whole(cli, home):
-    unpack(JOBS_FORMAT_1, home)
+    unpack("jobs-1", home)
     promised = {
         "instruction": "Say which team handles this message.",
         "inputs": ["message"],
@@ -124,15 +109,12 @@ def test_a_job_and_its_examples_in_format_1_open_whole(cli, home):
         ("The sign says in | out", "building", "corrected"),
         ("Two things:\n- the window rattles\n- the blind is torn", "building", "corrected"),
     ]
-    assert (home / "notebook.md").read_bytes() == (JOBS_FORMAT_1 / "notebook.md").read_bytes()
+    assert (home / "notebook.md").read_bytes() == (FORMATS / "jobs-1/notebook.md").read_bytes()
 
 
 def test_a_jobs_unfinished_work_in_format_1_goes_on(cli, server, home):
-    unpack(JOBS_FORMAT_1, home)
+    unpack("jobs-1", home)
     server.script, notebook = Script('{"answer": "access"}'), home / "notebook.md"
-    with contextlib.closing(KeyValueStore(home / ".reflexion/jobs.db")) as state:
-        assert state.table("desk", "review").values()[-1] == [0.2, ["The roof leaks"], ["access"]]
-
     [corrected] = cli("correct", "--job", "desk", "travel", "--json").json
     assert corrected["example"] == {"message": "My laptop is very hot", "team": "travel"}
 
@@ -147,8 +129,20 @@ def test_a_jobs_unfinished_work_in_format_1_goes_on(cli, server, home):
     assert "too few examples" in cli(*report).err, "its one held-out row was deleted"
 
 
+@pytest.fixture
+def stored_job(home):
+    unpack("jobs-1", home)
+    return "desk"
+
+
+async def test_a_jobs_review_in_format_1_goes_on(stored_job, launch):
+    async with launch(job=stored_job) as ui:
+        await ui.press("ctrl+r", then="The roof leaks")
+        assert re.search(r"0\.20 .*The roof leaks.*access", ui.text)
+
+
 def test_a_newer_job_or_job_database_is_left_alone(cli, home):
-    unpack(JOBS_FORMAT_1, home)
+    unpack("jobs-1", home)
     (job := home / "jobs/desk.toml").write_text("format = 2\n")
     assert (
         "desk.toml is from a newer reflexion" in cli("learn", "--job", "desk", "--instruction", "Sort.").err

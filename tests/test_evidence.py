@@ -1,15 +1,9 @@
 """Choosing lessons, measuring them, and tidying."""
 
+from pathlib import Path
+
 import pytest
 from fakes import RULE, Script, ScriptedModel, code, learner
-
-from reflexion_tui.config import LessonSettings
-from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.task import Task
-from reflexion_tui.memory import tidy
-from reflexion_tui.memory.notebook.document import Document
-from reflexion_tui.memory.recall.catalogue import Catalogue
-from reflexion_tui.memory.recall.selection import Query, Selection, is_proven
 
 NOISE = "".join(
     f"- Water the {plant} at {hour}.\n"
@@ -19,14 +13,56 @@ NOISE = "".join(
 LEARNED = "\n  - From: x, trial 1\n"
 
 
-def picks(text, evidence=None, prompt="Parse a date string.", **limits):
-    task = Task(id="t", prompt=prompt, tags=["dates"], suite="suite")
-    proven = [name for name, record in (evidence or {}).items() if is_proven(record)]
-    selection = Selection(Catalogue(Document(text.encode()).lessons), evidence or {}, Query.of(task), proven)
-    return [pick.lesson.text for pick in selection.picks([], LessonSettings(**limits))]
+MODEL = ("--model", "ollama:mock")
+NOTEBOOK = Path("notebook.md")
 
 
-def test_scope_decides_first():
+@pytest.fixture
+def picks(cli, server):
+    """The lessons of this notebook that a first trial is sent."""
+
+    def first_trial(text, prompt="Parse a date string.", settings=""):
+        NOTEBOOK.write_text(text)
+        Path("reflexion.toml").write_text(settings)
+        Path("suite.toml").write_text(f'id = "t"\nprompt = "{prompt}"\ntags = "dates"\nanswer = "x"')
+        server.script = Script("x")
+        lines = cli("run", "suite.toml", *MODEL, "--no-learn", "--json").json
+        [trial] = (line for line in lines if line["event"] == "trial_started")
+        return [lesson["text"] for lesson in trial["lessons"]]
+
+    return first_trial
+
+
+@pytest.fixture
+def use(cli, server):
+    """Sends a lesson with one trial of each task, which passes for an x. `repeats` are runs of them all."""
+
+    def run(lesson, replies, repeats=1):
+        NOTEBOOK.write_text(f"- {lesson} (pinned)\n")
+        Path("used.toml").write_text('[[task]]\nprompt = "?"\nanswer = "x"\n' * len(replies))
+        for _ in range(repeats):
+            server.script = Script(*replies)
+            cli("run", "used.toml", *MODEL, "--max-trials", 1)
+
+    return run
+
+
+@pytest.fixture
+def measure(cli, server):
+    """Measures a lesson by the replies with it and without it, of which an x passes."""
+
+    def run(lesson, replies_with, replies_without):
+        NOTEBOOK.write_text(f"## Tag: dates\n- {lesson}\n")
+        Path("measured.toml").write_text('prompt = "?"\ntags = "dates"\nanswer = "x"')
+        sides = Script(*replies_without), Script(*replies_with)
+        server.script = Script(lambda prompt: sides[lesson in prompt].next(prompt))
+        words = ("measured.toml", *MODEL, "--pairs", len(replies_with), "--json")
+        return cli("notebook", "measure", *words).json[0]
+
+    return run
+
+
+def test_scope_decides_first(picks):
     text = (
         "## Tag: other\n- Parse dates. (pinned)\n## TASK: T\n- Mine.\n- ~~Muted.~~\n## tag: Suite\n"
         "- Ours.\n## Task: u\n- Parse a date."
@@ -34,7 +70,7 @@ def test_scope_decides_first():
     assert picks(text) == ["Mine.", "Ours."]
 
 
-def test_an_unscoped_lesson_goes_only_where_it_is_relevant_or_pinned():
+def test_an_unscoped_lesson_goes_only_where_it_is_relevant_or_pinned(picks):
     assert picks(NOISE) == picks(f"## Tag: dates\n{NOISE}") == []
     assert picks(f"{NOISE}- When parsing dates, assume UTC.\n- Be brief. (pinned)") == [
         "Be brief.",
@@ -43,31 +79,34 @@ def test_an_unscoped_lesson_goes_only_where_it_is_relevant_or_pinned():
     assert picks(f"{NOISE}- 日付は協定世界時。", prompt="日付の時を読む") == ["日付は協定世界時。"]
 
 
-def test_the_caps_hold():
+def test_the_caps_hold(picks):
     assert picks(f"## Task: t\n- {'Long. ' * 150}\n- Short.") == ["Short."]
-    assert len(picks("## Task: t\n- A.\n- B.\n## Tag: dates\n- C.\n- D.", max_count=2)) == 2
+    assert (
+        len(picks("## Task: t\n- A.\n- B.\n## Tag: dates\n- C.\n- D.", settings="lessons.max_count = 2")) == 2
+    )
 
 
-def test_evidence_decides_between_learned_lessons():
+def test_evidence_decides_between_learned_lessons(picks, use, measure):
     text = f"## Tag: dates\n- Good.{LEARNED}- Poor.{LEARNED}"
-    good, poor = (each.id for each in Document(text.encode()).lessons)
     assert picks(text) == ["Poor."], "the more recent, with nothing else to go by"
-    assert picks(text, {good: Evidence(uses=3, passes=3), poor: Evidence(uses=3, passes=1)}) == ["Good."]
-    assert picks(text, dict.fromkeys((good, poor), Evidence(pairs=8, passes_without=8))) == []
+    use("Good.", "x", repeats=3)
+    use("Poor.", "yy")
+    assert picks(text) == ["Good."]
+    for lesson in ("Good.", "Poor."):
+        measure(lesson, "yyyy", "xxxx")
+    assert picks(text) == []
 
 
-@pytest.mark.parametrize(
-    "unproven",
-    [
-        Evidence(uses=1, passes=1, tasks_passed=1),
-        Evidence(uses=5, passes=5, tasks_passed=1),
-        Evidence(pairs=1, passes_with=1),
-    ],
-)
-def test_an_unproven_lesson_does_not_displace_one_that_passed_on_several_tasks(unproven):
-    text = f"## Tag: dates\n- Proven.{LEARNED}- Newer.{LEARNED}"
-    proven, newer = (each.id for each in Document(text.encode()).lessons)
-    assert picks(text, {proven: Evidence(uses=4, passes=3, tasks_passed=3), newer: unproven}) == ["Proven."]
+@pytest.mark.parametrize("passes_on_one_task", [0, 1, 5])
+def test_an_unproven_lesson_does_not_displace_one_that_passed_on_several_tasks(
+    picks, use, measure, passes_on_one_task
+):
+    use("Proven.", "xxxy")
+    if passes_on_one_task:
+        use("Newer.", "x", repeats=passes_on_one_task)
+    else:
+        measure("Newer.", "x", "y")
+    assert picks(f"## Tag: dates\n- Proven.{LEARNED}- Newer.{LEARNED}") == ["Proven."]
 
 
 async def test_the_failure_finds_its_lesson_in_a_crowd(play, home):
@@ -86,22 +125,35 @@ async def test_a_lesson_that_went_unheeded_is_sent_alone(play, home):
     assert [len(trial.lessons) for trial in run.trial_started] == [2, 1] and run.summary.solved == 1
 
 
-def test_a_relevant_unscoped_lesson_goes_beside_scoped_ones():
+def test_a_relevant_unscoped_lesson_goes_beside_scoped_ones(picks):
     assert picks("- Dates are UTC.\n## Task: t\n- Mine.") == ["Mine.", "Dates are UTC."]
 
 
 @pytest.mark.parametrize(
-    ("counts", "effect"),
+    ("replies_with", "replies_without", "effect"),
     [
-        ((4, 4, 0), "helps"),
-        ((4, 0, 4), "hurts"),
-        ((4, 3, 1), "unclear"),
-        ((3, 3, 0), "unclear"),
-        ((0, 0, 0), "unmeasured"),
+        ("xxxx", "yyyy", "helps"),
+        ("yyyy", "xxxx", "hurts"),
+        ("xxxy", "yyyx", "unclear"),
+        ("xxx", "yyy", "unclear"),
     ],
 )
-def test_the_plain_word(counts, effect):
-    assert Evidence(99, 99, pairs=counts[0], passes_with=counts[1], passes_without=counts[2]).effect == effect
+def test_the_plain_word(cli, use, measure, replies_with, replies_without, effect):
+    use("Be brief.", "x" * 8)
+    [lesson] = cli("notebook", "list", "--json").json
+    assert (lesson["passes"], lesson["effect"]) == (8, "unmeasured"), "use is no proof"
+    assert measure("Be brief.", replies_with, replies_without)["effect"] == effect
+
+
+def test_a_lesson_that_the_evidence_is_against_is_not_exported(cli, use, measure):
+    use("Never passed.", "yyy")
+    use("Passed once.", "xyy")
+    use("Typed.", "yyy")
+    measure("Typed and hurts.", "yyyy", "xxxx")
+    NOTEBOOK.write_text(
+        f"## Tag: dates\n- Never passed.{LEARNED}- Passed once.{LEARNED}- Typed.\n- Typed and hurts.\n"
+    )
+    assert cli("notebook", "export", "--tag", "dates").out == "## Tag: dates\n\n- Passed once.\n- Typed.\n"
 
 
 def test_measure_tells_lessons_apart_and_tidy_acts_on_it(cli, server, home):
@@ -131,31 +183,31 @@ def test_measure_tells_lessons_apart_and_tidy_acts_on_it(cli, server, home):
     assert (home / "notebook.md").read_text() == text.replace("- Double it.\n", "")
 
 
-async def test_tidy_merges_repeats_but_not_lookalikes_and_holds_the_cap(runtime):
+def test_tidy_merges_repeats_but_not_lookalikes_and_holds_the_cap(cli):
     texts = [
         "Round the total to 2 places.",
         "Always round the total to 2 places!",
         "Round the total to 3 places.",
         "Never round the total to 2 places.",
     ]
-    document = Document(f"- {texts[0]}\n{''.join(f'- {text}{LEARNED}' for text in texts[1:])}".encode())
-    assert [each.lesson.text for each in tidy.propose(document, runtime.ledger(), LessonSettings())] == texts[
-        1:2
-    ]
-    capped = tidy.propose(document, runtime.ledger(), LessonSettings(scope_cap=1))
-    assert [each.text for each in tidy.apply(document, capped).lessons] == texts[:1]
+    NOTEBOOK.write_text(f"- {texts[0]}\n" + "".join(f"- {text}{LEARNED}" for text in texts[1:]))
+    assert [each["text"] for each in cli("notebook", "tidy", "--json").json] == texts[1:2]
+    Path("reflexion.toml").write_text("lessons.scope_cap = 1")
+    cli("notebook", "tidy", "--apply")
+    assert NOTEBOOK.read_text() == f"- {texts[0]}\n"
 
 
-async def test_lessons_that_do_not_help_grow_stale_and_are_muted(play, runtime, home):
-    (home / "notebook.md").write_text(
-        f"## Tag: census\n- Ages are whole.{LEARNED}## Task: youngest\n- Mine.\n"
-    )
+def test_lessons_that_do_not_help_grow_stale_and_are_muted(cli, server):
+    NOTEBOOK.write_text(f"## Tag: census\n- Ages are whole.{LEARNED}## Task: youngest\n- Mine.\n")
+    Path("reflexion.toml").write_text("[lessons]\nmute_after_runs = 2\nstale_after_runs = 2")
+    tasks = (f'[[task]]\nid = "{name}"\nprompt = "?"\nanswer = "x"\n' for name in ("oldest", "youngest"))
+    Path("ages.toml").write_text('tags = "census"\n' + "".join(tasks))
+    server.script, run = Script("no"), ("run", "ages.toml", *MODEL, "--max-trials", 1)
     for _ in range(2):
-        await play(ScriptedModel("no"), max_trials=1, lessons={"mute_after_runs": 2})
-    stale = tidy.propose(runtime.notebook.read(), runtime.ledger(), LessonSettings(stale_after_runs=2))
-    assert [each.lesson.text for each in stale] == ["Ages are whole."]
-    await play(ScriptedModel("no"), max_trials=1, lessons={"mute_after_runs": 2})
-    assert [each.muted for each in runtime.notebook.read().lessons] == [True, False]
+        cli(*run)
+    assert [each["text"] for each in cli("notebook", "tidy", "--json").json] == ["Ages are whole."]
+    cli(*run)
+    assert [each["muted"] for each in cli("notebook", "list", "--json").json] == [True, False]
 
 
 FOUR = ["Water the ferns.", "Feed the cat.", "Lock the shed.", "Wind the clock."]
@@ -166,11 +218,11 @@ def listed(texts):
 
 
 @pytest.mark.parametrize("heading", ["Tag: dates", "Tag: suite", "Task: t"])
-def test_one_lesson_too_many_does_not_withhold_the_rest(heading):
+def test_one_lesson_too_many_does_not_withhold_the_rest(picks, heading):
     assert len(picks(f"## {heading}\n{listed(FOUR)}")) == 3
 
 
-def test_the_relevant_one_of_too_many_lessons_has_the_last_word():
+def test_the_relevant_one_of_too_many_lessons_has_the_last_word(picks):
     assert picks(f"## Tag: dates\n{listed(FOUR)}- A date is UTC.") == [*FOUR[:2], "A date is UTC."]
 
 

@@ -1,15 +1,14 @@
 """Whenever the disk fills, a command's exit status says whether its change was made."""
 
 import contextlib
+import functools
 import itertools
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 from fakes import Script
-
-from reflexion_tui.core.errors import Fault
-from reflexion_tui.store.database import Database
 
 PEOPLE = "text,name,city\nAnn lives in Rome,Ann,Rome\nBo lives in Oslo,Bo,Oslo\nCy lives in Bern,Cy,Bern\n"
 LEARN = ("learn", "--job", "j", "--input", "text", "--output", "name,city", "--max-seconds", 0)
@@ -18,15 +17,16 @@ LEARN = ("learn", "--job", "j", "--input", "text", "--output", "name,city", "--m
 @contextlib.contextmanager
 def room_for(writes):
     """So many writes to the databases succeed, and no more."""
-    count, rows = itertools.count(), Database.rows
+    count = itertools.count()
 
-    def until_full(self, query, *values):
-        if query.startswith(("INSERT", "UPDATE", "DELETE")) and next(count) >= writes:
-            raise Fault("the disk is full")
-        return rows(self, query, *values)
+    class Filling(sqlite3.Connection):
+        def execute(self, query, *values):
+            if query.startswith(("INSERT", "UPDATE", "DELETE")) and next(count) >= writes:
+                raise sqlite3.OperationalError("database or disk is full")
+            return super().execute(query, *values)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Database, "rows", until_full)
+        patch.setattr(sqlite3, "connect", functools.partial(sqlite3.connect, factory=Filling))
         yield
 
 

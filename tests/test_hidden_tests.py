@@ -4,8 +4,6 @@ import pytest
 from fakes import Script, ScriptedModel, code
 from test_loop import lessons
 
-from reflexion_tui.store.runs import first_tries
-
 SQUARE = "The function must square the number."
 OTHER = "The function must raise the number to a power."
 FARE = """
@@ -48,10 +46,16 @@ async def test_a_pass_that_hidden_tests_confirm_is_kept(play, runtime, home):
 @pytest.mark.parametrize("note", ["", "  - From: toll, trial 1\n"], ids=["yours", "learned"])
 async def test_a_refuted_pass_is_no_evidence_for_an_older_lesson(play, runtime, home, note, learn):
     (home / "notebook.md").write_text(f"## Tag: trips\n- {SQUARE}\n{note}")
-    run = await play(ScriptedModel(squaring), FARE, learn=learn)
+    await play(ScriptedModel(squaring), FARE, learn=learn)
     [record] = runtime.ledger().evidence().values()
     assert (record.uses, record.passes) == (1, 0) and lessons(runtime) == [("Tag: trips", SQUARE)]
-    assert [each.passed for each in first_tries(runtime.notebook.database, run.id)] == [False]
+
+
+async def test_a_refuted_pass_is_no_pass_at_the_first_try(play, launch, home):
+    (home / "notebook.md").write_text(f"## Tag: trips\n- {SQUARE}\n")
+    assert (await play(ScriptedModel(squaring), FARE)).verdict[0].status == "pass"
+    async with launch() as ui:
+        await ui.until("trips ✗ 0 of 1")
 
 
 async def test_the_real_tests_refute_what_the_prompts_examples_passed(play, runtime):

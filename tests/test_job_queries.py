@@ -6,9 +6,8 @@ import json
 import sqlite3
 
 import pytest
-from fakes import Script
+from fakes import Script, refused
 
-from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase
 from reflexion_tui.jobs.shapes.sql_text import query_in
 
@@ -259,5 +258,5 @@ def test_a_database_is_read_as_sqlite_itself_reads_it(home):
             opened.rows(query)
     with pytest.raises(QueryFailed):
         opened.compile("WITH a AS (SELECT 1) DELETE FROM docs")
-    with pytest.raises(BadInput, match="does not exist"):
+    with refused("does not exist"):
         ReadOnlyDatabase(home / "absent.db")

@@ -8,8 +8,6 @@ import pytest
 from fakes import Script
 
 from reflexion_tui import api
-from reflexion_tui.core.example import Example
-from reflexion_tui.jobs.stored_examples import is_held_out
 
 DESK = {
     "The lift is stuck": "building",
@@ -252,11 +250,15 @@ def test_learning_again_changes_nothing_and_an_undone_one_can_be_repeated(learn,
 
 
 def test_held_out_rows_follow_the_notebook(learn, taught, cli, jobs):
+    def held_out():
+        return {each.text: each.outputs[0] for each in jobs.held_out(jobs.files.read("j"))}
+
     Path("jobs").mkdir()
     JOB_FILE.write_text("max_examples = 40\n")
     rows = numbered(["a", "b"] * 40)
     learn(rows)
-    held = {text: label for text, label in rows.items() if is_held_out(Example((text,), ()))}
+    held = held_out()
+    assert held.items() <= rows.items() and len(held) == pytest.approx(len(rows) / 5, abs=6)
     deleted, muted, edited, *_ = (text for text in held if text in taught())
     spare = next(text for text in held if text not in taught())
     by_hand(NOTEBOOK, f"| {deleted} | {rows[deleted]} |\n", "")
@@ -264,8 +266,7 @@ def test_held_out_rows_follow_the_notebook(learn, taught, cli, jobs):
     by_hand(NOTEBOOK, f"| {edited} | {rows[edited]} |", f"| {edited} | c |")
     cli("correct", "--job", "j", "--input", spare, "d")
     del held[deleted], held[muted]
-    now = {each.text: each.outputs[0] for each in jobs.held_out(jobs.files.read("j"))}
-    assert now == {**held, edited: "c", spare: "d"}
+    assert held_out() == {**held, edited: "c", spare: "d"}
     assert f'"{deleted}"'.encode() not in b"".join(map(Path.read_bytes, Path(".reflexion").glob("jobs.db*")))
 
 

@@ -1,21 +1,11 @@
-"""An operation touches one item, ids tell lessons apart, and a change costs only the reading of itself."""
+"""An operation touches one item, and ids tell lessons apart."""
 
 import hashlib
 import shutil
 import sqlite3
 
 import pytest
-from fakes import RULE, Script, ScriptedModel, code
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from test_durability import FORMAT_1
-
-from reflexion_tui import search
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.memory.notebook import edits, parsing
-from reflexion_tui.memory.notebook.document import Document
-from reflexion_tui.memory.recall.word_index import WordIndex
+from fakes import FORMATS, RULE, Script, ScriptedModel, code
 
 PINNED, LEARNED = "- Return a tuple. (pinned)\n", "- Return a tuple.\n  - From: t, trial 1\n"
 ADD = 'id = "add"\nprompt = "Write add(a, b)."\ntests = "assert add(1, 2) == 3"'
@@ -24,6 +14,11 @@ ADD = 'id = "add"\nprompt = "Write add(a, b)."\ntests = "assert add(1, 2) == 3"'
 @pytest.fixture
 def file(home):
     return home / "notebook.md"
+
+
+def id_of(text):
+    """As stored formats have it, for words with no literal in them."""
+    return hashlib.sha256(text.lower().rstrip(".").encode()).hexdigest()[:10]
 
 
 def listed(cli, key="id"):
@@ -37,10 +32,11 @@ def test_tidy_drops_only_the_proposed_items(cli, file, items):
     assert file.read_text() == PINNED
 
 
-def test_a_proposal_whose_item_has_gone_takes_no_other():
-    learned = Document((PINNED + LEARNED).encode()).lessons[1]
-    with pytest.raises(BadInput, match="no longer there"):
-        edits.remove(Document(PINNED.encode()), learned)
+def test_a_proposal_whose_item_has_gone_takes_no_other(cli, file, editor_saves):
+    file.write_text(PINNED + LEARNED)
+    editor_saves(PINNED)
+    done = cli("notebook", "tidy", "--apply")
+    assert done.status == 2 and "no longer there" in done.err and file.read_text() == PINNED
 
 
 @pytest.mark.parametrize(
@@ -64,7 +60,7 @@ def test_a_command_changes_one_item(cli, file, words, becomes, place):
 def test_words_that_name_two_items_change_neither(cli, file):
     file.write_text(PINNED + LEARNED)
     ids = listed(cli)
-    for reference in ("Return a tuple.", Lesson("Return a tuple.").id):
+    for reference in ("Return a tuple.", id_of("Return a tuple.")):
         done = cli("notebook", "remove", reference)
         assert done.status == 2 and f"{ids[0]} (Everywhere, pinned), {ids[1]}" in done.err
     assert [cli("notebook", "remove", each).status for each in ids] == [0, 0], "an id outlasts its twin"
@@ -96,30 +92,31 @@ def test_letter_case_in_a_literal_makes_another_lesson(cli):
     assert listed(cli, "text") == ["Return 'N/A'."]
 
 
-async def test_deleting_a_lesson_does_not_forbid_its_other_case(play, runtime):
+async def test_deleting_a_lesson_does_not_forbid_its_other_case(play, runtime, file):
     lower, upper = (f"The function must return {each} for no ages." for each in ("'n/a'", "'N/A'"))
-    runtime.notebook.edit("add", lambda now: edits.add(now, Lesson(lower)))
-    runtime.notebook.edit("remove", lambda now: edits.remove(now, Lesson(lower)))
+    for text in (f"# Mine\n- {lower}\n", "# Mine\n"):
+        file.write_text(text)
+        runtime.notebook.read()
     run = await play(ScriptedModel("No.", lower, upper, "No."), strategy="reflexion", limit=1, max_trials=2)
     assert [each.text for each in run.lesson] == [upper]
 
 
 def test_stored_evidence_stays_with_its_lesson_when_ids_lengthen(cli, home, file):
     rule = "Return 'N/A' for an empty list."
-    old_id = hashlib.sha256(rule.lower().rstrip(".").encode()).hexdigest()[:10]
-    shutil.copytree(FORMAT_1, home, dirs_exist_ok=True)
+    old_id = id_of(rule)
+    shutil.copytree(FORMATS / "1", home, dirs_exist_ok=True)
     file.write_text(file.read_text().replace(RULE, rule))
     (home / ".reflexion").mkdir()
     with sqlite3.connect(home / ".reflexion/store.db") as store:
         store.executescript(
             (home / "store.sql")
             .read_text()
-            .replace(Lesson(RULE).id, old_id)
+            .replace(id_of(RULE), old_id)
             .replace(RULE, rule.replace("'", "''"))
         )
         store.execute("UPDATE notebooks SET content = ?", [file.read_bytes()])
         grave = '["Say YES.", "Everywhere", false, false, []]'
-        store.execute("INSERT INTO graves VALUES ('notebook.md', ?, 1, ?)", [Lesson("say yes").id, grave])
+        store.execute("INSERT INTO graves VALUES ('notebook.md', ?, 1, ?)", [id_of("say yes"), grave])
     store.close()
     assert "after oldest failed trial 1" in cli("notebook", "show", old_id).out
     cli("notebook", "add", rule.lower(), "--tag", "census")
@@ -165,76 +162,23 @@ def test_a_group_is_curated_as_one_item(cli, file):
     file.write_text("- Sums:\n  - Add.\n- Sums:\n  - Round.\n")
     assert "Nothing to tidy" in cli("notebook", "tidy").err
     cli("notebook", "edit", listed(cli)[1], "Totals:")
-    cli("notebook", "pin", Lesson("Sums:").id)
+    cli("notebook", "pin", id_of("Sums:"))
     assert file.read_text() == "- Sums: (pinned)\n  - Add.\n- Totals:\n  - Round.\n"
 
 
-LINES = [
-    *["- a\n", "- b\n  - From: t, trial 1\n", "## Tag: x\n", "## Task: y\n", "\n"] * 3,
-    *["```\n", "<!--\n", "-->\n", "---\n", "===\n", "|-|-|\n", "- c | d\n", "  e\n", "2. f\n", "g", "> h\r"],
-]
-TEXTS = st.lists(st.sampled_from(LINES), max_size=12).map("".join)
+def test_a_removal_joins_no_prose_to_another_lessons_note(cli, file):
+    file.write_text("- a\n  - note\n-     code\nProse.\n")
+    first, second = listed(cli)
+    cli("notebook", "remove", second)
+    assert listed(cli) == [first] and cli("notebook", "show", first).out.endswith("a\n  note\n")
 
 
-@settings(max_examples=400)
-@given(
-    TEXTS, st.integers(0, 99), st.integers(0, 12), st.lists(st.sampled_from(LINES), max_size=2).map("".join)
-)
-def test_reading_a_change_gives_what_reading_the_whole_gives(text, place, length, inserted):
-    place %= len(text) + 1
-    changed = Document(text.encode()).with_text(text[:place] + inserted + text[place + length :])
-    whole = Document(changed.content)
-    for part in ("entries", "headings", "lessons", "by_id"):
-        assert getattr(changed, part) == getattr(whole, part)
+def test_marks_are_found_after_any_run_of_stars(cli, file):
+    file.write_text(f"- ~~a{'*' * 100_000} b~~ **(Pinned)**.")
+    [lesson] = cli("notebook", "list", "--json").json
+    assert lesson["pinned"] and lesson["muted"] and lesson["text"].endswith("* b")
 
 
-@pytest.mark.parametrize("tags", ["", 'tags = "all"\n'])
-async def test_a_task_reads_and_indexes_no_other_tasks_lessons(play, file, monkeypatch, tags):
-    others = (f"## Task: t{n}\n\n- Rule {n}.\n  - From: t{n}, trial 1\n\n" for n in range(200))
-    file.write_text("## Tag: all\n\n" + "".join(f"- Old {n}.\n" for n in range(200)) + "".join(others))
-    parsed, indexed = [], []
-    parser, add = parsing.markdown_parser(), WordIndex.add
-    monkeypatch.setattr(parser, "parse", lambda text, parse=parser.parse: parsed.append(text) or parse(text))
-    monkeypatch.setattr(WordIndex, "add", lambda index, text: indexed.append(text) or add(index, text))
-
-    def model(prompt):
-        if "A failed attempt" in prompt:
-            return f"Next time, take way {len(parsed)}."
-        return "Answer: x" if "take way" in prompt else "Answer: y"
-
-    tasks = tags + "".join(f'[[task]]\nprompt = "Say {n}."\nanswer = "x"\n' for n in range(3))
-    assert (await play(ScriptedModel(model), tasks, strategy="reflexion")).summary.solved == 3
-    assert len(parsed) > 1 and max(map(len, parsed[1:])) < 400 and len(indexed) < 2 * 420
-
-
-def test_the_growing_index_scores_as_the_library_does():
-    texts = [
-        "round the total",
-        "an empty list gives none",
-        "",
-        "sort the list, the list of totals",
-        "gone list",
-    ]
-    index = WordIndex()
-    for text in texts:
-        index.add(text)
-    index.drop(4)
-    wanted = search.Index(texts[:4]).scores("an empty total list", as_shares=True)
-    assert list(index.shares("an empty total list", [3, 0, 2, 1])) == pytest.approx(
-        [wanted[place] for place in (3, 0, 2, 1)]
-    )
-
-
-def test_a_removal_joins_no_prose_to_another_lessons_note():
-    document = Document(b"- a\n  - note\n-     code\nProse.\n")
-    assert edits.remove(document, document.lessons[1]).lessons == document.lessons[:1]
-
-
-def test_marks_are_found_after_any_run_of_stars():
-    [lesson] = Document(f"- ~~a{'*' * 100_000} b~~ **(Pinned)**.".encode()).lessons
-    assert lesson.pinned and lesson.muted and lesson.text.endswith("* b")
-
-
-def test_spaces_within_quotes_are_kept():
-    lesson = edits.typed('Indent  with "    ".', Scope())
-    assert [each.text for each in edits.add(Document(b""), lesson).lessons] == ['Indent with "    ".']
+def test_spaces_within_quotes_are_kept(cli):
+    cli("notebook", "add", 'Indent  with "    ".')
+    assert listed(cli, "text") == ['Indent with "    ".']

@@ -3,22 +3,20 @@ import json
 
 import pytest
 import tomli_w
-from fakes import TASKS, ScriptedModel
-
-from reflexion_tui import files
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.trial import Trajectory
-from reflexion_tui.tasks.loading import records
-from reflexion_tui.tasks.loading.load import EXAMPLES, load_tasks
+from fakes import EXAMPLES, TASKS, ScriptedModel, refused
 
 QUESTIONS = [("Où, exactly?", "Café"), ("How many?", "12")]
 TABLE = 'question,answer\n"Où, exactly?",Café\nHow many?,12\n'
 LINES = '{"question": "Où, exactly?", "answer": "Café"}\n{"question": "How many?", "answer": 12}\n'
 
 
-def load(home, name, content):
-    (home / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_tasks([name])
+@pytest.fixture
+def saved(home, load):
+    def tasks_of(name, content):
+        (home / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load(name)
+
+    return tasks_of
 
 
 @pytest.mark.parametrize(
@@ -39,19 +37,19 @@ def load(home, name, content):
     ],
     ids=lambda value: value[:8] if isinstance(value, str) else "",
 )
-def test_questions_as_people_save_them(home, name, content):
-    assert [(task.prompt, *task.answer) for task in load(home, name, content)] == QUESTIONS
+def test_questions_as_people_save_them(saved, name, content):
+    assert [(task.prompt, *task.answer) for task in saved(name, content)] == QUESTIONS
 
 
-def test_toml_as_people_type_it(home):
-    clean = load_tasks(["tasks.toml"])
+def test_toml_as_people_type_it(saved):
+    clean = saved("tasks.toml", TASKS)
     typed = (
         TASKS.replace("[[task]]", "[[Tasks]]")
         .replace("hidden_tests", "Hidden-Tests")
         .replace('"code"', '"Code"')
         .replace('"assert', '"\\n  assert')
     )
-    assert load(home, "tasks.toml", typed.replace("\n", "\r\n").encode("utf-8-sig")) == clean
+    assert saved("tasks.toml", typed.replace("\n", "\r\n").encode("utf-8-sig")) == clean
 
 
 @pytest.mark.parametrize(
@@ -92,39 +90,37 @@ def test_toml_as_people_type_it(home):
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_a_wrong_file_is_named_with_its_cause(home, name, content, said):
-    with pytest.raises(BadInput, match=said):
-        load(home, name, content)
+def test_a_wrong_file_is_named_with_its_cause(saved, name, content, said):
+    with refused(said):
+        saved(name, content)
 
 
 @pytest.mark.parametrize("kind", [{}, {"kind": "qa"}])
 @pytest.mark.parametrize(("name", "written"), [("q.toml", tomli_w.dumps), ("q.json", json.dumps)])
-def test_a_tasks_keys_work_beside_question_as_beside_prompt(home, name, written, kind):
+def test_a_tasks_keys_work_beside_question_as_beside_prompt(saved, name, written, kind):
     keys = {"answer": True, "Mode": "react", "pages": {"A": "B"}, "max_steps": 2, "rubric": "Kind.", **kind}
-    (task,) = load(home, name, written({"question": "?", **keys}))
-    assert [task] == load(home, name, written({"prompt": "?", **keys})) and task.mode == "react"
+    (task,) = saved(name, written({"question": "?", **keys}))
+    assert [task] == saved(name, written({"prompt": "?", **keys})) and task.mode == "react"
 
 
 async def test_a_question_with_missing_documents_is_refused(play):
     task = 'question = "?"\nanswer = "x"\nmode = "react"\ndocuments = "missing"'
-    with pytest.raises(BadInput, match="documents folder"):
+    with refused("documents folder"):
         await play(ScriptedModel("Answer: x"), task)
 
 
-def test_a_data_sets_own_fields_are_ignored(home):
-    assert load(home, "q.jsonl", LINES.replace("}", ', "level": 1, "prompt": "Q:"}')) == load(
-        home, "q.jsonl", LINES
-    )
+def test_a_data_sets_own_fields_are_ignored(saved):
+    assert saved("q.jsonl", LINES.replace("}", ', "level": 1, "prompt": "Q:"}')) == saved("q.jsonl", LINES)
 
 
-def test_a_file_past_the_limit_is_refused_unread(home):
-    (home / "big.gz").write_bytes(gzip.compress(bytes(2**21)))
-    with pytest.raises(BadInput, match="limit of 1 MB"):
-        files.read_bytes(home / "big.gz", max_mb=1)
+def test_a_file_past_the_limit_is_refused_unread(cli, home):
+    (home / "big.md.gz").write_bytes(gzip.compress(bytes(2**20)) * 17 + b"the end is never reached")
+    done = cli("notebook", "import", "big.md.gz")
+    assert done.status == 2 and "limit of 16 MB" in done.err
 
 
-async def test_every_example_loads(runtime):
-    tasks = load_tasks([f"example:{file.stem}" for file in EXAMPLES.glob("*.toml")])
+async def test_every_example_loads(runtime, load):
+    tasks = load(*(f"example:{file.stem}" for file in EXAMPLES.glob("*.toml")))
     assert {evaluator.task.kind for evaluator in runtime.evaluators(tasks)} == {
         "code",
         "qa",
@@ -148,22 +144,21 @@ async def test_every_example_loads(runtime):
         ("alfworld/alfworld_valid_unseen.tar.gz", 134),
     ],
 )
-async def test_public_sets_load_unconverted(runtime, data, name, count):
-    assert len(runtime.evaluators(load_tasks([str(data / name)]))) == count
+async def test_public_sets_load_unconverted(runtime, load, data, name, count):
+    assert len(runtime.evaluators(load(data / name))) == count
 
 
-async def test_humaneval_references_pass_and_empty_bodies_fail(runtime, data):
-    path, verdicts = data / "humaneval/HumanEval.jsonl.gz", []
-    for evaluator, (_, record) in zip(
-        runtime.evaluators(load_tasks([str(path)])), records.from_json(path), strict=True
-    ):
-        for reply in (record["canonical_solution"], "    pass"):
-            verdicts.append(
-                (await evaluator.evaluate(Trajectory(answer=evaluator.extract(reply)), None)).status
-            )
-    assert verdicts == ["pass", "fail"] * 164
+async def test_humaneval_references_pass_and_empty_bodies_fail(play, data):
+    path = data / "humaneval/HumanEval.jsonl.gz"
+    bodies = [
+        json.loads(line)["canonical_solution"] for line in gzip.decompress(path.read_bytes()).splitlines()
+    ]
+    for replies, status in ((bodies, "pass"), (["    pass"], "fail")):
+        run = await play(ScriptedModel(*replies), file=path, strategy="retry", max_trials=1)
+        assert [each.status for each in run.verdict] == [status] * 164
 
 
-def test_a_note_of_ones_own_beside_a_question_still_loads(home):
-    (home / "t.toml").write_text('question = "?"\nanswer = 1\nsource = "page 3"\nlevel = "hard"')
-    assert load_tasks(["t.toml"])[0].answer == ("1",)
+def test_a_note_of_ones_own_beside_a_question_still_loads(saved):
+    assert saved("t.toml", 'question = "?"\nanswer = 1\nsource = "page 3"\nlevel = "hard"')[0].answer == (
+        "1",
+    )

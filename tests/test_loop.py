@@ -1,12 +1,5 @@
-import asyncio
-
 import pytest
-from fakes import HANG, RULE, TASKS, ScriptedModel, WithoutFirstLines, code, learner
-
-from reflexion_tui.agent.context import UserHooks
-from reflexion_tui.core.errors import BadInput, ModelFault, PassingFault
-from reflexion_tui.core.events import Token
-from reflexion_tui.memory.rules import as_rule, is_vague
+from fakes import HANG, RULE, TASKS, Reviewer, ScriptedModel, WithoutFirstLines, code, fault, learner, refused
 
 WRONG = code("def oldest(ages):\n    return 0")
 HALF = code("def oldest(ages):\n    return max(ages)")
@@ -30,7 +23,7 @@ async def test_a_lesson_cures_its_task_and_then_a_sibling(play, runtime, strateg
 
 async def test_every_event_but_tokens_is_stored(play, runtime):
     run = await play(ScriptedModel(learner))
-    assert list(runtime.runs.events(run.id)) == [each for each in run.events if not isinstance(each, Token)]
+    assert list(runtime.runs.events(run.id)) == [each for each in run.events if each.event != "token"]
 
 
 async def test_an_untagged_lesson_reaches_the_suite_after_a_second_task(play, runtime):
@@ -206,9 +199,9 @@ async def test_the_time_budget_ends_a_reply_that_hangs(play):
     assert [each.ended_by for each in run.task_finished] == ["seconds", "seconds"]
 
 
-@pytest.mark.parametrize(("fault", "requests"), [(ModelFault("gone"), 1), (PassingFault("gone"), 4)])
-async def test_a_lost_model_halts_the_run_and_teaches_nothing(play, runtime, fault, requests):
-    model = ScriptedModel(fault)
+@pytest.mark.parametrize(("passing", "requests"), [(False, 1), (True, 4)])
+async def test_a_lost_model_halts_the_run_and_teaches_nothing(play, runtime, passing, requests):
+    model = ScriptedModel(fault("gone", passing))
     run = await play(model)
     assert [(each.status, each.feedback) for each in run.verdict] == [("error", "gone")]
     assert (len(model.requests), run.summary.halted, lessons(runtime)) == (requests, True, [])
@@ -242,7 +235,7 @@ async def test_a_workspace_overrides_a_template(play, home):
     await play(model := ScriptedModel(learner), max_trials=1)
     assert "Ahoy! " in model.prompts[0]
     (home / "prompts/actor.j2").write_text("{{ statement.__class__.__mro__ }}")
-    with pytest.raises(BadInput, match=r"actor\.j2"):
+    with refused(r"actor\.j2"):
         await play(model)
 
 
@@ -252,34 +245,29 @@ async def test_in_parallel_a_lesson_still_reaches_a_sibling(play):
 
 
 async def test_the_operator_can_reword_a_lesson(play, runtime):
-    class Reviewer(UserHooks):
-        async def review(self, task, lesson):
-            return "Give -1 for no ages."
-
-        async def proceed(self):
-            await asyncio.sleep(0)
-
-    await play(ScriptedModel(learner), hooks=Reviewer(), max_seconds=60)
+    await play(ScriptedModel(learner), hooks=Reviewer("Give -1 for no ages."), max_seconds=60)
     assert lessons(runtime) == [("Tag: census", "Give -1 for no ages.")]
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
+async def first_lesson(play, *drafts):
+    model = ScriptedModel(WRONG, *drafts, WRONG)
+    return (await play(model, strategy="reflexion", limit=1, max_trials=2, learn=False)).lesson[0].text
+
+
+async def test_one_rule_is_taken_from_a_reply(play):
+    for reply in [
         "The function must sort.",
         'Sure! Here is a rule:\n\n"The function must sort."',
         "**Rule:** The function must sort. It failed before.",
         "## Tag: x\n- The function must sort. (pinned)\n- Another lesson.",
         "```python\nx = 1\n```\n1. The function must sort.",
-    ],
-)
-def test_one_rule_is_taken_from_a_reply(reply):
-    assert as_rule(reply, "The function must") == "The function must sort."
+    ]:
+        assert await first_lesson(play, reply) == "The function must sort.", reply
 
 
-def test_vagueness():
-    assert is_vague("Next time, be more careful and handle all edge cases.")
-    assert not is_vague("The function must return 0.")
+async def test_a_rule_that_says_nothing_gives_way_to_one_that_says_little(play):
+    drafts = ("Next time, be more careful and handle all edge cases.", "The function must return 0.")
+    assert await first_lesson(play, *drafts) == drafts[1]
 
 
 @pytest.mark.parametrize(

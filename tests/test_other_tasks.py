@@ -4,10 +4,7 @@ import json
 import shutil
 
 import pytest
-from fakes import Script, ScriptedModel, code
-
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.tasks.loading.load import EXAMPLES
+from fakes import EXAMPLES, Script, ScriptedModel, code, refused
 
 FARM = 'game = "farm"\n'
 
@@ -139,7 +136,7 @@ async def test_a_users_classes_need_consent(play, runtime, home):
         source + "class Judge:\n    def __call__(self, answer): return answer == 'push', 'Push.'"
     )
     task = 'game = "door_game.Door"\nthreshold = 0.5\nevaluator = "door_game.Judge"'
-    with pytest.raises(BadInput, match="--trust"):
+    with refused("--trust"):
         await play(plays("push"), task)
     assert not (home / "ran").exists()
     runtime.consent.trusting = True
@@ -223,5 +220,5 @@ def test_a_call_that_was_cut_off_is_not_made(cli, server, home, call):
 
 
 async def test_an_answer_that_a_data_frame_left_empty_is_refused(play):
-    with pytest.raises(BadInput, match="missing answer"):
+    with refused("missing answer"):
         await play(ScriptedModel("nan"), '{"question": "?", "answer": NaN}', "set.jsonl")

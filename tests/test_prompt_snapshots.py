@@ -4,9 +4,7 @@ import shutil
 import textwrap
 
 import pytest
-from fakes import ScriptedModel, code
-
-from reflexion_tui.tasks.loading.load import EXAMPLES
+from fakes import EXAMPLES, ScriptedModel, code
 
 STRATEGIES = ("auto", "reflexion", "paper", "retry", "feedback", "reflect-only", "self-refine")
 NOTEBOOK = "- Keep it short. (pinned)\n"

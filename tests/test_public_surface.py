@@ -1,16 +1,14 @@
 """The names that the manual shows, on which programs may rely. To drop one, give its upgrade step."""
 
-import argparse
 import dataclasses
 import inspect
+import re
 
 import openpyxl
 import pytest
 from fakes import Script, ScriptedModel, learner
 
 from reflexion_tui import api
-from reflexion_tui.cli import parser
-from reflexion_tui.config import Settings
 
 WORKSPACE = "--notebook --trust --debug"
 STORED = f"{WORKSPACE} --json"
@@ -129,13 +127,12 @@ def assert_events(lines, promised):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_commands_and_flags(command):
-    found = parser.build()
-    for word in command.split():
-        group = next(each for each in found._actions if isinstance(each, argparse._SubParsersAction))
-        found = group.choices[word]
-    names = [name for each in found._actions for name in each.option_strings or [each.dest]]
-    assert not missing(COMMANDS[command], names)
+def test_commands_and_flags(cli, command):
+    done = cli(*command.split(), "--help")
+    positionals = re.findall(r"(?m)^  [^ -]", done.out.partition("options:")[0])
+    flags = " ".join(re.findall(r"--\S+", COMMANDS[command]))
+    assert done.status == 0 and not missing(flags, re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", done.out))
+    assert len(positionals) >= len(COMMANDS[command].split()) - len(flags.split())
 
 
 def test_json_events_and_listings(cli, server):
@@ -162,8 +159,8 @@ def test_the_json_events_of_jobs(cli, server):
 
 
 @pytest.mark.parametrize("table", SETTINGS)
-def test_settings(table):
-    defaults = Settings().model_dump()
+async def test_settings(runtime, table):
+    defaults = runtime.settings.model_dump()
     assert not missing(SETTINGS[table], defaults[table] if table else defaults)
 
 

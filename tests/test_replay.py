@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 
 import pytest
-from fakes import HANG, ScriptedModel
+from fakes import HANG, ScriptedModel, fault, halted
 
 from reflexion_tui.core.errors import PassingFault
 from reflexion_tui.core.model import Chunk, Message, Request
@@ -106,14 +106,14 @@ async def test_sampled_replies_differ_by_seed(replaying):
 async def test_the_start_of_a_reply_serves_only_a_reader_that_stops_there(replaying):
     model = replaying("abcdefghijkl", "the second")
     assert await reply(model, chunks=2) == await reply(model, chunks=2) == "abcdefgh"
-    with pytest.raises(PassingFault):
+    with pytest.raises(PassingFault, match="only the start"):
         await reply(model)
     assert await reply(model) == "the second"
 
 
 async def test_a_failed_or_cancelled_reply_is_not_kept(replaying):
-    model = replaying(PassingFault("lost"), HANG, "whole")
-    with pytest.raises(PassingFault):
+    model = replaying(fault("lost", passing=True), HANG, "whole")
+    with halted("lost"):
         await reply(model)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(reply(model), 0.01)

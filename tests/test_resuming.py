@@ -9,11 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from fakes import HANG, RULE, Script, ScriptedModel, code, learner
+from fakes import EXAMPLES, HANG, RULE, ModelServer, Script, code, learner
 
-from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.store.moving import relocated
-from reflexion_tui.tasks.loading.load import EXAMPLES
 
 MODEL = ("--model", "ollama:mock")
 LOST = (500,) * 4  # a request that fails so often stops the run
@@ -181,18 +179,17 @@ def test_a_run_stored_by_the_last_release_resumes(cli, server):
     assert cli("runs", "resume", "--json").json[-1]["solved"] == 2 and asked(server) == "bee"
 
 
-async def test_a_run_knows_the_tasks_that_it_played_and_not_the_file(runtime, home):
-    runtime.models.loaded["scripted"] = ScriptedModel(echo)
+def test_a_run_knows_the_tasks_that_it_played_and_not_the_file(cli, server):
+    class EditedWhileTheModelLoads(ModelServer):
+        def do_GET(self):
+            write_rows("bee ant")
+            super().do_GET()
+
     write_rows("ant")
-    tasks = (sources := Sources(files=["rows.csv"])).load()
-    write_rows("bee ant")
-    run = await runtime.start(sources)
-    assert [event async for event in runtime.play(run, runtime.evaluators(tasks))][-1].solved == 1
-    loaded = Sources.of_plan(runtime.runs.get(run).plan).load()
-    assert [(task.id, task.prompt) for task in loaded] == [
-        ("rows/1 (new)", "Say bee?"),
-        ("rows/1", "Say ant?"),
-    ]
+    server.script, server.RequestHandlerClass = Script(echo), EditedWhileTheModelLoads
+    assert finished(cli("run", "rows.csv", *ONE_TRIAL, "--json"), "task", "solved") == [("rows/1", True)]
+    assert finished(cli("runs", "resume", "--json"), "task") == [("rows/1 (new)",)]
+    assert asked(server) == "ant bee"
 
 
 @pytest.mark.parametrize("command", [("run",), ("compare", "--strategy", "auto")])

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -60,16 +61,11 @@ def test_threads_share_an_agent_with_no_crossed_answer_or_lost_correction(cli, e
             agent.correct("echo", answer="whose?")
 
 
-async def test_a_model_is_closed_only_once_nobody_uses_it(runtime, play, monkeypatch):
+async def test_a_model_is_closed_only_once_nobody_uses_it(runtime, server):
     closed = []
-
-    async def open_model(name, *_):
-        model = ScriptedModel(HANG)
-        model.close = lambda: asyncio.sleep(0, closed.append(name))
-        return model
-
-    monkeypatch.setattr("reflexion_tui.runtime.models.open_model", open_model)
-    other = runtime.variant(runtime.settings.but(model="other"))
+    runtime.models.loaded["scripted"] = model = ScriptedModel(HANG)
+    model.close = lambda: asyncio.sleep(0, closed.append("scripted"))
+    other = runtime.variant(runtime.settings.but(model="ollama:mock"))
     async with runtime.context():
         await other.load_models()
         assert not closed
@@ -94,12 +90,19 @@ def test_corrections_count_against_a_jobs_lesson_until_it_is_not_exported(cli, e
     assert evidence() == (3, 0) and "plainly" not in cli("notebook", "export", "--tag", "echo").out
 
 
-def test_a_jobs_lesson_goes_stale_as_a_tasks_does(cli, echo, home, monkeypatch):
+@pytest.fixture
+def set_zone():
+    with pytest.MonkeyPatch.context() as patch:
+        yield lambda zone: (patch.setenv("TZ", zone), time.tzset())
+    time.tzset()
+
+
+def test_a_jobs_lesson_goes_stale_as_a_tasks_does(cli, echo, home, set_zone):
     (home / "notebook.md").write_text(LEARNED)
     (home / "reflexion.toml").write_text("[lessons]\nstale_after_runs = 2\n")
-    for day, is_stale in ((20270101, False), (20270102, True)):
-        monkeypatch.setattr("reflexion_tui.memory.memory.todays_run", lambda day=day: day)
-        cli("ask", *ECHO, f"word{day}")
+    for zone, is_stale in (("WEST+12", False), ("EAST-12", True)):  # they are a day apart
+        set_zone(zone)
+        cli("ask", *ECHO, f"word{zone}")
         cli("correct", "--job", "echo", "another")
         assert ("stale" in cli("notebook", "tidy").out) == is_stale
 

@@ -1,95 +1,103 @@
 """What an editor's older buffer saves over is offered back, and a failed write changes nothing."""
 
-import dataclasses
 import resource
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.memory.notebook import edits, example_edits
-from reflexion_tui.memory.notebook.examples import Item, examples_in
-
-DESK = Scope("tag", "desk")
+TABLE = "## Tag: desk\n\n<!-- examples -->\n| message | team |\n|---|---|\n"
+VPN_ROW = "| No VPN | access |\n"
+LIFT_BLOCK = "## Tag: desk\n<!-- example -->\nmessage:\n```\nLift\nstuck\n```\nteam:\n```\nbuilding\n```\n"
+TAP, VPN, LIFT = ("The tap drips", "building"), ("No VPN", "access"), ("Lift\nstuck", "building")
 
 
-def row(message, team, *marks):
-    return Item(DESK, (("message", message), ("team", team)), frozenset(marks))
-
-
-TAP, VPN, LIFT = row("The tap drips", "building"), row("No VPN", "access"), row("Lift\nstuck", "building")
+def take_in(cli, text):
+    Path("theirs.md").write_text(text)
+    return cli("notebook", "import", "theirs.md", "--apply")
 
 
 @pytest.fixture
-def notebook(runtime):
-    runtime.notebook.edit("learn", lambda now: example_edits.add(now, [TAP, VPN]))
-    return runtime.notebook
+def notebook(cli, home):
+    (home / "jobs").mkdir()
+    (home / "jobs/desk.toml").write_text('inputs = "message"\noutputs = "team"\n')
+    take_in(cli, f"{TABLE}| The tap drips | building |\n{VPN_ROW}")
+    return home / "notebook.md"
 
 
-def items(notebook):
-    return {each.item for each in examples_in(notebook.read()).placed}
+def items(cli):
+    listed = cli("notebook", "list", "--examples", "--json").json
+    return {(*each["example"].values(), *["corrected"] * each["corrected"]) for each in listed}
+
+
+def correct(cli, message, team):
+    assert cli("correct", "--job", "desk", "--input", message, team).status == 0
+
+
+def offers(cli):
+    return "An editor saved over" in cli("notebook", "list").err
 
 
 @pytest.mark.parametrize("team", ["plumbing", "building"])
 def test_a_correction_comes_back_in_place_of_the_old_answer(notebook, cli, team):
-    buffer, corrected = notebook.path.read_text(), row("The tap drips", team, "corrected")
-    notebook.edit("correct", lambda now: example_edits.replace(now, TAP, corrected))
-    notebook.path.write_text(f"{buffer}\nMy own line.\n")
+    buffer = notebook.read_text()
+    correct(cli, "The tap drips", team)
+    notebook.write_text(f"{buffer}\nMy own line.\n")
     restored = cli("notebook", "restore")
     assert f"The tap drips | {team} (corrected)" in restored.out and "Restored 1 example." in restored.err
-    assert items(notebook) == {corrected, VPN} and "My own line." in notebook.path.read_text()
-    assert not notebook.overwritten()
+    assert items(cli) == {("The tap drips", team, "corrected"), VPN}
+    assert "My own line." in notebook.read_text() and not offers(cli)
 
 
 def test_all_that_came_after_the_buffer_is_offered(notebook, cli):
-    buffer, heat = notebook.path.read_text(), row("No heat", "building")
-    notebook.edit("accept", lambda now: example_edits.add(now, [LIFT, heat]))
-    notebook.edit("add", lambda now: edits.add(now, Lesson("Be brief.", DESK)))
-    notebook.path.write_text(buffer.replace("| No VPN | access |\n", ""))
+    buffer = notebook.read_text()
+    take_in(cli, f"{LIFT_BLOCK}\n{TABLE}| No heat | building |\n")
+    cli("notebook", "add", "Be brief.", "--tag", "desk")
+    notebook.write_text(buffer.replace(VPN_ROW, ""))
     assert "Restored 1 lesson and 2 examples." in cli("notebook", "restore").err
-    assert items(notebook) == {TAP, LIFT, heat}, "the row that the buffer had was deleted on purpose"
+    assert items(cli) == {TAP, LIFT, ("No heat", "building")}, "the buffer's row was deleted on purpose"
 
 
-@pytest.mark.parametrize(("old", "new"), [("| No VPN | access |\n", ""), ("access", "network")])
-def test_an_edit_of_an_example_that_the_editor_saw_is_not_questioned(notebook, old, new):
-    notebook.path.write_text(notebook.path.read_text().replace(old, new))
-    assert not notebook.overwritten() and notebook.was_deleted(VPN.id)
+@pytest.mark.parametrize("row", ["", "| No VPN | network |\n"])
+def test_an_edit_of_an_example_that_the_editor_saw_is_not_questioned(notebook, cli, row):
+    buffer = notebook.read_text()
+    notebook.write_text(buffer.replace(VPN_ROW, row))
+    assert not offers(cli)
+    notebook.write_text(buffer.replace(VPN_ROW, ""))
+    assert "You deleted" in take_in(cli, TABLE + VPN_ROW).err
 
 
-def test_a_later_answer_outdates_the_offer(notebook):
-    buffer, first = notebook.path.read_text(), row("No VPN", "network", "corrected")
-    notebook.edit("correct", lambda now: example_edits.replace(now, VPN, first))
-    notebook.path.write_text(buffer)
-    assert len(notebook.overwritten()) == 1
-    second = dataclasses.replace(row("No VPN", "devices"), marks=first.marks)
-    notebook.edit("correct", lambda now: example_edits.replace(now, VPN, second))
-    assert not notebook.overwritten()
+def test_a_later_answer_outdates_the_offer(notebook, cli):
+    buffer = notebook.read_text()
+    correct(cli, "No VPN", "network")
+    notebook.write_text(buffer)
+    assert "saved over 1 example" in cli("notebook", "list").err
+    correct(cli, "No VPN", "devices")
+    assert not offers(cli)
 
 
 def test_an_example_can_be_let_go(notebook, cli):
-    buffer = notebook.path.read_text()
-    notebook.edit("accept", lambda now: example_edits.add(now, [LIFT]))
-    notebook.path.write_text(buffer)
+    buffer = notebook.read_text()
+    take_in(cli, LIFT_BLOCK)
+    notebook.write_text(buffer)
     assert "Let go of 1 example." in cli("notebook", "restore", "--discard").err
-    assert not notebook.overwritten() and notebook.path.read_text() == buffer
+    assert not offers(cli) and notebook.read_text() == buffer
 
 
-@pytest.mark.parametrize("change", [lambda now: now, lambda now: example_edits.remove(now, [TAP])])
-def test_a_file_that_went_with_a_change_comes_back_with_it(notebook, cli, home, change):
-    (job := home / "desk.toml").write_text("# mine\n")
-    notebook.edit("remove the job", change, {job: None})
+@pytest.mark.parametrize("name", ["desk", "without-examples"])
+def test_a_file_that_went_with_a_change_comes_back_with_it(notebook, cli, home, name):
+    (job := home / f"jobs/{name}.toml").write_text("# mine\n")
+    cli("jobs", "remove", name)
     assert not job.exists()
     cli("notebook", "undo")
-    assert job.read_text() == "# mine\n" and items(notebook) == {TAP, VPN}
+    assert job.read_text() == "# mine\n" and items(cli) == {TAP, VPN}
     cli("notebook", "redo")
     assert not job.exists()
     job.write_text("# another\n")
-    with pytest.raises(BadInput, match=r"desk\.toml has changed"):
-        notebook.undo()
-    assert job.read_text() == "# another\n"
+    done = cli("notebook", "undo")
+    assert done.status == 2 and f"{name}.toml has changed" in done.err and job.read_text() == "# another\n"
 
 
 @pytest.mark.parametrize("words", [("add", "Be brief."), ("remove", "Rule 7."), ("undo",)])

@@ -1,9 +1,7 @@
 """Saving one setting leaves the rest of reflexion.toml as it was written."""
 
 import pytest
-
-from reflexion_tui.config import Workspace
-from reflexion_tui.core.errors import BadInput
+from fakes import refused
 
 NEW = 'model = "new"\n'
 
@@ -24,16 +22,14 @@ NEW = 'model = "new"\n'
         ("# Größe\r\nseed = 1\r\n", '# Größe\r\nseed = 1\r\nmodel = "new"\r\n'),
     ],
 )
-def test_only_the_one_value_changes(home, before, after):
-    workspace = Workspace(home)
-    workspace.settings_file.write_bytes(before.encode())
-    workspace.remember("model", "new")
-    assert workspace.settings_file.read_bytes().decode() == after
-    assert workspace.settings().model == "new"
+async def test_only_the_one_value_changes(runtime, home, before, after):
+    (path := home / "reflexion.toml").write_bytes(before.encode())
+    runtime.remember("model", "new")
+    assert path.read_bytes().decode() == after and runtime.workspace.settings().model == "new"
 
 
-def test_a_broken_file_is_left_alone(home):
+async def test_a_broken_file_is_left_alone(runtime, home):
     (home / "reflexion.toml").write_text("seed = ")
-    with pytest.raises(BadInput, match="not valid"):
-        Workspace(home).remember("model", "new")
+    with refused("not valid"):
+        runtime.remember("model", "new")
     assert (home / "reflexion.toml").read_text() == "seed = "

@@ -9,15 +9,6 @@ from types import SimpleNamespace
 import pytest
 from fakes import HANG, code, learner
 
-from reflexion_tui.runtime.last_work import EXAMPLE_TASKS, TaskWork
-
-CLOCK_READERS = (
-    "agent.exchange",
-    "agent.budget",
-    "runtime.schedule",
-    "reports.compare",
-    "tui.activity",
-)
 # Where the cursor ends a run depends on timing, so it is put on the first task.
 SOLVED = [("r", "Solved 2 of 2"), ("1 home", "trial 2 ✓ pass")]
 # For each screen: keys, each with the words that then appear.
@@ -68,10 +59,11 @@ pytestmark = pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24"
 
 @pytest.fixture(autouse=True)
 def stopped_clock(monkeypatch):
-    for module in CLOCK_READERS:
-        monkeypatch.setattr(
-            f"reflexion_tui.{module}.time", SimpleNamespace(**{**vars(time), "monotonic": lambda: 1.0})
-        )
+    """For our own modules alone, since the event loop and Textual need theirs."""
+    stopped = SimpleNamespace(**{**vars(time), "monotonic": lambda: 1.0})
+    for name, module in list(sys.modules.items()):
+        if name.startswith("reflexion_tui") and vars(module).get("time") is time:
+            monkeypatch.setattr(module, "time", stopped)
 
 
 def model(prompt):
@@ -96,8 +88,8 @@ async def test_screen(launch, text_snapshot, screen, size):
     async with launch(model, size=size) as ui:
         for keys, words in SCREENS[screen]:
             await ui.press(*keys.split(), then=words)
-            await settled(ui)
-        assert await settled(ui) == text_snapshot
+            shown = await settled(ui)
+        assert shown == text_snapshot
 
 
 @pytest.mark.parametrize(
@@ -113,7 +105,7 @@ async def test_walkthrough(launch, text_snapshot, home, monkeypatch, steps, repl
     (home / "tasks.toml").unlink()
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     screens = []
-    async with launch(reply, size=size, work=TaskWork.of(EXAMPLE_TASKS)) as ui:
+    async with launch(reply, size=size, file="example:code") as ui:
         for name, keys, words in steps:
             for key in keys.split():
                 await ui.press(key)

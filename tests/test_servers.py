@@ -1,5 +1,6 @@
 """What servers really do with templates, settings, limits and certificates."""
 
+import asyncio
 import email.utils
 import json
 import shutil
@@ -8,12 +9,10 @@ import subprocess
 import time
 
 import pytest
-from fakes import Handler, ModelServer, Script, learner
+from fakes import Handler, ModelServer, Script, halted, learner
 
-from reflexion_tui.backends.registry import open_model
-from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.constraint import JsonSchema, OneOf
-from reflexion_tui.core.errors import ModelFault, Overflow
+from reflexion_tui.core.errors import Overflow
 from reflexion_tui.core.model import Message, Request
 
 ASKED = (Message("system", "Be brief."), Message("user", "Which?"))
@@ -21,16 +20,22 @@ EACH_TURN = "{{ range $i, $_ := .Messages }}{{ $last := eq (len (slice $.Message
 
 
 @pytest.fixture
-def ask(server, home):
+def open_model(server, runtime):
+    async def opened(backend, url=None, engine=()):
+        await runtime.models.close()
+        changes = {"model": f"{backend}:mock", "url": url or server.url, "engine": dict(engine)}
+        return await runtime.variant(runtime.settings.overridden(changes, "the test")).load_models()
+
+    return opened
+
+
+@pytest.fixture
+def ask(server, open_model):
     async def run(backend="ollama", messages=ASKED, url=None, engine=(), **options):
-        settings = Settings.parse({"url": url or server.url, "engine": dict(engine)}, "the test")
-        model = await open_model(f"{backend}:mock", settings, Workspace(home))
+        model = await open_model(backend, url, engine)
         if not model.info.prefills:
             options.pop("prefill", None)
-        try:
-            return [item async for item in model.stream(Request(messages, 100, **options))]
-        finally:
-            await model.close()
+        return [item async for item in model.stream(Request(messages, 100, **options))]
 
     server.script = Script("An answer.")
     return run
@@ -177,16 +182,13 @@ async def test_the_nearest_setting_gives_the_context(
         ("no list", {}, 4096),
     ],
 )
-async def test_an_openai_server_is_asked_for_its_context(server, home, listed, engine, context):
+async def test_an_openai_server_is_asked_for_its_context(server, open_model, listed, engine, context):
     class Listing(ModelServer):
         def do_GET(self):
             self.answer(200, {"data": listed})
 
     server.RequestHandlerClass = Listing
-    settings = Settings.parse({"url": server.url, "engine": engine}, "the test")
-    model = await open_model("openai:mock", settings, Workspace(home))
-    await model.close()
-    assert model.info.context == context
+    assert (await open_model("openai", engine=engine)).info.context == context
 
 
 @pytest.mark.parametrize("backend", ["ollama", "openai"])
@@ -197,14 +199,16 @@ async def test_an_openai_server_is_asked_for_its_context(server, home, listed, e
 async def test_a_busy_server_is_waited_for_as_long_as_it_asks(
     ask, server, monkeypatch, backend, status, form
 ):
-    async def sleep(seconds):
-        pauses.append(seconds)
-        answering(server, ending())
+    async def pause(seconds):
+        if seconds:
+            pauses.append(seconds)
+            answering(server, ending())
+        await sleep(0)
 
-    pauses = []
-    monkeypatch.setattr("reflexion_tui.backends.connection.asyncio", type("Clock", (), {"sleep": sleep}))
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", pause)
     answering(server, lambda handler: handler.answer(status, {}, {"Retry-After": form(300)}))
-    with pytest.raises(ModelFault, match=r"is busy .* raise engine\.timeout"):
+    with halted(r"is busy .* raise engine\.timeout"):
         await ask(backend, engine={"timeout": 60})
     assert await ask(backend) and pauses == [pytest.approx(300, abs=30)]
 
@@ -220,7 +224,7 @@ async def test_a_private_authority_is_trusted_when_it_is_named(ask, server, home
     server.socket = context.wrap_socket(server.socket, server_side=True)
     monkeypatch.setenv("OLLAMA_HOST", url := server.url.replace("http", "https"))
     monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
-    with pytest.raises(ModelFault, match=r"certificate .* SSL_CERT_FILE"):
+    with halted(r"certificate .* SSL_CERT_FILE"):
         await ask(backend, url=url)
     monkeypatch.setenv("SSL_CERT_FILE", str(home / "cert.pem"))
     assert await ask(backend, url=url)

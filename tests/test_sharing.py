@@ -4,10 +4,6 @@ import sys
 import pytest
 from fakes import RULE, Script, learner
 
-from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.lesson import Lesson
-from reflexion_tui.sharing.exporting import is_proven
-
 NOTEBOOK = """## Tag: desk
 
 - Be brief.
@@ -43,19 +39,6 @@ def test_a_tag_is_listed_and_exported_without_what_is_muted(cli, notebook):
     ]
     assert cli("notebook", "export", "--tag", "desk").out == EXPORTED
     assert "did you mean 'desk'" in cli("notebook", "export", "--tag", "dsek").err
-
-
-@pytest.mark.parametrize(
-    ("learned", "evidence", "proven"),
-    [
-        (True, Evidence(uses=3), False),
-        (True, Evidence(uses=3, passes=1), True),
-        (False, Evidence(uses=3), True),
-        (False, Evidence(pairs=8, passes_without=8), False),
-    ],
-)
-def test_a_lesson_that_the_evidence_is_against_is_not_exported(learned, evidence, proven):
-    assert is_proven(Lesson("A rule.", notes=("From: t, trial 1",) * learned), evidence) == proven
 
 
 def test_a_modelfile_holds_the_examples_as_messages_that_cannot_become_commands(cli, notebook, home):

@@ -7,13 +7,11 @@ import tracemalloc
 
 import openpyxl
 import pytest
-from fakes import ScriptedModel
+from fakes import ScriptedModel, refused
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.tables import formats, open_table, text_file, write_table
-from reflexion_tui.tasks.loading.load import load_tasks
+from reflexion_tui.tables import open_table, write_table
 
 ROWS = [{"Text": "Où, exactly?", "Label": "café"}, {"Text": "How many?", "Label": "12"}]
 CSV = 'Text,Label\n"Où, exactly?",café\nHow many?,12\n'
@@ -123,13 +121,12 @@ def test_blank_and_repeated_names_lose_nothing(table, home, name, content):
         assert values(open_table(home / out)) == [list("123456")]
 
 
-def test_an_accent_far_into_a_file_decides_its_encoding(table, monkeypatch):
-    monkeypatch.setattr(text_file, "_TELLING_LINES", 1)
-    start = "a,b\n" + "x,y\n" * 50
+def test_an_accent_far_into_a_file_decides_its_encoding(table):
+    start = "a,b\n" + "x,y\n" * 11_000
     for encoding in ("cp1252", "utf-8", "utf-16"):
         assert values(table("t.csv", (start + "café,€").encode(encoding)))[-1] == ["café", "€"]
-    with pytest.raises(BadInput, match="one encoding"):
-        values(table("t.csv", ("é" + start).encode() + "é,x".encode("cp1252")))
+    with refused("one encoding"):
+        values(table("t.csv", start.replace("x", "é").encode() + "é,x".encode("cp1252")))
 
 
 @pytest.mark.parametrize(
@@ -157,14 +154,13 @@ def test_an_accent_far_into_a_file_decides_its_encoding(table, monkeypatch):
     ids=short_id,
 )
 def test_a_wrong_table_is_named_with_its_cause(table, name, content, wanted, said):
-    with pytest.raises(BadInput, match=said):
+    with refused(said):
         cells(table(name, content, wanted))
 
 
-def test_a_table_past_the_limit_is_refused(table, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_FILE_MB", 1)
-    with pytest.raises(BadInput, match="limit of 1 MB"):
-        table("t.csv.gz", gzip.compress(b"a\n" * 2**20))
+def test_a_table_past_the_limit_is_refused(table):
+    with refused("limit of 256 MB"):
+        table("t.csv.gz", gzip.compress(b"a\n" * 2**20) * 129)
 
 
 @pytest.mark.parametrize("separator", "\t,;|")
@@ -179,10 +175,10 @@ def test_a_table_past_the_limit_is_refused(table, monkeypatch):
     ],
 )
 @pytest.mark.parametrize("header", ["question→answer", "question→answer→tags"])
-def test_stray_quotes_never_swallow_rows(home, separator, rows, header):
+def test_stray_quotes_never_swallow_rows(home, load, separator, rows, header):
     (home / "q.csv").write_text("\n".join([header, *rows]).replace("→", separator))
-    with pytest.raises(BadInput, match="line 2: a quote that opens here closes on line"):
-        load_tasks(["q.csv"])
+    with refused("line 2: a quote that opens here closes on line"):
+        load("q.csv")
 
 
 @pytest.mark.parametrize("separator", "\t,;|")
@@ -292,7 +288,7 @@ def test_an_interrupted_write_leaves_the_old_file(table, home, name):
 
 def test_a_cell_too_long_for_excel_is_refused_and_not_cut(table, home):
     source = table("t.csv", CSV)
-    with pytest.raises(BadInput, match=r"line 2: Excel holds"):
+    with refused(r"line 2: Excel holds"):
         write_table(home / "out.xlsx", source, ["new"], ((row, ["x" * 40_000]) for row in source.rows()))
 
 

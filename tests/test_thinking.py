@@ -1,19 +1,31 @@
 """Thinking as a setting, and reasoning kept apart from answers."""
 
 import json
+import re
 
 import pytest
+import tomli_w
 from fakes import RULE, Script, ScriptedModel, code, learner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion_tui.agent.reply import Reply
 from reflexion_tui.backends.embedded.template import ChatTemplate
-from reflexion_tui.config import Settings
-from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.model import COMMON_TAGS, KNOWN_MARKERS, Chunk, Markers
+from reflexion_tui.core.model import Chunk, Markers
 
 RIGHT = code("def oldest(ages):\n    return max(ages, default=-1)")
+# Those of real models. The last three mark a thought only at the very start of a reply.
+MARKERS = [
+    ("<think>\n", "\n</think>\n\n"),
+    ("<|channel>thought\n", "\n<channel|>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    ("[THINK]", "[/THINK]"),
+    ("<seed:think>", "</seed:think>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("◁think▷", "◁/think▷"),
+    *((f"<{name}>", f"</{name}>") for name in ("thinking", "thought", "reasoning")),
+]
 MUSING = "Hmm, the function must MUSE about the empty list, "
 
 
@@ -45,15 +57,18 @@ class Thinker(ScriptedModel):
         ({"Actor": 64}, 64, 0),
     ],
 )
-def test_thinking_is_off_on_or_a_budget_for_each_role(given, actor, reflector):
-    settings = Settings.parse({"thinking": given}, "the test").overridden({}, "the test")
+async def test_thinking_is_off_on_or_a_budget_for_each_role(runtime, given, actor, reflector):
+    settings = runtime.settings.overridden({"thinking": given}, "the test").overridden({}, "the test")
     assert (settings.thinking_tokens("actor"), settings.thinking_tokens("reflector")) == (actor, reflector)
 
 
 @pytest.mark.parametrize("given", ["hard", -5, 1.5, {"acter": "on"}, {"actor": "much"}])
-def test_any_other_setting_is_refused(given):
-    with pytest.raises(BadInput, match=r"thinking: .*(not off, on or a number|did you mean 'actor')"):
-        Settings.parse({"thinking": given}, "the test")
+def test_any_other_setting_is_refused(cli, home, given):
+    (home / "reflexion.toml").write_text(tomli_w.dumps({"thinking": given}))
+    done = cli("run", "tasks.toml")
+    assert done.status == 2 and re.search(
+        "thinking: .*(not off, on or a number|did you mean 'actor')", done.err
+    )
 
 
 async def test_by_default_the_reply_is_opened_and_nothing_is_thought(play):
@@ -73,17 +88,18 @@ async def test_a_thought_is_closed_at_its_budget_and_the_answer_asked_for(play, 
     assert "MUSE" in run.reply[0].thinking and "MUSE" not in runtime.notebook.path.read_text()
 
 
-@pytest.mark.parametrize(
-    "markers", [*KNOWN_MARKERS, *COMMON_TAGS], ids=lambda markers: markers.closing.strip()
-)
-async def test_reasoning_is_neither_tested_nor_saved_however_it_is_marked(play, runtime, markers):
-    model = ScriptedModel(
-        lambda prompt: f"{markers.opening}{MUSING}{RIGHT}{markers.closing}{learner(prompt)}"
-    )
-    run = await play(model, limit=1, strategy="reflexion")
-    assert [each.status for each in run.verdict] == ["fail", "pass"]
-    notebook = runtime.notebook.path.read_text()
-    assert RULE in notebook and "MUSE" not in notebook + "".join(model.prompts)
+async def test_reasoning_is_neither_tested_nor_saved_however_it_is_marked(play, home):
+    def musing(opening, closing):
+        return ScriptedModel(lambda prompt: f"{opening}{MUSING}{RIGHT}{closing}{learner(prompt)}")
+
+    notebook = home / "notebook.md"
+    for markers in MARKERS:
+        run = await play(model := musing(*markers), limit=1, strategy="reflexion")
+        assert [each.status for each in run.verdict] == ["fail", "pass"], markers
+        assert RULE in notebook.read_text() and "MUSE" not in notebook.read_text() + "".join(model.prompts), (
+            markers
+        )
+        notebook.write_text("")  # a fresh start
 
 
 async def test_one_stray_thought_does_not_cost_every_later_reply_its_opening(play):
@@ -167,9 +183,9 @@ def test_a_thought_that_the_template_opened_is_given_room_to_close(cli, server):
     assert [body["max_tokens"] > 1000 for _, _, body in server.seen] == [False, True]
 
 
-@given(st.sampled_from(KNOWN_MARKERS), st.integers(1, 9), st.integers(0, 300))
+@given(st.sampled_from(MARKERS), st.integers(1, 9), st.integers(0, 300))
 def test_what_streams_is_what_the_reply_ends_as(markers, size, repeats):
-    raw = f"{markers.opening}{'a STOP <b> ' * repeats}.{markers.closing}The answer. STOP more"
+    raw = f"{markers[0]}{'a STOP <b> ' * repeats}.{markers[1]}The answer. STOP more"
     reply, shown = Reply("", ["STOP"]), []
     for start in range(0, len(raw), size):
         shown += reply.add(Chunk(raw[start : start + size]))
@@ -180,10 +196,8 @@ def test_what_streams_is_what_the_reply_ends_as(markers, size, repeats):
 
 
 @pytest.mark.parametrize("text", ["<", "[", "[T", 'split("</think>")', "<a><reasoning>x</reasoning></a>"])
-def test_an_answer_that_only_resembles_a_thought_is_whole(text):
-    reply = Reply("", [])
-    reply.add(Chunk(text))
-    reply.end()
+async def test_an_answer_that_only_resembles_a_thought_is_whole(play, text):
+    [reply] = (await play(ScriptedModel(text), 'prompt = "?"\nanswer = "x"', max_trials=1)).reply
     assert (reply.thinking, reply.text) == ("", text)
 
 
