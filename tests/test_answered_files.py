@@ -19,7 +19,7 @@ from openpyxl.comments import Comment
 from openpyxl.worksheet.table import Table
 
 from reflexion_tui.core.text import rounded_down
-from reflexion_tui.files import replacement, write_whole
+from reflexion_tui.tables import open_table, write_table
 
 ROWS = "message,team\nThe lift is stuck,building\nThe tap drips,building\nReset my password,access\n"
 ADDED = ["team", "confidence", "doubtful"]
@@ -199,15 +199,19 @@ def test_an_interrupted_ask_does_not_advise_resuming_a_run(cli, monkeypatch):
 def test_what_a_killed_writer_left_is_removed_and_a_live_writers_draft_is_not(home):
     (folder := home / "out").mkdir()
     killed = (
-        "import os, pathlib; from reflexion_tui.files import replacement\n"
-        "with replacement(pathlib.Path('out/a')): os.kill(os.getpid(), 9)"
+        "import os; from pathlib import Path; from reflexion_tui.tables import open_table, write_table\n"
+        "write_table(Path('out/a.csv'), open_table(Path('rows.csv')), [], map(os.kill, [os.getpid()], [9]))"
     )
     assert subprocess.run([sys.executable, "-c", killed], check=False).returncode == -signal.SIGKILL
     assert len(list(folder.iterdir())) == 1
-    with replacement(folder / "b") as file:
-        write_whole(folder / "c", b"c")
-        file.write(b"b")
-    assert {path.name: path.read_text() for path in folder.iterdir()} == {"b": "b", "c": "c"}
+    source = open_table(home / "rows.csv")
+
+    def rows_after_another_write():
+        write_table(folder / "c.csv", source, [], ((row, []) for row in source.rows()))
+        yield from ((row, []) for row in source.rows())
+
+    write_table(folder / "b.csv", source, [], rows_after_another_write())
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"b.csv": ROWS, "c.csv": ROWS}
 
 
 def test_json_lines_of_a_file_name_their_rows(cli):

@@ -9,7 +9,6 @@ import pytest
 from fakes import FORMATS, HANG, RULE, TASKS, ScriptedModel, code, learner
 
 from reflexion_tui.backends import download
-from reflexion_tui.runtime.new_task import likely_test_command, repositories_near
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tui import readiness
 
@@ -157,11 +156,15 @@ async def test_the_example_leads_to_a_repaired_repository(launch, runtime, home,
         ({".git/HEAD": ""}, ""),
     ],
 )
-def test_a_repository_and_its_test_command_are_found(home, files, command):
+async def test_a_repository_and_its_test_command_are_found(launch, home, files, command):
     for name, text in files.items():
         (path := home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    assert repositories_near(home) == [home / "repo"] and likely_test_command(home / "repo") == command
+    async with launch(size=SMALL) as ui:
+        await ui.press("ctrl+n")
+        await ui.choose("Fix a failing test")
+        await ui.press("enter", then=lambda: ui.app.screen.query("Input"))
+        assert ui.app.screen.query("Input").first().value == command and "repo" in ui.text
 
 
 async def test_tasks_are_written_in_forms(launch, load, opens_on):

@@ -9,15 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from fakes import Handler, Server
+from fakes import Handler, Server, fault, halted
 from tiny_models import INNER, WIDTH, write_gguf
 
 from reflexion_tui.backends import hardware, profiles
 from reflexion_tui.backends.embedded import process
 from reflexion_tui.backends.embedded.fitting import Needs, Placement, placements
 from reflexion_tui.cli import install_engine
-from reflexion_tui.config import Workspace
-from reflexion_tui.core.errors import Fault, ModelFault
 
 GB = 10**9
 KEEPING_STORES = "-fno-tree-dse -fno-dse"
@@ -93,7 +91,7 @@ def install(tools, monkeypatch, capsys):
 
         async def usable_gpus():
             if installed[-1] in broken and tried[-1] not in working:
-                raise ModelFault("a library is missing")
+                raise fault("a library is missing")
             return (
                 [] if installed[-1] in ("cpu", "plain", KEEPING_STORES, *without_device) else [("A GPU", GB)]
             )
@@ -160,7 +158,7 @@ def test_a_python_without_pip_gets_it_or_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(install_engine, "_has_pip", (tmp_path / "asked").exists)
     monkeypatch.setenv("PATH", str(tmp_path))
     pip = install_engine.Pip(tmp_path / "log")
-    with pytest.raises(Fault, match="has no pip"):
+    with halted("has no pip"):
         pip.install("anything")
     (tmp_path / "uv").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/asked\n')
     (tmp_path / "uv").chmod(0o755)
@@ -291,12 +289,12 @@ def test_layers_and_context_are_fitted_to_the_free_memory(memory, video_memory, 
 
 
 def test_a_model_that_is_too_large_is_refused_before_it_loads():
-    with pytest.raises(ModelFault, match=r"needs 5\.0 GB of memory, and 4\.0 GB is free; .* smaller model"):
+    with halted(r"needs 5\.0 GB of memory, and 4\.0 GB is free; .* smaller model"):
         placements(NEEDS, 3 * GB, GB, -1)
 
 
 def test_memory_that_a_gpu_shares_with_the_machine_counts_once():
-    with pytest.raises(ModelFault, match=r"4\.0 GB is free"):
+    with halted(r"4\.0 GB is free"):
         placements(NEEDS, 4 * GB, 12 * GB, -1, is_one_memory=True)
     assert placements(NEEDS, int(6.3 * GB), 12 * GB, -1, is_one_memory=True)[0] == Placement(37, 4608)
 
@@ -350,10 +348,12 @@ def test_a_gpu_that_has_less_room_than_it_said_gets_fewer_layers(home, monkeypat
         (4, 2, 0, "qwen2.5-coder-1.5b"),
     ],
 )
-def test_the_model_that_is_offered_suits_the_machine(home, monkeypatch, memory, cores, video_memory, best):
+async def test_the_model_that_is_offered_suits_the_machine(
+    runtime, monkeypatch, memory, cores, video_memory, best
+):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=memory * GB))
     monkeypatch.setattr(profiles, "default_threads", lambda: cores)
-    assert profiles.recommended(Workspace(home), video_memory * GB)[0].name == best
+    assert profiles.recommended(runtime.workspace, video_memory * GB)[0].name == best
 
 
 def test_doctor_names_the_device_and_how_to_get_an_idle_gpu(cli, home, tools, monkeypatch):

@@ -7,11 +7,7 @@ import numpy
 import pytest
 from fakes import Script
 
-from reflexion_tui.core.example import Example
-from reflexion_tui.jobs.shapes.replies import label_in
 from reflexion_tui.jobs.shapes.support import Support
-from reflexion_tui.jobs.shapes.voting import Vote
-from reflexion_tui.memory.recall.examples import Comparer, ExampleIndex
 
 ROWS = """message,team
 The lift is stuck,building
@@ -27,7 +23,7 @@ SIGNATURE = "Kind regards, Mira Holt, Senior Clerk, Northern Office, Canal Stree
 @pytest.fixture
 def ask(cli, server, home):
     (home / "reflexion.toml").write_text('model = "ollama:mock"')
-    return lambda request, job="j": cli("ask", "--job", job, "--json", request)
+    return lambda request, *flags: cli("ask", "--job", "j", "--json", *flags, "--", request)
 
 
 @pytest.fixture
@@ -40,43 +36,45 @@ def teach(cli, ask, home):
     return learn
 
 
-@pytest.mark.parametrize(
-    ("reply", "label"),
-    [
-        ('```json\n{"answer":"access"}\n```', "access"),
-        ("Access", "access"),
-        ('"access"', "access"),
-        ("**Access**.", "access"),
-        ('{"team":"ACCESS", "reason": "not building"}', "access"),
-        ('{"category": "access"}', "access"),
-        ("{'team': 'access'}", "access"),
-        ("Sure! The team is: access", "access"),
-        ("This is one for the access team.", "access"),
-        ("Card Arrival", "card_arrival"),
-        ("I would say card arrival, as it is late.", "card_arrival"),
-        ('{"answer": -1}', "-1"),
-        ("The score is 1.", "1"),
-        ("mW", "mW"),
-        ('{"result": {"team": "access"}}', "access"),
-        ("Since the door does not open, the team is: access", "access"),
-        ("I think access is the right team.", "access"),
-        ("答案是access。", "access"),
-        ('{"answer": 1.0}', "1"),
-        ("Anything but access.", None),
-        ("access: no", None),
-        ("mw", None),
-        ("access or building", None),
-        ('{"answer": ["access", "building"]}', None),
-        ('{"answer": "weather", "not": "access"}', None),
-        ("This is not access.", None),
-        ("I need access to more details.", None),
-        ("inaccessible", None),
-        ("1.5", None),
-    ],
-)
-def test_a_reply_that_plainly_gives_one_label_is_read(reply, label):
-    labels = ["access", "building", "card", "card_arrival", "1", "-1", "mW", "MW"]
-    assert label_in(reply, labels, "team") == label
+LABEL_REPLIES = [
+    ('```json\n{"answer":"access"}\n```', "access"),
+    ("Access", "access"),
+    ('"access"', "access"),
+    ("**Access**.", "access"),
+    ('{"team":"ACCESS", "reason": "not building"}', "access"),
+    ('{"category": "access"}', "access"),
+    ("{'team': 'access'}", "access"),
+    ("Sure! The team is: access", "access"),
+    ("This is one for the access team.", "access"),
+    ("Card Arrival", "card_arrival"),
+    ("I would say card arrival, as it is late.", "card_arrival"),
+    ('{"answer": -1}', "-1"),
+    ("The score is 1.", "1"),
+    ("mW", "mW"),
+    ('{"result": {"team": "access"}}', "access"),
+    ("Since the door does not open, the team is: access", "access"),
+    ("I think access is the right team.", "access"),
+    ("答案是access。", "access"),
+    ('{"answer": 1.0}', "1"),
+    ("Anything but access.", None),
+    ("access: no", None),
+    ("mw", None),
+    ("access or building", None),
+    ('{"answer": ["access", "building"]}', None),
+    ('{"answer": "weather", "not": "access"}', None),
+    ("This is not access.", None),
+    ("I need access to more details.", None),
+    ("inaccessible", None),
+    ("1.5", None),
+]
+
+
+def test_a_reply_that_plainly_gives_one_label_is_read(teach, ask, server):
+    teach(settings='ask_model_below = 1\nlabels = ["card", "card_arrival", "1", "-1", "mW", "MW"]\n')
+    for reply, label in LABEL_REPLIES:
+        server.script = Script(reply)
+        [answer] = ask("The door reader is dead", "--max-trials", 1).json
+        assert (answer["answer"] if answer["source"] == "model" else None) == label, reply
 
 
 def test_a_wrapped_label_costs_one_request(teach, ask, server):
@@ -132,44 +130,52 @@ def test_a_correction_is_not_sure_of_its_own_denial(teach, ask, cli):
     assert ask("Please do not cancel my hotel booking for Friday").json[0]["doubtful"]
 
 
-def test_in_a_language_that_the_embedder_blurs_a_sure_label_needs_shared_words():
+async def test_in_a_language_that_the_embedder_blurs_a_sure_label_needs_shared_words(
+    launch, runtime, home, monkeypatch
+):
     def vector(text):
         side = 0.5 if "Aufzug" in text or "Katze" in text else -0.5 if "Passwort" in text else 0
-        return numpy.array([(1 - side**2) ** 0.5, side])
+        return numpy.array([(1 - side**2) ** 0.5, side], numpy.float32)
 
-    rows = {"Der Aufzug steckt fest": "a", "Aufzug kaputt": "a", "Passwort weg": "b", "Neues Passwort": "b"}
-    examples = [Example((text,), (label,)) for text, label in rows.items()]
-    vote = Vote(ExampleIndex(examples, Comparer(SimpleNamespace(vector=vector), vector)), 0, ["a", "b"])
-    assert not vote.on("Aufzug steckt wieder").trust.doubt and vote.on("Die Katze schläft").trust.doubt
+    rows = "Der Aufzug steckt fest|a\nAufzug kaputt|a\nPasswort weg|b\nNeues Passwort|b\n"
+    (home / "notebook.md").write_text(f"## Tag: j\n<!-- examples -->\n\ninput|answer\n-|-\n{rows}")
+    (home / "jobs").mkdir()
+    (home / "jobs/j.toml").write_text('shape = "label"\nask_model_below = 0')
+    monkeypatch.setattr(type(runtime.jobs), "embedder", SimpleNamespace(name="blurring", vector=vector))
+    async with launch(job="j") as ui:
+        await ui.ask("Aufzug steckt wieder")
+        assert "doubtful" not in ui.text and "by words alone" not in ui.text
+        await ui.press("escape")
+        await ui.ask("Die Katze schläft", then="doubtful (")
 
 
-@pytest.mark.parametrize(
-    ("reply", "outputs"),
-    [
-        ('Here:\n```json\n{"name": "Flo Ray", "people": "14"}\n```', ["Flo Ray", "14"]),
-        ('{"Name": "flo ray", "People": 14}', ["Flo Ray", "14"]),
-        ('{"answer": {"name": "Flo Ray", "people": null}}', ["Flo Ray", ""]),
-        ('{"name": "Flo Ray"}', ["Flo Ray", ""]),
-        ("- name: Flo Ray\n- people: N/A", ["Flo Ray", ""]),
-        ("{'name': 'Flo Ray', 'people': 14.0,}", ["Flo Ray", "14"]),
-        ('{"name": ["Flo Ray"], "people": []}', ["Flo Ray", ""]),
-        ("Sure!\nName: Flo Ray\nPeople: 14\nAnything else?", ["Flo Ray", "14"]),
-        ("name: Flo\nname: Ray", None),
-        ('{"name": "Flo Ray", "people": 1400}', ["Flo Ray", "1,400"]),
-        ('{"name": "Flo Ray", "people": 400}', None),
-        ('{"name": "Flo Ray", "people": "4"}', None),
-        ('{"name": "Invented", "people": ""}', None),
-        ('{"name": "Flo Ray", "guests": "14"}', None),
-    ],
-)
-def test_fields_are_read_whatever_their_wrapping(teach, ask, server, reply, outputs):
+FIELD_REPLIES = [
+    ('Here:\n```json\n{"name": "Flo Ray", "people": "14"}\n```', ["Flo Ray", "14"]),
+    ('{"Name": "flo ray", "People": 14}', ["Flo Ray", "14"]),
+    ('{"answer": {"name": "Flo Ray", "people": null}}', ["Flo Ray", ""]),
+    ('{"name": "Flo Ray"}', ["Flo Ray", ""]),
+    ("- name: Flo Ray\n- people: N/A", ["Flo Ray", ""]),
+    ("{'name': 'Flo Ray', 'people': 14.0,}", ["Flo Ray", "14"]),
+    ('{"name": ["Flo Ray"], "people": []}', ["Flo Ray", ""]),
+    ("Sure!\nName: Flo Ray\nPeople: 14\nAnything else?", ["Flo Ray", "14"]),
+    ("name: Flo\nname: Ray", None),
+    ('{"name": "Flo Ray", "people": 1400}', ["Flo Ray", "1,400"]),
+    ('{"name": "Flo Ray", "people": 400}', None),
+    ('{"name": "Flo Ray", "people": "4"}', None),
+    ('{"name": "Invented", "people": ""}', None),
+    ('{"name": "Flo Ray", "guests": "14"}', None),
+]
+
+
+def test_fields_are_read_whatever_their_wrapping(teach, ask, server):
     names = ["Ada Lee", "Bo Kim", "Cy Oh", "Di Wu", "Ed Ng"]
     rows = "".join(f"Table for {n} under {name},{name},{n}\n" for n, name in enumerate(names))
     flags = ("--input", "text", "--output", "name,people")
     teach(f"text,name,people\n{rows}", *flags, settings="ask_model_below = 1\n")
-    server.script = Script(reply)
-    answer = ask("Table for 14 under Flo Ray, or a hall for 1,400").json[0]
-    assert (list(answer["outputs"].values()) if answer["source"] == "model" else None) == outputs
+    for reply, outputs in FIELD_REPLIES:
+        server.script = Script(reply)
+        answer = ask("Table for 14 under Flo Ray, or a hall for 1,400").json[0]
+        assert (list(answer["outputs"].values()) if answer["source"] == "model" else None) == outputs, reply
 
 
 def test_a_few_examples_vouch_for_fields_only_in_their_own_wording(teach, ask, server):

@@ -3,13 +3,11 @@
 import contextlib
 import csv
 import json
+import re
 import sqlite3
 
 import pytest
-from fakes import Script, refused
-
-from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase
-from reflexion_tui.jobs.shapes.sql_text import query_in
+from fakes import Script
 
 ORDERS = """CREATE TABLE orders(id, city, total, status, year);
 INSERT INTO orders VALUES (1, 'Leeds', 40, 'open', 2030), (2, 'York', 250, 'paid', 2031),
@@ -51,7 +49,7 @@ def teach(cli, server, home):
         definition = home / "jobs/j.toml"
         definition.write_text(definition.read_text() + "ask_model_below = 0\n")
         server.script = Script(FROM_THE_MODEL)
-        return lambda question: cli("ask", "--job", "j", "--json", "--", question).json[0]
+        return lambda question, *flags: cli("ask", "--job", "j", "--json", *flags, "--", question).json[0]
 
     return learn
 
@@ -164,56 +162,53 @@ MEAN = "SELECT avg(total) FROM orders"
 SPACED = "SELECT id\nFROM orders\n\nWHERE total > 1000"
 
 
-@pytest.mark.parametrize(
-    ("reply", "query"),
-    [
-        (f"Sure, here it is:\n\n```sql\n{MEAN};\n```\nIt takes the mean.", f"{MEAN};"),
-        (f"{MEAN};\nResult: 596", f"{MEAN};"),
-        (f"{MEAN}\nResult: 596", MEAN),
-        (f"{MEAN}\n\nDone", MEAN),
-        (f"{MEAN}\n\nAnd that's the mean.", MEAN),
-        (f"{MEAN}\n| mean |\n|---|", MEAN),
-        (f"SQL: {MEAN}", MEAN),
-        (f"**Query:** `{MEAN}`, which gives `596`.", MEAN),
-        (f"**{MEAN}**", MEAN),
-        (f'"{MEAN}"', MEAN),
-        (f"```sql {MEAN}```", MEAN),
-        (f"The query is {MEAN}.", MEAN),
-        (f"To select the mean, use a SELECT statement:\n{MEAN}", MEAN),
-        (f"Select the mean like this: {MEAN}", MEAN),
-        (f"With this query you get it:\n{MEAN}", MEAN),
-        (f"-- select the mean\n{MEAN}", MEAN),
-        (f"```\nmean\n596\n```\n```sql\n{MEAN}\n```", MEAN),
-        (f"Here:\n{SPACED}\n\nThis finds them.", SPACED),
-        (f"{SPACED}\nUNION\n\nSELECT 1", f"{SPACED}\nUNION\n\nSELECT 1"),
-        ("SELECT * FROM `orders`", "SELECT * FROM `orders`"),
-        ("SELECT id FROM orders WHERE city = 'a;\n\nb'", "SELECT id FROM orders WHERE city = 'a;\n\nb'"),
-        (f"WITH m AS (\n{MEAN}\n)\n\nSELECT * FROM m", f"WITH m AS (\n{MEAN}\n)\n\nSELECT * FROM m"),
-        (f"<sql>{MEAN}</sql>", MEAN),
-        (f"[SQL] {MEAN} [/SQL]", MEAN),
-        (f"查询如下：{MEAN}。", MEAN),
-        (f"{MEAN}. This gives the mean.", MEAN),
-        (f"{MEAN}; Select is used here.", f"{MEAN};"),
-        (f"{MEAN}\n\nthanks", MEAN),
-        (f"{MEAN}\n\nwhere total is the amount.", MEAN),
-        (f"{MEAN}\n\n=> 596", MEAN),
-        (f"{MEAN} ORDER BY 1\ndesc", f"{MEAN} ORDER BY 1\ndesc"),
-        (f"{MEAN} WHERE city = '</b>. A '", f"{MEAN} WHERE city = '</b>. A '"),
-        (json.dumps({"sql": SPACED}), SPACED),
-        ("> SELECT id\n> FROM orders", "SELECT id\nFROM orders"),
-        # A faulty statement stays whole, since a part of it would run.
-        (f"{MEAN}\nWHERE total >< 1", f"{MEAN}\nWHERE total >< 1"),
-        (f"INSERT INTO means {MEAN}", f"INSERT INTO means {MEAN}"),
-    ],
-)
-def test_the_query_in_a_reply_is_read_whole_and_alone(reply, query):
-    assert query_in(reply) == query
+REPLIES = [
+    (f"Sure, here it is:\n\n```sql\n{MEAN};\n```\nIt takes the mean.", f"{MEAN};"),
+    (f"{MEAN};\nResult: 596", f"{MEAN};"),
+    (f"{MEAN}\nResult: 596", MEAN),
+    (f"{MEAN}\n\nDone", MEAN),
+    (f"{MEAN}\n\nAnd that's the mean.", MEAN),
+    (f"{MEAN}\n| mean |\n|---|", MEAN),
+    (f"SQL: {MEAN}", MEAN),
+    (f"**Query:** `{MEAN}`, which gives `596`.", MEAN),
+    (f"**{MEAN}**", MEAN),
+    (f'"{MEAN}"', MEAN),
+    (f"```sql {MEAN}```", MEAN),
+    (f"The query is {MEAN}.", MEAN),
+    (f"To select the mean, use a SELECT statement:\n{MEAN}", MEAN),
+    (f"Select the mean like this: {MEAN}", MEAN),
+    (f"With this query you get it:\n{MEAN}", MEAN),
+    (f"-- select the mean\n{MEAN}", MEAN),
+    (f"```\nmean\n596\n```\n```sql\n{MEAN}\n```", MEAN),
+    (SPACED, SPACED),
+    (f"Here:\n{SPACED}\n\nThis finds them.", SPACED),
+    (f"{SPACED}\nUNION\n\nSELECT 1", f"{SPACED}\nUNION\n\nSELECT 1"),
+    ("SELECT * FROM `orders`", "SELECT * FROM `orders`"),
+    ("SELECT id FROM orders WHERE city = 'a;\n\nb'", "SELECT id FROM orders WHERE city = 'a;\n\nb'"),
+    (f"WITH m AS (\n{MEAN}\n)\n\nSELECT * FROM m", f"WITH m AS (\n{MEAN}\n)\n\nSELECT * FROM m"),
+    (f"<sql>{MEAN}</sql>", MEAN),
+    (f"[SQL] {MEAN} [/SQL]", MEAN),
+    (f"查询如下：{MEAN}。", MEAN),
+    (f"{MEAN}. This gives the mean.", MEAN),
+    (f"{MEAN}; Select is used here.", f"{MEAN};"),
+    (f"{MEAN}\n\nthanks", MEAN),
+    (f"{MEAN}\n\nwhere total is the amount.", MEAN),
+    (f"{MEAN}\n\n=> 596", MEAN),
+    (f"{MEAN} ORDER BY 1\ndesc", f"{MEAN} ORDER BY 1\ndesc"),
+    (f"{MEAN} WHERE city = '</b>. A '", f"{MEAN} WHERE city = '</b>. A '"),
+    (json.dumps({"sql": SPACED}), SPACED),
+    ("> SELECT id\n> FROM orders", "SELECT id\nFROM orders"),
+    # A faulty statement stays whole, since a part of it would run.
+    (f"{MEAN}\nWHERE total >< 1", f"{MEAN}\nWHERE total >< 1"),
+    (f"INSERT INTO means {MEAN}", f"INSERT INTO means {MEAN}"),
+]
 
 
-def test_a_blank_line_does_not_end_a_query(teach, server):
+def test_the_query_in_a_reply_is_read_whole_and_alone(teach, server):
     ask = teach()
-    server.script = Script(SPACED)
-    assert ask("big spenders")["answer"] == SPACED
+    for reply, query in REPLIES:
+        server.script = Script(reply)
+        assert ask("big spenders", "--max-trials", 1)["answer"] == query, reply
 
 
 def test_the_needed_table_of_many_reaches_the_prompt(teach, server):
@@ -237,26 +232,31 @@ def test_the_needed_table_of_many_reaches_the_prompt(teach, server):
         )
 
 
-def test_a_database_is_read_as_sqlite_itself_reads_it(home):
+def test_a_database_is_read_as_sqlite_itself_reads_it(teach, server, cli, home):
     script = """CREATE TABLE docs(tags, size, twice AS (size * 2), body);
     INSERT INTO docs VALUES ('["a", "b"]', 2, zeroblob(2000000));
     CREATE VIRTUAL TABLE notes USING fts5(words); INSERT INTO notes VALUES ('red fox');
     CREATE VIRTUAL TABLE boxes USING rtree(id, low, high); INSERT INTO boxes VALUES (7, 0, 1);"""
-    opened = ReadOnlyDatabase(database(home / "d.db", script))
-    assert opened.columns == {
-        "docs": ["tags", "size", "twice", "body"],
-        "notes": ["words"],
-        "boxes": ["id", "low", "high"],
-    }
-    assert opened.rows("SELECT value FROM docs, json_each(tags); -- all") == [("a",), ("b",)]
-    assert opened.rows("SELECT words FROM notes WHERE notes MATCH 'fox'") == [("red fox",)]
-    assert opened.rows("SELECT id FROM boxes WHERE low < 1") == [(7,)]
-    assert len(opened.rows("SELECT body FROM docs")[0][0]) == 2000000
-    assert opened.rows('SELECT "words" FROM notes WHERE words = "red fox"') == [("red fox",)]
+    ask = teach(script, {"Sizes": "SELECT size FROM docs"})
+
+    def problem(query):
+        server.script = Script(query)
+        return ask("docs, notes and boxes", "--max-trials", 1)["problem"]
+
+    assert "found nothing" in problem("SELECT words FROM notes WHERE notes MATCH 'dog'")
+    for query in (
+        "SELECT value FROM docs, json_each(tags) WHERE value = 'b'; -- all",
+        "SELECT words FROM notes WHERE notes MATCH 'fox'",
+        "SELECT id FROM boxes WHERE low < 1",
+        "SELECT body FROM docs",
+        'SELECT "words" FROM notes WHERE words = "red fox"',
+    ):
+        assert not problem(query), query
+    tables = set(re.findall(r"\b(?:docs|notes|boxes)\w*\(.*?\)", server.script.prompts[0]))
+    assert tables == {"docs(tags, size, twice, body)", "notes(words)", "boxes(id, low, high)"}
     for query in ('SELECT "sise" FROM docs', 'SELECT 1 FROM docs WHERE "sise" > 1'):
-        with pytest.raises(QueryFailed, match="no such column: sise"):
-            opened.rows(query)
-    with pytest.raises(QueryFailed):
-        opened.compile("WITH a AS (SELECT 1) DELETE FROM docs")
-    with refused("does not exist"):
-        ReadOnlyDatabase(home / "absent.db")
+        assert "no such column: sise" in problem(query)
+    assert cli("correct", "--job", "j", "WITH a AS (SELECT 1) DELETE FROM docs").status == 2
+    (home / "shop.db").unlink()
+    done = cli("ask", "--job", "j", "Any notes?")
+    assert done.status == 2 and "does not exist" in done.err
