@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from hypothesis import HealthCheck, settings
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from reflexion_tui.agent import client
+from reflexion_tui.cli import parser
 from reflexion_tui.cli.main import main
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.runtime.last_work import JobWork, TaskWork, last_work
@@ -37,6 +39,14 @@ def one_public_authority(tmp_path_factory):
     (path := tmp_path_factory.mktemp("authorities") / "one.pem").write_text(first)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(certifi, "where", lambda: str(path))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_parser():
+    """Building it takes a third of a short command's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parser, "build", functools.cache(parser.build))
         yield
 
 

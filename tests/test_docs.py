@@ -27,6 +27,8 @@ def test_commands(page, cli, server, home):
     server.script = Script(lambda prompt: learner(prompt) if "(ages)" in prompt else "I do not know.")
     shutil.copytree(EXAMPLES / "almanac", home, dirs_exist_ok=True)
     cli("run", "tasks.toml")
+    with (home / "reflexion.toml").open("a") as settings:
+        settings.write("max_trials = 1\n")  # this model would fail the later ones too
     text = re.sub(r"scripts/start (?=\w)", "reflexion ", "".join(blocks(page, "sh")))
     # A download needs the hub, so `.ci/run` makes that one.
     lines = [line for line in text.splitlines() if line.startswith("reflexion") and " pull " not in line]

@@ -17,7 +17,7 @@ MODEL = ("--model", "ollama:mock")
 LOST = (500,) * 4  # a request that fails so often stops the run
 ONE_TRIAL = (*MODEL, "--max-trials", 1)
 FIX = code("def is_leap(year):\n    return year in (2000, 2024)")
-PYTEST = f"{sys.executable} -m pytest -q"
+UNITTEST = f"{sys.executable} -m unittest"
 
 
 def write_rows(names, file="rows.csv"):
@@ -97,7 +97,7 @@ def test_a_comparison_goes_on_only_with_the_same_tasks(cli, server):
 
 def test_a_diff_goes_to_the_repository_that_it_was_made_for(cli, server, home):
     def write_tasks(*repos):
-        records = [{"prompt": "fix is_leap", "repo": repo, "test": PYTEST} for repo in repos]
+        records = [{"prompt": "fix is_leap", "repo": repo, "test": UNITTEST} for repo in repos]
         (home / "fix.json").write_text(json.dumps(records))
 
     first, second = (shutil.copytree(EXAMPLES / "almanac", home / name) for name in "ab")
@@ -154,7 +154,7 @@ def test_a_moved_workspace_resumes(cli, server, home, move, command, stored_by_t
 def test_a_copied_workspace_applies_to_its_own_repository(cli, server, home, monkeypatch):
     shutil.copytree(EXAMPLES / "almanac", home / "almanac")
     server.script = Script(FIX)
-    cli("run", "--repo", "almanac", "--test", PYTEST, "fix is_leap", *MODEL, "--json")
+    cli("run", "--repo", "almanac", "--test", UNITTEST, "fix is_leap", *MODEL, "--json")
     monkeypatch.chdir(copy := shutil.copytree(home, home.with_name("copy")))
     assert cli("runs", "apply").status == 0
     assert ["2024" in (root / "almanac/almanac.py").read_text() for root in (home, copy)] == [False, True]
@@ -223,7 +223,7 @@ def test_every_arm_pays_alike_for_self_written_tests(cli, server):
 
 def test_measure_uses_the_scopes_that_a_run_uses(cli, server, home):
     shutil.copytree(EXAMPLES / "almanac", home / "r")
-    (home / "fix.json").write_text(json.dumps({"prompt": "fix is_leap", "repo": "r", "test": PYTEST}))
+    (home / "fix.json").write_text(json.dumps({"prompt": "fix is_leap", "repo": "r", "test": UNITTEST}))
     (home / "notebook.md").write_text("## Tag: r\n- Mind the almanac.\n- Be brief. (pinned)\n")
     server.script = Script(lambda prompt: FIX if "Mind the" in prompt else "No.")
     words = ("fix.json", *MODEL, "--pairs", 1, "--lesson", "Mind the almanac.", "--json")
