@@ -1,12 +1,44 @@
-"""Work that takes a while: how far it has come, and a way to stop it."""
+"""Actions that may ask questions, take a while or fail, without taking the app down."""
 
 import asyncio
+import functools
 import time
+from collections.abc import Awaitable, Callable
+from typing import Concatenate, ParamSpec, TypeVar
 
-from reflexion_tui.core.text import one_line, shorten
+from textual.dom import DOMNode
+from textual.notifications import SeverityLevel
 
+from reflexion_tui.core.errors import explain
+from reflexion_tui.core.text import one_line, printable, shorten
+from reflexion_tui.debug import log
+
+P = ParamSpec("P")
+N = TypeVar("N", bound=DOMNode)
 _BAR_WIDTH = 10
 _LONGEST_LABEL = 28  # beside a bar
+
+
+def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
+    seconds = 4 if severity == "information" else 10
+    node.app.notify(printable(text), severity=severity, markup=False, timeout=seconds)
+
+
+def guarded(action: Callable[Concatenate[N, P], Awaitable[None]]) -> Callable[Concatenate[N, P], None]:
+    """Runs as a worker, where a dialog can be awaited; an error becomes a notification."""
+
+    @functools.wraps(action)
+    def start(node: N, /, *args: P.args, **keywords: P.kwargs) -> None:
+        async def attempt() -> None:
+            try:
+                await action(node, *args, **keywords)
+            except Exception as error:
+                log.error(f"{action.__name__} failed", exc_info=True)
+                tell(node, explain(error), "error")
+
+        node.run_worker(attempt, group=action.__name__)  # type: ignore[arg-type]
+
+    return start
 
 
 class Activity:

@@ -14,17 +14,29 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from reflexion_tui.core.errors import ReflexionError
-from reflexion_tui.runtime.last_work import JobWork, TaskWork, Work, is_example, note_work, own_tasks
+from reflexion_tui.runtime.last_work import (
+    JobWork,
+    TaskWork,
+    Work,
+    is_example,
+    note_work,
+    own_tasks,
+    recent_tasks,
+)
 from reflexion_tui.runtime.new_task import SavedTask
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.sources import Sources
+from reflexion_tui.tasks.loading.load import EXAMPLE, EXAMPLES
+from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.drawing import lines, plain
-from reflexion_tui.tui.guard import guarded
+from reflexion_tui.tui.forms import fill_in_path
 from reflexion_tui.tui.main_screen import MainScreen
 from reflexion_tui.tui.page import WIDE, Page
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import WorkScreen
 
+_MOST_RECENT = 8
 _NEW_WORK = (
     Choice(
         "job",
@@ -54,7 +66,7 @@ class ReflexionApp(App[None]):
 
     def __init__(self, runtime: Runtime, work: Work, may_download: bool = False) -> None:
         super().__init__()
-        self.services = Services.of(self, runtime, may_download)
+        self.services = Services(self, runtime, may_download)
         self._first_work = work
         self.crash: Exception | None = None
 
@@ -99,10 +111,8 @@ class ReflexionApp(App[None]):
             self.action_new_task()
         elif choice == "repository":
             await self._take_task(await task_forms.repository_task(self.services, self._open_ids()))
-        elif choice == "job" and await self._may_leave():
-            job: JobWork | None = await teaching.new_job(self.services)
-            if job:
-                await self.open(job)
+        elif choice == "job" and await self._may_leave() and (job := await teaching.new_job(self.services)):
+            await self.open(job)
 
     @guarded
     async def action_new_task(self) -> None:
@@ -112,9 +122,7 @@ class ReflexionApp(App[None]):
 
     @guarded
     async def action_other_work(self) -> None:
-        from reflexion_tui.tui.other_work import choose_work
-
-        if (work := await choose_work(self.services)) and await self._may_leave():
+        if (work := await _choose_work(self.services)) and await self._may_leave():
             await self.open(work)
 
     def _open_ids(self) -> list[str]:
@@ -144,9 +152,8 @@ class ReflexionApp(App[None]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         for topic, owner, binding in _actions(screen):
             run = functools.partial(self.run_action, binding.action, owner)
-            yield SystemCommand(
-                f"{topic}: {binding.description}", f"Key: {self.get_key_display(binding)}", run
-            )
+            key = self.get_key_display(binding)
+            yield SystemCommand(f"{topic}: {binding.description}", f"Key: {key}", run)
         yield from super().get_system_commands(screen)
 
     def action_help(self) -> None:
@@ -156,9 +163,8 @@ class ReflexionApp(App[None]):
             if topic != last_topic:
                 parts.append(plain(f"\n{topic}", "bold"))
                 last_topic = topic
-            parts.append(
-                plain(f"{self.get_key_display(binding):>7}  ", "$text-accent") + plain(binding.description)
-            )
+            key = plain(f"{self.get_key_display(binding):>7}  ", "$text-accent")
+            parts.append(key + plain(binding.description))
         self.push_screen(Reader("Help", lines(parts)))
 
     def action_about_the_model(self) -> None:
@@ -177,6 +183,33 @@ class ReflexionApp(App[None]):
         self._close_messages_no_wait()
 
 
+async def _choose_work(services: Services) -> Work | None:
+    own = own_tasks(services.runtime.workspace)
+    recent = [each for each in recent_tasks(services.runtime) if not is_example(each)]
+    choices: list[Choice[JobWork | Sources]] = [
+        Choice(JobWork(name), f"Job: {name}") for name in services.runtime.jobs.files.names()
+    ]
+    for place, sources in enumerate(recent):
+        if sources == own:
+            choices.append(Choice(sources, f"Your tasks: {sources.label}"))
+        elif place < _MOST_RECENT:
+            choices.append(Choice(sources, f"Tasks: {sources.label}"))
+    choices.append(Choice(Sources(), "A task file…"))
+    for file in sorted(EXAMPLES.glob("*.toml")):
+        choices.append(Choice(Sources(files=(f"{EXAMPLE}{file.stem}",)), f"Example: {file.stem}"))
+    chosen = await Picker("Open", choices).ask(services.app)
+    if not isinstance(chosen, Sources):
+        return chosen
+    if chosen != Sources():
+        return TaskWork.of(chosen)
+
+    async def load(path: str) -> TaskWork:
+        return TaskWork.of(Sources(files=(path,)))
+
+    return await fill_in_path(services.app, "Open tasks", "A file or a folder of tasks", load, "open")
+
+
 def _actions(screen: Screen[Any]) -> Iterator[tuple[str, Widget, Binding]]:
-    for topic, owner in screen.topics() if isinstance(screen, Page) else ():
-        yield from ((topic, owner, each) for each in owner.BINDINGS if isinstance(each, Binding))
+    if isinstance(screen, Page):
+        for topic, owner in screen.topics():
+            yield from ((topic, owner, each) for each in owner.BINDINGS if isinstance(each, Binding))

@@ -14,21 +14,24 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.core.example import Mark
+from reflexion_tui.core.example import Example, Mark
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.jobs.stored_examples import with_mark
+from reflexion_tui.jobs.definition import JobFiles
+from reflexion_tui.jobs.stored_examples import as_item, with_answer, with_mark
+from reflexion_tui.jobs.values import as_text
 from reflexion_tui.memory import tidy
+from reflexion_tui.memory.memory import SOLUTION_COLUMNS
 from reflexion_tui.memory.notebook import edits, example_edits
 from reflexion_tui.memory.notebook.contents import described
 from reflexion_tui.memory.notebook.document import Document
-from reflexion_tui.memory.notebook.examples import Item
+from reflexion_tui.memory.notebook.examples import Item, examples_in
 from reflexion_tui.memory.notebook.rewriting import rewritten, shown_text
-from reflexion_tui.tui import drawing, example_forms
-from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui import drawing
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.forms import Editor, Field, Form, fill_in
-from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.lessons import LessonList, what_it_did
+from reflexion_tui.tui.page import Key
 
 _LEARNED_ONLY = "Learned ones only"
 
@@ -98,13 +101,47 @@ class NotebookPane(LessonList):
         return bool(await fill_in(self.app, "Add a lesson", fields, save, above))
 
     async def add_example(self, scope: Scope) -> None:
-        self.reload(await example_forms.add_example(self.app, self.runtime, scope))
+        """A job's takes the place of any with the same request, as a correction does."""
+        notebook, job = self.runtime.notebook, JobFiles(self.runtime.workspace).of_scope(scope)
+        siblings = [each.item for each in examples_in(notebook.read()).under(scope)]
+        if job:
+            names: Sequence[str] = (*job.inputs, *job.outputs)
+        else:
+            names = [name for name, _ in siblings[-1].cells] if siblings else SOLUTION_COLUMNS
+
+        async def save(typed: list[str]) -> Item:
+            values = _example_values(typed)
+            if not job:
+                item = Item(scope, tuple(zip(names, values, strict=True)))
+                notebook.edit("add an example", lambda now: example_edits.add(now, [item]))
+                return item
+            example = Example(values[: len(job.inputs)], values[len(job.inputs) :], frozenset(["corrected"]))
+            notebook.edit("add an example", lambda now: with_answer(now, job, example))
+            return as_item(job, example)
+
+        fields = _example_fields([(name, "") for name in names])
+        self.reload(await fill_in(self.app, f"Add an example under {scope}", fields, save))
+
+    async def _edit_example(self, item: Item) -> None:
+        """It then counts as a correction."""
+        notebook, names = self.runtime.notebook, [name for name, _ in item.cells]
+
+        async def save(typed: list[str]) -> Item:
+            cells = tuple(zip(names, _example_values(typed), strict=True))
+            if cells == item.cells:
+                return item
+            changed = Item(item.scope, cells, item.marks | {"corrected"})
+            notebook.edit("edit an example", lambda now: example_edits.replace(now, item, changed))
+            return changed
+
+        fields = _example_fields(item.cells)
+        self.reload(await fill_in(self.app, f"Edit an example under {item.scope}", fields, save))
 
     @guarded
     async def action_edit(self) -> None:
         chosen = self.chosen
         if isinstance(chosen, Item):
-            self.reload(await example_forms.edit_example(self.app, self.runtime, chosen))
+            await self._edit_example(chosen)
             return
 
         async def save(typed: list[str]) -> None:
@@ -222,9 +259,8 @@ class NotebookPane(LessonList):
         choices = ["Apply"] if learned == proposals else [_LEARNED_ONLY, "All, mine too"]
         text = drawing.plain(reasons + "\n") + drawing.diff(tidy.diff(document, proposals))
         if choice := await Reader("Tidy", text, choices).ask(self.app):
-            self._apply(
-                "tidy", lambda now: tidy.apply(now, learned if choice == _LEARNED_ONLY else proposals)
-            )
+            accepted = learned if choice == _LEARNED_ONLY else proposals
+            self._apply("tidy", lambda now: tidy.apply(now, accepted))
 
     @guarded
     async def action_restore(self) -> None:
@@ -234,7 +270,8 @@ class NotebookPane(LessonList):
         text = drawing.plain("\n".join(f"[{each.scope}] {each.text}" for each in lost))
         question = Reader(f"{described(lost)} saved over", text, ("Restore", "Let go"))
         if choice := await question.ask(self.app):
-            (notebook.restore if choice == "Restore" else notebook.let_go)(lost)
+            settle = notebook.restore if choice == "Restore" else notebook.let_go
+            settle(lost)
             self.reload()
 
     @guarded
@@ -250,9 +287,21 @@ class NotebookPane(LessonList):
     async def action_edit_outside(self) -> None:
         self.runtime.notebook.read()
         try:
-            launch_editor(self.app, self.runtime.notebook.path)
+            _launch_editor(self.app, self.runtime.notebook.path)
         finally:
             self.reload()
+
+
+def _example_fields(cells: Sequence[tuple[str, str]]) -> list[Field]:
+    """Of several fields, any may be empty."""
+    return [Field(name, value, required=len(cells) == 2, many_lines=True) for name, value in cells]
+
+
+def _example_values(typed: Sequence[str]) -> tuple[str, ...]:
+    values = tuple(map(as_text, typed))
+    if not any(values):
+        raise BadInput("the example is empty; give a request and its answer")
+    return values
 
 
 def _whole(cells: Sequence[tuple[str, str]]) -> Content:
@@ -260,7 +309,7 @@ def _whole(cells: Sequence[tuple[str, str]]) -> Content:
     return Content("\n\n").join(parts)
 
 
-def launch_editor(app: App[Any], path: Path) -> None:
+def _launch_editor(app: App[Any], path: Path) -> None:
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         with app.suspend():

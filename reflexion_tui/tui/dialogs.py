@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
+from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.text import one_line
 from reflexion_tui.tui.activity import Activity
 from reflexion_tui.tui.drawing import plain
@@ -65,9 +66,8 @@ class Reader(Dialog[str]):
         yield (pane := Stream("reading"))
         pane.show(self._text)
         if self._choices:
-            yield Horizontal(
-                *(Button(each, name=each, compact=True) for each in self._choices), classes="choices"
-            )
+            buttons = [Button(each, name=each, compact=True) for each in self._choices]
+            yield Horizontal(*buttons, classes="choices")
 
     def on_key(self, event: events.Key) -> None:
         by_key: dict[str, str | None] = {each[0].lower(): each for each in self._choices}
@@ -96,19 +96,11 @@ class Picker(Dialog[T]):
         if self._above:
             yield Static(plain(self._above + "\n"))
         yield (rows := Rows("choices", self._empty))
-        rows.show(
-            [
-                ListRow(
-                    place,
-                    choice.label,
-                    "bold" if choice.detail else "",
-                    " ",
-                    detail=choice.detail,
-                    most_lines=3,
-                )
-                for place, choice in enumerate(self._choices)
-            ]
-        )
+        listed = [
+            ListRow(place, label, "bold" if detail else "", " ", detail, most_lines=3)
+            for place, (_, label, detail) in enumerate(self._choices)
+        ]
+        rows.show(listed)
 
     @on(Rows.Chosen)
     def _choose(self, event: Rows.Chosen) -> None:
@@ -129,7 +121,7 @@ class ProgressDialog(Dialog[None]):
         )
 
 
-async def with_progress(app: App[Any], title: str, work: Callable[[Activity], Awaitable[T]]) -> T:
+async def with_progress(app: App[Any], title: str, work: Callable[[Progress], Awaitable[T]]) -> T:
     """Shows how far the work has come. Escape cancels it, and the task that awaits it."""
     activity, is_done = Activity("starting"), False
 
@@ -139,7 +131,7 @@ async def with_progress(app: App[Any], title: str, work: Callable[[Activity], Aw
 
     await app.push_screen(dialog := ProgressDialog(title, activity), closed)
     try:
-        return await work(activity)
+        return await work(activity.report)
     finally:
         is_done = True
         if dialog.is_active:

@@ -47,9 +47,8 @@ def repository_diff(text: str) -> Content:
             shown.append(diff(line))
             added += line.startswith("+")
             removed += line.startswith("-")
-    return lines(
-        [plain(f"{counted(files, 'file')}: {counted(added, 'line')} added, {removed} removed"), *shown]
-    )
+    size = f"{counted(files, 'file')}: {counted(added, 'line')} added, {removed} removed"
+    return lines([plain(size), *shown])
 
 
 def task_prompt(prompt: str, is_cut: bool) -> Content:
@@ -61,9 +60,8 @@ def earlier_trial(task: TaskView, number: int) -> Content:
     found = task.trials[number].verdict
     title = verdict_title(found) if found else plain(f"Trial {number}", "bold")
     failures = _checks(found)[:2] if found and not found.passed else []
-    return lines(
-        [title, *_attempted(task, number, False), *failures, *_learned(task.trials[number]), plain("")]
-    )
+    attempted = _attempted(task, number, unfolded=False)
+    return lines([title, *attempted, *failures, *_learned(task.trials[number]), plain("")])
 
 
 def trajectory(task: TaskView, number: int, unfolded: bool) -> Content:
@@ -81,12 +79,12 @@ def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]
         yield plain(f"Using: {counted(trial.worked_examples, 'worked example')}", "$text-accent")
     for example in trial.examples:
         yield plain(f"Shown: {example}", "$text-accent")
-    if trial.thinking:
-        folded = f"▸ Reasoning, {counted(len(trial.thinking.split()), 'word')} (z unfolds)"
-        yield plain(
-            f"▾ Reasoning\n{shorten(trial.thinking.strip(), _LONGEST)}" if unfolded else folded, "dim italic"
-        )
-    if hidden := 0 if unfolded else max(len(trial.steps) - _OPEN_STEPS, 0):
+    if trial.thinking and unfolded:
+        yield plain(f"▾ Reasoning\n{shorten(trial.thinking.strip(), _LONGEST)}", "dim italic")
+    elif trial.thinking:
+        yield plain(f"▸ Reasoning, {counted(len(trial.thinking.split()), 'word')} (z unfolds)", "dim italic")
+    hidden = 0 if unfolded else max(len(trial.steps) - _OPEN_STEPS, 0)
+    if hidden:
         yield plain(f"▸ {counted(hidden, 'earlier step')} (z unfolds)", "dim italic")
     for step in trial.steps[hidden:]:
         yield lines([plain(step.thought, "dim"), plain(f"> {step.action}", "bold"), plain(step.observation)])
@@ -102,9 +100,8 @@ def _learned(trial: TrialView) -> Iterator[Content]:
     for news in trial.news:
         match news:
             case events.LessonWritten():
-                yield plain(
-                    f"{'New lesson' if news.saved else 'For this task only'}: {news.text}", "$text-accent"
-                )
+                kind = "New lesson" if news.saved else "For this task only"
+                yield plain(f"{kind}: {news.text}", "$text-accent")
             case events.LessonMoved():
                 yield plain(f"The lesson passed, and moves to {news.scope}.", "$text-accent")
             case events.Notice():
@@ -127,11 +124,9 @@ def _attempt(trial: TrialView, previous: TrialView | None, running: bool) -> Con
         return plain(answer)
     before, after = previous.answer.rstrip().split("\n"), answer.split("\n")
     changes = list(difflib.unified_diff(before, after, n=len(before) + len(after), lineterm=""))[3:]
-    return (
-        diff("\n".join(changes))
-        if changes
-        else plain(answer) + plain("\n(the same as the last trial)", "dim")
-    )
+    if not changes:
+        return plain(answer) + plain("\n(the same as the last trial)", "dim")
+    return diff("\n".join(changes))
 
 
 def verdict_title(found: events.Judged) -> Content:
@@ -140,7 +135,7 @@ def verdict_title(found: events.Judged) -> Content:
 
 def verdict(task: TaskView, found: events.Judged) -> Content:
     """The reasons for it. Those of a failure come first, since a small screen shows only a few lines."""
-    is_last = task.finished and found.trial == task.latest
+    is_last = found.trial == task.latest
     outcome = [plain(outcome_line(task.finished), "dim")] if task.finished and is_last else []
     return lines([*outcome, *_checks(found)] if found.passed else [*_checks(found), *outcome])
 
@@ -152,10 +147,10 @@ def _checks(found: events.Judged) -> list[Content]:
         is_named = check.name.partition("(")[0] in check.detail
         words = check.detail if is_named else f"{check.name} {check.detail}"
         shown.append(plain(f"{SYMBOLS[status]} ", _STATUS_STYLES[status]) + plain(words))
-    remarks = [line for line in found.feedback.split("\n") if line]
-    return shown + [
-        plain(line) for line in remarks if not any(line in check.detail for check in found.checks)
-    ]
+    for line in found.feedback.split("\n"):
+        if line and not any(line in check.detail for check in found.checks):
+            shown.append(plain(line))
+    return shown
 
 
 def prompts(trial: TrialView) -> Content:
@@ -163,7 +158,6 @@ def prompts(trial: TrialView) -> Content:
     parts = []
     for role, prompt in last_by_role.items():
         parts.append(plain(f"To the {role} ({counted(prompt.tokens, 'token')})", "bold reverse"))
-        parts += [
-            plain(f"{one_line(turn.role)}\n", "bold") + plain(turn.content + "\n") for turn in prompt.messages
-        ]
+        for turn in prompt.messages:
+            parts.append(plain(f"{one_line(turn.role)}\n", "bold") + plain(turn.content + "\n"))
     return lines(parts) if parts else plain("No prompt has been sent in this trial.")

@@ -17,9 +17,9 @@ from textual.widgets import Input, Static, TextArea
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.text import one_line, printable, shorten
 from reflexion_tui.files import Destination
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.dialogs import Dialog, Reader
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.guard import guarded
 
 T = TypeVar("T")
 NEW_LINE = "ctrl+j new line"
@@ -86,12 +86,14 @@ class _Line(Input):
         self._choices = field.choices
 
     def action_choose(self, step: int) -> None:
-        if not self._choices:
-            self.screen.focus_next() if step > 0 else self.screen.focus_previous()
-            return
-        place = self._choices.index(self.value) + step if self.value in self._choices else 0
-        self.value = self._choices[place % len(self._choices)]
-        self.action_end()
+        if self._choices:
+            place = self._choices.index(self.value) + step if self.value in self._choices else 0
+            self.value = self._choices[place % len(self._choices)]
+            self.action_end()
+        elif step > 0:
+            self.screen.focus_next()
+        else:
+            self.screen.focus_previous()
 
 
 class Form(Dialog[list[str]]):
@@ -106,7 +108,8 @@ class Form(Dialog[list[str]]):
         problem: str = "",
     ) -> None:
         hints = ["tab next"] if len(fields) > 1 else []
-        hints += [NEW_LINE] if any(field.many_lines for field in fields) else []
+        if any(field.many_lines for field in fields):
+            hints.append(NEW_LINE)
         super().__init__(title, " · ".join([*hints, keys]))
         self._fields, self._above, self._problem = fields, above, problem
         self.set_class(len(fields) > 4, "dense")  # to fit 24 lines
@@ -159,11 +162,24 @@ async def fill_in(
     return None
 
 
+async def fill_in_path(
+    app: App[Any], title: str, label: str, use: Callable[[str], Awaitable[T]], verb: str = "go on"
+) -> T | None:
+    field = Field(f"{label} (→ completes)", required=True, is_path=True)
+    return await fill_in(app, title, [field], lambda typed: use(typed[0]), keys=f"enter {verb} · esc cancel")
+
+
 async def may_write(app: App[Any], destination: Destination, question: str = "") -> bool:
     """Every action that writes a result passes its file through here, before the work."""
     text = plain(question or f"Replace {near(destination.path)}?")
     dialog = Reader("The file exists", text, ("Yes" if question else "Replace",), enter_picks=False)
     return not destination.existed or bool(await dialog.ask(app))
+
+
+async def save_file(app: App[Any], path: Path, text: Callable[[], str]) -> None:
+    if await may_write(app, destination := Destination(path)):
+        destination.write(text())
+        tell(app, f"Wrote {near(path)}")
 
 
 def near(path: Path) -> str:

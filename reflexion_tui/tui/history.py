@@ -1,68 +1,85 @@
-"""Stored runs: replayed in the same panes as live ones, or, for a comparison, as its results."""
+"""Stored runs, replayed in the same panes as live ones; and comparisons, from their form to their results."""
 
 import contextlib
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widget import Widget
 
 from reflexion_tui.core.events import TaskFinished
-from reflexion_tui.files import Destination
 from reflexion_tui.reports import compare, run_views
 from reflexion_tui.reports.compare import Progress
-from reflexion_tui.reports.design import design_of
+from reflexion_tui.reports.design import DEFAULT_STRATEGIES, Choices, ComparisonForm, Design, design_of, items
 from reflexion_tui.reports.results import results
+from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.store.runs import Runs
-from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.board import Board
-from reflexion_tui.tui.dialogs import Choice, Picker
+from reflexion_tui.tui.dialogs import Choice, Picker, with_progress
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.forms import Field, fill_in, may_write, near
-from reflexion_tui.tui.guard import guarded, tell
-from reflexion_tui.tui.page import Page
+from reflexion_tui.tui.forms import Field, fill_in, save_file
+from reflexion_tui.tui.page import Key, Page
 from reflexion_tui.tui.pane import ReportPane
 from reflexion_tui.tui.services import Services
-from reflexion_tui.tui.trials import TrialsScreen
+from reflexion_tui.tui.trials import TRIAL_BINDINGS, TrialsScreen
 
 _BACK = Binding("escape", "app.pop_screen", "Go back")
 _EXPORT = Binding("ctrl+s", "export", "Export the results")
+_ABOUT_COMPARING = (
+    "Each strategy runs these tasks with its own copy of the notebook. Blind retry, which uses no notebook, "
+    "runs too. Enter starts with the usual choices."
+)
+_COMPARISON_FIELDS = (
+    Field("Strategies (auto is ours, paper is the Reflexion paper's)", ", ".join(DEFAULT_STRATEGIES)),
+    Field("Models", placeholder="the current one"),
+    Field("Notebooks", placeholder="this one", is_path=True),
+    Field("Lessons in a prompt", placeholder="as in the settings; or several, such as 1, 3"),
+    Field("Temperatures for retry", placeholder="as in the settings; or several, such as 0.5, 1.1"),
+    Field("Seeds", "1"),
+    Field("Task files to transfer to", placeholder="none; their tasks get one try each", is_path=True),
+)
 
 
 async def open_earlier_run(services: Services) -> None:
     runs = services.runtime.runs
     choices = [Choice(each, runs.describe(each)) for each in runs.recent(500)]
-    if run := await Picker("Runs", choices, empty="No run yet. Close this, and r starts one.").ask(
-        services.app
-    ):
-        is_comparison = design_of(run.plan) is not None
-        services.app.push_screen(
-            CompareScreen(services, run.id, start=False) if is_comparison else ReplayScreen(runs, run.id)
-        )
+    run = await Picker("Runs", choices, empty="No run yet. Close this, and r starts one.").ask(services.app)
+    if run and design_of(run.plan):
+        services.app.push_screen(CompareScreen(services, run.id, start=False))
+    elif run:
+        services.app.push_screen(ReplayScreen(runs, run.id))
 
 
-async def _export(screen: Widget, runs: Runs, run: int) -> None:
+async def start_comparison(services: Services, sources: Sources) -> None:
+    async def designed(typed: list[str]) -> Design:
+        strategies, models, notebooks, memory, temperatures, seeds, files = typed
+        form = ComparisonForm(strategies, models, notebooks, memory, temperatures, seeds, tuple(items(files)))
+        choices = Choices.read(form)
+        if not choices.models:
+            await services.readiness.model()
+        await services.readiness.evaluators([*sources.load(), *Sources(files=choices.transfer).load()])
+        return Design.of(services.runtime, sources, choices)
+
+    app, title, keys = services.app, "Compare with blind retry", "enter start · esc cancel"
+    if design := await fill_in(app, title, _COMPARISON_FIELDS, designed, _ABOUT_COMPARING, keys):
+        run = await with_progress(app, "Loading the model", lambda _: compare.begin(services.runtime, design))
+        app.push_screen(CompareScreen(services, run, start=True))
+
+
+async def _export(app: App[Any], runs: Runs, run: int) -> None:
     async def write(typed: list[str]) -> None:
-        path = Path(typed[0]).expanduser().absolute()
-        format, destination = run_views.format_of(typed[0]), Destination(path)
-        if await may_write(screen.app, destination):
-            destination.write(run_views.export(runs, run, format))
-            tell(screen, f"Wrote {near(path)}")
+        path, format = Path(typed[0]).expanduser().absolute(), run_views.format_of(typed[0])
+        await save_file(app, path, lambda: run_views.export(runs, run, format))
 
     field = Field("A .html, .md, .csv or .jsonl file", f"run-{run}.html", required=True)
-    await fill_in(screen.app, "Export", [field], write)
+    await fill_in(app, "Export", [field], write)
 
 
 class ReplayScreen(TrialsScreen):
     TOPIC = "Replay"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        _BACK,
-        Binding("v", "prompt", "View the exact prompt"),
-        Binding("z", "unfold", "Unfold reasoning and earlier steps"),
-        _EXPORT,
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [_BACK, *TRIAL_BINDINGS, _EXPORT]
 
     def __init__(self, runs: Runs, run: int, place: tuple[str, int] | None = None) -> None:
         board = Board()
@@ -90,7 +107,7 @@ class ReplayScreen(TrialsScreen):
 
     @guarded
     async def action_export(self) -> None:
-        await _export(self, self._runs, self._run.parent or self._run.id)
+        await _export(self.app, self._runs, self._run.parent or self._run.id)
 
 
 class CompareScreen(Page):
@@ -143,12 +160,10 @@ class CompareScreen(Page):
         progress = Progress(self._runs, self._run.id, design)
         with self.working("comparing"):
             self._state = progress.line
-            await self._services.readiness.evaluators(
-                [task for tasks in design.tasks().values() for task in tasks]
-            )
-            async with contextlib.aclosing(
-                compare.carry_out(self._services.runtime, self._run.id, design)
-            ) as events:
+            tasks = [task for phase in design.tasks().values() for task in phase]
+            await self._services.readiness.evaluators(tasks)
+            comparing = compare.carry_out(self._services.runtime, self._run.id, design)
+            async with contextlib.aclosing(comparing) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):
                         progress.advance()
@@ -165,7 +180,7 @@ class CompareScreen(Page):
 
     @guarded
     async def action_export(self) -> None:
-        await _export(self, self._runs, self._run.id)
+        await _export(self.app, self._runs, self._run.id)
 
     def _draw_results(self) -> None:
         phases = results(self._runs, self._run)

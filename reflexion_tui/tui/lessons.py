@@ -17,8 +17,8 @@ from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.notebook.examples import Item, examples_in
 from reflexion_tui.memory.tidy import browse
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.guard import tell
 from reflexion_tui.tui.page import WIDE
 from reflexion_tui.tui.rows import ListRow, Rows, remark
 

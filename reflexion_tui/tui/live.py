@@ -17,9 +17,9 @@ from reflexion_tui.runtime.last_work import TaskWork
 from reflexion_tui.runtime.sources import runs_of
 from reflexion_tui.store.runs import FirstTry, first_tries
 from reflexion_tui.tui import payoff
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
-from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.operator import Operator
 from reflexion_tui.tui.page import FRAME
 from reflexion_tui.tui.rows import Rows
@@ -33,7 +33,7 @@ _NO_LESSONS = "No lessons yet for this task. A failure writes one, and a adds yo
 
 
 @functools.cache
-def _settle() -> None:
+def _freeze_imports() -> None:
     """Once all is imported: searching that for garbage would stall the keys every second or so."""
     gc.freeze()
 
@@ -63,13 +63,13 @@ class LiveScreen(TrialsScreen, WorkScreen):
         self._draw_notebook()
         self.set_interval(FRAME, self._draw_pending)
         self.set_interval(1, self._draw_slow_step)
-        self.call_after_refresh(self._take_up)
+        self.call_after_refresh(self._start)
 
     def on_resize(self) -> None:
         self.draw_trial()
         self._draw_notebook()
 
-    def _take_up(self) -> None:
+    def _start(self) -> None:
         self._recall_earlier_runs()
         if self._to_run:
             self.run_tasks(self._to_run)
@@ -112,12 +112,10 @@ class LiveScreen(TrialsScreen, WorkScreen):
             try:
                 await self.services.readiness.model()
                 evaluators = await self.services.readiness.evaluators([self.tasks[name] for name in names])
-                runtime = self.runtime.variant(
-                    self.runtime.settings
-                )  # a later switch of model is for the next run
-                run = await runtime.start(
-                    self.sources.but(only=tuple(names) if len(names) < len(self.tasks) else ())
-                )
+                # A later switch of model is for the next run.
+                runtime = self.runtime.variant(self.runtime.settings)
+                only = tuple(names) if len(names) < len(self.tasks) else ()
+                run = await runtime.start(self.sources.but(only=only))
                 self._begun.update(names)
                 for name in names:
                     self.board.tasks.pop(name, None)
@@ -129,14 +127,14 @@ class LiveScreen(TrialsScreen, WorkScreen):
                         self._note(event)
             finally:
                 self.board.stop()
-                self._pending.append(events.Notice(task="", text=""))
+                self._pending.append(events.Notice(task="", text=""))  # so that everything is drawn again
 
     def _note(self, event: events.Event) -> None:
         self.board.add(event)
         self._pending.append(event)
         match event:
             case events.TaskStarted():
-                _settle()
+                _freeze_imports()
             case events.Summary():
                 self.ending = summary_line(event)
             case events.Judged(status="error"):

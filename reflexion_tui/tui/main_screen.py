@@ -12,7 +12,7 @@ from reflexion_tui.agent.strategies.registry import STRATEGIES
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, file_name, shorten
-from reflexion_tui.files import Destination, read_text, write_whole
+from reflexion_tui.files import read_text, write_whole
 from reflexion_tui.runtime.last_work import TaskWork, is_example
 from reflexion_tui.runtime.repairs import accept
 from reflexion_tui.tasks.code.own_tests import self_tests_file
@@ -22,14 +22,15 @@ from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
 from reflexion_tui.tui import drawing, payoff
-from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.forms import Editor, Field, Form, may_write, near
-from reflexion_tui.tui.guard import guarded, tell
+from reflexion_tui.tui.forms import Editor, Field, Form, save_file
 from reflexion_tui.tui.live import LiveScreen
+from reflexion_tui.tui.page import Key
 from reflexion_tui.tui.rows import Rows
 from reflexion_tui.tui.services import Services
+from reflexion_tui.tui.trials import TRIAL_BINDINGS
 from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
 _LONGEST_LABEL = 24
@@ -50,8 +51,7 @@ class MainScreen(LiveScreen):
         Binding("P", "payoff", "See whether the notebook is paying"),
         Binding("c", "compare", "Compare strategies on these tasks"),
         Binding("h", "history", "Replay or export an earlier run"),
-        Binding("v", "prompt", "View the exact prompt"),
-        Binding("z", "unfold", "Unfold reasoning and earlier steps"),
+        *TRIAL_BINDINGS,
         Binding("T", "self_tests", "Edit the tests that the model wrote"),
         Binding("G", "demonstrate", "Play the selected game, to show the model how"),
         Binding("S", "strategy", "Switch strategy"),
@@ -124,10 +124,9 @@ class MainScreen(LiveScreen):
             self.run_tasks([task.id])
 
     def action_run_all(self) -> None:
+        unsolved = [name for name in self.tasks if not self.board.is_solved(name)]
         if self.tasks:
-            self.run_tasks(
-                [name for name in self.tasks if not self.board.is_solved(name)] or list(self.tasks)
-            )
+            self.run_tasks(unsolved or list(self.tasks))
 
     @on(Rows.Chosen, "#tasks")
     def _open_trial(self) -> None:
@@ -141,11 +140,10 @@ class MainScreen(LiveScreen):
     async def action_teach(self) -> None:
         task, (_, view, number) = self.chosen_task, self.selected
         verdict = view.verdict_by(number)
+        failure = drawing.verdict(view, verdict).plain if verdict else ""
         self.operator.going.clear()
         try:
-            added = await self.notebook.add(
-                self.usual_scope(), drawing.verdict(view, verdict).plain if verdict else ""
-            )
+            added = await self.notebook.add(self.usual_scope(), failure)
         finally:
             self.operator.going.set()
         if added and not view.running:
@@ -168,9 +166,7 @@ class MainScreen(LiveScreen):
         field = Field("File", f"{file_name(task.id)}.{ending}", required=True)
         if name := await Form("Save the solution", [field]).ask(self.app):
             path = self.runtime.workspace.root / Path(name[0]).expanduser()
-            if await may_write(self.app, destination := Destination(path)):
-                destination.write(answer)
-                tell(self, f"Wrote {near(path)}")
+            await save_file(self.app, path, lambda: answer)
 
     async def _offer_diff(self, task: RepoTask, diff: str, passed: bool) -> None:
         root = task.root
@@ -178,9 +174,8 @@ class MainScreen(LiveScreen):
             tell(self, f"Already applied to {root.name}.")
         else:
             title = f"{'Passing' if passed else 'Failing'} diff for {root.name}"
-            if not await Reader(title, drawing.repository_diff(diff), ("Accept",), enter_picks=passed).ask(
-                self.app
-            ):
+            offer = Reader(title, drawing.repository_diff(diff), ("Accept",), enter_picks=passed)
+            if not await offer.ask(self.app):
                 return
             await accept(self.runtime, task, diff, passed)
             tell(self, f"Applied to the files of {root.name}. Nothing is committed.")
@@ -246,7 +241,7 @@ class MainScreen(LiveScreen):
 
     @guarded
     async def action_compare(self) -> None:
-        from reflexion_tui.tui.comparing import start_comparison
+        from reflexion_tui.tui.history import start_comparison
 
         self.refuse_if_busy()
         await start_comparison(self.services, self.sources)

@@ -46,9 +46,8 @@ class Operator(UserHooks):
 
     async def _ask_verdict(self, task: Task, trajectory: Trajectory) -> Verdict | None:
         text = plain(f"{task.prompt.strip()}\n\n", "dim") + plain(trajectory.transcript)
-        while choice := await Reader(f"Judge {task.id}", text, ("Pass", "Fail"), enter_picks=False).ask(
-            self._app
-        ):
+        title = f"Judge {task.id}"
+        while choice := await Reader(title, text, ("Pass", "Fail"), enter_picks=False).ask(self._app):
             if choice == "Pass":
                 return Verdict.of(True)
             form = Form("Why it fails", [Field("Feedback for the model")], keys="enter send · esc back")

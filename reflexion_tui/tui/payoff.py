@@ -17,7 +17,6 @@ from reflexion_tui.tui.lessons import what_it_did
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 12  # marks
 _MOST_LESSONS = 200
-NO_TRY_YET = "No task has had a first try yet."
 
 
 def tags_of(task: JudgedTask) -> list[Scope]:
@@ -50,17 +49,17 @@ def over_time(passes: Sequence[bool]) -> str:
 def first_tries(tries: Mapping[Scope, Sequence[FirstTry]]) -> Content:
     parts = []
     for tag, own in tries.items():
-        parts.append(
-            plain(f"{tag.name or 'no tag'} ", "bold") + plain(over_time([each.passed for each in own]))
-        )
-        aided, alone = ([each.passed for each in own if each.had_notebook == had] for had in (True, False))
+        marks = over_time([each.passed for each in own])
+        parts.append(plain(f"{tag.name or 'no tag'} ", "bold") + plain(marks))
+        aided = [each.passed for each in own if each.had_notebook]
+        alone = [each.passed for each in own if not each.had_notebook]
         shares = [
             f"{sum(passes)}/{len(passes)} {label}"
             for label, passes in (("with the notebook", aided), ("without it", alone))
             if passes
         ]
         parts.append(plain(f"  {', '.join(shares)}", "dim"))
-    return lines(parts) if parts else plain(NO_TRY_YET, "dim")
+    return lines(parts) if parts else plain("No task has had a first try yet.", "dim")
 
 
 def in_full(

@@ -13,10 +13,10 @@ from reflexion_tui.core.text import words
 from reflexion_tui.runtime.demonstration import Demonstration
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.dialogs import Dialog
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Editor
-from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.stream import Stream
 

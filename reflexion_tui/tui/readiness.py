@@ -3,25 +3,24 @@
 import asyncio
 import importlib
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from textual.app import App
 
 from reflexion_tui.backends import embedding
 from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, usable_gpus
-from reflexion_tui.backends.profiles import Profile, file_of, profile_named, recommended
+from reflexion_tui.backends.profiles import Profile, absent_profile, file_of, recommended
 from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.evaluator import Evaluator
+from reflexion_tui.jobs.definition import Job
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader, with_progress
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, Form
-from reflexion_tui.tui.guard import tell
-
-if TYPE_CHECKING:
-    from reflexion_tui.jobs.definition import Job
 
 T = TypeVar("T")
 _ANOTHER = "?"
@@ -48,25 +47,21 @@ class Readiness:
                 return await work()
             except _Unanswered as question:
                 text = plain(f"May reflexion {question.deed}?\n\nA yes is remembered.")
-                if not await Reader("Outside the sandbox", text, ("Allow",), enter_picks=False).ask(
-                    self._app
-                ):
+                dialog = Reader("Outside the sandbox", text, ("Allow",), enter_picks=False)
+                if not await dialog.ask(self._app):
                     raise BadInput(f"nothing was run, since it would {question.deed}") from None
                 self._allowed.add(question.deed)
 
     async def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
         async def checked() -> list[Evaluator]:
             if not await self._runtime.check_sandbox(tasks):
-                tell(
-                    self._app,
-                    "There is no sandbox here: model-written code runs with your rights.",
-                    "warning",
-                )
+                warning = "There is no sandbox here: model-written code runs with your rights."
+                tell(self._app, warning, "warning")
             return self._runtime.evaluators(tasks)
 
         return await self.with_consent(checked)
 
-    async def for_job(self, job: "Job") -> None:
+    async def for_job(self, job: Job) -> None:
         """A job's command runs as a task's does."""
         if job.command:
             await self.evaluators([JudgedTask(id=job.name, prompt=job.name, command=job.command)])
@@ -108,9 +103,7 @@ class Readiness:
         )
         if await self._agrees(f"the embedding model {embedding.NAME} ({embedding.DOWNLOAD_MB} MB)", about):
             try:
-                await with_progress(
-                    self._app, f"Downloading {embedding.NAME}", lambda shown: embedding.pull(shown.report)
-                )
+                await with_progress(self._app, f"Downloading {embedding.NAME}", embedding.pull)
             except ReflexionError as error:
                 tell(self._app, str(error), "error")
 
@@ -134,10 +127,8 @@ class Readiness:
         return [*choices, Choice(_ANOTHER, "Another…")]
 
     def _absent(self, spec: str) -> Profile | None:
-        profile = profile_named(spec, self._runtime.workspace)
-        return (
-            profile if profile and is_installed() and not file_of(profile, self._runtime.workspace) else None
-        )
+        profile = absent_profile(spec, self._runtime.workspace)
+        return profile if is_installed() else None
 
     async def _agrees(self, what: str, about: str) -> bool:
         question = Reader("Download?", plain(f"Download {what}?\n\n{about}".strip()), ("Yes", "No"))
@@ -146,6 +137,4 @@ class Readiness:
     async def _download(self, profile: Profile) -> None:
         # The hub's client is slow to import.
         download = await asyncio.to_thread(importlib.import_module, "reflexion_tui.backends.download")
-        await with_progress(
-            self._app, f"Downloading {profile.name}", lambda shown: download.pull(profile, shown.report)
-        )
+        await with_progress(self._app, f"Downloading {profile.name}", partial(download.pull, profile))

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
@@ -14,31 +13,25 @@ from reflexion_tui.tui.readiness import Readiness
 
 if TYPE_CHECKING:
     from reflexion_tui.runtime.open_job import OpenJob
+    from reflexion_tui.tui.job.operations import JobOperations
 
 _LONGEST_NAME = 22  # so that the device stays in view at 80 columns
 
 
-@dataclass(frozen=True)
 class Services:
-    app: App[Any]
-    runtime: Runtime
-    readiness: Readiness
+    def __init__(self, app: App[Any], runtime: Runtime, may_download: bool) -> None:
+        self.app, self.runtime = app, runtime
+        self.readiness = Readiness(app, runtime, may_download)
+        runtime.get_model_ready = self.readiness.model
 
-    @classmethod
-    def of(cls, app: App[Any], runtime: Runtime, may_download: bool) -> "Services":
-        readiness = Readiness(app, runtime, may_download)
-        runtime.get_model_ready = readiness.model
-        return cls(app, runtime, readiness)
-
-    async def import_jobs(self) -> None:
-        """Their code loads NumPy, which would hold up the screen. Await this before importing any of it."""
-        await asyncio.to_thread(importlib.import_module, "reflexion_tui.runtime.open_job")
+    async def job_operations(self) -> "JobOperations":
+        """They load NumPy, so they are imported on use and on another thread."""
+        module = await asyncio.to_thread(importlib.import_module, "reflexion_tui.tui.job.operations")
+        operations: JobOperations = module.JobOperations(self.runtime)
+        return operations
 
     async def open_job(self, name: str) -> "OpenJob":
-        await self.import_jobs()
-        from reflexion_tui.runtime.open_job import OpenJob
-
-        return OpenJob(self.runtime, name)
+        return (await self.job_operations()).open(name)
 
     @property
     def model_in_use(self) -> str:

@@ -54,8 +54,13 @@ class Stream(Pane):
         self.grows = False
         self._strip = functools.lru_cache(_CACHED_LINES)(self._draw)
 
-    def show(self, *texts: Content) -> None:
-        """One under another. A text that stood in the same place before is not wrapped again."""
+    def show(self, *texts: Content, anew: bool = False) -> None:
+        """One under another. A text that stood in the same place before is not wrapped again.
+
+        With `anew` they are on another subject, which is followed wherever the operator had scrolled.
+        """
+        if anew:
+            self._is_following = True
         blocks_before, rows_before = dict(enumerate(self._blocks)), self._rows
         self._blocks, self._rows, lines = [], [], 0
         for place, text in enumerate(texts):
@@ -80,11 +85,6 @@ class Stream(Pane):
         elif size != self.virtual_size:
             self.set_reactive(Stream.virtual_size, size)
             self._scroll_update(size)
-
-    def show_anew(self, *texts: Content) -> None:
-        """Another subject, so it is followed again wherever the operator had scrolled."""
-        self._is_following = True
-        self.show(*texts)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)

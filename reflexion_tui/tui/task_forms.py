@@ -16,9 +16,9 @@ from reflexion_tui.reports.design import items
 from reflexion_tui.runtime.last_work import own_tasks
 from reflexion_tui.runtime.new_task import SavedTask, likely_test_command, repositories_near, save_task
 from reflexion_tui.tasks.loading.load import EXAMPLES
+from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.dialogs import Choice, Picker
-from reflexion_tui.tui.forms import Editor, Field, fill_in, near
-from reflexion_tui.tui.guard import tell
+from reflexion_tui.tui.forms import Editor, Field, fill_in, fill_in_path, near
 from reflexion_tui.tui.services import Services
 
 _RUNS = "enter run · esc cancel"
@@ -86,20 +86,15 @@ _KINDS = (
 async def written_task(services: Services, open_ids: Collection[str]) -> SavedTask | None:
     taken = _taken_ids(services, open_ids)
     choices: list[Choice[_Kind | str]] = [Choice(kind, kind.label) for kind in _KINDS]
-    kind = await Picker("A new task", [*choices, Choice("toml", "Anything else, typed as TOML")]).ask(
-        services.app
-    )
+    choices.append(Choice("toml", "Anything else, typed as TOML"))
+    kind = await Picker("A new task", choices).ask(services.app)
     if not isinstance(kind, _Kind):
         return await _typed_as_toml(services, taken) if kind else None
 
     async def save(typed: list[str]) -> SavedTask:
         prompt, *judge, tags = typed
-        keys = kind.keys("".join(judge))
-        return await _save(
-            services,
-            {"id": _name(services, prompt, taken), "prompt": prompt, "tags": items(tags), **keys},
-            taken,
-        )
+        record = {"id": _name(services, prompt, taken), "prompt": prompt, "tags": items(tags)}
+        return await _save(services, record | kind.keys("".join(judge)), taken)
 
     fields = [
         Field("What the model is to do", placeholder=kind.prompt, required=True, many_lines=True),
@@ -152,20 +147,15 @@ async def _choose_repository(services: Services) -> Path | None:
     chosen = await Picker("Which repository?", choices).ask(services.app)
     if chosen == copy and not copy.exists():
         shutil.copytree(_EXAMPLE_REPOSITORY, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    if isinstance(chosen, Path):
-        return chosen.resolve()
+    if chosen == "another":
+        return await fill_in_path(services.app, "Which repository?", "Its folder", _existing_folder)
+    return chosen.resolve() if isinstance(chosen, Path) else None
 
-    async def found(typed: list[str]) -> Path:
-        if not (root := Path(typed[0]).expanduser().resolve()).is_dir():
-            raise BadInput(f"there is no folder {typed[0]}")
-        return root
 
-    field = Field("Its folder (→ completes)", required=True, is_path=True)
-    return (
-        await fill_in(services.app, "Which repository?", [field], found, keys="enter go on · esc cancel")
-        if chosen
-        else None
-    )
+async def _existing_folder(typed: str) -> Path:
+    if not (folder := Path(typed).expanduser().resolve()).is_dir():
+        raise BadInput(f"there is no folder {typed}")
+    return folder
 
 
 async def _typed_as_toml(services: Services, taken: Collection[str]) -> SavedTask | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from textual import on
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
@@ -16,6 +17,10 @@ from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.stream import Stream
 
 _EARLIER_TRIALS = 3  # shown above the latest, where there is room
+TRIAL_BINDINGS = [
+    Binding("v", "prompt", "View the exact prompt"),
+    Binding("z", "unfold", "Unfold reasoning and earlier steps"),
+]
 
 
 class TrialsScreen(Page):
@@ -56,9 +61,8 @@ class TrialsScreen(Page):
         self.trial_pane.frame(plain(title), plain("" if verdict else self.next_step()))
         self.verdict_pane.display = bool(verdict)
         if verdict:
-            self.verdict_pane.frame(
-                plain("Verdict · ") + drawing.verdict_title(verdict), plain(self.next_step())
-            )
+            heading = plain("Verdict · ") + drawing.verdict_title(verdict)
+            self.verdict_pane.frame(heading, plain(self.next_step()))
             self.verdict_pane.show(drawing.verdict(task, verdict))
         self._above = self._story_so_far()
         self.draw_trajectory()
@@ -67,11 +71,8 @@ class TrialsScreen(Page):
         name, task, number = self.selected
         texts = [*self._above, drawing.trajectory(task, number, self.unfolded)]
         self.trial_pane.grows = task.running and number == task.latest
-        if (name, number) != self._shown:
-            self._shown = name, number
-            self.trial_pane.show_anew(*texts)
-        else:
-            self.trial_pane.show(*texts)
+        self.trial_pane.show(*texts, anew=(name, number) != self._shown)
+        self._shown = name, number
 
     def _story_so_far(self) -> list[Content]:
         name, task, number = self.selected
@@ -96,9 +97,8 @@ class TrialsScreen(Page):
 
     def action_prompt(self) -> None:
         _, task, number = self.selected
-        self.app.push_screen(
-            Reader("The exact prompt", drawing.prompts(task.trials.get(number, TrialView())))
-        )
+        trial = task.trials.get(number, TrialView())
+        self.app.push_screen(Reader("The exact prompt", drawing.prompts(trial)))
 
     def _rows(self, name: str, opened: bool) -> Iterator[ListRow]:
         task = self.board.tasks.get(name)
@@ -109,10 +109,10 @@ class TrialsScreen(Page):
         symbols = {number: SYMBOLS[each.status] if each else "…" for number, each in verdicts.items()}
         style = "bold" if task.running else ""
         yield ListRow((name, 0), f"{name} {''.join(symbols.values())}", style, f"{_mark(task)} ")
-        for number, each in verdicts.items() if opened else ():
-            yield ListRow(
-                (name, number), f"trial {number} {symbols[number]} {each.status if each else ''}", "dim", "  "
-            )
+        if opened:
+            for number, each in verdicts.items():
+                text = f"trial {number} {symbols[number]} {each.status if each else ''}"
+                yield ListRow((name, number), text, "dim", "  ")
 
 
 def _mark(task: TaskView) -> str:

@@ -4,8 +4,8 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from reflexion_tui.core.lesson import Scope
+from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.curation import NotebookPane
-from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.page import Page
 from reflexion_tui.tui.services import Services
 

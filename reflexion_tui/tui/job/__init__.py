@@ -1,1 +1,1 @@
-"""The screens for a job. They import nothing heavy: the work is done on the jobs' thread."""
+"""The screens for a job. Only `operations` may import what loads NumPy."""

@@ -1,7 +1,7 @@
 """Asking a job, and judging its answers."""
 
 import time
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual import on
 from textual.app import ComposeResult
@@ -13,31 +13,24 @@ from reflexion_tui.core.example import Values
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_text
+from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.curation import NotebookPane
 from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import prompts
-from reflexion_tui.tui.guard import guarded
-from reflexion_tui.tui.job.answers import AnswersPane, Exchange
 from reflexion_tui.tui.job.judging import Judging
-from reflexion_tui.tui.job.request import RequestBoxes
+from reflexion_tui.tui.job.panes import AnswersPane, Exchange, RequestBoxes
 from reflexion_tui.tui.page import FRAME
 from reflexion_tui.tui.payoff import over_time
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import WorkScreen
 
+if TYPE_CHECKING:
+    from reflexion_tui.tui.job.operations import Overview
+
 _NO_EXAMPLES = "No examples yet. Each answer that you accept or edit becomes one."
 _CORRECTED = "✓ corrected, now an example"
 _FIRST_TRIES_KEPT = 1000
-
-
-@dataclass(frozen=True)
-class Overview:
-    line: str  # the job's columns, shape and size
-    examples: int
-    by_words_alone: bool
-    can_practise: bool
-    to_review: int
 
 
 class AskingScreen(WorkScreen):
@@ -75,7 +68,7 @@ class AskingScreen(WorkScreen):
 
     def on_screen_resume(self) -> None:
         if self.overview:
-            self.look_over()
+            self.refresh_overview()
 
     def on_descendant_focus(self) -> None:
         waiting = "Judge the answer above, or press enter to ask another"
@@ -83,22 +76,13 @@ class AskingScreen(WorkScreen):
 
     @on(NotebookPane.Changed)
     def _notebook_changed(self) -> None:
-        self.look_over()
+        self.refresh_overview()
 
     @guarded
-    async def look_over(self) -> None:
-        job = await self.services.open_job(self.job_name)
-        from reflexion_tui.runtime.findings import job_line
-
-        predictor = await job.predictor()
-        self.overview = Overview(
-            job_line(predictor, len(job.runtime.jobs.lessons(predictor.job))),
-            len(predictor.examples),
-            by_words_alone=not predictor.comparer.embedder,
-            can_practise=predictor.can_practise,
-            to_review=len(await job.runtime.compute(job.review_queue)),
-        )
-        if tries := job.table("first tries").values():
+    async def refresh_overview(self) -> None:
+        operations = await self.services.job_operations()
+        self.overview = await operations.overview(self.job_name)
+        if tries := operations.open(self.job_name).table("first tries").values():
             self.notebook.remarks = {self.usual_scope(): f"accepted as given {over_time(tries)}"}
         self.notebook.reload()
         self.draw_bars()
@@ -209,7 +193,7 @@ class AskingScreen(WorkScreen):
             first_tries = self.services.runtime.jobs.table(self.job_name, "first tries")
             first_tries.put(str(time.time_ns()), right == answer.outputs and not exchange.rejected)
             first_tries.keep_latest(_FIRST_TRIES_KEPT)
-        self.look_over()
+        self.refresh_overview()
 
     def action_ask_another(self) -> None:
         self.set_focus(self.request.boxes[0])

@@ -58,9 +58,8 @@ def answer(job: Job, given: "JobAnswer") -> Content:
     """With the lessons and examples that it rests on."""
     parts = [outputs(job, given.outputs) + plain("   ") + confidence(given.confidence, given.doubtful)]
     if given.failed:
-        parts.append(
-            plain(f"After {counted(given.trials, 'trial')} it still fails: {given.problem}", "$text-error")
-        )
+        failure = f"After {counted(given.trials, 'trial')} it still fails: {given.problem}"
+        parts.append(plain(failure, "$text-error"))
     elif given.doubtful and given.doubt:
         parts.append(plain(given.doubt, "$text-warning"))
     if not given.examples and not given.picks:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.tables import open_table, table_destination
+from reflexion_tui.tables import table_destination
 from reflexion_tui.tui.dialogs import Choice, Picker
-from reflexion_tui.tui.forms import Field, fill_in, may_write, near
+from reflexion_tui.tui.forms import Field, fill_in, fill_in_path, may_write, near
 from reflexion_tui.tui.services import Services
 
 T = TypeVar("T")
@@ -36,10 +36,7 @@ async def use_file(services: Services, chosen: str, use: Callable[[str], Awaitab
     """One of `tables_at_hand`. For another, its name is asked until `use` takes it."""
     if chosen != _ANOTHER:
         return await use(chosen)
-    field = Field("A .csv, .tsv, .xlsx, .json or .jsonl file (→ completes)", required=True, is_path=True)
-    return await fill_in(
-        services.app, "Which file?", [field], lambda typed: use(typed[0]), keys="enter go on · esc cancel"
-    )
+    return await fill_in_path(services.app, "Which file?", "A .csv, .tsv, .xlsx, .json or .jsonl file", use)
 
 
 async def ask_paths(services: Services, job: Job) -> tuple[Path, Path] | None:
@@ -51,10 +48,8 @@ async def ask_paths(services: Services, job: Job) -> tuple[Path, Path] | None:
     chosen = await Picker("Answer which file?", choices, about).ask(services.app)
 
     async def checked(name: str) -> Path:
-        await services.import_jobs()
-        from reflexion_tui.jobs.teaching import table_path
-
-        return await services.runtime.compute(lambda: open_table(table_path(name), job.inputs).path)
+        operations = await services.job_operations()
+        return await operations.file_to_answer(job, name)
 
     source = await use_file(services, chosen, checked) if chosen else None
     if not source:
@@ -63,7 +58,7 @@ async def ask_paths(services: Services, job: Job) -> tuple[Path, Path] | None:
     async def destination(typed: Sequence[str]) -> tuple[Path, Path] | None:
         target = table_destination(Path(typed[0]).expanduser().absolute())
         is_the_input = target.existed and target.path.samefile(source)
-        question = f"Add the answers to {source.name} itself?" * is_the_input
+        question = f"Add the answers to {source.name} itself?" if is_the_input else ""
         return (source, target.path) if await may_write(services.app, target, question) else None
 
     stem, _, ending = source.name.removesuffix(".gz").rpartition(".")

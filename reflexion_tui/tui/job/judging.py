@@ -10,9 +10,9 @@ from reflexion_tui.core.example import Values
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request, as_text
-from reflexion_tui.tui.bars import Key
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in
+from reflexion_tui.tui.page import Key
 from reflexion_tui.tui.services import Services
 
 BINDINGS = [

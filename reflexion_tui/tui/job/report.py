@@ -8,13 +8,11 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from reflexion_tui.core.errors import BadInput, ReflexionError
-from reflexion_tui.files import Destination
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.forms import Field, fill_in, may_write, near
-from reflexion_tui.tui.guard import guarded, tell
-from reflexion_tui.tui.page import Page
+from reflexion_tui.tui.forms import Field, fill_in, save_file
+from reflexion_tui.tui.page import Key, Page
 from reflexion_tui.tui.pane import ReportPane
 from reflexion_tui.tui.services import Services
 
@@ -57,16 +55,12 @@ class ReportScreen(Page):
         try:
             with self.working("measuring") as activity:
                 await self._services.readiness.for_job(self._job)
-                job = await self._services.open_job(self._job.name)
-                from reflexion_tui.reports import job_report, job_views
-
-                rows = await job.runtime.compute(lambda: job.runtime.jobs.held_out(job.definition))
-                report = await job_report.measure_job(job, rows[: job_report.DEFAULT_ROWS], activity.report)
+                operations = await self._services.job_operations()
+                report, self._html = await operations.report(self._job.name, activity.report)
         except ReflexionError as error:
             self._pane.show(plain(f"There is no report: {error}."))
         else:
-            self._html = job_views.as_html(report)
-            self._pane.show(job_views.for_terminal(report, advice_first=True))
+            self._pane.show(report)
 
     @guarded
     async def action_export(self) -> None:
@@ -76,13 +70,7 @@ class ReportScreen(Page):
         async def write(typed: list[str]) -> None:
             if (path := Path(typed[0]).expanduser().absolute()).suffix.lower() not in (".html", ".htm"):
                 raise BadInput(f"{typed[0]} must end in .html")
-            if await may_write(self.app, destination := Destination(path)):
-                destination.write(self._html)
-                tell(self, f"Wrote {near(path)}")
+            await save_file(self.app, path, lambda: self._html)
 
-        await fill_in(
-            self.app,
-            "Export",
-            [Field("An .html file", f"{self._job.name}-report.html", required=True)],
-            write,
-        )
+        field = Field("An .html file", f"{self._job.name}-report.html", required=True)
+        await fill_in(self.app, "Export", [field], write)

@@ -12,12 +12,11 @@ from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.text import one_line, rounded_down, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request
-from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.drawing import lines, plain
-from reflexion_tui.tui.guard import guarded
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.job.judging import Judging
-from reflexion_tui.tui.page import Page
+from reflexion_tui.tui.page import Key, Page
 from reflexion_tui.tui.rows import ListRow, Rows, remark
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
@@ -54,10 +53,9 @@ class ReviewScreen(Page):
         return plain(f"Review of {self._job.name}", "bold") + plain(sizes), plain("")
 
     def status(self) -> str:
-        has_begun = self._accepted or self._corrected
-        return super().status() or (
-            f"{self._accepted} accepted, {self._corrected} corrected" if has_begun else ""
-        )
+        if self.busy or not (self._accepted or self._corrected):
+            return super().status()
+        return f"{self._accepted} accepted, {self._corrected} corrected"
 
     def in_use(self) -> str:
         return self._services.model_in_use
@@ -165,4 +163,4 @@ class ReviewScreen(Page):
         ]
         if nearest:
             parts += [plain("The nearest examples:", "dim"), *drawing.examples(self._job, nearest)]
-        self._grounds.show_anew(lines(parts))
+        self._grounds.show(lines(parts), anew=True)

@@ -1,7 +1,6 @@
 """The screen for a job, and its longer work: learning, answering a file, reviewing and reporting."""
 
 import asyncio
-import dataclasses
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -13,14 +12,14 @@ from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.text import counted
 from reflexion_tui.runtime.last_work import JobWork
-from reflexion_tui.tui.bars import Key
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import near
-from reflexion_tui.tui.guard import guarded, tell
 from reflexion_tui.tui.job import files, judging, teaching
 from reflexion_tui.tui.job.asking import AskingScreen
 from reflexion_tui.tui.job.report import ReportScreen
 from reflexion_tui.tui.job.review import ReviewScreen
+from reflexion_tui.tui.page import Key
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
@@ -86,7 +85,7 @@ class JobScreen(AskingScreen):
         self._note([outcome, *findings], next_step)
         if self.answers.exchange or not self.is_active:  # the note is then out of view
             tell(self, outcome)
-        self.look_over()
+        self.refresh_overview()
 
     @guarded
     async def action_learn(self) -> None:
@@ -97,45 +96,34 @@ class JobScreen(AskingScreen):
 
     async def _go_on_learning(self, news: Sequence[str]) -> None:
         """Its rows have been taken in, and practice follows."""
-        job = await self.services.open_job(self.job_name)
-        from reflexion_tui.runtime.findings import practice_lines
-        from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
-
+        operations = await self.services.job_operations()
         self.request.fit(self.job.inputs)  # a first file names the job's inputs
-        if not (await job.predictor()).can_practise:
+        if not (await operations.open(self.job_name).predictor()).can_practise:
             self._note(news, _HOW_TO_ASK)
             return
         self._note(news, "It now practises, for ten minutes at most. Ask meanwhile; esc stops it.")
         try:
             with self.working("practising") as activity:
                 await self.services.readiness.for_job(self.job)
-                practice = await practise(job, DEFAULT_SECONDS, activity.report)
+                out_of_time, findings = await operations.practise(self.job_name, activity.report)
         except (asyncio.CancelledError, ReflexionError):
             self._note(["Practice has stopped. The examples stay."], "Ask below, or go on with ctrl+l.")
             raise
-        outcome = (
-            "The time for practice ran out; ctrl+l goes on." if practice.out_of_time else "Practice is over."
-        )
-        findings = practice_lines(dataclasses.replace(practice, out_of_time=False))
-        self._announce(
-            outcome, findings, "Ask below. ctrl+f answers a file, and ctrl+t says how good the job is."
-        )
+        outcome = "The time for practice ran out; ctrl+l goes on." if out_of_time else "Practice is over."
+        next_step = "Ask below. ctrl+f answers a file, and ctrl+t says how good the job is."
+        self._announce(outcome, findings, next_step)
 
     @guarded
     async def action_answer_file(self) -> None:
         self.refuse_if_busy()
         if not (paths := await files.ask_paths(self.services, self.job)):
             return
-        job = await self.services.open_job(self.job_name)
-        from reflexion_tui.runtime.file_answers import FileAnswers
-
+        operations = await self.services.job_operations()
         source, target = paths
         try:
             with self.working("answering") as activity:
                 await self.services.readiness.for_job(self.job)
-                predictor = await job.predictor()
-                answers = await job.runtime.compute(lambda: FileAnswers(job, predictor, source, target))
-                tally = await answers.run(activity.report, lambda *_: None)
+                tally = await operations.answer_file(self.job_name, source, target, activity.report)
         except asyncio.CancelledError:
             self._note([f"Stopped before {near(target)} was written."], "ctrl+f with the same files goes on.")
             raise
@@ -163,7 +151,7 @@ class JobScreen(AskingScreen):
             tell(self, "Examples are matched by their meaning already.")
             return
         await self.services.readiness.offer_embedder()
-        self.look_over()
+        self.refresh_overview()
 
     @guarded
     async def action_model(self) -> None:
@@ -176,10 +164,7 @@ class JobScreen(AskingScreen):
         self.refuse_if_busy()
         with self.working("measuring") as activity:
             await self.services.readiness.for_job(self.job)
-            job = await self.services.open_job(self.job_name)
-            from reflexion_tui.reports.job_report import measure_lesson
-            from reflexion_tui.reports.measure import DEFAULT_PAIRS
-
-            evidence = await measure_lesson(job, lesson, DEFAULT_PAIRS, activity.report)
+            operations = await self.services.job_operations()
+            evidence = await operations.measure_lesson(self.job_name, lesson, activity.report)
         tell(self, f"{lesson.text}\n{evidence.measured}")
         self.notebook.reload()

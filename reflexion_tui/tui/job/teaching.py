@@ -1,27 +1,37 @@
-"""Starting a job, and giving one more rows."""
+"""Starting a job, and giving one more rows: the file, its columns and what a blank means."""
 
 import asyncio
+import functools
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
 
 from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.text import shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.runtime.last_work import JobWork
-from reflexion_tui.tables import open_table
-from reflexion_tui.tui.activity import Activity
-from reflexion_tui.tui.dialogs import Choice, Picker, with_progress
+from reflexion_tui.tui.activity import tell
+from reflexion_tui.tui.dialogs import Choice, Dialog, Picker, with_progress
+from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, fill_in
-from reflexion_tui.tui.job.columns import ColumnPicker, Columns
 from reflexion_tui.tui.job.files import tables_at_hand, use_file
+from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.services import Services
 
 if TYPE_CHECKING:
     from reflexion_tui.jobs.blanks import Blank
     from reflexion_tui.jobs.preview import Preview
 
+Columns = tuple[list[str], list[str]]  # the inputs, and the outputs
+_REQUEST, _ANSWER, _UNUSED = "request", "answer", ""
+_SAMPLES, _LONGEST_SAMPLE = 3, 40
 _NO_FILE = "\0none"
 _EXAMPLE = "example:helpdesk"
 _NAME = "A name for the job"
@@ -55,8 +65,7 @@ async def new_job(services: Services) -> JobWork | None:
 
     async def learn(typed: list[str]) -> JobWork:
         _refuse_if_taken(services, typed[0])
-        job, news = await _take_in(services, picked, *typed)
-        return JobWork(job.name, news)
+        return await _take_in(services, picked, *typed)
 
     stem = re.sub(r"\W+", "-", Path(source.removeprefix("example:")).stem).strip("-")
     fields = [
@@ -71,14 +80,13 @@ async def new_job(services: Services) -> JobWork | None:
 async def more_rows(services: Services, job: Job, can_practise: bool) -> tuple[str, ...] | None:
     """What is to be said of the new rows, if any. None if the operator thought better of it."""
     practising = [Choice(_NO_FILE, "No file: practise on the examples that it has")] if can_practise else []
-    chosen = await Picker("Learn from which file?", [*practising, *tables_at_hand(services)]).ask(
-        services.app
-    )
+    choices = [*practising, *tables_at_hand(services)]
+    chosen = await Picker("Learn from which file?", choices).ask(services.app)
     if chosen == _NO_FILE:
         return ()
     if not chosen or not (picked := await _pick_columns(services, chosen, job)):
         return None
-    return (await _take_in(services, picked, job.name))[1]
+    return (await _take_in(services, picked, job.name)).news
 
 
 async def _from_a_sentence(services: Services) -> JobWork | None:
@@ -113,16 +121,9 @@ def _refuse_if_taken(services: Services, name: str) -> None:
 
 async def _pick_columns(services: Services, chosen: str, job: Job | None) -> _Picked | None:
     async def look_at(source: str) -> "tuple[str, Preview]":
-        await services.import_jobs()
-        from reflexion_tui.jobs.preview import Preview
-        from reflexion_tui.jobs.teaching import table_path
-
-        def read() -> Preview:
-            return Preview.of(open_table(table_path(source)))
-
-        return source, await with_progress(
-            services.app, f"Reading {source}", lambda _: services.runtime.compute(read)
-        )
+        operations = await services.job_operations()
+        preview = await with_progress(services.app, f"Reading {source}", lambda _: operations.preview(source))
+        return source, preview
 
     if not (seen := await use_file(services, chosen, look_at)):
         return None
@@ -137,20 +138,51 @@ async def _pick_columns(services: Services, chosen: str, job: Job | None) -> _Pi
 
 async def _take_in(
     services: Services, picked: _Picked, name: str, instruction: str = "", database: str = ""
-) -> tuple[Job, tuple[str, ...]]:
-    from reflexion_tui.jobs.intake import Intake
-    from reflexion_tui.jobs.teaching import Teaching, from_table, table_path
-    from reflexion_tui.runtime.findings import intake_lines, remark_lines
-    from reflexion_tui.runtime.open_job import teach
-
+) -> JobWork:
     if not await asyncio.to_thread(embedding.is_ready):
         await services.readiness.offer_embedder()
-    (source, _, columns, blank), runtime = picked, services.runtime
-    teaching = Teaching(name, *columns, instruction or None, database or None)
+    operations = await services.job_operations()
+    source, _, columns, blank = picked
+    take_in = functools.partial(operations.take_in, source, columns, blank, name, instruction, database)
+    return await with_progress(services.app, f"Learning from {source}", take_in)
 
-    async def take_in(shown: Activity) -> Intake:
-        material = await runtime.compute(lambda: from_table(runtime.jobs, teaching, table_path(source)))
-        return await teach(runtime, material, blank, shown.report)
 
-    intake = await with_progress(services.app, f"Learning from {source}", take_in)
-    return intake.job, (*intake_lines(intake), *remark_lines(intake))
+class ColumnPicker(Dialog[Columns]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "change")]
+
+    def __init__(self, source: str, preview: "Preview", job: Job | None) -> None:
+        super().__init__(f"The columns of {source}", "↑↓ move · space change · enter go on · esc cancel")
+        self._samples, self._missing_header = preview.samples, preview.missing_header
+        inputs, outputs = preview.likely_columns(job)
+        self._roles = dict.fromkeys(preview.samples, _UNUSED)
+        self._roles |= dict.fromkeys(inputs, _REQUEST) | dict.fromkeys(outputs, _ANSWER)
+        self._list = Rows("choices")
+
+    def body(self) -> ComposeResult:
+        if self._missing_header:
+            yield Static(plain(f"Look at the file first: {self._missing_header}.\n", "$text-warning"))
+        yield Static(plain("Which columns hold the request, and which its right answer?\n"))
+        yield self._list
+        self._draw()
+
+    def action_change(self) -> None:
+        following = {_UNUSED: _REQUEST, _REQUEST: _ANSWER, _ANSWER: _UNUSED}
+        self._roles[self._list.key] = following[self._roles[self._list.key]]
+        self._draw()
+
+    @on(Rows.Chosen)
+    def _go_on(self) -> None:
+        inputs = [name for name, role in self._roles.items() if role == _REQUEST]
+        outputs = [name for name, role in self._roles.items() if role == _ANSWER]
+        if inputs and outputs:
+            self.dismiss((inputs, outputs))
+        else:
+            tell(self, f"Mark a column as the {_ANSWER if inputs else _REQUEST}, with space.", "warning")
+
+    def _draw(self) -> None:
+        rows = []
+        for name, role in self._roles.items():
+            values = list(dict.fromkeys(self._samples[name]))[:_SAMPLES]
+            shown = " | ".join(shorten(value, _LONGEST_SAMPLE) for value in values) or "(empty)"
+            rows.append(ListRow(name, name, "bold" if role else "", f"[{role:^7}] ", shown))
+        self._list.show(rows)

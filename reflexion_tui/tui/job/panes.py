@@ -1,15 +1,20 @@
-"""The pane of a job's answers: the one that awaits the operator, under what came before."""
+"""Where a job's requests are typed, and where its answers appear."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from textual import on
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.message import Message
 
 from reflexion_tui.core.example import Values
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tui.board import Board, TrialView
 from reflexion_tui.tui.drawing import lines, plain
+from reflexion_tui.tui.forms import NEW_LINE, TextBox
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.stream import Stream
 
@@ -35,6 +40,8 @@ class Exchange:
 
 
 class AnswersPane(Stream):
+    """The answer that awaits the operator, under what came before."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         *judging.BINDINGS,
         Binding("enter", "screen.ask_another", "Leave the answer, and ask another"),
@@ -64,16 +71,15 @@ class AnswersPane(Stream):
         parts = [drawing.request(exchange.job, exchange.inputs)]
         if shown := right or (exchange.answer and exchange.answer.outputs):
             parts.append(drawing.outputs(exchange.job, shown))
-        self.note(
-            lines(parts) + plain(f"   {outcome}", "$text-success" if outcome.startswith("✓") else "dim")
-        )
+        style = "$text-success" if outcome.startswith("✓") else "dim"
+        self.note(lines(parts) + plain(f"   {outcome}", style))
 
     def draw(self, anew: bool = False) -> None:
         exchange = self.exchange
         texts = [*self._past, self._open(exchange)] if exchange else self._past
         self.grows = bool(exchange and not exchange.answer)
         self.frame(plain("Answers"), plain(judging.HINT if exchange and exchange.answer else ""))
-        (self.show_anew if anew else self.show)(*texts)
+        self.show(*texts, anew=anew)
 
     def action_unfold(self) -> None:
         self._unfolded = not self._unfolded
@@ -84,3 +90,46 @@ class AnswersPane(Stream):
         if exchange.answer:
             return lines([request, drawing.answer(exchange.job, exchange.answer)])
         return lines([request, plain("→ ", "dim") + plain(f"{exchange.trial.said.get('actor', '')}▌")])
+
+
+class RequestBoxes(VerticalScroll, can_focus=False):
+    """A box for each of the job's inputs."""
+
+    class Submitted(Message):
+        pass
+
+    def __init__(self, job_name: str) -> None:
+        self.boxes = [TextBox()]
+        super().__init__(*self.boxes, id="request")
+        self._job_name = job_name
+        self.fit([""])
+
+    def fit(self, inputs: Sequence[str]) -> None:
+        """A job's inputs can change, as when it learns from its first file."""
+        while len(self.boxes) > len(inputs):
+            self.boxes.pop().remove()
+        while len(self.boxes) < len(inputs):
+            self.boxes.append(TextBox())
+            self.mount(self.boxes[-1])
+        for box, name in zip(self.boxes, inputs, strict=True):
+            box.border_title = plain(f"Ask {self._job_name}" + (f": {name}" if len(inputs) > 1 else ""))
+            box.border_subtitle = f"enter {'asks' if box is self.boxes[-1] else 'goes on'} · {NEW_LINE}"
+
+    @property
+    def typed(self) -> Values:
+        return tuple(box.text for box in self.boxes)
+
+    def fill(self, texts: Sequence[str]) -> None:
+        for box, text in zip(self.boxes, texts, strict=False):
+            box.text = text
+            box.move_cursor(box.document.end)
+
+    def clear(self) -> None:
+        self.fill([""] * len(self.boxes))
+
+    @on(TextBox.Submitted)
+    def _entered(self, event: TextBox.Submitted) -> None:
+        if event.box is not self.boxes[-1]:
+            self.screen.focus_next()
+        elif any(text.strip() for text in self.typed):
+            self.post_message(self.Submitted())
