@@ -11,7 +11,8 @@ def verdict_line(verdict: events.Judged) -> str:
     tests = (
         f" {sum(check.passed for check in verdict.checks)}/{len(verdict.checks)}" if verdict.checks else ""
     )
-    return f"{SYMBOLS[verdict.status]} {verdict.status}{tests}{' (only a model’s opinion)' * verdict.opinion}"
+    opinion = " (only a model’s opinion)" if verdict.opinion else ""
+    return f"{SYMBOLS[verdict.status]} {verdict.status}{tests}{opinion}"
 
 
 def working_line(text: str, seconds: float) -> str:

@@ -181,7 +181,7 @@ class Leg(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.arm.label}; seed {self.seed}{'; transfer' * self.transfer}"
+        return f"{self.arm.label}; seed {self.seed}{'; transfer' if self.transfer else ''}"
 
 
 def legs(design: Design) -> list[Leg]:

@@ -110,7 +110,7 @@ class Answerer:
             outputs = (
                 evaluator.read(actor.answers[finished.kept_trial - 1]) if finished.kept_trial else outputs
             )
-        problem = _problem(finished, verdicts) or _REQUEST_CUT * actor.request_was_cut
+        problem = _problem(finished, verdicts) or (_REQUEST_CUT if actor.request_was_cut else "")
         if client.run.halted:
             raise ModelFault(problem)
         trust = Trust(0.0, problem) if problem else await shape.trust(inputs, outputs, advice.guess)
