@@ -2,13 +2,11 @@ import contextlib
 import functools
 import json
 import os
-import re
 import signal
 import socket
 from pathlib import Path
 from types import SimpleNamespace
 
-import certifi
 import pytest
 from driver import Driver
 from fakes import TASKS, ModelServer, Script, ScriptedModel, Server, learner
@@ -30,16 +28,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def one_public_authority(tmp_path_factory):
-    """Each HTTP client loads the whole list, which takes most of a command's time. No test needs it."""
-    first = re.search(r"-+BEGIN[^-]+-+[^-]+-+END[^-]+-+", certifi.contents())[0]
-    (path := tmp_path_factory.mktemp("authorities") / "one.pem").write_text(first)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(certifi, "where", lambda: str(path))
-        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

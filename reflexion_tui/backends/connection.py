@@ -29,9 +29,10 @@ def client(url: str, timeout: float, headers: Mapping[str, str] | None = None) -
 
 def authorities(url: str) -> ssl.SSLContext:
     """The public ones and the system's, with those that SSL_CERT_FILE and SSL_CERT_DIR name."""
+    if httpx.URL(url).scheme != "https":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # it trusts none, since they take a while to load
     context = httpx.create_ssl_context(trust_env=False)
-    if url.startswith("https"):  # they take a while to load
-        context.load_default_certs()
+    context.load_default_certs()
     return context
 
 

@@ -54,5 +54,5 @@ def _names_label(reference: str, label: str) -> bool:
 
 
 def _told_apart(lesson: Lesson) -> str:
-    marks = ("pinned" * lesson.pinned, "muted" * lesson.muted, "learned" * lesson.learned)
-    return ", ".join(filter(None, (str(lesson.scope), *marks)))
+    marks = {"pinned": lesson.pinned, "muted": lesson.muted, "learned": lesson.learned}
+    return ", ".join([str(lesson.scope), *(mark for mark, has_it in marks.items() if has_it)])
