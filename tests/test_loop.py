@@ -61,7 +61,7 @@ async def test_a_draft_that_makes_things_worse_is_dropped_for_the_first_diagnosi
     ]
 
 
-async def test_auto_turns_to_resampling_where_reflection_does_not_pay(play):
+async def test_auto_mostly_resamples_where_tasks_have_no_tag(play):
     tasks = "".join(f'[[task]]\nprompt = "Say {n}."\nanswer = "x"\n' for n in range(8))
     model = ScriptedModel(
         lambda prompt: f"Next time, try way {len(model.prompts)}." if "A failed" in prompt else "no"

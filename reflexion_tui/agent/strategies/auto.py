@@ -1,14 +1,12 @@
-"""`auto`: as `reflexion`, but it takes drafts from the evaluator too, and reflects only where that pays."""
+"""`auto`: as `reflexion`, but it takes drafts from the evaluator too, and has other remedies."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.agent.strategies.reflexion import Reflexion
-from reflexion_tui.agent.strategies.remedies import REFLECT, RESAMPLE, FailureKind, Payoffs, Remedy, showing
 from reflexion_tui.core.lesson import Pick, chosen_tag
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.strategy import TrialInput
@@ -19,39 +17,43 @@ _HOTTEST = 1.2
 _REFLECTED_COST = 2.5  # of a reflection and the trial that tests it, in plain trials
 
 
-class _Choice(NamedTuple):
-    """A remedy whose trial is yet to be judged."""
+@dataclass(frozen=True)
+class Remedy:
+    """A way to follow a failure. A task's remedies take turns in proportion to their weights."""
 
-    kind: FailureKind
-    remedy: Remedy
-    tokens_before: int
+    name: str
+    weight: int
+    weight_under_a_tag: int  # a tag hints at a rule that no prompt states, which no resampling finds
+    change: Callable[[TrialInput], TrialInput] = field(default=lambda trial_input: trial_input, compare=False)
+
+
+REFLECT = Remedy("reflect", weight=1, weight_under_a_tag=10)  # on small models it tends to be the dearest
+RESAMPLE = Remedy("resample", weight=3, weight_under_a_tag=3)
 
 
 @dataclass
 class _ReflectorRecord:
+    """What the reflector has done in this run."""
+
+    task_kinds: set[str] = field(default_factory=set)  # on which it has reflected without a tag
     restates_diagnoses: bool = False  # given the evaluator's diagnosis, it has only said that again
 
 
 class Auto(Reflexion):
     def __init__(self, task_spec: Callable[[], PromptSpec], client: ModelClient) -> None:
         super().__init__(task_spec, client)
-        self._payoffs = self.run.shared(Payoffs)
         self._reflector_record = self.run.shared(_ReflectorRecord)
         self._tried: Counter[Remedy] = Counter()
-        self._choice: _Choice | None = None
+        self.remedy: Remedy | None = None  # for the next trial
         self._trial_cost = 0  # in tokens
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         trial_input = await super().reflect(trials)
-        return self._choice.remedy.change(trial_input) if self._choice else trial_input
+        return self.remedy.change(trial_input) if self.remedy else trial_input
 
     def observe(self, trial: Trial) -> None:
         self._trial_cost = self._trial_cost or self.progress.tokens
-        if self._choice:
-            kind, remedy, tokens_before = self._choice
-            self._payoffs.add(kind, remedy, trial.verdict.passed, self.progress.tokens - tokens_before)
-            self._tried[remedy] += 1
-            self._choice = None
+        self.remedy = None
         super().observe(trial)
 
     def resampling(self, trials: Sequence[Trial]) -> TrialInput:
@@ -63,16 +65,22 @@ class Auto(Reflexion):
         )
 
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
-        task, failure = self.progress.task, self.reflector.subject(trials)
-        diagnosis = self._untried_diagnosis(trials)
-        kind = FailureKind(task.kind, chosen_tag(task), bool(failure.verdict.rules))
-        remedy = (
-            REFLECT if diagnosis else self._payoffs.best(kind, self._remedies(failure, picks), self._tried)
-        )
-        self._choice = _Choice(kind, remedy, self.progress.tokens)
-        if diagnosis:
+        if diagnosis := self._untried_diagnosis(trials):
+            self._tried[REFLECT] += 1
             return await self._draft_beside(diagnosis, trials)
-        return await self.reflector.draft(trials) if remedy == REFLECT else ""
+        self.remedy = self._choose(self._remedies(self.reflector.subject(trials), picks))
+        self._tried[self.remedy] += 1
+        return await self.reflector.draft(trials) if self.remedy == REFLECT else ""
+
+    def _choose(self, remedies: Sequence[Remedy]) -> Remedy:
+        task = self.progress.task
+        if chosen_tag(task):
+            return max(remedies, key=lambda each: each.weight_under_a_tag / (1 + self._tried[each]))
+        # Tasks may share a rule without a tag, so the first failure of each kind is reflected on.
+        if REFLECT in remedies and task.kind not in self._reflector_record.task_kinds:
+            self._reflector_record.task_kinds.add(task.kind)
+            return REFLECT
+        return max(remedies, key=lambda each: each.weight / (1 + self._tried[each]))
 
     def _remedies(self, failure: Trial, picks: Sequence[Pick]) -> list[Remedy]:
         """Those that can be used now."""
@@ -87,7 +95,14 @@ class Auto(Reflexion):
 
     def aids(self, failure: Trial) -> list[Remedy]:
         """The remedies that help one trial and leave no lesson. A kind of task may add its own."""
-        return [showing(failure.verdict.examples)] if failure.verdict.examples else []
+        examples = failure.verdict.examples
+        showing = Remedy(
+            "show examples",
+            weight=3,
+            weight_under_a_tag=6,
+            change=lambda trial_input: trial_input.but(examples=examples),
+        )
+        return [showing] if examples else []
 
     def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:
         """The earliest, since a poor lesson can hide what the first trial showed."""

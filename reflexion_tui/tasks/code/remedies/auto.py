@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from reflexion_tui.agent.client import ModelClient
-from reflexion_tui.agent.strategies.auto import Auto
-from reflexion_tui.agent.strategies.remedies import RESAMPLE
+from reflexion_tui.agent.strategies.auto import RESAMPLE, Auto
 from reflexion_tui.core.example import Example, likeness, request_key
 from reflexion_tui.core.lesson import chosen_tag
 from reflexion_tui.core.prompt_spec import PromptSpec
@@ -31,7 +30,7 @@ class PythonAuto(Auto):
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         trial_input = await super().reflect(trials)
-        if self._choice and self._choice.remedy == RESAMPLE:
+        if self.remedy == RESAMPLE:
             return trial_input  # without the worked example, which may be what misleads
         return trial_input.but(worked=self._worked)
 

@@ -2,8 +2,7 @@
 
 from reflexion_tui.agent.actors.one_reply import OneReplyActor, actor_prompt, lessons_sent
 from reflexion_tui.agent.client import ModelClient, OutOfTokens, Sampling
-from reflexion_tui.agent.strategies.auto import Auto
-from reflexion_tui.agent.strategies.remedies import Remedy
+from reflexion_tui.agent.strategies.auto import Auto, Remedy
 from reflexion_tui.core.strategy import Attempt, TrialInput
 from reflexion_tui.core.trial import Trajectory, Trial
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator
@@ -22,8 +21,8 @@ class RepoAuto(Auto):
             aids.append(
                 Remedy(
                     "edit lines",
-                    presumed=10,
-                    presumed_under_a_tag=10,
+                    weight=10,
+                    weight_under_a_tag=10,
                     change=lambda trial_input: trial_input.but(actor=actor),
                 )
             )
