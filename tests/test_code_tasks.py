@@ -5,7 +5,7 @@ from fakes import ScriptedModel, code
 from toolchains import succeeds
 
 from reflexion_tui.core.trial import Check, Trajectory
-from reflexion_tui.tasks.code.diagnosis import failure_cases, rules
+from reflexion_tui.tasks.code.diagnosis import diagnoses
 from reflexion_tui.tasks.code.own_tests import self_tests_file
 from reflexion_tui.tasks.code.python_reply import extract
 from reflexion_tui.tasks.code.python_source import Stub
@@ -44,24 +44,9 @@ def test_code_is_extracted_tolerantly(reply):
     ("cases", "rule"),
     [
         ([([1], [1], {1})], "return a set, not a list"),
-        ([(1, 1.23456, 1.235), (2, 2.5, 2.5)], "round its result to 3 decimal places"),
-        ([(1, "A b", "a b")], "in lower case"),
-        ([(1, 5, "#5"), (2, 6, "#6")], 'return "#" + str(result)'),
-        ([(1, 2.5, "$2.50")], 'f"${result:.2f}"'),
-        ([(1, [1, 3, 2], [3, 2, 1])], "descending"),
-        ([(1, ["a", "b"], "a;b")], 'joined by ";"'),
-        ([(1, ["a"], ["A"])], "each item in upper case"),
-        ([(1, [["1"]], [[1.0]])], "not a string, for each item of each item."),
-        ([(1, 3, {"value": 3})], "{'value': result}"),
-        ([(1, 3, ("ok", 3)), (2, 4, ("ok", 4))], "in a tuple: ('ok', result)"),
-        ([(1, 3, [3])], "[result]"),
-        ([(1, 3, (1, 3)), (2, 4, (2, 4))], "two values: (input, result)"),
-        ([("a", 3, [3, "a"])], "two values: [result, input]"),
-        ([(1, 0.25, "25.0%")], 'f"{result:.1%}"'),
-        ([(1, True, "on"), (2, False, "off")], '"on" instead of True and "off" instead of False'),
+        ([(1, 3, "3"), (2, 4, "4")], "return a string, not an integer"),
         ([("", 0, None), ("ab", 2, 2)], "For an empty string the function must return None"),
         ([(-2, 4, "bad"), (2, 4, 4)], 'For a negative number the function must return "bad"'),
-        ([(1, None, "none"), (2, 3, 3)], 'no result the function must return "none"'),
     ],
 )
 def test_what_differs_is_put_as_a_rule(cases, rule):
@@ -69,50 +54,27 @@ def test_what_differs_is_put_as_a_rule(cases, rule):
         Check(name="", passed=got == want, inputs=(repr(given),), got=repr(got), expected=repr(want))
         for given, got, want in cases
     ]
-    assert rule in rules(failure_cases(checks))[0]
+    assert rule in diagnoses(checks)[0]
 
 
 @pytest.mark.parametrize(
     "cases",
-    [[(3, 4), (5, 5)], [("ab", "AB"), ("c", "c")], [(True, False)], [(17, 40)], [(" ", "B")], [("ab", 1)]],
-)
-def test_a_plain_bug_gets_no_rule(cases):
-    assert not rules(
-        failure_cases(
-            [
-                Check(name="", passed=got == want, inputs=("7",), got=repr(got), expected=repr(want))
-                for got, want in cases
-            ]
-        )
-    )
-
-
-@pytest.mark.parametrize(
-    ("result", "cases", "said"),
     [
-        ("sum(x)", {"[1, None]": 1, "[2]": 2}, "remove every None"),
-        ("len(x)", {"('a', '')": 1, "['b']": 1}, "remove every empty string"),
-        ("min(x)", {"[-1, 5, 3]": 3, "[4, 0]": 0}, "remove every negative"),
-        ("min(x)", {"[2, 0, 3]": 2, "[4, -1]": -1}, "remove every 0"),
-        ("sum(x)", {"[2, 2, 3]": 5, "[1, 2]": 3}, "remove duplicates"),
-        ("x + 10", {"-3": 13, "2": 12}, "abs()"),
-        ("sum(x)", {"['1', 2.5, '0.5']": 4.0}, "numeric string"),
-        ("len(x)", {"' a b '": 3, "'c'": 1}, "strip()"),
-        ("x.count('a')", {"'Aa'": 2, "'ba'": 1}, "lower()"),
-        ("len(x)", {"'a b c'": 3, "'c'": 1}, "every space"),
-        ("len(x)", {"'a, b!'": 3, "'c'": 1}, "punctuation"),
-        ("x[1]", {"[9, 1, 5]": 5, "[3, 2]": 3}, "sort the list"),
-        ("x[1]", {"[9, 1, 5]": 5, "[1, 2]": 2}, None),
-        ("sum(x)", {"[9, 1, 5]": 6, "[1, 2]": 2}, "skip the first"),
-        ("sum(x)", {"[2, 2, 3]": 5, "[1, 1]": 2}, None),  # it would break the test that passes
-        ("len(x)", {"[[2], [2], 'a', None]": 77, "[]": 0}, None),
+        [(3, 4), (5, 5)],
+        [("ab", "AB"), ("c", "c")],
+        [(True, False)],
+        [(17, 40)],
+        [(" ", "B")],
+        [("ab", 1)],
+        [(2.5, "2.50")],
     ],
 )
-async def test_a_treatment_of_the_input_is_found_by_running_the_code(play, result, cases, said):
-    tests = [f"assert f({given}) == {wanted}" for given, wanted in cases.items()]
-    model = ScriptedModel(code(f"def f(x): return {result}"))
-    verdict = (await play(model, f"prompt = 'f'\ntests = {json.dumps(tests)}", max_trials=1)).verdict[0]
-    assert verdict.status == "fail" and (said in verdict.rules[0] if said else not verdict.rules)
+def test_a_plain_bug_gets_no_rule(cases):
+    checks = [
+        Check(name="", passed=got == want, inputs=("7",), got=repr(got), expected=repr(want))
+        for got, want in cases
+    ]
+    assert not diagnoses(checks)
 
 
 @pytest.mark.parametrize(

@@ -232,7 +232,7 @@ async def test_learned_lessons_that_leak_together_are_not_sent_together(play, ho
 
 async def test_an_evaluators_diagnosis_is_held_to_the_same(play, runtime, monkeypatch):
     table = f"{OPENING} return 3 for add(1, 2) and 12 for add(5, 7)."
-    monkeypatch.setattr("reflexion_tui.tasks.code.dialect.rules", lambda *_: (table,))
+    monkeypatch.setattr("reflexion_tui.tasks.code.dialect.diagnoses", lambda *_: (table,))
     run = await play(copycat("The function must work."), ADD)
     assert run.verdict[0].rules == (table,) and not run.lesson
 

@@ -53,11 +53,11 @@ async def test_auto_falls_back_on_the_evaluators_rule(play):
 
 
 async def test_a_draft_that_makes_things_worse_is_dropped_for_the_first_diagnosis(play):
-    task = 'prompt = "def f(x):"\ntests = ["assert f(10.123) == 3.37", "assert f(7.777) == 2.59"]'
-    script = [code("def f(x): return x / 3"), "The function must use floor.", code("def f(x): return None")]
+    task = 'prompt = "def f(x):"\ntests = ["assert f(1) == (1,)", "assert f(2) == (2,)"]'
+    script = [code("def f(x): return [x]"), "The function must use a heap.", code("def f(x): return None")]
     run = await play(ScriptedModel(*script), task, max_trials=3)
     assert [each.text for each in run.trial_started[2].lessons] == [
-        "The function must round its result to 2 decimal places."
+        "The function must return a tuple, not a list."
     ]
 
 

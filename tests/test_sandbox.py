@@ -33,7 +33,7 @@ async def sandbox():
 def judge(sandbox):
     async def run(source, *tests, setup="", prompt="Write f."):
         dialect = Python(CodeTask(id="t", prompt=prompt, entry_point="f", setup=setup), sandbox)
-        return await verdict_of(await dialect.check(source, tests or ["assert f() == 42"]))
+        return verdict_of(await dialect.check(source, tests or ["assert f() == 42"]))
 
     return run
 

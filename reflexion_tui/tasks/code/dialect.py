@@ -5,8 +5,7 @@ from typing import Protocol
 
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trial import Check, Verdict
-from reflexion_tui.tasks.code.diagnosis import RAISE, failure_cases, rules
-from reflexion_tui.tasks.code.treatments import Rerun, treatment_rules
+from reflexion_tui.tasks.code.diagnosis import RAISE, diagnoses
 
 _FAILURES_SHOWN = 2
 LONGEST_SHOWN = 160  # characters of a call or a value; a longer one is shortened, and so is no example
@@ -30,14 +29,12 @@ class Dialect(Protocol):
         """One result for each test."""
 
 
-async def verdict_of(checks: Sequence[Check], rerun: Rerun | None = None, diagnose: bool = True) -> Verdict:
-    """With `rerun`, the diagnosis may run the code again on changed input."""
+def verdict_of(checks: Sequence[Check], diagnose: bool = True) -> Verdict:
     passes = sum(check.passed for check in checks)
     details = list(
         dict.fromkeys(check.detail for check in checks if not check.passed and check.detail != NOT_RUN)
     )
-    cases = failure_cases(checks)
-    found = rules(cases, await treatment_rules(cases, rerun) if rerun else ()) if diagnose else ()
+    found = diagnoses(checks) if diagnose else ()
     lines = [
         *(shorten(detail, 900) for detail in details[:_FAILURES_SHOWN]),
         *(f"What differs: {rule}" for rule in found[:1]),

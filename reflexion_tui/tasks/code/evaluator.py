@@ -1,4 +1,3 @@
-import functools
 from collections.abc import Sequence
 
 from reflexion_tui.agent.client import ModelClient
@@ -14,7 +13,6 @@ from reflexion_tui.tasks.code.other_language import OtherLanguage
 from reflexion_tui.tasks.code.python import Python
 from reflexion_tui.tasks.code.remedies.auto import PythonAuto
 from reflexion_tui.tasks.code.task import PYTHON, CodeTask
-from reflexion_tui.tasks.code.treatments import Call
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 
 SELF_WRITTEN = "self-written tests"
@@ -83,25 +81,16 @@ class CodeEvaluator(Evaluator):
         checks = await self._dialect.check(trajectory.answer, self._tests)
         diagnose = self._context.settings.diagnose
         if self.signal != SELF_WRITTEN:
-            rerun = functools.partial(self._rerun, trajectory.answer)
-            return await verdict_of(checks, rerun if self._dialect.entry_point else None, diagnose)
+            return verdict_of(checks, diagnose)
         self._results.append(checks)
         if doubted := own_tests.doubted(self._results):
             services.notify(
                 f"Discounted {counted(len(doubted), 'self-written test')} that the candidates agree against"
             )
             checks = [check for place, check in enumerate(checks) if place not in doubted]
-        return await verdict_of(checks, diagnose=diagnose)
-
-    async def _rerun(self, code: str, calls: Sequence[Call]) -> list[Check]:
-        dialect = self._dialect
-        tests = [
-            dialect.example(f"{dialect.entry_point}({', '.join(map(repr, arguments))})", wanted)
-            for arguments, wanted in calls
-        ]
-        return await dialect.check(code, tests)
+        return verdict_of(checks, diagnose)
 
     async def grade(self, trajectory: Trajectory) -> Verdict | None:
         if not self._hidden:
             return None
-        return await verdict_of(await self._dialect.check(trajectory.answer, self._hidden))
+        return verdict_of(await self._dialect.check(trajectory.answer, self._hidden))
