@@ -36,7 +36,9 @@ class _ReflectorRecord:
     """What the reflector has done in this run."""
 
     task_kinds: set[str] = field(default_factory=set)  # on which it has reflected without a tag
-    restates_diagnoses: bool = False  # given the evaluator's diagnosis, it has only said that again
+    restates_the_evaluator: bool = (
+        False  # given a rule that the evaluator states, it has only said that again
+    )
 
 
 class Auto(Reflexion):
@@ -65,9 +67,9 @@ class Auto(Reflexion):
         )
 
     async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
-        if diagnosis := self._untried_diagnosis(trials):
+        if stated := self._untried_stated_rule(trials):
             self._tried[REFLECT] += 1
-            return await self._draft_beside(diagnosis, trials)
+            return await self._draft_beside(stated, trials)
         self.remedy = self._choose(self._remedies(self.reflector.subject(trials), picks))
         self._tried[self.remedy] += 1
         return await self.reflector.draft(trials) if self.remedy == REFLECT else ""
@@ -104,7 +106,7 @@ class Auto(Reflexion):
         )
         return [showing] if examples else []
 
-    def _untried_diagnosis(self, trials: Sequence[Trial]) -> str:
+    def _untried_stated_rule(self, trials: Sequence[Trial]) -> str:
         """The earliest, since a poor lesson can hide what the first trial showed."""
         for trial in trials:
             for rule in trial.verdict.rules:
@@ -112,12 +114,12 @@ class Auto(Reflexion):
                     return rule
         return ""
 
-    async def _draft_beside(self, diagnosis: str, trials: Sequence[Trial]) -> str:
-        """The model's own words get one turn. After that the diagnosis is the draft."""
+    async def _draft_beside(self, stated: str, trials: Sequence[Trial]) -> str:
+        """The model's own words get one turn. After that the evaluator's rule is the draft."""
         had_its_turn = any(lesson.learned for trial in trials for lesson in trial.lessons)
-        if had_its_turn or self._reflector_record.restates_diagnoses:
-            return diagnosis
+        if had_its_turn or self._reflector_record.restates_the_evaluator:
+            return stated
         draft = await self.reflector.rule(trials, drafts=1)
-        if draft and is_vague(draft, beyond=diagnosis):
-            self._reflector_record.restates_diagnoses = True
-        return draft or diagnosis
+        if draft and is_vague(draft, beyond=stated):
+            self._reflector_record.restates_the_evaluator = True
+        return draft or stated

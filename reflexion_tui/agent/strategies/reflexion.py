@@ -69,8 +69,8 @@ class Reflexion(BaseStrategy):
     async def _draft_noting_teacher(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
         tokens_before = self.progress.teacher_tokens
         draft = await self.draft(trials, picks)
-        is_diagnosis = any(draft in trial.verdict.rules for trial in trials)
-        if self.progress.teacher_tokens > tokens_before and not is_diagnosis:
+        is_the_evaluators = any(draft in trial.verdict.rules for trial in trials)
+        if self.progress.teacher_tokens > tokens_before and not is_the_evaluators:
             self._taught.add(lesson_id(draft))
         return draft
 
