@@ -23,6 +23,7 @@ def having(language):
 
 
 @having("sh")
+@pytest.mark.slow
 def test_commands(page, cli, server, home):
     server.script = Script(lambda prompt: learner(prompt) if "(ages)" in prompt else "I do not know.")
     shutil.copytree(EXAMPLES / "almanac", home, dirs_exist_ok=True)

@@ -9,6 +9,8 @@ from repositories import ADD, BASIC, CALC, FIXED, PYTHON, TEST, UNITTEST, task, 
 from reflexion_tui.core.errors import Fault
 from reflexion_tui.tasks.repo.diffs import apply_diff, diff_of, is_applied
 
+pytestmark = pytest.mark.slow
+
 NAMES = ("one", "two", "three")
 
 

@@ -3,6 +3,8 @@
 import pytest
 from repositories import ADD, CALC, PYTHON, mend, needs, whole
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mend"]
 ASSERTS = "from calc import add\nassert add(1, 2) == 3\n"
 EXITS = "import sys\nfrom calc import add\n\ndef main():\n    return add(1, 2) != 3\n\nsys.exit(main())\n"

@@ -10,6 +10,8 @@ from reflexion_tui.tasks.repo.testing.command import Command
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.tree import Tree
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mend"]
 CHECKER = "def assert_sum(got, wanted):\n    assert got == wanted\n"
 JS = {"calc.js": "function add(a, b) {\n  return a - b;\n}\nmodule.exports = { add };\n"}

@@ -9,6 +9,8 @@ from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
 from reflexion_tui.tasks.repo.repair.suspects import Suspect
 
+pytestmark = pytest.mark.slow
+
 SHIPPING = '''"""Postage in cents."""
 
 

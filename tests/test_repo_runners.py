@@ -11,6 +11,8 @@ from reflexion_tui.tasks.repo.testing import reports, streams
 from reflexion_tui.tasks.repo.testing.command import Command
 from reflexion_tui.tasks.repo.tree import Tree
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mend"]
 BRIEF = {"test_seconds": 0.5}
 ENDLESS = "def add(a, b):\n    while b:\n        a += 1\n    return a\n"

@@ -7,6 +7,8 @@ from fakes import Script, code
 from repositories import ADD, BASIC, CALC, PYTEST, PYTHON, TEST, UNITTEST, mend, needs, write
 from sandboxes import without_namespaces
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mend"]
 either_runner = pytest.mark.parametrize("test", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
 

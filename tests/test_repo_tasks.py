@@ -10,6 +10,8 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.tasks.loading.load import EXAMPLES
 from reflexion_tui.tasks.repo.diffs import apply_diff
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mend"]
 either_runner = pytest.mark.parametrize("test", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
 

@@ -13,6 +13,8 @@ from fakes import EXAMPLES, HANG, RULE, ModelServer, Script, code, learner
 
 from reflexion_tui.store.moving import relocated
 
+pytestmark = pytest.mark.slow
+
 MODEL = ("--model", "ollama:mock")
 LOST = (500,) * 4  # a request that fails so often stops the run
 ONE_TRIAL = (*MODEL, "--max-trials", 1)

@@ -23,6 +23,8 @@ from reflexion_tui.config import SandboxSettings
 from reflexion_tui.consent import Consent
 from reflexion_tui.sandbox.box import Sandbox, scratch
 
+pytestmark = pytest.mark.slow
+
 POOL = "import multiprocessing\nwith multiprocessing.Pool(2) as pool: assert pool.map(square, [3]) == [9]"
 EVERYDAY = {
     "getpass": "import getpass, os, pwd\nassert getpass.getuser() and pwd.getpwuid(os.getuid())",

@@ -54,7 +54,10 @@ EXPERIMENTING = [
     ("export", "escape ctrl+s", "run-1.html"),
 ]
 
-pytestmark = pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24", "140x40"])
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24", "140x40"]),
+]
 
 
 @pytest.fixture(autouse=True)
