@@ -112,9 +112,8 @@ class Alternatives(NamedTuple):
 def _purpose(suspect: Suspect) -> str:
     """What the file says of itself. A function's own docstring is among its lines."""
     module = module_of(suspect.source)
-    values = (node.value for node in (module.body if module else ()) if isinstance(node, ast.Expr))
-    texts = (node.value for node in values if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    return one_line(" ".join(texts))[:_LONGEST_PURPOSE]
+    docstring = ast.get_docstring(module) if module else None
+    return one_line(docstring or "")[:_LONGEST_PURPOSE]
 
 
 def _before(suspect: Suspect) -> list[int]:
