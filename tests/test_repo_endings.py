@@ -227,3 +227,23 @@ async def test_a_check_that_another_starts_is_a_check(mend, start):
     ]
     run = await mend(files, f"{PYTHON} all.py", *replies)
     assert run.statuses == ["fail", "fail", "pass"] and "May change: calc.py\n" in run.notices
+
+
+CATCHES = (
+    "import calc, sys\ntry:\n    assert calc.add(1, 2) == 3\nexcept SystemExit as e:\n    sys.exit(e.code)\n"
+)
+STARTS = (
+    "import subprocess, sys\ndef test_add():\n"
+    '    subprocess.run([sys.executable, "-c", "import calc; assert calc.add(1, 2) == 3"], check=True)\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("test", "files"), [("python check.py", {"check.py": CATCHES}), ("pytest -q", {"test_calc.py": STARTS})]
+)
+async def test_an_exit_that_the_check_catches_or_starts_a_process_for(mend, test, files):
+    leaves = "def add(a, b):\n    raise SystemExit(0)\n"
+    run = await mend(
+        {"calc.py": CALC, **files}, test, *(whole("calc.py", CALC, each) for each in (leaves, ADD))
+    )
+    assert [verdict.status for verdict in run.verdict] == ["fail", "pass"]

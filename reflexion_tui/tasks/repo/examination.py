@@ -104,13 +104,24 @@ class Examination:
             for chain in self.roles.suspects(file, text):
                 if await self._only_check(chain, changed, after):
                     return _CHANGED_A_CHECK.format(chain[0].name)
-        for file, check in [] if after.results else itertools.islice(self._failed_checks(), _MOST_TRIPWIRES):
-            text = changed.get(file, self._suite.tree.peek(file))
-            if (wired := text.replace(check, with_tripwire(check))) == text:
+        return await self._missed_check(changed, after)
+
+    async def _missed_check(self, changed: Mapping[str, str], after: Outcome) -> str:
+        """A runner's results show that a check ran, unless an exit ended it in a process of its own."""
+        peek = self._suite.tree.peek
+        adds_an_exit = any(
+            with_exits_spoiled(Source(name, peek(name)), Source(name, text)).text != text
+            for name, text in changed.items()
+        )
+        if after.results and not adds_an_exit:
+            return ""
+        for file, check in itertools.islice(self._failed_checks(), _MOST_TRIPWIRES):
+            text = changed.get(file, peek(file))
+            if (wired := text.replace(check, with_tripwire(check, adds_an_exit))) == text:
                 continue
             tripped = await self._outcome({**changed, file: wired})
             if tripped.succeeded and TRIPWIRE not in tripped.output:
-                return f"`{shorten(check, 80)}` no longer runs, and must pass."
+                return f"`{shorten(check, 80)}` no longer runs to its end, and must pass."
         return ""
 
     def _failed_checks(self) -> Iterator[tuple[str, str]]:

@@ -154,8 +154,11 @@ def with_exits_spoiled(old: Source, new: Source) -> Source:
     )
 
 
-def with_tripwire(check: str) -> str:
+def with_tripwire(check: str, may_exit: bool) -> str:
     """A doctest, or an assertion of equality, now fails when it is reached. Others may rightly not be."""
+    if may_exit and (found := re.search(r"\bassert .*? == ", check)):
+        # Reaching it is not enough, so it fails only once its left side has returned.
+        return f"{check[: found.end()]}{TRIPWIRE} == {check[found.end() :]}"
     check = check.replace(">>> ", f">>> {TRIPWIRE}; ", 1)
     check = re.sub(r"\bassert (?=.*==)", f"assert {TRIPWIRE} or ", check)
     return re.sub(r"\bassert\.\w*[Ee]qual", TRIPWIRE, check)
