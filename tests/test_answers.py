@@ -21,9 +21,9 @@ MATCHES = ("exact", "number", "f1")
 ANSWERS = [
     (
         "18",
-        "18 eggs ¦ $18.00 ¦ **18** ¦ 18! ¦ (18) ¦ x = 18 ¦ 9 * 2 = 18 ¦ eighteen ¦ +18"
+        "18 eggs ¦ $18.00 ¦ **18** ¦ 18! ¦ (18) ¦ x = 18 ¦ 9 * 2 = 18 ¦ 18 = 9 * 2 ¦ eighteen ¦ +18"
         " ¦ 36/2 ¦ 1.8e1 ¦ B) 18 ¦ => 18 ¦ 18 p.m. ¦ 9 + 9 = 18 points in two games"
-        " ¦ 20 minus 2 equals 18 ¦ 2 * 9 = $18"
+        " ¦ Twice as many, or 2 * 9 = 18 ¦ 20 minus 2 equals 18 ¦ 2 * 9 = $18"
         " ¦ She makes $18 a day. ¦ 18 (9 * 2) ¦ 18, because 9 + 9 is 18 ¦ 18. She sells 9 eggs at $2. ¦ `18`"
         " ¦ $\\$18$ ¦ \\(18\\) ¦ 18\\text{ eggs} ¦ １８ ¦ 18 did not pass ¦ about 18 ¦ 18 km/h ¦ $18/day"
         " ¦ Each one costs 18 dollars ¦ 3 * 3 = 9 eggs. So she makes $18. ¦ 18 more apples ¦ 18%",
@@ -52,10 +52,10 @@ ANSWERS = [
         "12 ¦ 1.2 ¦ 2 ¦ 1 ¦ 2/1 ¦ -1/2 ¦ 0.5% ¦ 1:2",
     ),
     ("1.5", "1 1/2 ¦ 1½ ¦ 1\\frac{1}{2} ¦ 3/2", "11/2 ¦ 15 ¦ 1.5.1"),
-    ("1/3", "2/6 ¦ a third", "0.33"),
+    ("1/3", "2/6 ¦ a third ¦ 0.3333333333333333", "0.33"),
     ("25%", "25 percent ¦ 25\\% ¦ 0.25 ¦ 25", "0.25% ¦ 2.5% ¦ $25"),
     ("$18", "18 ¦ 18 dollars a day ¦ US$18", "€18 ¦ 18 cents"),
-    ("3.5 million", "3,500,000 ¦ 3.5M ¦ $3.5m ¦ 3 500 000", "35 million ¦ 3.5 ¦ 3.5 billion"),
+    ("3.5 million", "3,500,000 ¦ 3.5M ¦ $3.5m ¦ 3.5 × 10^6 ¦ 3 500 000", "35 million ¦ 3.5 ¦ 3.5 billion"),
     ("1,205", "1205 ¦ 1{,}205 ¦ 1.205,00 ¦ one thousand two hundred and five", "1.205 ¦ 205 ¦ 1, 205"),
     ("10000000000000001", "10,000,000,000,000,001", "10000000000000000"),
     ("24", "two dozen ¦ twenty four", "a dozen ¦ twenty-four hundred hundred"),

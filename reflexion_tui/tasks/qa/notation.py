@@ -38,9 +38,11 @@ _DECIMAL = rf"""(?:
     | {_DIGITS} (?:\.{_DIGITS})?
     | (?<![\w.]) \.{_DIGITS}
 )"""
+_POWER_OF_TEN = r"10\^\(?[-+]?\d{1,3}\)?"
 IN_DIGITS = rf"""(?:
-      (?:{_DIGITS}\ (?=\d{{1,3}}/))? {_DIGITS} \ ?/\ ? -?[1-9]\d{{0,300}}
-    | {_DECIMAL} (?:[eE][-+]?\d{{1,3}})?
+      {_POWER_OF_TEN}
+    | (?:{_DIGITS}\ (?=\d{{1,3}}/))? {_DIGITS} \ ?/\ ? -?[1-9]\d{{0,300}}
+    | {_DECIMAL} (?: [eE][-+]?\d{{1,3}} | \ ?[*x]\ ?{_POWER_OF_TEN} )?
 )(?![.:/]?\d)"""
 
 _SPELLINGS = """
@@ -105,6 +107,9 @@ TEMPERATURES = ("c", "f", "kelvin")
 
 def value_of_digits(text: str) -> Fraction:
     """The text is a match of IN_DIGITS."""
+    if "^" in text:
+        factor, _, exponent = text.rpartition("10^")
+        return value_of_digits(factor.strip(" *x") or "1") * Fraction(10) ** int(exponent.strip("()"))
     if "/" in text:
         above, _, below = text.partition("/")
         *whole, numerator = above.split()

@@ -1,6 +1,7 @@
 """The one number that an answer gives, if it gives exactly one."""
 
 import re
+from fractions import Fraction
 
 from reflexion_tui.tasks.qa.notation import CURRENCIES, SCALES, TEMPERATURES
 from reflexion_tui.tasks.qa.terms import Number, Term, normal_form, terms
@@ -40,7 +41,9 @@ _SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?]) (?=[A-Z\d$])|; |,? (?=because |sin
 _CONCLUSION = re.compile(r"(?i)(?:so|therefore|thus|hence|in total|altogether)\b")
 _ASSIGNMENTS = re.compile(r"=[^=]*(?:,|\band) [a-z]\w? ?=")
 _EQUALS = re.compile(r"[=≈]|\bequals\b")
+_RESTATEMENT = re.compile(r"(?<=[a-z]{3}), or (?=[\d$(][^a-z=]{2,40}=)")  # "twice as many, or 2 * 9 = 18"
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")
+_FLOAT_NOISE = Fraction(1, 10**12)
 
 
 def outline(found: list[Term]) -> str:
@@ -52,6 +55,7 @@ def stated_number(text: str, question: str = "") -> Number | None:
 
     The text is in normal form. A sentence may repeat the question's numbers beside its own.
     """
+    text = _RESTATEMENT.sub(": ", text)
     if _NO_COMMITMENT.search(outline(terms(text))) or _ASSIGNMENTS.search(text):
         return None
     text = _deciding_sentence(text)
@@ -62,7 +66,7 @@ def stated_number(text: str, question: str = "") -> Number | None:
     if len(sides) == 1:
         return _only_number(last_side, question)
     if _LIST_OR_RANGE.search(outline(last_side)):
-        return None
+        return _only_number(terms(sides[0]), question) if _is_one_number(sides[0]) else None  # 18 = 9 * 2
     if last_side and isinstance(last_side[0], Number):  # the result, whatever the sentence goes on to say
         return _unaltered(last_side, 0)
     return _only_number(last_side, question)
@@ -118,7 +122,7 @@ def same_quantity(given: Number, right: Number, question: str, needs_unit: bool)
         values = [given.value / 100, *(values if at_face_value else ())]
     elif right.unit == "%" and not given.unit and abs(given.value) < 1:
         values.append(given.value * 100)
-    return right.value in values
+    return any(_equal(value, right.value) for value in values)
 
 
 def _units_agree(given: str, right: str, needs_unit: bool) -> bool:
@@ -129,3 +133,10 @@ def _units_agree(given: str, right: str, needs_unit: bool) -> bool:
     if right in CURRENCIES:
         return given.partition("/")[0] == right  # 18 dollars a day
     return right == "°" and given in TEMPERATURES
+
+
+def _equal(one: Fraction, other: Fraction) -> bool:
+    """Exactly, except for the last digits of a number that a program wrote as a float."""
+    if one.denominator == other.denominator == 1:
+        return one == other
+    return abs(one - other) <= min(abs(other), Fraction(1000)) * _FLOAT_NOISE
