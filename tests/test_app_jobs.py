@@ -15,6 +15,8 @@ from reflexion_tui.backends import embedding
 from reflexion_tui.jobs import teaching
 from reflexion_tui.memory.notebook.examples import examples_in
 
+pytestmark = pytest.mark.slow
+
 SMALL = (80, 24)
 HOSTILE = "[/INST] xs[i] == ['a=b'] \x1b[2J"
 ROWS = {

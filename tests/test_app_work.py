@@ -12,6 +12,8 @@ from reflexion_tui.backends import download
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tui import readiness
 
+pytestmark = pytest.mark.slow
+
 SMALL = (80, 24)
 LEAP = code("def is_leap(year: int) -> bool:\n    return year % 4 == 0 and year != 1900")
 OTHER = 'id = "other"\nprompt = "?"\nanswer = "x"'

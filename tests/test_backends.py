@@ -8,6 +8,8 @@ from fakes import HANG, Handler, Script, Server, learner, refused
 
 from reflexion_tui.backends import ollama
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["ollama", "openai"])
 def run(request, cli, server):
@@ -15,7 +17,7 @@ def run(request, cli, server):
     return lambda *flags: cli("run", "tasks.toml", "--json", "--model", *model, *flags)
 
 
-@pytest.mark.parametrize("fault", [500, 503, ("cut off",), HANG], ids=str)
+@pytest.mark.parametrize("fault", [500, 503, ("cut off",), HANG], ids=["500", "503", "cut off", "hang"])
 def test_a_passing_fault_is_retried_and_a_lasting_one_teaches_nothing(run, server, home, fault):
     (home / "reflexion.toml").write_text(f"engine.timeout = {0.5 if fault is HANG else 60}")
     server.script = Script(fault)

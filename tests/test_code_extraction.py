@@ -14,6 +14,8 @@ from reflexion_tui.tasks.code.python_reply import extract
 from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.syntax import CPP, JAVASCRIPT, PYTHON, RUST, top_level
 
+pytestmark = pytest.mark.slow
+
 ADD = "def add(a, b):\n    return a + b"
 IN_PROSE = 'prompt = "Write add(a, b)."\ntests = ["assert add(1, 2) == 3"]'
 AS_SIGNATURE = 'prompt = "def add(a, b):\\n    \'Sum.\'"\ntests = ["assert add(1, 2) == 3"]'

@@ -10,6 +10,8 @@ from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.tasks.loading.load import load_tasks
 
+pytestmark = pytest.mark.slow
+
 CASE = "import unittest\nclass Adding(unittest.TestCase):\n    "
 CLAIM = "assert add(1, 2) == 3"
 PARAMETERS = "import pytest\n@pytest.mark.parametrize"

@@ -7,6 +7,8 @@ import pytest
 from fakes import ScriptedModel
 from toolchains import needs
 
+pytestmark = pytest.mark.slow
+
 PYTHON = sys.executable
 FILES = {
     "check.py": "exec(open('answer.txt').read())\nassert total([1, 2]) == 3\n",

@@ -17,6 +17,8 @@ from tiny_models import write_gguf, write_safetensors
 from reflexion_tui.backends.hub import fetch
 from reflexion_tui.cli import install_engine
 
+pytestmark = pytest.mark.slow
+
 WEIGHTS = b"GGUF" + bytes(range(256)) * 400
 EMBEDDER = {"onnx/model_quantized.onnx": b"weights", "tokenizer.json": b"{}"}
 TINY = "hf:me/tiny/t.gguf"

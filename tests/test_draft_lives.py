@@ -8,6 +8,8 @@ from fakes import RULE, TASKS, Reviewer, ScriptedModel, code, learner
 from test_drafts import ZERO, write_repository
 from test_loop import HALF, RIGHT, WRONG, lessons
 
+pytestmark = pytest.mark.slow
+
 HEAP = "The function must use a heap."
 OTHER = "The function must count from one."
 

@@ -15,6 +15,8 @@ from reflexion_tui.core.model import Message, Request
 llama = pytest.importorskip("llama_cpp")
 from reflexion_tui.backends.embedded import engine, native, sampler  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 STORY = "The tide came in, and then it went out again. "
 LABELS = tuple(f"label_{word}_{number}" for word in ("card", "cash", "pin") for number in range(100))
 

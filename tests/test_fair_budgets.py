@@ -3,6 +3,8 @@
 import pytest
 from fakes import Script, ScriptedModel, code
 
+pytestmark = pytest.mark.slow
+
 CUBE = 'id = "cube"\nprompt = """def cube(n):\n    \'Return n cubed. {}\'"""\n'.format("Be exact. " * 40)
 RIGHT, WRONG = code("def cube(n): return n**3"), code("def cube(n): return n")
 

@@ -5,6 +5,8 @@ import re
 import pytest
 from fakes import Script, ScriptedModel, code
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_SEVENS = "values = [v for v in values if v % 7]"
 GUARD = "if not values:\n        return 'none'"
 SEVENS = ["assert NAME([3, 7, 14]) == 3", "assert NAME([21, 2, 28]) == 2", "assert NAME([5]) == 5"]

@@ -17,6 +17,8 @@ from reflexion_tui.backends.embedded import process
 from reflexion_tui.backends.embedded.fitting import Needs, Placement, placements
 from reflexion_tui.cli import install_engine
 
+pytestmark = pytest.mark.slow
+
 GB = 10**9
 KEEPING_STORES = "-fno-tree-dse -fno-dse"
 NVIDIA = {"nvidia-smi": "Driver Version: 560.35   CUDA Version: 12.6"}

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from fakes import Script
 
+pytestmark = pytest.mark.slow
+
 PEOPLE = "text,name,city\nAnn lives in Rome,Ann,Rome\nBo lives in Oslo,Bo,Oslo\nCy lives in Bern,Cy,Bern\n"
 LEARN = ("learn", "--job", "j", "--input", "text", "--output", "name,city", "--max-seconds", 0)
 

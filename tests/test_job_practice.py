@@ -5,6 +5,8 @@ import json
 import pytest
 from fakes import Script
 
+pytestmark = pytest.mark.slow
+
 RULE = "When the number is even the answer is left."
 # No words tell the sides apart, so the examples' guess is no better than chance.
 ROWS = "text,side\n" + "".join(f"item {n},{'right' if n % 2 else 'left'}\n" for n in range(100, 160))

@@ -9,6 +9,8 @@ import sqlite3
 import pytest
 from fakes import Script
 
+pytestmark = pytest.mark.slow
+
 ORDERS = """CREATE TABLE orders(id, city, total, status, year);
 INSERT INTO orders VALUES (1, 'Leeds', 40, 'open', 2030), (2, 'York', 250, 'paid', 2031),
 (3, 'Leeds', 1500, 'paid', 2032);"""

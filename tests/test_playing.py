@@ -8,6 +8,8 @@ from textual.widgets import Input, TextArea
 
 from reflexion_tui.tui.main_screen import MainScreen
 
+pytestmark = pytest.mark.slow
+
 FARM = 'game = "farm"\ntags = ["farm"]\n'
 ECHO = """
 class Echo:

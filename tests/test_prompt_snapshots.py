@@ -6,6 +6,8 @@ import textwrap
 import pytest
 from fakes import EXAMPLES, ScriptedModel, code
 
+pytestmark = pytest.mark.slow
+
 STRATEGIES = ("auto", "reflexion", "paper", "retry", "feedback", "reflect-only", "self-refine")
 NOTEBOOK = "- Keep it short. (pinned)\n"
 REFLECTIONS = ("Try the lamp first.", "Count in dozens.", "Mind the century.", "Use a heap.")

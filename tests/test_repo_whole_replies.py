@@ -6,6 +6,8 @@ from repositories import UNITTEST, mend, write
 
 from reflexion_tui.tasks.repo.diffs import apply_diff
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mend"]
 PRICE = 'def price(item):\n    """In euros."""\n    return item["euros"]\n'
 CENTS = PRICE.replace('"]', '"] * 100').replace("In euros", "In cents")

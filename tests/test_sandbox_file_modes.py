@@ -12,7 +12,7 @@ from reflexion_tui.consent import Consent
 from reflexion_tui.sandbox.box import Sandbox, scratch
 from reflexion_tui.sandbox.guest import abilities
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the calls are Linux's")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="the calls are Linux's")]
 
 CHANGES = """
 import fcntl, os, struct, sys

@@ -12,6 +12,8 @@ import psutil
 import pytest
 from fakes import HANG, Script
 
+pytestmark = pytest.mark.slow
+
 LEAVE_FULL_SCREEN, SHOW_CURSOR = b"\x1b[?1049l", b"\x1b[?25h"
 
 

@@ -1,33 +1,42 @@
 """Prompt templates, and fitting a prompt to the context."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reflexion_tui.core.errors import BadInput, Overflow
 from reflexion_tui.core.model import Message, Model
 from reflexion_tui.core.text import shorten
 from reflexion_tui.files import read_text
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 TEMPLATES = Path(__file__).with_name("templates")
 _SHORTEST_USEFUL = 120  # characters
 
 
+@functools.lru_cache(16)
+def _compiled(source: str) -> "Template":
+    from jinja2 import StrictUndefined, sandbox  # not before the app's first frame
+
+    # Sandboxed, because a workspace may be someone else's.
+    jinja = sandbox.ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
+    )
+    return jinja.from_string(source)
+
+
 class Templates:
     def __init__(self, overrides: Path | None = None) -> None:
-        from jinja2 import StrictUndefined, sandbox  # not before the app's first frame
-
-        # Sandboxed, because a workspace may be someone else's.
-        jinja = sandbox.ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
-        )
         self._templates = {}
         for built_in in TEMPLATES.glob("*.j2"):
             own = overrides / built_in.name if overrides else built_in
             path = own if own.exists() else built_in
             try:
-                self._templates[path.stem] = jinja.from_string(read_text(path))
+                self._templates[path.stem] = _compiled(read_text(path))
                 self.render(
                     path.stem,
                     statement="?",
