@@ -275,6 +275,7 @@ def perturbed(answer):
 
 
 @pytest.mark.parametrize("name", ["gsm8k/test.jsonl", "hotpotqa"])
+@pytest.mark.slow
 async def test_public_answers_pass_as_given_and_fail_when_changed(runtime, data, name):
     misjudged = []
     for evaluator in runtime.evaluators(load_tasks([str(data / name)])):

@@ -144,10 +144,12 @@ async def test_every_example_loads(runtime, load):
         ("alfworld/alfworld_valid_unseen.tar.gz", 134),
     ],
 )
+@pytest.mark.slow
 async def test_public_sets_load_unconverted(runtime, load, data, name, count):
     assert len(runtime.evaluators(load(data / name))) == count
 
 
+@pytest.mark.slow
 async def test_humaneval_references_pass_and_empty_bodies_fail(play, data):
     path = data / "humaneval/HumanEval.jsonl.gz"
     bodies = [
