@@ -18,7 +18,7 @@ from benchmarks.common import Parrot, fresh_runtime, play, report, seconds
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.events import Judged
 from reflexion_tui.core.model import Chunk, Request, Usage
-from reflexion_tui.jobs.definition import Job, JobFiles
+from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.teaching import Teaching, from_table
 from reflexion_tui.runtime.last_work import JobWork, TaskWork
 from reflexion_tui.runtime.open_job import teach
@@ -114,7 +114,7 @@ async def keys_beside_a_job() -> None:
     async with fresh_runtime() as runtime:
         rows = "".join(f"request number {number},label{number % 7}\n" for number in range(20_000))
         (file := runtime.workspace.root / "rows.csv").write_text(f"text,label\n{rows}")
-        JobFiles(runtime.workspace).write(Job(name="rows", inputs=("text",), outputs=("label",)))
+        runtime.jobs.files.write(Job(name="rows", inputs=("text",), outputs=("label",)))
         app = TimedApp(runtime, JobWork("rows"))
 
         async def learn() -> None:

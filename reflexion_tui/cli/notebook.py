@@ -22,7 +22,6 @@ from reflexion_tui.core.example import MARKS
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.core.wording import normalise
-from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import with_mark, with_new_answer
 from reflexion_tui.memory import tidy
 from reflexion_tui.memory.notebook import edits, example_edits
@@ -97,7 +96,7 @@ def _act_on_example(runtime: Runtime, item: Item, args: argparse.Namespace) -> N
             case "remove":
                 return example_edits.remove(document, [item])
             case "edit":
-                return with_new_answer(document, JobFiles(runtime.workspace), item, args.text)
+                return with_new_answer(document, runtime.jobs.files, item, args.text)
             case "pin" | "unpin":
                 return with_mark(document, item, "pinned", args.action == "pin")
             case "mute" | "unmute":

@@ -10,7 +10,6 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, one_line
 from reflexion_tui.files import read_bytes
-from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.memory.notebook.document import MAX_NOTEBOOK_MB, Document
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.sharing import exporting
@@ -18,7 +17,7 @@ from reflexion_tui.sharing.importing import plan_merge
 
 
 def export(runtime: Runtime, args: argparse.Namespace) -> None:
-    scope, files = Scope("tag", one_line(args.tag)), JobFiles(runtime.workspace)
+    scope, files = Scope("tag", one_line(args.tag)), runtime.jobs.files
     limit = exporting.DEFAULT_EXAMPLES if args.examples is None else args.examples
     found = exporting.gather(
         runtime.notebook.read(), scope, runtime.ledger().evidence(), files.of_scope(scope), limit
@@ -59,7 +58,7 @@ def merge_in(runtime: Runtime, args: argparse.Namespace) -> None:
     path = Path(args.path).expanduser()
     theirs = Document(read_bytes(path, MAX_NOTEBOOK_MB), path)
     only = Scope("tag", one_line(args.tag)) if args.tag else None
-    merge = plan_merge(runtime.notebook, theirs, JobFiles(runtime.workspace), only)
+    merge = plan_merge(runtime.notebook, theirs, runtime.jobs.files, only)
     news = f"{counted(len(merge.lessons), 'lesson')} and {counted(len(merge.examples), 'example')}"
     diff = merge.diff(runtime.notebook.read())
     if diff and not args.json:

@@ -82,9 +82,9 @@ class OpenJob:
 
     def notices(self) -> list[str]:
         """What the operator has written that answers will not use."""
-        job = self.definition
+        job = self.runtime.jobs.files.read(self.name)
         notices = list(self.runtime.memory().notices([[job.scope, Scope()]]))
-        if job != self.runtime.jobs.files.read(self.name):
+        if self._instruction and self._instruction != job.instruction:
             notices.append(
                 "This instruction holds for this command only. "
                 f"`reflexion learn --job {shlex.quote(self.name)} --instruction TEXT` replaces the job's own."
@@ -129,7 +129,7 @@ class OpenJob:
         self.table("answers").put(id, [inputs, outputs, [lesson.id for lesson in lessons]])
         trial = Trial(answer.trials, lessons, Trajectory(), Verdict.of(not answer.problem))
         with housekeeping():
-            self.runtime.memory().record_answer(f"{self.name} ({id})", [Scope("tag", self.name)], trial)
+            self.runtime.memory().record_answer(self._in_evidence(id), [Scope("tag", self.name)], trial)
         return dataclasses.replace(answer, id=id)
 
     def answered(self, id: str) -> Example:
@@ -170,7 +170,7 @@ class OpenJob:
         with housekeeping():
             for id, (_, given, lessons) in self._answers_to(inputs):
                 if lessons and not await shape.agree(tuple(given), example.outputs):
-                    self.runtime.memory().record_correction(f"{self.name} ({id})", lessons)
+                    self.runtime.memory().record_correction(self._in_evidence(id), lessons)
         return example
 
     async def accept(self, inputs: Values, outputs: Values) -> bool:
@@ -195,6 +195,10 @@ class OpenJob:
             if (len(inputs), len(outputs)) == (len(job.inputs), len(job.outputs))
         ]
         return sorted(rows, key=lambda row: row.confidence)
+
+    def _in_evidence(self, id: str) -> str:
+        """The name under which an answer counts for its lessons."""
+        return f"{self.name} ({id})"
 
     def _answers_to(self, inputs: Values) -> list[tuple[str, list[list[str]]]]:
         key = request_key(inputs)

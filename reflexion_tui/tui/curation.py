@@ -16,7 +16,6 @@ from textual.content import Content
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Example, Mark
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.jobs.definition import JobFiles
 from reflexion_tui.jobs.stored_examples import as_item, with_answer, with_mark
 from reflexion_tui.jobs.values import as_text
 from reflexion_tui.memory import tidy
@@ -102,7 +101,7 @@ class NotebookPane(LessonList):
 
     async def add_example(self, scope: Scope) -> None:
         """A job's takes the place of any with the same request, as a correction does."""
-        notebook, job = self.runtime.notebook, JobFiles(self.runtime.workspace).of_scope(scope)
+        notebook, job = self.runtime.notebook, self.runtime.jobs.files.of_scope(scope)
         siblings = [each.item for each in examples_in(notebook.read()).under(scope)]
         if job:
             names: Sequence[str] = (*job.inputs, *job.outputs)

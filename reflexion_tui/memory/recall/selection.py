@@ -107,21 +107,23 @@ class Selection:
     def _known_fit(self, lesson: Lesson) -> float:
         return self._known_fits.get(lesson, Fit(0)).score
 
-    def _is_held_back(self, place: int) -> bool:
-        fit = self._known_fits.get(self._catalogue.lessons[place])
-        return self._record(place).effect == "hurts" or (fit is not None and not fit.score)
+    def _is_held_back(self, lesson: Lesson) -> bool:
+        fit, record = self._known_fits.get(lesson), self._evidence.get(lesson.id, _NO_EVIDENCE)
+        return record.effect == "hurts" or (fit is not None and not fit.score)
 
     def _called_for(self, learned: bool) -> Iterator[Pick]:
         for lesson in sorted(self._known_fits, key=self._known_fit, reverse=True):
-            hurts = self._evidence.get(lesson.id, _NO_EVIDENCE).effect == "hurts"
-            if lesson.learned == learned and self._known_fit(lesson) and not hurts:
+            if lesson.learned == learned and not self._is_held_back(lesson):
                 yield Pick(lesson, self._known_fits[lesson].why)
+
+    def _allowed(self, places: Sequence[int]) -> list[int]:
+        return [place for place in places if not self._is_held_back(self._catalogue.lessons[place])]
 
     def _record(self, place: int) -> Evidence:
         return self._evidence.get(self._catalogue.lessons[place].id, _NO_EVIDENCE)
 
     def _own(self, scope: Scope) -> list[int]:
-        return [each for each in self._catalogue.written.get(scope, ()) if not self._is_held_back(each)]
+        return self._allowed(self._catalogue.written.get(scope, ()))
 
     def _fitting(self, places: Sequence[int]) -> list[int]:
         return [place for place in places if self._fits and self._fits[-1][place] >= _FITS]
@@ -149,7 +151,7 @@ class Selection:
             yield from (Pick(lessons[place], f"written by hand for {scope}") for place in fitting or places)
         unscoped = sorted(self._catalogue.written.get(Scope(), ()), key=self._relevance.__getitem__)
         for rank, place in enumerate(reversed(unscoped[-2:]), 1):  # a second must be twice as relevant
-            if self._relevance[place] >= RELEVANT * rank and not self._is_held_back(place):
+            if self._relevance[place] >= RELEVANT * rank and not self._is_held_back(lessons[place]):
                 yield Pick(lessons[place], f"relevant to the task ({self._relevance[place]:.0%})")
 
     def _working(self) -> Iterator[Pick]:
@@ -179,7 +181,7 @@ class Selection:
     def _proven(self) -> Iterator[Pick]:
         """In each scope, the best of those that have passed on several tasks or were measured to help."""
         for scope in self._scopes[:-1]:
-            if places := [each for each in self._proven_in[scope] if not self._is_held_back(each)]:
+            if places := self._allowed(self._proven_in[scope]):
                 place = max(reversed(places), key=lambda each: self._record(each).worth)
                 record = self._record(place)
                 yield Pick(self._catalogue.lessons[place], record.measured if record.pairs else record.used)
@@ -208,7 +210,7 @@ class Selection:
         ranked = []
         for place in self._shortlist:
             lesson, record = self._catalogue.lessons[place], self._record(place)
-            if lesson.id in self._tried or lesson.id in taken or self._is_held_back(place):
+            if lesson.id in self._tried or lesson.id in taken or self._is_held_back(lesson):
                 continue
             relevance, fit = self._relevance[place], self._fits[-1][place] if self._fits else 0.0
             if why := self._reason(lesson, record, relevance, fit):
