@@ -4,11 +4,11 @@ import pytest
 from fakes import code
 from repositories import ADD, CALC, FIXED, PYTHON, mend, needs, whole, write
 
+from reflexion_tui.sandbox.tree import Tree
 from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.roles import Roles
 from reflexion_tui.tasks.repo.testing.command import Command
 from reflexion_tui.tasks.repo.testing.results import Outcome
-from reflexion_tui.tasks.repo.tree import Tree
 
 pytestmark = pytest.mark.slow
 

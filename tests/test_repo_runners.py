@@ -7,9 +7,9 @@ import pytest
 from fakes import code
 from repositories import ADD, BASIC, CALC, PYTEST, PYTHON, TEST, UNITTEST, mend, needs, write
 
+from reflexion_tui.sandbox.tree import Tree
 from reflexion_tui.tasks.repo.testing import reports, streams
 from reflexion_tui.tasks.repo.testing.command import Command
-from reflexion_tui.tasks.repo.tree import Tree
 
 pytestmark = pytest.mark.slow
 

@@ -23,7 +23,7 @@ class Task(Schema):
     kind: Annotated[str, AnyCase] = "open"
     tags: OneOrMany[Name] = ()
     suite: str = ""  # the name of the task's file, which also acts as a tag
-    folder: str = "."  # where the task's relative paths start; the loader sets it
+    home: str = "."  # where the task's relative paths start; the loader sets it
 
     @property
     def has_chosen_tag(self) -> bool:

@@ -137,9 +137,9 @@ class Answerer:
         job = shape.job
         if not (job.command or job.rubric):
             return None
-        folder = str(self._runtime.workspace.root)
+        home = str(self._runtime.workspace.root)
         task = JudgedTask(
-            id=job.name, prompt=shape.request(inputs), folder=folder, command=job.command, rubric=job.rubric
+            id=job.name, prompt=shape.request(inputs), home=home, command=job.command, rubric=job.rubric
         )
         return self._runtime.evaluators([task])[0]
 

@@ -31,7 +31,7 @@ def save_task(runtime: Runtime, text: str, taken_ids: Container[str]) -> SavedTa
     """Nothing is written unless the TOML holds a task that can run."""
     folder = runtime.workspace.root / "tasks"
     try:
-        record = {**plain_keys(tomllib.loads(text)), "folder": str(folder)}
+        record = {**plain_keys(tomllib.loads(text)), "home": str(folder)}
     except ValueError as error:
         raise BadInput(f"the task is not valid TOML: {error}") from None
     task = parse_task(record, "the task")

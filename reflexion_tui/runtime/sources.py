@@ -16,7 +16,7 @@ from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading.load import load_tasks
 
-_NOT_CONTENT = {"id", "tags", "suite", "folder"}
+_NOT_CONTENT = {"id", "tags", "suite", "home"}
 _RUNS_READ = 200
 
 

@@ -45,7 +45,7 @@ class EvaluatorContext:
         self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]
     ) -> Ran:
         """Run in a scratch folder with `files`, and copies of the task's files that the command names."""
-        home = Path(task.folder).resolve()
+        home = Path(task.home).resolve()
         line = command.replace(f"{home}/", "./")
         with scratch() as folder:
             _copy_in(task, {*uses, *_file_names(command)}, folder, needed=uses)
@@ -84,7 +84,7 @@ class EvaluatorContext:
         module, _, name = dotted.replace(":", ".").rpartition(".")
         if not re.fullmatch(r"\w+(\.\w+)*", module):
             raise BadInput(f"{task.id}: '{dotted}' is not a dotted path such as my_module.MyClass")
-        home = Path(task.folder).resolve()
+        home = Path(task.home).resolve()
         local = importlib.machinery.PathFinder.find_spec(module.partition(".")[0], [str(home)])
         places = (local.submodule_search_locations or ()) if local else ()
         sources = [file for place in places for file in sorted(Path(place).rglob("*.py"))]
@@ -100,7 +100,7 @@ class EvaluatorContext:
 
 
 def _copy_in(task: Task, names: Iterable[str], folder: Path, needed: Container[str]) -> None:
-    home = Path(task.folder).resolve()
+    home = Path(task.home).resolve()
     for name in names:
         source = (home / name).resolve()
         is_there = source.is_relative_to(home) and (source.exists() if name in needed else source.is_file())

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from reflexion_tui.core.python_parsing import UNKNOWN, literal
 from reflexion_tui.core.trial import Check
-from reflexion_tui.tasks.python_parsing import UNKNOWN, literal
 
 RAISE = "raise "  # begins an expectation that is an exception
 _LONGEST_CONSTANT = 30

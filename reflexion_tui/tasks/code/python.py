@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reflexion_tui.core.errors import Fault
+from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.text import one_line, shorten, without_addresses
 from reflexion_tui.core.trial import Check
 from reflexion_tui.sandbox.box import Sandbox
@@ -15,7 +16,6 @@ from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN
 from reflexion_tui.tasks.code.python_reply import extract
 from reflexion_tui.tasks.code.python_source import Stub, called_names
 from reflexion_tui.tasks.code.task import CodeTask
-from reflexion_tui.tasks.python_parsing import parse
 
 # A model copies out a long docstring before it writes any code, unless the function has one already.
 _SHORT_DOCSTRING = '\n    """As specified above."""'

@@ -11,9 +11,9 @@ import textwrap
 import typing
 from dataclasses import replace
 
+from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.tasks.code.extraction import Names, Sought, Statement, joined, solution
 from reflexion_tui.tasks.code.python_source import Stub, bound_names
-from reflexion_tui.tasks.python_parsing import parse
 from reflexion_tui.tasks.syntax import PYTHON, Piece, top_level, words
 
 _COMMON_NAMES = {

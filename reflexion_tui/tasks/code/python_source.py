@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflexion_tui.tasks.python_parsing import Function, parse
+from reflexion_tui.core.python_parsing import Function, parse
 
 
 def bound_names(tree: ast.AST) -> set[str]:

@@ -8,7 +8,7 @@ import contextlib
 import warnings
 from collections.abc import Iterator, Sequence
 
-from reflexion_tui.tasks.python_parsing import Function, parse
+from reflexion_tui.core.python_parsing import Function, parse
 from reflexion_tui.tasks.syntax import words
 
 _SKIPS = {"skip", "skipif", "skipIf", "skipUnless", "skipTest", "SkipTest", "importorskip"}

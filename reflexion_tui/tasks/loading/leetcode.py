@@ -6,10 +6,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.tasks.code.python import is_self_contained
 from reflexion_tui.tasks.code.python_source import Stub
 from reflexion_tui.tasks.loading.records import Record
-from reflexion_tui.tasks.python_parsing import parse
 from reflexion_tui.tasks.syntax import PYTHON, bracket_balance, masked
 
 _CONSTANTS = {"true": True, "rue": True, "false": False, "null": None}  # `rue` lost a letter upstream

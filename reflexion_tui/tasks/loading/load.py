@@ -67,7 +67,7 @@ def _load(path: Path) -> Iterator[JudgedTask]:
     if not reader:
         raise BadInput(f"{path} is not a kind of task file; save it as .toml, .json, .jsonl, .csv or .xlsx")
     suite = one_line(Path(path.name.removesuffix(".gz")).stem)
-    origin = {"suite": suite, "folder": str(path.absolute().parent)}
+    origin = {"suite": suite, "home": str(path.absolute().parent)}
     places: dict[str, str] = {}
     for number, (where, record) in enumerate(reader(path), 1):
         if not isinstance(record, dict):

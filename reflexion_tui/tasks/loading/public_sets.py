@@ -4,13 +4,13 @@ import json
 import re
 import textwrap
 
+from reflexion_tui.core.python_parsing import Function, parse
 from reflexion_tui.core.schema import plain_keys
 from reflexion_tui.tasks.code.python_source import Stub, called_names, signature, split_check
 from reflexion_tui.tasks.code.task import PYTHON
 from reflexion_tui.tasks.loading.leetcode import is_leetcode, leetcode_record
 from reflexion_tui.tasks.loading.questions import is_question, question_record, without_metadata
 from reflexion_tui.tasks.loading.records import Record
-from reflexion_tui.tasks.python_parsing import Function, parse
 from reflexion_tui.tasks.syntax import syntax_named, top_level
 
 _AGREES_WITH_REFERENCE = """\

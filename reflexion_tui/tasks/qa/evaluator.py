@@ -99,7 +99,7 @@ class QaEvaluator(Evaluator):
         self._match: Match = task.match or ("number" if all(map(is_number, task.answer)) else "exact")
         self.signal, self.repeatable = f"{self._match} match", self._mode != "react"
         self._folder = (
-            (Path(task.folder) / Path(task.documents).expanduser()).resolve() if task.documents else None
+            (Path(task.home) / Path(task.documents).expanduser()).resolve() if task.documents else None
         )
         if self._folder and not self._folder.is_dir():
             raise BadInput(f"{task.id}: the documents folder {self._folder} does not exist")

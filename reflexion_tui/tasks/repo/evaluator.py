@@ -14,6 +14,7 @@ from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import OneOrMany
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.sandbox.tree import Tree
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import diff_of
@@ -28,7 +29,6 @@ from reflexion_tui.tasks.repo.testing.command import Command
 from reflexion_tui.tasks.repo.testing.denials import named
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 from reflexion_tui.tasks.repo.testing.running import Suite
-from reflexion_tui.tasks.repo.tree import Tree
 
 _FUNCTIONS = "Reply with one code block that holds each function you change, written out in full."
 _WHOLE_FILE = "Reply with the file's name, then one code block that holds the whole corrected file."
@@ -59,7 +59,7 @@ class RepoTask(JudgedTask):
 
     @property
     def root(self) -> Path:
-        return (Path(self.folder) / Path(self.repo).expanduser()).resolve()
+        return (Path(self.home) / Path(self.repo).expanduser()).resolve()
 
     @property
     def is_judged_by_tests_alone(self) -> bool:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import shorten
+from reflexion_tui.sandbox.tree import Tree
 from reflexion_tui.search import Index
 from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.definitions import is_marked_as_test, looks_like_a_test
@@ -18,7 +19,6 @@ from reflexion_tui.tasks.repo.testing.command import CHECKS, Command, is_shell
 from reflexion_tui.tasks.repo.testing.feedback import places_in
 from reflexion_tui.tasks.repo.testing.results import Outcome
 from reflexion_tui.tasks.repo.testing.shortfalls import SOURCES_A_FILE
-from reflexion_tui.tasks.repo.tree import Tree
 
 TEST_NAME = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|(\w+_)?test_?(cases|data))/"

@@ -7,11 +7,11 @@ from reflexion_tui.agent.strategies.auto import RESAMPLE, Auto
 from reflexion_tui.core.example import Example, likeness, request_key
 from reflexion_tui.core.lesson import chosen_tag
 from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.reflector import PythonReflector
-from reflexion_tui.tasks.python_parsing import parse
 
 _MOST_EXAMPLES = 3  # for one task's scopes; the notebook must stay short enough to read
 _LONGEST_EXAMPLE = 1500  # characters, which every prompt of the tag will have to read

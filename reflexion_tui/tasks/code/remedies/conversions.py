@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.python_parsing import UNKNOWN, literal, parse
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
-from reflexion_tui.tasks.python_parsing import UNKNOWN, literal, parse
 
 _OPENING = "```python\ndef convert(result):\n    return"
 _LONGEST_VALUE = 120  # characters

@@ -11,10 +11,10 @@ from typing import Self
 
 from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.python_parsing import UNKNOWN, literal, parse
 from reflexion_tui.core.trial import Check, Trial
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
-from reflexion_tui.tasks.python_parsing import UNKNOWN, literal, parse
 
 _GUARD = "if"
 _MOST_TESTS_SHOWN = 4

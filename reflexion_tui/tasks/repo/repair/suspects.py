@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from reflexion_tui.tasks.python_parsing import Function, parse
+from reflexion_tui.core.python_parsing import Function, parse
 from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 

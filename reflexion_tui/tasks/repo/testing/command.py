@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from reflexion_tui.tasks.repo.tree import Tree
+from reflexion_tui.sandbox.tree import Tree
 
 _SEPARATOR = re.compile(r"(\|\||&&|\$\(|[;|`\n)])")
 _WORD = re.compile(r"[^\s\"'=<>(@]+")

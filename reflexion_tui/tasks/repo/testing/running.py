@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
+from reflexion_tui.sandbox.tree import Tree
 from reflexion_tui.tasks.repo.roles import TEST_NAME
 from reflexion_tui.tasks.repo.testing import reports, streams
 from reflexion_tui.tasks.repo.testing.command import Command, is_shell
@@ -19,7 +20,6 @@ from reflexion_tui.tasks.repo.testing.denials import DENIAL, with_denied_set_asi
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 from reflexion_tui.tasks.repo.testing.shortfalls import with_shell_witnesses
 from reflexion_tui.tasks.repo.testing.stalls import StallWatch
-from reflexion_tui.tasks.repo.tree import Tree
 
 NOT_FOUND = 127  # the status of a command whose program is missing
 _REPORTS = ".reflexion"  # a folder of the copy, which the copy never has of its own
