@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.model import Role
-from reflexion_tui.core.schema import AnyCase, Schema, nearest, plain_keys
+from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema, nearest, plain_keys
 from reflexion_tui.files import bundled, read_bytes, read_text, read_toml, write_whole
 
 SETTINGS_FORMAT = 1
@@ -54,6 +54,7 @@ class SandboxSettings(Schema):
     python: str | None = None  # the interpreter for Python tasks; default: our own
     test_seconds: Seconds = 10
     command_seconds: Seconds = 120
+    tool_seconds: Seconds = 30  # for one call of a tool, and for a program between two calls
     memory_mb: Annotated[int, Field(ge=64)] = 2048
     processes: Count = 64
     output_kb: Count = 1024
@@ -72,6 +73,20 @@ class Language(Schema):
     aliases: tuple[str, ...] = ()
     stub: str = "}"  # completes an opened function, so that tests can be compiled without a solution
     install: str = ""
+
+
+class McpServer(Schema):
+    command: str | tuple[str, ...] = ()  # a command line, or its words
+    url: str = ""
+    env: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] = Field(default_factory=dict)
+    reads: OneOrMany[str] = ()  # tools that change nothing, though the server does not say so
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give it either a command or a url")
+        return self
 
 
 class Settings(Schema):
@@ -99,6 +114,7 @@ class Settings(Schema):
     engine: EngineSettings = Field(default_factory=EngineSettings)
     lessons: LessonSettings = Field(default_factory=LessonSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    mcp: dict[str, McpServer] = Field(default_factory=dict)
     languages: dict[Annotated[str, AnyCase], Language] = Field(default_factory=dict)
 
     @field_validator("thinking", mode="before")

@@ -35,6 +35,10 @@ def may_download(yes: bool = False) -> bool:
     return yes or os.environ.get("REFLEXION_DOWNLOAD") == "yes"
 
 
+def is_loopback(url: str) -> bool:
+    return bool(re.match(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", url))
+
+
 def consented_settings(stored: Settings, workspace: Workspace, consent: Consent) -> Settings:
     """A workspace may be someone else's: what it stores must not start its programs or send prompts away."""
     python, root = stored.sandbox.python or "", workspace.root
@@ -44,7 +48,7 @@ def consented_settings(stored: Settings, workspace: Workspace, consent: Consent)
     )
     if python and (is_theirs or not re.fullmatch(r"(python|pypy)[\d.]*t?", path.name)):
         consent.require(f"start {path}, which sandbox.python names, outside the sandbox")
-    if stored.url and not re.match(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", stored.url):
+    if stored.url and not is_loopback(stored.url):
         consent.require(f"send prompts to {stored.url}, as {root} asks")
     if stored.notebook and workspace.notebook(stored).suffix.lower() not in (".md", ".markdown"):
         consent.require(f"write lessons to {workspace.notebook(stored)}, as {root} asks")

@@ -2,24 +2,28 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from reflexion_tui.config import SandboxSettings
 from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.text import one_line
+from reflexion_tui.sandbox.conversation import Conversation, conversing
 from reflexion_tui.sandbox.guest import abilities
 from reflexion_tui.sandbox.supervisor import SandboxSupervisor
 from reflexion_tui.sandbox.toolchain import SYSTEM_PATH, Toolchain, programs_of
 
 _LONGEST_ARGUMENT = 128_000  # bytes, about as many as Linux takes
+_START_GUEST = "import sys; sys.path[0] = sys.argv.pop(); from guest.tools import {0}; del sys.path[0]; {0}()"
 
 
 @dataclass(frozen=True)
@@ -180,6 +184,28 @@ class Sandbox:
             order, folder, seconds or self.limits.command_seconds, Toolchain(programs, path)
         )
 
+    @contextlib.asynccontextmanager
+    async def converse(
+        self, server: str, folder: Path, read: Sequence[Path] = ()
+    ) -> AsyncIterator[Conversation]:
+        """With a function of `guest/tools.py`, which can write in `folder` alone, as a `command` can."""
+        guest = Path(__file__).parent
+        order = {
+            "argv": [self._python, "-c", _START_GUEST.format(server), str(guest)],
+            "confined": await self.ready(),
+            "read": [*map(str, [guest, *read])],
+        }
+        with _temporary(folder.parent) as streams:
+
+            async def run() -> str:
+                programs = Toolchain([self._python], search_path())
+                done = await self._run_on(streams, order, folder, math.inf, programs)
+                last_words = one_line(done.errors)[-200:]
+                return done.broken_limit or f"ended with status {done.status}. {last_words}".strip(". ")
+
+            async with conversing(run, streams, self.limits.output_kb) as conversation:
+                yield conversation
+
     async def close(self) -> None:
         while self._idle:
             await self._idle.pop().close()
@@ -192,8 +218,14 @@ class Sandbox:
         return str(self._cache)
 
     async def _run(self, order: dict[str, Any], folder: Path, seconds: float, tools: Toolchain) -> Finished:
-        with _temporary(folder.parent) as streams, _temporary(folder.parent) as home:
+        with _temporary(folder.parent) as streams:
             (streams / "input").write_text(order.pop("stdin", ""), errors="replace")
+            return await self._run_on(streams, order, folder, seconds, tools)
+
+    async def _run_on(
+        self, streams: Path, order: dict[str, Any], folder: Path, seconds: float, tools: Toolchain
+    ) -> Finished:
+        with _temporary(folder.parent) as home:
             files = {name: str(streams / name) for name in ("input", "output", "errors")}
             access = tools.set_up(home)
             caches = {"GOCACHE": self._build_cache()} if tools.needs_build_cache else {}
@@ -223,6 +255,8 @@ class Sandbox:
             )
 
     def _head(self, stream: Path) -> str:
+        if stream.is_fifo():
+            return ""
         with stream.open(errors="replace") as file:
             return file.read(self.limits.output_kb * 1024)
 

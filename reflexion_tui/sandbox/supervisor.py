@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import math
 import os
 import signal
 import time
@@ -17,6 +18,7 @@ from reflexion_tui.core.errors import Fault
 from reflexion_tui.sandbox.toolchain import SYSTEM_PATH
 
 _WATCH_EVERY = 0.03
+_WATCH_IDLERS_EVERY = 0.5  # a process with no deadline mostly waits for the model, which needs the processor
 _BOOT = "import sys; sys.path[0] = sys.argv.pop(); from guest.supervisor import main; del sys.path[0]; main()"
 _ENVIRONMENT = {
     "PATH": SYSTEM_PATH,
@@ -57,8 +59,9 @@ class SandboxSupervisor:
         group, self.abilities = await self._news()
         deadline = time.monotonic() + seconds
         ending = asyncio.ensure_future(self._news())
+        pause = _WATCH_IDLERS_EVERY if seconds == math.inf else _WATCH_EVERY
         try:
-            while not (await asyncio.wait([ending], timeout=_WATCH_EVERY))[0]:
+            while not (await asyncio.wait([ending], timeout=pause))[0]:
                 late = "timed out" if time.monotonic() > deadline else ""
                 if broken := late or self._flooded(order) or self._overgrown(group):
                     with contextlib.suppress(OSError):

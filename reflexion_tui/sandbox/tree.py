@@ -1,9 +1,10 @@
-"""The user's repository, and scratch copies of it."""
+"""The user's repository or other folder, and scratch copies of it."""
 
 import contextlib
 import functools
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput
@@ -22,10 +23,15 @@ _LEFT_OUT = {
 _LARGEST_TEXT = 2**20
 
 
+def copy_as_it_is(source: Path, copy: Path) -> None:
+    shutil.copy2(source, copy, follow_symlinks=False)
+
+
 class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.files: list[str] = []
+        self.folders: list[str] = []
         self.environments: list[Path] = []  # too big to copy, so linked and read-only
         size = 0
         for folder, folders, files in os.walk(root):
@@ -45,6 +51,8 @@ class Tree:
                 if path.is_symlink() or path.is_file():
                     self.files.append(path.relative_to(root).as_posix())
                     size += path.lstat().st_size
+                elif path.is_dir():
+                    self.folders.append(path.relative_to(root).as_posix())
             if size > MAX_REPO_MB * 2**20 or len(self.files) > MAX_REPO_FILES:
                 raise BadInput(
                     f"{root} is over the limit of {MAX_REPO_MB} MB or {MAX_REPO_FILES:,} files; "
@@ -59,12 +67,14 @@ class Tree:
         inside = (path.relative_to(self.root).as_posix() for path in paths if path.is_relative_to(self.root))
         return list(dict.fromkeys([".", "src", *inside]))
 
-    def copy_to(self, target: Path) -> None:
+    def copy_to(self, target: Path, copy_file: Callable[[Path, Path], object] = copy_as_it_is) -> None:
+        for name in self.folders:
+            (target / name).mkdir(parents=True, exist_ok=True)
         for source in (*(self.root / name for name in self.files), *self.environments):
             copy = target / source.relative_to(self.root)
             copy.parent.mkdir(parents=True, exist_ok=True)
             if source not in self.environments:
-                shutil.copy2(source, copy, follow_symlinks=False)
+                copy_file(source, copy)
             elif (source / "pyvenv.cfg").exists():
                 copy.symlink_to(source)
             else:

@@ -1,0 +1,1 @@
+"""Finding the program behind the right calls, with no model."""
