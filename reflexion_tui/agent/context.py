@@ -1,7 +1,7 @@
 """What the parts of a run, and of one task in it, work with."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -27,6 +27,10 @@ class UserHooks:
     async def review(self, task: Task, lesson: str) -> str:
         """The lesson to keep, or nothing."""
         return lesson
+
+    async def may_send(self, calls: Sequence[str]) -> bool:
+        """Whether held calls go out now, since a program needs a result. Nothing is retried after that."""
+        return False
 
     async def judge(self, task: Task, trajectory: Trajectory) -> Verdict:
         raise Fault(f"{task.id} is judged by the operator; run it in the app")

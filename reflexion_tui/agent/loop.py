@@ -32,7 +32,7 @@ class Loop:
             strategy.observe(trial)
             if strategy.stops_after(trial):
                 return "pass"
-            if number == self._run.settings.max_trials:
+            if number == self._run.settings.max_trials or verdict.is_last:
                 return "trials"
             if allowance and allowance.ends_after(number, self._progress.tokens, trial_tokens):
                 return "tokens"
@@ -43,7 +43,7 @@ class Loop:
         """Whatever goes wrong ends this task alone, as a verdict of `error`."""
         progress = self._progress
         progress.emit(events.TaskStarted(**progress.where, max_trials=self._run.settings.max_trials))
-        hidden = None
+        hidden, proposal, changes = None, "", ""
         try:
             ending = await self._within_budget(strategy)
             progress.report_dropped(self._run.drafts.drop_unproven(progress.task))
@@ -53,13 +53,15 @@ class Loop:
                 if best.verdict.passed:
                     # In a comparison, an arm that learned from hidden tests would be graded on what it knew.
                     strategy.settle(refuted=bool(hidden and not hidden.passed and not self._run.is_arm))
+                    if not self._run.is_arm:
+                        proposal, changes = self._evaluator.propose(best.trajectory)
         except Exception as error:
             log.error(f"{progress.task.id} ended in an error", exc_info=True)
             ending = "error"
             self._run.halted |= isinstance(error, ModelFault)
             self._report(Verdict(status="error", feedback=explain(error)))
         kept = strategy.best(self._trials) if self._trials else None
-        finished = self._outcome(ending, kept, hidden)
+        finished = self._outcome(ending, kept, hidden).but(proposal=proposal, changes=changes)
         progress.emit(finished)
         return finished
 

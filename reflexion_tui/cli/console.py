@@ -8,13 +8,14 @@ import time
 
 from reflexion_tui.cli.terminal import note, show
 from reflexion_tui.core import events
-from reflexion_tui.core.narration import outcome_line, summary_line, verdict_line, working_line
+from reflexion_tui.core.narration import outcome_line, step_line, summary_line, verdict_line, working_line
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.store.runs import as_json
 
 _PUBLIC = {
     "task_started",
     "trial_started",
+    "step",
     "verdict",
     "lesson",
     "lesson_moved",
@@ -89,6 +90,8 @@ class Reporter:
                     show(f"  {event.task}, trial {event.trial} uses {worked}", "dim")
                 for example in event.examples:
                     show(f"  {event.task}, trial {event.trial} is shown: {example}", "dim")
+            case events.Stepped():
+                show(f"  {event.task}, trial {event.trial}: {step_line(event.step)}", "dim")
             case events.Judged():
                 show(f"  {event.task}, trial {event.trial}: {verdict_line(event)}", _STYLES[event.status])
                 if event.status == "fail" and event.feedback:

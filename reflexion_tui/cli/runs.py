@@ -7,7 +7,7 @@ from reflexion_tui.cli.console import Reporter
 from reflexion_tui.cli.opening import get_ready, open_runtime
 from reflexion_tui.cli.run import carry_out, offer_diffs, passing_diffs
 from reflexion_tui.cli.terminal import attributes, note, output_file, show, show_json
-from reflexion_tui.config import Settings
+from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.reports.design import design_of
@@ -89,7 +89,10 @@ async def _apply(runtime: Runtime, run: Run, args: argparse.Namespace) -> int:
 
 
 async def _resume(run: Run, args: argparse.Namespace) -> int:
-    async with open_runtime(args, Settings.parse(run.plan["settings"], f"run {run.id}")) as runtime:
+    settings = Settings.parse(run.plan["settings"], f"run {run.id}").but(
+        mcp=Workspace.current().settings().mcp
+    )
+    async with open_runtime(args, settings) as runtime:
         if design := design_of(run.plan):
             await get_ready(runtime, [task for phase in design.tasks().values() for task in phase], args)
             return await compare.carry_out(runtime, run.id, design, args.json)

@@ -47,3 +47,7 @@ class Evaluator(ABC):
     async def grade(self, trajectory: Trajectory) -> Verdict | None:
         """The hidden tests' verdict, which no model sees."""
         return None
+
+    def propose(self, trajectory: Trajectory) -> tuple[str, str]:
+        """Keeps what a trial that passed would change, for the operator to accept. Gives its id and its diff."""
+        return "", ""

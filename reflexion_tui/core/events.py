@@ -121,6 +121,8 @@ class TaskFinished(Value):
     kept_passed: bool = False
     hidden_passed: bool | None = None
     answer: str = ""
+    proposal: str = ""  # the id under which the changes that its tools would make are kept
+    changes: str = ""  # those changes, as a diff
     teacher_tokens: int = 0  # a part of `tokens`
     taught: bool = False  # it was solved with a lesson that the teacher drafted in this run, for any task
 

@@ -1,8 +1,8 @@
 """Events in words, for the console and the app alike."""
 
 from reflexion_tui.core import events
-from reflexion_tui.core.text import counted
-from reflexion_tui.core.trial import SYMBOLS
+from reflexion_tui.core.text import counted, one_line, shorten
+from reflexion_tui.core.trial import SYMBOLS, Step
 
 _ENDINGS = {"tokens": "out of tokens", "seconds": "out of time", "error": "an error, so nothing was learned"}
 
@@ -13,6 +13,10 @@ def verdict_line(verdict: events.Judged) -> str:
     )
     opinion = " (only a model’s opinion)" if verdict.opinion else ""
     return f"{SYMBOLS[verdict.status]} {verdict.status}{tests}{opinion}"
+
+
+def step_line(step: Step) -> str:
+    return f"{shorten(one_line(step.action), 200)} → {shorten(one_line(step.observation), 200)}"
 
 
 def working_line(text: str, seconds: float) -> str:

@@ -31,6 +31,7 @@ class Verdict(Value):
     rules: tuple[str, ...] = ()  # requirements that would explain the failure
     examples: tuple[str, ...] = ()  # failed tests, each put as what one call must do
     answer: str = ""  # what passed, where the evaluator has pared the attempt down
+    is_last: bool = False  # the trial did what cannot be taken back, so no other may follow
 
     @property
     def passed(self) -> bool:
@@ -56,6 +57,7 @@ class Trajectory(Value):
 
     reply: str = ""
     answer: str = ""  # what is judged: code, a short answer, a diff
+    program: str = ""  # that made the steps, which are calls of tools
     steps: tuple[Step, ...] = ()
     opening: str = ""  # what the environment said before the first step
     won: bool = False
@@ -65,6 +67,9 @@ class Trajectory(Value):
 
     @property
     def transcript(self) -> str:
+        if self.program:
+            calls = (f"{step.action} gave: {step.observation}" for step in self.steps)
+            return "\n".join([self.reply, *calls, self.answer]).strip()
         if not self.steps:
             return self.answer if "```" in self.reply or "\n" in self.answer else self.reply or self.answer
         return "\n".join(f"Action: {step.action}\nObservation: {step.observation}" for step in self.steps)

@@ -28,6 +28,7 @@ from reflexion_tui.memory.recall.selection import (
 )
 from reflexion_tui.store.ledger import Ledger, todays_run
 
+Columns = tuple[str, str]  # the names of an example's request and of its solution
 SOLUTION_COLUMNS = ("task", "solution")
 
 
@@ -111,40 +112,55 @@ class Memory:
         """Returns it as the notebook has it."""
         return self.notebook.edit(f"learn from {source}", lambda now: edits.add(now, lesson)).like(lesson)[0]
 
-    def examples(self, task: Task) -> list[Example]:
+    def examples(self, task: Task, columns: Columns = SOLUTION_COLUMNS) -> list[Example]:
         """The solutions in the task's scopes that are not muted, the narrowest scope first."""
         return [
             Example((item.cells[0][1],), (item.cells[1][1],), item.marks)
             for scope in scopes_of(task)
-            for item in self._solutions(scope)
+            for item in self._solutions(scope, columns)
             if "muted" not in item.marks
         ]
 
-    def keep_solution(self, scope: Scope, request: str, solution: str) -> bool:
-        """As `add_example`, for one that a run has found. False too if it cannot or may not be saved."""
-        if not self.learning or self.notebook.was_deleted(_item(scope, request, solution).id):
+    def keep_found(self, lesson: Lesson, source: str) -> bool:
+        """As `keep`, for one that code has written. False if it is there already, or may not be saved."""
+        if not self.learning or lesson.id in self.notebook.read().by_id or self.refuses(lesson.text):
             return False
         try:
-            return self.add_example(scope, request, solution)
+            return bool(self.keep(lesson, source))
+        except ReflexionError:
+            return False
+
+    def keep_solution(
+        self, scope: Scope, request: str, solution: str, columns: Columns = SOLUTION_COLUMNS
+    ) -> bool:
+        """As `add_example`, for one that a run has found. False too if it cannot or may not be saved."""
+        if not self.learning or self.notebook.was_deleted(_item(scope, request, solution, columns).id):
+            return False
+        try:
+            return self.add_example(scope, request, solution, columns)
         except ReflexionError:  # a read-only notebook must not turn a pass into an error
             return False
 
-    def add_example(self, scope: Scope, request: str, solution: str) -> bool:
+    def add_example(
+        self, scope: Scope, request: str, solution: str, columns: Columns = SOLUTION_COLUMNS
+    ) -> bool:
         """False if that scope has an example of this request, even a muted one."""
-        if request_key([request]) in {request_key([each.cells[0][1]]) for each in self._solutions(scope)}:
+        if request_key([request]) in {
+            request_key([each.cells[0][1]]) for each in self._solutions(scope, columns)
+        }:
             return False
-        item = _item(scope, request, solution)
+        item = _item(scope, request, solution, columns)
         self.notebook.edit(f"keep an example under {scope}", lambda now: example_edits.add(now, [item]))
         return True
 
-    def _solutions(self, scope: Scope) -> list[Item]:
+    def _solutions(self, scope: Scope, columns: Columns) -> list[Item]:
         """A job's examples under the same tag have other columns, and are none of these."""
         now = self.notebook.read()
         # Reading the examples again after each new lesson would be dear.
         if not self._with_examples or example_passages(self._with_examples) != example_passages(now):
             self._with_examples = now
         items = (placed.item for placed in examples_in(self._with_examples).under(scope))
-        return [item for item in items if tuple(name.lower() for name, _ in item.cells) == SOLUTION_COLUMNS]
+        return [item for item in items if tuple(name.lower() for name, _ in item.cells[:2]) == columns]
 
     def _count_use(self, lesson: Lesson, task: Task, passed: bool) -> None:
         """As the ledger would count it, without going through all the lesson's uses again."""
@@ -160,5 +176,5 @@ class Memory:
         (self._proven.add if is_proven(now) else self._proven.discard)(lesson.id)
 
 
-def _item(scope: Scope, request: str, solution: str) -> Item:
-    return Item(scope, tuple(zip(SOLUTION_COLUMNS, map(tidy_value, (request, solution)), strict=True)))
+def _item(scope: Scope, request: str, solution: str, columns: Columns) -> Item:
+    return Item(scope, tuple(zip(columns, map(tidy_value, (request, solution)), strict=True)))

@@ -42,6 +42,7 @@ from reflexion_tui.store.runs import Runs, Unfinished
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import evaluator_for
+from reflexion_tui.tools.servers import Servers
 
 T = TypeVar("T")
 
@@ -62,6 +63,7 @@ class Runtime:
     models: LoadedModels
     jobs: Jobs
     _sandbox: Sandbox
+    _servers: Servers
     _catalogue: SharedCatalogue = dataclasses.field(default_factory=SharedCatalogue)
     _worker: ThreadPoolExecutor = dataclasses.field(default_factory=lambda: ThreadPoolExecutor(1, "worker"))
     # It may choose or download a model, so a job awaits it only once an answer needs one.
@@ -78,8 +80,9 @@ class Runtime:
         database = Database(workspace.state / "store.db" if writable else None)
         notebook = Notebook(workspace.notebook(settings), database)
         sandbox = Sandbox(settings.sandbox, functools.partial(_allow_unconfined, consent))
+        servers = Servers(settings.mcp, workspace.root, consent, settings.sandbox)
         models, jobs = LoadedModels(workspace), Jobs(workspace, notebook)
-        return cls(workspace, settings, consent, notebook, Runs(database), models, jobs, sandbox)
+        return cls(workspace, settings, consent, notebook, Runs(database), models, jobs, sandbox, servers)
 
     def variant(self, settings: Settings, notebook: Notebook | None = None) -> Self:
         """Other settings, or another notebook with its own evidence. The rest is shared: do not close it."""
@@ -91,6 +94,7 @@ class Runtime:
 
     async def aclose(self) -> None:
         await self.models.close()
+        await self._servers.close()
         await self._sandbox.close()
         await asyncio.to_thread(self._worker.shutdown, cancel_futures=True)
         self.jobs.close()
@@ -120,10 +124,13 @@ class Runtime:
 
     def evaluators(self, tasks: Sequence[JudgedTask]) -> list[Evaluator]:
         """Raises if a task cannot be run, so it also serves to check tasks."""
-        context = EvaluatorContext(
-            self.settings, self.workspace, self._sandbox, self.consent, self.frozen_tests
+        return [evaluator_for(task, self.evaluator_context) for task in tasks]
+
+    @property
+    def evaluator_context(self) -> EvaluatorContext:
+        return EvaluatorContext(
+            self.settings, self.workspace, self._sandbox, self.consent, self._servers, self.frozen_tests
         )
-        return [evaluator_for(task, context) for task in tasks]
 
     async def sandbox_obstacle(self) -> str:
         """Why code cannot be confined on this machine; empty if it can."""
@@ -144,7 +151,8 @@ class Runtime:
     async def record(self, label: str, plan: dict[str, Any], parent: int | None = None) -> int:
         """As `start`, for a run with a plan of another form."""
         version, model = self.notebook.read().version, await self.load_models()
-        plan = {**plan, "settings": self.settings.model_dump(mode="json")}
+        # The servers' settings may hold secrets, and a plan can be exported.
+        plan = {**plan, "settings": self.settings.model_dump(mode="json", exclude={"mcp"})}
         return self.runs.start(label, plan, model.info, version, parent)
 
     async def play(

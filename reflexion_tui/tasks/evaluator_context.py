@@ -1,12 +1,13 @@
 """What evaluators share: the sandbox, and the two ways in which a task brings code of its own."""
 
+import asyncio
 import importlib
 import importlib.machinery
 import json
 import re
 import shutil
 import sys
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from reflexion_tui.consent import Consent
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.task import Task
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch
+from reflexion_tui.tools.proposals import Proposals
+from reflexion_tui.tools.servers import Servers
+from reflexion_tui.tools.toolbox import Toolbox
 
 _CANNOT_START = (126, 127)  # a shell's statuses
 _UNSTARTED = re.compile(r"([^\s:'‘’]++)['’]?: (?:(?:command )?not found|No such file|Permission denied)")
@@ -39,7 +43,22 @@ class EvaluatorContext:
     workspace: Workspace
     sandbox: Sandbox
     consent: Consent
+    servers: Servers
     frozen_tests: Path | None = None  # self-written tests are read from this folder, and none is saved
+    furnish: Callable[[Path], None] | None = (
+        None  # fills a command's folder, in place of the files that it names
+    )
+
+    @property
+    def proposals(self) -> Proposals:
+        return Proposals(self.workspace, self.servers)
+
+    def toolbox(self, names: Sequence[str], folder: str | None, home: Path) -> Toolbox:
+        """The workspace's own files are out of reach, even where they lie in the folder."""
+        toolbox, workspace = Toolbox.named(names, folder, home, self.sandbox, self.servers), self.workspace
+        own = (workspace.settings_file, workspace.notebook(self.settings), workspace.root / "jobs")
+        toolbox.hidden = [path.resolve() for path in own]
+        return toolbox
 
     async def command(
         self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]
@@ -48,7 +67,11 @@ class EvaluatorContext:
         home = Path(task.home).resolve()
         line = command.replace(f"{home}/", "./")
         with scratch() as folder:
-            _copy_in(task, {*uses, *_file_names(command)}, folder, needed=uses)
+            if self.furnish:
+                await asyncio.to_thread(self.furnish, folder)
+                files = {name: text for name, text in files.items() if not (folder / name).exists()}
+            else:
+                _copy_named(task, {*uses, *_file_names(command)}, folder, needed=uses)
             for name, text in files.items():
                 (folder / name).unlink(missing_ok=True)
                 (folder / name).write_text(text, errors="replace")
@@ -99,7 +122,28 @@ class EvaluatorContext:
             raise BadInput(f"{task.id}: cannot load {dotted} ({type(error).__name__}: {error})") from None
 
 
-def _copy_in(task: Task, names: Iterable[str], folder: Path, needed: Container[str]) -> None:
+def files_named(command: str, home: Path) -> dict[str, bool]:
+    """Whatever could be a file's name, and whether it would be a script."""
+    line = command.replace(f"{home}/", "./")
+    return {name: _is_script(name, line) for name in _file_names(line)}
+
+
+def copy_in(source: Path, folder: Path, name: Path | str) -> None:
+    """Whatever is there gives way, since a link could lead the copy out of the folder."""
+    target = folder / name
+    for place in (*reversed(target.parents), target):
+        if folder in place.parents and (place.is_symlink() or place.is_file()):
+            place.unlink()
+    if folder in target.parents:
+        shutil.rmtree(target, ignore_errors=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+    else:
+        shutil.copy(source, target)
+
+
+def _copy_named(task: Task, names: Iterable[str], folder: Path, needed: Container[str]) -> None:
     home = Path(task.home).resolve()
     for name in names:
         source = (home / name).resolve()
@@ -108,12 +152,7 @@ def _copy_in(task: Task, names: Iterable[str], folder: Path, needed: Container[s
             if name in needed:
                 raise BadInput(f"{task.id} uses {name}, which is not in {home}; put it there")
             continue
-        target = folder / source.relative_to(home)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
-            shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
-        else:
-            shutil.copy(source, target)
+        copy_in(source, folder, source.relative_to(home))
 
 
 def _is_script(name: str, line: str) -> bool:

@@ -21,6 +21,9 @@ from reflexion_tui.tasks.open import OpenEvaluator
 from reflexion_tui.tasks.qa.evaluator import QaEvaluator, QaTask
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator, RepoTask
 from reflexion_tui.tasks.repo.repair.line_edits import RepoAuto
+from reflexion_tui.tasks.tools.actor import ProgramActor
+from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, ToolsTask
+from reflexion_tui.tasks.tools.learning import ToolsAuto, ToolsReflexion
 
 
 class Kind(NamedTuple):
@@ -34,6 +37,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
+    "tools": Kind(ToolsTask, ToolsEvaluator, ProgramActor, {"auto": ToolsAuto, "reflexion": ToolsReflexion}),
     "code": Kind(CodeTask, CodeEvaluator, strategies={"auto": CodeEvaluator.auto}),
     "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor),
     "repo": Kind(RepoTask, RepoEvaluator, strategies={"auto": RepoAuto}),
@@ -52,6 +56,8 @@ def parse_task(record: Mapping[str, Any], where: str) -> JudgedTask:
     likeliest = max(
         ["open", *reversed(KINDS)], key=lambda name: len(_own_keys(KINDS[name].schema) & record.keys())
     )
+    if isinstance(record.get("tools"), list | str):  # a question's are a table
+        likeliest = "tools"
     kind = str(record.get("kind") or likeliest).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{where}: no kind is named '{kind}'; {nearest(kind, KINDS)}")
@@ -63,6 +69,8 @@ def parse_task(record: Mapping[str, Any], where: str) -> JudgedTask:
 
 
 def evaluator_for(task: JudgedTask, context: EvaluatorContext) -> Evaluator:
+    if isinstance(task, ToolsTask):  # its judges must see what each trial has changed
+        return ToolsEvaluator(task, context)
     build, judges = KINDS[task.kind].evaluator, judges_of(task, context)
     if not build:
         return OpenEvaluator(task, judges)

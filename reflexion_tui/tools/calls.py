@@ -75,4 +75,6 @@ def _brief(value: Any) -> str:
 def _brief_row(row: Any) -> str:
     if not isinstance(row, dict):
         return repr(row)
-    return repr({key: shorten(each, _LONGEST_FIELD) if isinstance(each, str) else each for key, each in row.items()})
+    return repr(
+        {key: shorten(each, _LONGEST_FIELD) if isinstance(each, str) else each for key, each in row.items()}
+    )

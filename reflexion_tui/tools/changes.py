@@ -58,7 +58,9 @@ def still_to_make(changes: Sequence[Change], root: Path, resuming: bool = False)
     waiting, names = [], {each.name for each in changes}
     for change in changes:
         path = _within(root, change.name)
-        is_blocked = path is None and not any(str(each) in names for each in PurePosixPath(change.name).parents)
+        is_blocked = path is None and not any(
+            str(each) in names for each in PurePosixPath(change.name).parents
+        )
         if (state := _state(path)) == change.after and not is_blocked:
             continue
         is_half_replaced = resuming and not state and _must_go_first(change)
@@ -118,7 +120,11 @@ def _write(change: Change, path: Path) -> None:
 def _within(root: Path, name: str) -> Path | None:
     """None if the way to it leads through a link, or out of the root."""
     path = root.resolve() / name
-    return path if path.parent.resolve() == path.parent and ".." not in path.parts and root.resolve() in path.parents else None
+    return (
+        path
+        if path.parent.resolve() == path.parent and ".." not in path.parts and root.resolve() in path.parents
+        else None
+    )
 
 
 def _are_the_same_file(old: Path | None, new: Path | None) -> bool:
@@ -177,7 +183,10 @@ def _differences(old: Path | None, new: Path | None) -> list[str]:
     old_rows, new_rows = _rows(old), _rows(new)
     if old_rows or new_rows:
         gone, come = Counter(old_rows or ()), Counter(new_rows or ())
-        return [*(f"-{row}" for row in (gone - come).elements()), *(f"+{row}" for row in (come - gone).elements())]
+        return [
+            *(f"-{row}" for row in (gone - come).elements()),
+            *(f"+{row}" for row in (come - gone).elements()),
+        ]
     return list(difflib.unified_diff(_lines(old), _lines(new), lineterm="", n=2))[2:]
 
 

@@ -24,7 +24,9 @@ def is_in_use(path: Path) -> bool:
 
 
 def is_side_file(path: Path) -> bool:
-    return path.name.endswith(_SIDE_FILES) and is_database(path.with_name(path.name.rpartition("-")[0] or "-"))
+    return path.name.endswith(_SIDE_FILES) and is_database(
+        path.with_name(path.name.rpartition("-")[0] or "-")
+    )
 
 
 def copy_file(source: Path, copy: Path) -> None:
@@ -68,7 +70,9 @@ def content(path: Path) -> list[str]:
 def schema(path: Path) -> list[str]:
     with _opened(path) as connection:
         found = _definitions(connection)
-    shown = (each for kind, name, each in found if kind in ("table", "view") and not name.startswith("sqlite_"))
+    shown = (
+        each for kind, name, each in found if kind in ("table", "view") and not name.startswith("sqlite_")
+    )
     return [" ".join(each.split()) for each in shown]
 
 

@@ -8,7 +8,6 @@ import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from datetime import date
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from reflexion_tui.core.errors import BadInput, Fault
@@ -69,7 +68,9 @@ class DryRun:
         if not self.toolbox.folder:
             return []
         try:
-            return await asyncio.to_thread(changes_between, self._original, self.copy, self.toolbox.hidden_names)
+            return await asyncio.to_thread(
+                changes_between, self._original, self.copy, self.toolbox.hidden_names
+            )
         except OSError as error:
             raise Fault(f"cannot read what the trial has changed: {error}") from None
 
@@ -151,7 +152,9 @@ class DryRun:
         conversing = self.toolbox.sandbox.converse("serve_programs", folder)
         programs = await self._program_stack.enter_async_context(conversing)
         try:
-            await programs.ask({"tools": list(self.tools), "today": str(today)}, self.toolbox.sandbox.limits.command_seconds)
+            await programs.ask(
+                {"tools": list(self.tools), "today": str(today)}, self.toolbox.sandbox.limits.command_seconds
+            )
         except Ended as ended:
             raise Fault(f"the sandbox cannot run a program: it {ended}") from None
         return programs
@@ -226,4 +229,8 @@ def _misfit(tool: Tool, call: Call, repeated: set[str]) -> str:
         json.dumps(dict(call.arguments), allow_nan=False)
     except (TypeError, ValueError) as error:
         return f"TypeError: {error}"
-    return "ValueError: a command cannot hold a null byte" if tool.name == SHELL and "\0" in str(*call.arguments.values()) else ""
+    return (
+        "ValueError: a command cannot hold a null byte"
+        if tool.name == SHELL and "\0" in str(*call.arguments.values())
+        else ""
+    )

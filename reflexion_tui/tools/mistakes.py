@@ -42,7 +42,9 @@ def lessons_from(calls: Sequence[Call]) -> Iterator[ToolLesson]:
             wrong = failed.pop(call.tool)
             if found := _difference(wrong, call, calls[:place]):
                 taught.add(call.tool)
-                went_wrong = shorten(one_line(f"{wrong.code} failed with {wrong.error.partition(':')[0]}"), 240)
+                went_wrong = shorten(
+                    one_line(f"{wrong.code} failed with {wrong.error.partition(':')[0]}"), 240
+                )
                 is_named = re.fullmatch(r"\w+Error", wrong.error.partition(":")[0])
                 yield ToolLesson(
                     tool=call.tool,
@@ -54,7 +56,9 @@ def lessons_from(calls: Sequence[Call]) -> Iterator[ToolLesson]:
 
 def _difference(wrong: Call, right: Call, earlier: Sequence[Call]) -> tuple[str, bool] | None:
     """The advice, and whether it is sure."""
-    gone, new = (one.arguments.keys() - other.arguments.keys() for one, other in ((wrong, right), (right, wrong)))
+    gone, new = (
+        one.arguments.keys() - other.arguments.keys() for one, other in ((wrong, right), (right, wrong))
+    )
     if gone and all(len(name) < _LONGEST_NAME for name in gone):
         return f"give {', '.join(right.arguments) or 'no argument'}, and not {', '.join(sorted(gone))}", True
     if new:

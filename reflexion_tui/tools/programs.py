@@ -45,7 +45,10 @@ def plain_calls(program: str) -> list[Call] | None:
     statements = [each.value if isinstance(each, ast.Expr) else None for each in tree.body] if tree else []
     for node in statements:
         for each in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
-            if not (isinstance(each, ast.Call) and isinstance(each.func, ast.Name)) or each.func.id == "print":
+            if (
+                not (isinstance(each, ast.Call) and isinstance(each.func, ast.Name))
+                or each.func.id == "print"
+            ):
                 return None
             try:
                 named = {str(word.arg): ast.literal_eval(word.value) for word in each.keywords}
@@ -64,10 +67,22 @@ def names_in(program: str) -> set[str]:
     return {node.id for node in ast.walk(parse(program) or ast.Pass()) if isinstance(node, ast.Name)}
 
 
+def names_set(program: str) -> set[str]:
+    nodes = list(ast.walk(parse(program) or ast.Pass()))
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    return assigned | imported | {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+
+
 def form(program: str, keeping: Collection[str] = ()) -> str:
     """The same for programs that differ only in their texts and amounts, other than those kept."""
     tree = parse(program) or ast.Module([], [])
-    indexes = {id(each) for node in ast.walk(tree) if isinstance(node, ast.Subscript) for each in ast.walk(node.slice)}
+    indexes = {
+        id(each)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Subscript)
+        for each in ast.walk(node.slice)
+    }
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and id(node) not in indexes and node.value not in keeping:
             node.value = ...
@@ -90,10 +105,15 @@ def nearest_examples(request: str, examples: Sequence[Example], count: int) -> l
     frames = [set(frame(each.text, each.outputs[0])) for each in examples]
     holders = Counter(word for words in frames for word in words)
     weights = {word: math.log(1 + len(frames) / number) for word, number in holders.items()}
-    asked = set(_WORD.findall(re.sub(r"(?s)(?<!\w)'.*?'(?!\w)|\".*?\"", " ", request.casefold()))) & weights.keys()
+    asked = (
+        set(_WORD.findall(re.sub(r"(?s)(?<!\w)'.*?'(?!\w)|\".*?\"", " ", request.casefold())))
+        & weights.keys()
+    )
 
     def likeness(place: int) -> tuple[float, bool, int]:
-        shared, theirs, ours = (sum(weights[word] for word in each) for each in (frames[place] & asked, frames[place], asked))
+        shared, theirs, ours = (
+            sum(weights[word] for word in each) for each in (frames[place] & asked, frames[place], asked)
+        )
         return round(shared / math.sqrt(theirs * ours or 1), 9), examples[place].corrected, place
 
     return [examples[place] for place in sorted(range(len(examples)), key=likeness, reverse=True)[:count]]

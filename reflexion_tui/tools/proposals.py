@@ -116,7 +116,9 @@ class Proposals:
             files = [self._with_data(proposal, number) for number in range(len(proposal.changes))]
             changes.still_to_make(files, root, resuming)
             for server in {each.server for each in proposal.held}:
-                await self._servers.tools(server)  # one that cannot start must stop all before anything begins
+                await self._servers.tools(
+                    server
+                )  # one that cannot start must stop all before anything begins
             proposal = self._save(proposal.but(state="accepted"))
             for number, held in enumerate(proposal.held):
                 if held.state == "sending":

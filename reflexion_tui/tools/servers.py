@@ -22,7 +22,14 @@ from reflexion_tui.tools.calls import Call, Tool
 if TYPE_CHECKING:  # it is slow to import
     from mcp import Client, types
 
-_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
+_TYPES = {
+    "string": "str",
+    "integer": "int",
+    "number": "float",
+    "boolean": "bool",
+    "array": "list",
+    "object": "dict",
+}
 _CALLERS_ERRORS = (-32602, -32601)  # JSON-RPC's codes for wrong arguments and an unknown name
 _LARGEST_SCRIPT = 2**20  # bytes
 
@@ -51,7 +58,9 @@ class Servers:
             deed = f"start `{' '.join([*variables, shlex.join(words)])}` in {self._root}, outside the sandbox"
             self._consent.require(deed + reads, b"".join([json.dumps(server.env).encode(), *scripts]))
         elif reads or server.headers or not is_loopback(server.url):
-            self._consent.require(f"send calls of tools to {server.url}{reads}", json.dumps(server.headers).encode())
+            self._consent.require(
+                f"send calls of tools to {server.url}{reads}", json.dumps(server.headers).encode()
+            )
         self._allowed.add(name)
 
     async def tools(self, name: str) -> list[Tool]:
@@ -106,7 +115,9 @@ class _Connection:
             if isinstance(error, MCPError) and error.code in _CALLERS_ERRORS:
                 return Call(call.tool, call.arguments, error=error.message)
             await self.close()
-            cause = f"it took more than {seconds:g} seconds" if isinstance(error, TimeoutError) else _cause(error)
+            cause = (
+                f"it took more than {seconds:g} seconds" if isinstance(error, TimeoutError) else _cause(error)
+            )
             raise Fault(f"the tool {call.tool} of the MCP server {self._name} failed: {cause}") from None
         text = "\n".join(getattr(each, "text", f"({each.type})") for each in reply.content)
         if max(len(text), len(json.dumps(reply.structured_content))) > self._limits.output_kb * 1024:
@@ -159,11 +170,17 @@ class _Connection:
         async with contextlib.AsyncExitStack() as stack:
             if server.command:
                 program, *words = _words(server)
-                parameters = StdioServerParameters(command=program, args=words, env=server.env, cwd=self._root)
+                parameters = StdioServerParameters(
+                    command=program, args=words, env=server.env, cwd=self._root
+                )
                 transport = stdio_client(parameters, errors)  # type: ignore[arg-type]
             else:
-                http = httpx2.AsyncClient(headers=server.headers, timeout=None, trust_env=not is_loopback(server.url))
-                transport = streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
+                http = httpx2.AsyncClient(
+                    headers=server.headers, timeout=None, trust_env=not is_loopback(server.url)
+                )
+                transport = streamable_http_client(
+                    server.url, http_client=await stack.enter_async_context(http)
+                )
             yield await stack.enter_async_context(Client(transport, cache=None))
 
 
@@ -177,7 +194,10 @@ def _words(server: McpServer) -> list[str]:
 
 def _is_script(path: Path) -> bool:
     """Consent lapses when one changes. A file of data changes with every use."""
-    return path.suffix in (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb") and path.stat().st_size < _LARGEST_SCRIPT
+    return (
+        path.suffix in (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")
+        and path.stat().st_size < _LARGEST_SCRIPT
+    )
 
 
 def _cause(error: BaseException) -> str:

@@ -89,7 +89,9 @@ class Toolbox:
         if self.has_shell:
             names = Tree(copy).files
             listing = ", ".join(names[:_MOST_LISTED]) + (", and more" if len(names) > _MOST_LISTED else "")
-            about = f"Runs a shell command in the folder, and gives its output. The files: {listing or 'none'}."
+            about = (
+                f"Runs a shell command in the folder, and gives its output. The files: {listing or 'none'}."
+            )
             found.append(_tool_of_one_text(SHELL, "command", "-> str", about))
         if self.database:
             try:
@@ -135,4 +137,6 @@ def _imports(file: Path) -> set[str]:
 def _tool_of_one_text(name: str, parameter: str, result: str, about: str) -> Tool:
     signature = f"({parameter}: str) {result}".strip()
     names = (parameter,)
-    return Tool(name=name, signature=signature, about=about, parameters=names, required=names, takes_code=True)
+    return Tool(
+        name=name, signature=signature, about=about, parameters=names, required=names, takes_code=True
+    )

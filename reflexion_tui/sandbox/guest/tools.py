@@ -57,7 +57,10 @@ def _encode_other(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return encode(value.value)
     if dataclasses.is_dataclass(value):
-        return ["object", encode({each.name: getattr(value, each.name) for each in dataclasses.fields(value)})]
+        return [
+            "object",
+            encode({each.name: getattr(value, each.name) for each in dataclasses.fields(value)}),
+        ]
     if hasattr(value, "keys"):
         return encode(dict(value))
     if hasattr(value, "model_dump") or isinstance(value, types.SimpleNamespace):

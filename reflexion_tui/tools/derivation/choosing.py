@@ -34,12 +34,21 @@ def likeliest_today(derivations: Sequence[Derivation], assumed: date) -> tuple[d
 
     def fitting(today: date) -> int:
         return sum(
-            any(period.words and all(map(period.holds, moments)) for period in periods(request, today) if period.weight >= 1)
+            any(
+                period.words and all(map(period.holds, moments))
+                for period in periods(request, today)
+                if period.weight >= 1
+            )
             for request, moments in dated
         )
 
     steps = range(-_FURTHEST, _FURTHEST + 1)
-    near = Counter(moments[0].date() + timedelta(step) for _, moments in dated for step in steps if 1 < moments[0].year < 9999)
+    near = Counter(
+        moments[0].date() + timedelta(step)
+        for _, moments in dated
+        for step in steps
+        if 1 < moments[0].year < 9999
+    )
     votes = {day: fitting(day) for day, _ in near.most_common(_MOST_DAYS)}
     best = max(sorted(votes, reverse=True), key=votes.__getitem__, default=assumed)
     gain = votes.get(best, 0) - fitting(assumed)
@@ -67,7 +76,11 @@ def choose(one: Derived, others: Sequence[Derived]) -> str:
     """The program that the most corrections of its kind bear out. Empty if they refute every one."""
     if not one.candidates:
         return ""
-    alike = [each for each in others if each is not one and each.candidates and is_alike(one.request, one.candidates[0].program, each)]
+    alike = [
+        each
+        for each in others
+        if each is not one and each.candidates and is_alike(one.request, one.candidates[0].program, each)
+    ]
 
     def refuters(candidate: Candidate) -> list[Derived]:
         return [each for each in alike if refutes(each, one.request, candidate.program)]

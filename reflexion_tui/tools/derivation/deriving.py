@@ -12,7 +12,7 @@ from reflexion_tui.tools.derivation.explorer import Explorer, Row, Search, rows_
 from reflexion_tui.tools.derivation.finding import Finder, Finding, Term, says, terms_of
 from reflexion_tui.tools.derivation.mentions import moment
 
-_MOST_PHRASES, _MOST_CANDIDATES = 200, 30
+_MOST_PHRASES, _MOST_CANDIDATES = 400, 30
 _NAMES_A_ROW = re.compile(r"(?i)(^|_)(id|key|uuid)$|[a-z]Id$")
 
 
@@ -31,22 +31,30 @@ class _Target(NamedTuple):
 class Derivation:
     """Call `locate`, and then `candidates`."""
 
-    def __init__(self, explorer: Explorer, request: str, reads: Sequence[Call], actions: Sequence[Call]) -> None:
+    def __init__(
+        self, explorer: Explorer, request: str, reads: Sequence[Call], actions: Sequence[Call]
+    ) -> None:
         self.request, self.actions, self._explorer, self._reads = request, actions, explorer, reads
         self._lookups: dict[str, Term] = {}  # by their values
         self._targets: dict[int, _Target] = {}  # by the action's place
         self._is_lost = False  # an action names a row that nothing finds
         # What a call only passes on, such as the text of a message, says nothing of what to search for.
         self._rest = request
-        for text in sorted((str(value) for call in actions for value in call.arguments.values()), key=len, reverse=True):
+        for text in sorted(
+            (str(value) for call in actions for value in call.arguments.values()), key=len, reverse=True
+        ):
             if len(text) > 3:
-                self._rest = re.sub(rf"(?i)(?<!\w)['\"]?{re.escape(text)}['\"]?(?!\w)", "\n", self._rest, count=1)
+                self._rest = re.sub(
+                    rf"(?i)(?<!\w)['\"]?{re.escape(text)}['\"]?(?!\w)", "\n", self._rest, count=1
+                )
         self._phrases = mentions.phrases(self._rest)[:_MOST_PHRASES]
 
     @property
     def moments(self) -> list[datetime]:
         """Of the rows and the arguments. They tell on which day the request may have been made."""
-        values = [each.row.get(name) for each in self._targets.values() for name in each.search.date_fields[:1]]
+        values = [
+            each.row.get(name) for each in self._targets.values() for name in each.search.date_fields[:1]
+        ]
         arguments = [value for call in self.actions for value in call.arguments.values()]
         return list(filter(None, map(moment, values or arguments)))
 
@@ -74,7 +82,9 @@ class Derivation:
         rows_by_line: dict[tuple[str, int], list[_Target]] = {}
         for place, call in enumerate(self.actions):
             target = self._targets.get(place)
-            arguments = {name: self._code(name, value, today, target) for name, value in call.arguments.items()}
+            arguments = {
+                name: self._code(name, value, today, target) for name, value in call.arguments.items()
+            }
             line = call.code if call.extra else call_code(call.tool, arguments)
             rows = rows_by_line.setdefault((line, 0 if target else place), [])
             rows += [target] if target and target not in rows else []
@@ -92,7 +102,9 @@ class Derivation:
 
     def _is_unsaid(self, value: Any) -> bool:
         is_plain = isinstance(value, str | int) and value != "" and not isinstance(value, bool)
-        return is_plain and not (says(self.request, str(value)) or str(value) in self._lookups or moment(value))
+        return is_plain and not (
+            says(self.request, str(value)) or str(value) in self._lookups or moment(value)
+        )
 
     async def _try_phrases(self, searches: Sequence[Search]) -> None:
         for call in self._reads:
@@ -103,7 +115,7 @@ class Derivation:
             return
         for search in searches:
             for name in search.text_parameters:
-                for phrase in self._phrases:
+                for phrase in (each for each in self._phrases if each.ends_well):
                     arguments = {name: phrase.text}
                     result = await self._explorer.read(search, arguments)
                     self._note_lookup(Call(search.tool.name, arguments, result), phrase.text)
@@ -126,16 +138,25 @@ class Derivation:
             for period in mentions.periods(self._rest, today):
                 for lower, upper in search.bounds:
                     ends = ((lower, period.start, ""), (upper, period.end, search.end_of_day))
-                    await self._explorer.read(search, {name: day.text(clock) for name, day, clock in ends if name and day})
+                    await self._explorer.read(
+                        search, {name: day.text(clock) for name, day, clock in ends if name and day}
+                    )
 
-    async def _findings(self, targets: Sequence[_Target], today: date, is_common: Callable[[str], bool]) -> list[Finding]:
+    async def _findings(
+        self, targets: Sequence[_Target], today: date, is_common: Callable[[str], bool]
+    ) -> list[Finding]:
         search, rows = targets[0].search, [each.row for each in targets]
-        looked_up = [term for term in self._lookups.values() if all(term.value in row.values() for row in rows)]
+        looked_up = [
+            term for term in self._lookups.values() if all(term.value in row.values() for row in rows)
+        ]
         terms = [*terms_of(self._phrases, rows, is_common), *looked_up]
         periods = [
             period
             for period in mentions.periods(self._rest, today)
-            if any(all(period.holds(moment(row.get(name)) or datetime.min) for row in rows) for name in search.date_fields)
+            if any(
+                all(period.holds(moment(row.get(name)) or datetime.min) for row in rows)
+                for name in search.date_fields
+            )
         ]
         shown = [call for call in self._reads if call.tool == search.tool.name and rows_of(call.result)]
         finder = Finder(self._explorer, search, rows, self._rest, periods, terms)
@@ -164,7 +185,10 @@ class Derivation:
                     kind, sign = "datetime" if value[10:] else "date", "+" if when > start else "-"
                     return f"str({kind}.fromisoformat(row[{as_code(field)}]) {sign} {length.code})"
         periods = mentions.periods(self.request, today)
-        days = [*(day for day, _ in mentions.days(self.request, today)), *(day for each in periods for day in each[:2] if day)]
+        days = [
+            *(day for day, _ in mentions.days(self.request, today)),
+            *(day for each in periods for day in each[:2] if day),
+        ]
         for day in days:
             if day.value == when.date() and value[10:11] in ("", " "):
                 return day._replace(clock="").code(value[11:])
@@ -184,10 +208,18 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
     """The field by which this value names the row. Tables may use the same numbers, so the names must agree."""
     for field, each in row.items():
         if each == value or (isinstance(each, str | int) and str(each) == str(value)):
-            is_generic = field.lower() in ("id", "key", "uuid") and not any(name in other for other in search.rows.values())
-            agrees = field == name or (is_generic and _is_about(search, name)) or not _NAMES_A_ROW.search(name)
+            is_generic = field.lower() in ("id", "key", "uuid") and not any(
+                name in other for other in search.rows.values()
+            )
+            agrees = (
+                field == name or (is_generic and _is_about(search, name)) or not _NAMES_A_ROW.search(name)
+            )
             counts = Counter(str(other.get(field)) for other in search.rows.values())
-            if agrees and (field == name or not str(value).isdigit() or is_generic) and len(counts) == len(search.rows):
+            if (
+                agrees
+                and (field == name or not str(value).isdigit() or is_generic)
+                and len(counts) == len(search.rows)
+            ):
                 return str(field)
     return ""
 

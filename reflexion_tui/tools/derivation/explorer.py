@@ -68,7 +68,7 @@ class Explorer:
         self._readers: set[str] = set()
         self._server_calls = 0
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._run = None
         await self._stack.aclose()
 
@@ -91,7 +91,7 @@ class Explorer:
                 await asyncio.sleep(_CLOCK_TICK)
         finally:
             if run.stamp() != self._stamp:
-                await self.close()
+                await self.aclose()
         self._writers |= {call.tool for call in actions}
         self._server_calls = 0
         for call in reads:
@@ -121,7 +121,7 @@ class Explorer:
             run.calls.clear()
             if tool.name not in self._readers and run.stamp() != self._stamp:
                 self._writers.add(tool.name)
-                await self.close()
+                await self.aclose()
                 return None
             self._readers |= {tool.name} if rows_of(result) else set()
             self._results[key] = result

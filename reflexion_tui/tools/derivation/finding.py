@@ -71,7 +71,9 @@ class Finder:
         for call in shown:
             arguments = {name: Term(value, express(value), "", 0) for name, value in call.arguments.items()}
             has_period = any(map(moment, call.arguments.values()))
-            words = [str(each) for each in call.arguments.values()] + [each.words for each in self.periods if each.words[:1].isdigit() or "week" in each.words]
+            words = [str(each) for each in call.arguments.values()] + [
+                each.words for each in self.periods if each.words[:1].isdigit() or "week" in each.words
+            ]
             queries.append(_Query(arguments, tuple(words), _SHOWN, has_period))
         found = []
         for query in queries:
@@ -83,9 +85,16 @@ class Finder:
 
     async def _queries(self) -> AsyncIterator[_Query]:
         joined = [
-            Term(text := f"{one.value} {other.value}", as_code(text), text, one.weight + other.weight - _SECOND_TERM)
+            Term(
+                text := f"{one.value} {other.value}",
+                as_code(text),
+                text,
+                one.weight + other.weight - _SECOND_TERM,
+            )
             for one, other in itertools.combinations(self.terms, 2)
-            if one.words == one.value and other.words == other.value and not _overlap([one.words, other.words])
+            if one.words == one.value
+            and other.words == other.value
+            and not _overlap([one.words, other.words])
         ]
         choices = []
         for name in self.search.text_parameters:
@@ -112,7 +121,9 @@ class Finder:
         for lower, upper in self.search.bounds:
             if (lower or not period.start) and (upper or not period.end):
                 ends = ((lower, period.start, ""), (upper, period.end, self.search.end_of_day))
-                yield {name: Term(day.text(clock), day.code(clock), "", 0) for name, day, clock in ends if day}
+                yield {
+                    name: Term(day.text(clock), day.code(clock), "", 0) for name, day, clock in ends if day
+                }
 
     def _narrowed(self, query: _Query, rows: Sequence[Row]) -> Iterator[Finding]:
         source = call_code(self.search.tool.name, {name: term.code for name, term in query.arguments.items()})
@@ -180,6 +191,8 @@ def terms_of(phrases: Sequence[Phrase], rows: Sequence[Row], is_common: Callable
 def _weight(phrase: Phrase, row: Row) -> float:
     """A phrase tells most if it is quoted, or is all of a field, or is a part of an address or a path."""
     fields = [str(value) for value in row.values() if not moment(value) and says(str(value), phrase.text)]
+    if not phrase.ends_well:
+        return any(len(each) == len(phrase.text) for each in fields)
     if any(phrase.quoted or len(each) == len(phrase.text) or " " not in each for each in fields):
         return 1
     return 0.4 if any(len(each) <= _SHORT_FIELD for each in fields) else 0
@@ -211,6 +224,12 @@ def _containing(name: str, term: Term) -> _Filter:
 
 
 def _dated(name: str, period: Period) -> _Filter:
-    parts = (period.start and period.start.code(), f"row[{as_code(name)}]", period.end and period.end.code(END_OF_DAY))
+    parts = (
+        period.start and period.start.code(),
+        f"row[{as_code(name)}]",
+        period.end and period.end.code(END_OF_DAY),
+    )
     condition = " <= ".join(filter(None, parts))
-    return _Filter(condition, lambda row: _is_within(row, name, period), period.words, period.weight - _FILTER)
+    return _Filter(
+        condition, lambda row: _is_within(row, name, period), period.words, period.weight - _FILTER
+    )

@@ -15,32 +15,50 @@ _LONGEST_PHRASE = 10  # words
 _WORD = re.compile(r"\w+(?:[-.@&/+]\w+)*")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(.+?)'|"(.+?)"|‘(.+?)’|“(.+?)”)(?!\w)""", re.DOTALL)
 _BREAK = re.compile(r"[.?!;\n]\s|\n")
-_MONTHS = {name.lower(): number for names in (calendar.month_name, calendar.month_abbr) for number, name in enumerate(names) if name}
+_MONTHS = {
+    name.lower(): number
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names)
+    if name
+}
 _MONTH, _DAY = rf"(?P<month>{'|'.join(_MONTHS)})\b\.?", r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
-_DATES = (rf"\b{_MONTH} {_DAY}{_YEAR}", rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}", r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)")
+_DATES = (
+    rf"\b{_MONTH} {_DAY}{_YEAR}",
+    rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}",
+    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)",
+)
 _CLOCK = re.compile(r"\b(?:at|after|before|from|until|by) (\d{1,2})(?::(\d\d))? ?(am|pm)?\b(?![.,]\d)")
 _LENGTH = re.compile(r"\b(\d{1,4}(?:\.\d+)?|an?|one)[ -](minute|hour|day|week)s?\b")
 _NEAR_DAYS = {"today": 0, "tomorrow": 1, "yesterday": -1}
 _NEAR_WEEKS = {"this week": 0, "next week": 1, "last week": -1}
-_AHEAD, _BEHIND = r"\b(next|future|upcoming|coming)\b(?! \d| week)", r"\b(overdue|expired|past)\b(?! \d| week)"
+_AHEAD, _BEHIND = (
+    r"\b(next|future|upcoming|coming)\b(?! \d| week)",
+    r"\b(overdue|expired|past)\b(?! \d| week)",
+)
 
 
 class Phrase(NamedTuple):
     text: str
     quoted: bool
+    ends_well: bool  # in a telling word, and not one such as "up" or "of"
 
 
 def phrases(request: str) -> list[Phrase]:
-    """Whatever stands in quotes, and the runs of words that begin and end with a telling one."""
-    found = {text: True for match in _QUOTED.finditer(request) for text in match.groups() if text}
+    """Whatever stands in quotes, and the runs of words that begin with a telling one."""
+    found = {
+        text: Phrase(text, True, True)
+        for match in _QUOTED.finditer(request)
+        for text in match.groups()
+        if text
+    }
     for clause in _BREAK.split(request):
         words = [(word, bool(terms(word[0]))) for word in _WORD.finditer(clause)]
         for place, (first, is_telling) in enumerate(words):
             for last, ends_well in words[place : place + _LONGEST_PHRASE] if is_telling else ():
-                if ends_well:
-                    found.setdefault(clause[first.start() : last.end()], False)
-    return [Phrase(*each) for each in found.items()]
+                text = clause[first.start() : last.end()]
+                found.setdefault(text, Phrase(text, False, ends_well))
+    return sorted(found.values(), key=lambda each: request.find(each.text))
 
 
 def moment(value: Any) -> datetime | None:

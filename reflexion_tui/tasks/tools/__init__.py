@@ -1,0 +1,1 @@
+"""Tasks that are carried out with tools."""

@@ -1,0 +1,163 @@
+"""The actor that replies with programs, sees what they do, and goes on."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from reflexion_tui.agent.actors.one_reply import actor_prompt, lessons_sent
+from reflexion_tui.agent.client import ModelClient, Sampling
+from reflexion_tui.agent.strategies.registry import strategy_named
+from reflexion_tui.core.events import Stepped
+from reflexion_tui.core.lesson import Lesson, Pick, Scope
+from reflexion_tui.core.model import Message, Role
+from reflexion_tui.core.strategy import Attempt, TrialInput
+from reflexion_tui.core.text import shorten
+from reflexion_tui.core.trial import Trajectory
+from reflexion_tui.memory.recall.selection import Fit, Query
+from reflexion_tui.search import Index
+from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, Work
+from reflexion_tui.tasks.tools.prompt import fenced, fitting_tools
+from reflexion_tui.tools.dry_run import DryRun, Output, dry_run
+from reflexion_tui.tools.mistakes import tool_scope
+from reflexion_tui.tools.programs import form, names_in, names_set, without_copies_of
+
+_LONGEST_OUTPUT, _MOST_CALLS_SHOWN = 1500, 6
+_CUT_OFF = "The program was cut off at its limit of tokens. It must be shorter."
+
+
+@dataclasses.dataclass
+class _Step:
+    program: str
+    output: Output
+    has_changed: bool
+
+
+class ProgramActor:
+    def __init__(self, evaluator: ToolsEvaluator, client: ModelClient, role: Role = "actor") -> None:
+        self._evaluator, self._client, self._role = evaluator, client, role
+
+    async def act(self, trial_input: TrialInput) -> Attempt:
+        async with dry_run(self._evaluator.toolbox) as run:
+            progress, self._evaluator.tools = self._client.progress, list(run.tools.values())
+            run.on_call = lambda call: progress.emit(Stepped(**progress.where, step=call.step))
+            run.may_send = lambda calls: self._client.run.hooks.may_send([call.code for call in calls])
+            steps: list[_Step] = []
+            last_words, lessons = await self._work(run, trial_input, steps)
+            changes = await run.changes()
+        error = steps[-1].output.error if steps else "" if last_words else "The reply had no program."
+        program = "\n".join(step.program for step in steps)
+        trajectory = Trajectory(
+            reply=fenced(program),
+            program=program,
+            answer=last_words or (steps[-1].output.printed.strip() if steps else ""),
+            steps=tuple(call.step for call in run.calls),
+            stuck=shorten(error, _LONGEST_OUTPUT),
+        )
+        example = "" if error else _whole_program(steps)
+        self._evaluator.note(trajectory, Work(run.calls, changes, run.has_sent, example))
+        return Attempt(trajectory, lessons)
+
+    async def _work(
+        self, run: DryRun, trial_input: TrialInput, steps: list[_Step]
+    ) -> tuple[str, tuple[Lesson, ...]]:
+        """Returns the model's last words, if they are no program, and the lessons that it was sent."""
+        examples = [blocks(reply)[0].code for _, reply in trial_input.worked]
+        spec = self._evaluator.prompt_spec(examples)
+        called = {name for program in examples for name in names_in(program)}
+        tools = fitting_tools(spec.statement, self._evaluator.tools, examples)
+        on_tools = self._lessons_on([each.name for each in tools if each.name in called or not called])
+        trial_input = trial_input.but(picks=(*on_tools, *trial_input.picks))
+        prompt = actor_prompt(spec, trial_input, self._client.run.templates)
+        likely = trial_input.likely or "\n".join(reply for _, reply in reversed(trial_input.worked))
+        last_words, recalled = "", list[Lesson]()
+        for number in range(self._evaluator.task.max_steps):
+            sampling = Sampling(trial_input.temperature, self._client.progress.seed(number), likely)
+            reply = await self._client.reply(self._role, prompt, spec, sampling)
+            program = _program_in(reply.text, run)
+            if program is None or any(program == each.program for each in steps):
+                last_words = "" if program else reply.text.strip()
+                break
+            steps.append(await self._step(run, program, reply.cut_short))
+            if _is_the_last(steps[-1], examples):
+                break
+            failed = [call.tool for call in steps[-1].output.calls if call.error]
+            lessons = [pick.lesson for pick in self._lessons_on(failed)]
+            recalled += lessons
+            response = _response(steps, lessons)
+            prompt.parts["steps"] += ((Message("assistant", fenced(program)), Message("user", response)),)
+            is_done_maybe = not steps[-1].output.error and bool(steps[-1].output.printed)
+            spec = dataclasses.replace(spec, prefill="" if is_done_maybe else "```python\n")
+        return last_words, tuple(dict.fromkeys([*lessons_sent(trial_input, prompt), *recalled]))
+
+    async def _step(self, run: DryRun, program: str, is_cut: bool) -> _Step:
+        if is_cut:
+            return _Step(program, Output([], "", _CUT_OFF), has_changed=False)
+        before = run.stamp()
+        output = await run.run(program, self._evaluator.today)
+        return _Step(program, output, run.stamp() != before)
+
+    def _lessons_on(self, tools: Sequence[str]) -> list[Pick]:
+        """Those on the tools that a request is likely to use, and again on one that has just failed."""
+        run, request = self._client.run, self._evaluator.task.prompt
+        if not tools or strategy_named(run.settings.strategy).keeps_lessons_in != "notebook":
+            return []
+
+        def fits(lessons: Sequence[Lesson]) -> dict[Lesson, Fit]:
+            scores = Index([lesson.text for lesson in lessons]).scores(request)
+            return {
+                lesson: Fit(1 + score, f"on the {lesson.scope.name}") if lesson.scope.name else Fit(0)
+                for lesson, score in zip(lessons, scores, strict=True)
+            }
+
+        picks = run.memory.recall(Query(request, [*map(tool_scope, tools), Scope()], fits=fits))
+        return [pick for pick in picks if pick.lesson.scope.name]
+
+
+def _program_in(reply: str, run: DryRun) -> str | None:
+    """None if the reply is only words."""
+    found = blocks(reply)
+    code = "\n".join(each.code for each in found[:1]).strip("\n")
+    if not code.strip() or not (found[0].before or names_in(code) & run.tools.keys()):
+        return None
+    return without_copies_of(run.tools, code)
+
+
+def _is_the_last(step: _Step, examples: Sequence[str]) -> bool:
+    """An example is a whole solution, so a program in its form is done even if it finds nothing to do."""
+    if step.output.error:
+        return False
+    if step.has_changed and not step.output.printed:
+        return True
+    return form(step.program) in map(form, examples) or not (step.output.calls or step.output.printed)
+
+
+def _response(steps: Sequence[_Step], lessons: Sequence[Lesson]) -> str:
+    output = steps[-1].output
+    lines = [
+        f"{call.code} gave: {call.outcome}" for call in output.calls[-_MOST_CALLS_SHOWN:] if not call.error
+    ]
+    if output.printed and not output.error:
+        lines = [f"It printed:\n{shorten(output.printed.strip(), _LONGEST_OUTPUT)}"]
+    has_changed = any(step.has_changed for step in steps)
+    if output.error:
+        kept = " The calls before it are done; do not repeat them." if has_changed else ""
+        lines += [shorten(output.error, _LONGEST_OUTPUT), f"Write a program that mends this.{kept}"]
+    elif has_changed:
+        lines.append('If the request is now carried out, reply "Done". If not, write a program for the rest.')
+    elif output.printed:
+        lines.append(
+            "Nothing has been changed yet. Write a program that does it, or if it was a question, give the answer."
+        )
+    else:
+        lines.append("Nothing has been changed yet. Write another program.")
+    return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+
+
+def _whole_program(steps: Sequence[_Step]) -> str:
+    """The last step, with the earlier ones that it rests on. Empty if one of those ended in an error."""
+    needed: list[_Step] = []
+    for step in reversed(steps):
+        wanted = {name for each in needed for name in names_in(each.program) - names_set(each.program)}
+        if not needed or step.has_changed or wanted & names_set(step.program):
+            needed.insert(0, step)
+    return "" if any(step.output.error for step in needed) else "\n".join(step.program for step in needed)

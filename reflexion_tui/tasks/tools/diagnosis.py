@@ -1,0 +1,2 @@
+async def diagnose(evaluator, calls):
+    return []

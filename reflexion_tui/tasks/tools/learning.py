@@ -1,0 +1,119 @@
+"""`auto` and `reflexion` for a task with tools: what is recalled for a trial, and what a trial teaches."""
+
+from collections.abc import Sequence
+
+from reflexion_tui.agent.client import ModelClient
+from reflexion_tui.agent.strategies.reflexion import Reflexion
+from reflexion_tui.core.example import request_key
+from reflexion_tui.core.lesson import Pick, Scope, first_tag
+from reflexion_tui.core.strategy import TrialInput
+from reflexion_tui.core.text import shorten, words
+from reflexion_tui.core.trial import Trial
+from reflexion_tui.tasks.tools.actor import ProgramActor
+from reflexion_tui.tasks.tools.diagnosis import diagnose
+from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
+from reflexion_tui.tasks.tools.prompt import fenced
+from reflexion_tui.tools.programs import COLUMNS, form, nearest_examples
+
+_EXAMPLES_SHOWN = 2
+_MOST_OF_A_FORM = 2  # examples whose programs differ only in their texts; the notebook must stay readable
+_LONGEST_ATTEMPT = 1500  # characters
+_QUOTATION = 4  # words in a row
+
+
+class ToolsReflexion(Reflexion):
+    def __init__(self, evaluator: ToolsEvaluator, client: ModelClient) -> None:
+        super().__init__(evaluator.prompt_spec, client)
+        self._evaluator, self._task = evaluator, evaluator.task
+        self._drafted: dict[str, Trial] = {}  # by their words, each with the failure that it is about
+
+    async def first(self) -> TrialInput:
+        return (await super().first()).but(worked=self._worked())
+
+    async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
+        if self.run.models["reflector"] is not self.run.models["actor"] and len(trials) % 2:
+            teacher = ProgramActor(self._evaluator, self.client, "reflector")
+            temperature = (
+                self.client.first_temperature("reflector")
+                if len(trials) == 1
+                else self.run.settings.retry_temperature
+            )
+            return (await self.first()).but(actor=teacher, temperature=temperature)
+        return (await self.retry(trials)).but(worked=self._worked())
+
+    async def retry(self, trials: Sequence[Trial]) -> TrialInput:
+        return await super().reflect(trials)
+
+    async def draft(self, trials: Sequence[Trial], picks: Sequence[Pick]) -> str:
+        draft = await super().draft(trials, picks)
+        if self._quotes_a_result(draft, trials):
+            self.progress.notify(f"Set a draft aside as a copy of a tool's result: {draft}")
+            return ""
+        return draft
+
+    def observe(self, trial: Trial) -> None:
+        if trial.verdict.passed:
+            self._save_drafts(trial)
+        super().observe(trial)
+        for found in self._evaluator.work_of(trial.trajectory).lessons:
+            if found.is_sure or trial.verdict.passed:
+                lesson = found.lesson(self._task.id, trial.number)
+                if self.run.memory.keep_found(lesson, self._task.id):
+                    self.announce(lesson.text, saved=True, scope=lesson.scope)
+
+    def settle(self, refuted: bool) -> None:
+        super().settle(refuted)
+        trial, task = self._observed[-1], self._task
+        program, scope = (
+            self._evaluator.work_of(trial.trajectory).example,
+            first_tag(task) or Scope("tag", task.suite),
+        )
+        alike = [
+            each for each in self.run.memory.examples(task, COLUMNS) if form(each.outputs[0]) == form(program)
+        ]
+        is_new = program and scope.name and len(alike) < _MOST_OF_A_FORM and not trial.verdict.opinion
+        if is_new and self.run.memory.keep_solution(scope, task.prompt, program, COLUMNS):
+            self.progress.notify(f"The program is kept as an example under {scope}.")
+
+    def _write(self, draft: str, failure: Trial) -> None:
+        """The reflector has read what the tools gave, so its words are saved only once they have passed."""
+        self.run.drafts.hold(self._task, draft, failure)
+        self._drafted[draft] = failure
+        self.announce(draft, saved=False)
+
+    def _save_drafts(self, passed: Trial) -> None:
+        for lesson in passed.lessons:
+            if lesson.unsaved and lesson.text in self._drafted:
+                self.run.drafts.learn(self._task, lesson.text, self._drafted[lesson.text])
+
+    def _worked(self) -> tuple[tuple[str, str], ...]:
+        """The nearest last. A task never sees its own solution."""
+        own = request_key([self._task.prompt])
+        others = [
+            each for each in self.run.memory.examples(self._task, COLUMNS) if request_key(each.inputs) != own
+        ]
+        nearest = nearest_examples(self._task.prompt, others, _EXAMPLES_SHOWN)
+        pinned = [each for each in others if "pinned" in each.marks and each not in nearest]
+        return tuple((each.text, fenced(each.outputs[0])) for each in (*pinned, *reversed(nearest)))
+
+    def _quotes_a_result(self, draft: str, trials: Sequence[Trial]) -> bool:
+        """An address, or a run of words, that neither the task nor the tools' descriptions have."""
+        spec, ours = self.task_spec(), words(draft)
+        known = " ".join(words(f"{spec.instructions} {spec.statement}"))
+        results = " ".join(step.observation for trial in trials for step in trial.trajectory.steps)
+        runs = [ours[place : place + _QUOTATION] for place in range(len(ours) - _QUOTATION + 1)]
+        runs += [words(each) for each in draft.split() if "@" in each or "/" in each]
+        quoted = " ".join(words(results))
+        return any((text := " ".join(run)) in quoted and text not in known for run in runs)
+
+
+class ToolsAuto(ToolsReflexion):
+    async def retry(self, trials: Sequence[Trial]) -> TrialInput:
+        """Every other retry sees the last attempt and what code can tell of it."""
+        if len(trials) % 2 == 0 and not self._evaluator.job:
+            return await super().retry(trials)
+        last = trials[-1]
+        remarks = await diagnose(self._evaluator, self._evaluator.work_of(last.trajectory).calls)
+        feedback = "\n".join([last.verdict.feedback, *remarks])
+        attempt = shorten(last.trajectory.program, _LONGEST_ATTEMPT)
+        return self.resampling(trials).but(picks=self._recall(trials), attempt=attempt, feedback=feedback)
