@@ -18,6 +18,7 @@ from reflexion_tui.text_encoding import BYTE_ORDER_MARK, encoding_of, mixed_enco
 MAX_FILE_MB = 256
 TOML = ".[tT][oO][mM][lL]"  # for a glob
 _PACKAGE = Path(__file__).parent
+EXAMPLES = _PACKAGE / "examples"
 _DRAFT = ".reflexion.tmp"
 
 

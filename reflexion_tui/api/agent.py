@@ -24,9 +24,10 @@ from reflexion_tui.jobs.teaching import (
 )
 from reflexion_tui.jobs.values import Given, as_answer, read_values
 from reflexion_tui.runtime.findings import WORDS_ONLY, intake_lines
-from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.open_job import OpenJob, start, teach
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.tool_job import accept
 
 T = TypeVar("T")
 Rows = Iterable[Mapping[str, object]] | str | os.PathLike[str]
@@ -43,6 +44,11 @@ class Answer:
     lessons: tuple[str, ...]
     doubt: str = ""  # why it is doubtful, if it is
     id: str = field(default="", compare=False)  # by which `correct` finds it
+    # Of a job with tools, whose `answer` is the program.
+    calls: tuple[tuple[str, str], ...] = ()  # each with its result
+    printed: str = ""
+    changes: str = ""  # as a diff; none is made until `apply`
+    proposal: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,8 @@ class Agent:
         instruction: str | None = None,
         database: str | os.PathLike[str] | None = None,
         shape: str | None = None,
+        tools: str | Sequence[str] = (),
+        folder: str | os.PathLike[str] | None = None,
         blank: Blank | None = None,
         max_seconds: float = DEFAULT_SECONDS,
     ) -> Learned:
@@ -96,13 +104,26 @@ class Agent:
         if blank not in (None, *get_args(Blank)):
             raise BadInput(f"blank is {blank!r}; give 'answer' or 'skip'")
         teaching = Teaching(
-            job, _names(input), _names(output), instruction, os.fspath(database) if database else None, shape
+            job,
+            _names(input),
+            _names(output),
+            instruction,
+            os.fspath(database) if database else None,
+            shape,
+            _names(tools),
+            os.fspath(folder) if folder else None,
         )
         return self._run(lambda: self._learn(teaching, rows, blank, max_seconds))
 
     def ask(self, job: str, request: Given) -> Answer:
         """A job with several inputs takes a dict."""
         return self._run(lambda: self._ask(job, request))
+
+    def apply(self, answer: Answer) -> None:
+        """Makes the changes that a job with tools has proposed, once."""
+        if not answer.proposal:
+            raise BadInput(f"this answer proposes nothing. {answer.problem}".strip())
+        self._run(lambda: accept(self._runtime, answer.proposal))
 
     def correct(
         self, job: str, request: Given | None = None, answer: Given | None = None, *, id: str | None = None
@@ -157,11 +178,12 @@ class Agent:
         contradictions: list[str] = []
         notices: list[str] = []
         if isinstance(rows, Sequence) and not rows:
-            jobs.save(material.job)
+            await start(self._runtime, teaching)
         else:
-            await _get_embedder_ready()
+            if not material.job.tools:
+                await _get_embedder_ready()
             intake = await teach(self._runtime, material, blank)
-            contradictions, notices = intake.contradictions, intake_lines(intake)[1:]
+            contradictions, notices = intake.contradictions, [*intake_lines(intake)[1:], *intake.unusable]
         opened = OpenJob(self._runtime, teaching.name)
         kept = tuple(draft.text for draft in (await practise(opened, seconds)).drafts if draft.kept)
         predictor = await opened.predictor()
@@ -187,6 +209,10 @@ class Agent:
             tuple(pick.lesson.text for pick in found.picks),
             found.doubt,
             found.id,
+            tuple((step.action, step.observation) for step in found.steps),
+            found.printed,
+            found.changes,
+            found.proposal,
         )
 
 

@@ -2,10 +2,12 @@
 
 import argparse
 import dataclasses
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
+from reflexion_tui.cli.apply import AtTheTerminal, offer
 from reflexion_tui.cli.models import get_embedder_ready
 from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import (
@@ -19,6 +21,7 @@ from reflexion_tui.cli.terminal import (
 )
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
+from reflexion_tui.core.narration import step_line
 from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.teaching import table_path
@@ -46,6 +49,8 @@ async def main(args: argparse.Namespace) -> int:
         job.forget_last_request()
         for text in job.notices():
             note(text)
+        if job.definition.tools:
+            return await _carry_out(job, args)
         if len(runtime.jobs.examples(job.definition)) > 1:
             await get_embedder_ready(args, asks=False)
         return await (_answer_file(job, args) if args.source else _answer_one(job, args))
@@ -68,6 +73,40 @@ async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
     elif answer.doubtful and not args.json:
         doubt = one_line(f"This answer is doubtful. {answer.doubt}")
         note(f"{doubt}\nIf it is wrong, `reflexion correct` takes the right one.")
+    return int(answer.failed)
+
+
+async def _carry_out(job: OpenJob, args: argparse.Namespace) -> int:
+    """One request to a job with tools."""
+    if args.source:
+        raise BadInput(
+            f"{job.name} has tools, and each request changes what the next finds; ask one at a time"
+        )
+
+    def show_step(event: events.Event) -> None:
+        if isinstance(event, events.Stepped) and not args.json:
+            show(step_line(event.step), "dim")
+        _note_notices(event)
+
+    inputs = read_values(job.definition.inputs, typed_or_piped(args.text, "the request"))
+    answer = await job.ask_as_operator(inputs, show_step, AtTheTerminal(args.apply))
+    if answer.is_error:
+        raise Fault(answer.problem)
+    if answer.printed and not args.json:
+        show(answer.printed)
+    if answer.failed:
+        note(f"reflexion: {_failure(answer)}")
+    is_applied = bool(answer.proposal) and await offer(
+        job.runtime, answer.proposal, answer.changes, args.apply, args.json
+    )
+    if args.json:
+        calls = [{"call": step.action, "result": step.observation} for step in answer.steps]
+        work = {"calls": calls, **attributes(answer, "printed", "changes", "proposal"), "applied": is_applied}
+        show_json(_as_event(job.definition, answer) | work)
+    elif not is_applied:
+        note(
+            f"If it is wrong, `reflexion correct --job {shlex.quote(job.name)} CALLS` takes the right calls."
+        )
     return int(answer.failed)
 
 

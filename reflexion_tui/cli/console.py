@@ -105,5 +105,7 @@ class Reporter:
             case events.TaskFinished():
                 self._done += 1
                 show(f"[{self._done}/{self._tasks}] {event.task}: {outcome_line(event)}", "bold")
+                if event.changes and not event.proposal:  # no offer of them will follow
+                    show(textwrap.indent(event.changes, "      "), "dim")
             case events.Summary():
                 show(summary_line(event), "bold")

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from reflexion_tui.cli.opening import open_runtime
-from reflexion_tui.cli.terminal import note, show_json, typed_or_piped
+from reflexion_tui.cli.terminal import note, show, show_json, typed_or_piped
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.text import one_line, shorten
@@ -13,6 +13,7 @@ from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.stored_examples import loose_key
 from reflexion_tui.jobs.values import read_values
 from reflexion_tui.runtime.open_job import OpenJob
+from reflexion_tui.runtime.tool_job import ToolJob
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -21,8 +22,16 @@ async def main(args: argparse.Namespace) -> int:
         predictor, definition = await job.predictor(), job.definition
         asked = _request(job, args)
         typed = await job.read_correction(asked, typed_or_piped(args.text, "the right answer"))
-        example = await job.correct(asked.inputs, typed)
-        for text in _remarks(predictor, typed, example):
+        if definition.tools:
+            kept = await ToolJob(runtime, definition).correct(asked.text, typed[0])
+            example, remarks = kept.examples[0], kept.remarks
+            if not (args.json or "muted" in example.marks):
+                show(example.outputs[0])
+                remarks.append("Nothing was changed. Ask again to run this program.")
+        else:
+            example = await job.correct(asked.inputs, typed)
+            remarks = list(_remarks(predictor, typed, example))
+        for text in remarks:
             note(one_line(text))
         if args.json:
             show_json({"event": "corrected", "job": job.name, "example": definition.cells(example)})

@@ -10,23 +10,25 @@ from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import attributes, note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.intake import Intake
-from reflexion_tui.jobs.jobs import Jobs
-from reflexion_tui.jobs.teaching import Teaching, column_names, from_table, split_names, start, table_path
+from reflexion_tui.jobs.teaching import Teaching, column_names, from_table, split_names, table_path
 from reflexion_tui.runtime import findings
-from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.open_job import OpenJob, start, teach
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, Practice, practise
 from reflexion_tui.runtime.runtime import Runtime
 
 
 async def main(args: argparse.Namespace) -> int:
     inputs, outputs = split_names(args.input), split_names(args.output)
-    teaching = Teaching(args.job, inputs, outputs, args.instruction, args.database, args.shape)
+    tools = split_names(",".join(args.tools or ()))
+    teaching = Teaching(
+        args.job, inputs, outputs, args.instruction, args.database, args.shape, tools, args.folder
+    )
     seconds = DEFAULT_SECONDS if args.seconds is None else args.seconds
     async with open_runtime(args) as runtime:
         if args.file:
             await _take_in(runtime, teaching, args)
         else:
-            _define(runtime.jobs, teaching, args.json)
+            await _define(runtime, teaching, args.json)
         job = OpenJob(runtime, teaching.name)
         for text in job.notices():
             note(text)
@@ -42,15 +44,17 @@ async def _take_in(runtime: Runtime, teaching: Teaching, args: argparse.Namespac
         teaching, inputs=column_names(path, args.input), outputs=column_names(path, args.output)
     )
     material = from_table(runtime.jobs, named, path)
-    await get_embedder_ready(args)
+    if not material.job.tools:
+        await get_embedder_ready(args)
     material = material._replace(rows=itertools.islice(material.rows, args.limit))
     _report_intake(await teach(runtime, material, args.blank), args.json)
 
 
-def _define(jobs: Jobs, teaching: Teaching, json: bool) -> None:
-    if not teaching.instruction and not teaching.database and not jobs.files.exists(teaching.name):
+async def _define(runtime: Runtime, teaching: Teaching, json: bool) -> None:
+    jobs = runtime.jobs
+    if not (teaching.instruction or teaching.database or teaching.tools or jobs.files.exists(teaching.name)):
         raise BadInput("name a file of rows to learn from, or start the job with --instruction TEXT")
-    start(jobs, teaching)
+    await start(runtime, teaching)
     if not json:
         show(f"{jobs.files.read(teaching.name).name} is ready to ask.")
 

@@ -149,6 +149,11 @@ def _learn(parser: Parser) -> None:
     parser.value("--output", "NAMES", "the columns of its answer")
     parser.value("--instruction", "TEXT", "a sentence that tells the model the job")
     parser.files("--database", "a SQLite file, if the answers are queries on it", metavar="PATH")
+    tools = (
+        "FILE.py, shell, sqlite:FILE or mcp:NAME, if the answers are calls of tools; repeat it, or use commas"
+    )
+    parser.files("--tools", tools, metavar="TOOLS", action="append")
+    parser.files("--folder", "in which the tools work", metavar="PATH")
     parser.add_argument(
         "--shape", choices=("label", "fields", "sql", "text"), help="default: told from the rows"
     )
@@ -173,6 +178,7 @@ def _ask(parser: Parser) -> None:
     parser.output("--to", "where its rows go, with their answers")
     parser.value("--instruction", "TEXT", "an instruction for this command, or start a job with it")
     parser.number("--max-trials", "while an answer fails the job's checks")
+    parser.flag("--apply", "accept the changes of a job with tools without asking")
 
 
 def _correct(parser: Parser) -> None:
@@ -181,6 +187,12 @@ def _correct(parser: Parser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--input", metavar="TEXT", help="the request; default: the last one that you asked")
     which.add_argument("--id", help="the id of the answer that was wrong")
+
+
+def _apply(parser: Parser) -> None:
+    parser.value("id", "ID", "default: show the latest, and ask", nargs="?")
+    parser.flag("--discard", "drop them instead")
+    _workspace_flags(parser)
 
 
 def _jobs(parser: Parser) -> None:
@@ -270,7 +282,7 @@ def _runs(parser: Parser) -> None:
         ("show", "replay a run"),
         ("resume", "finish a run that was cut short"),
         ("export", "write a run's results"),
-        ("apply", "accept the diffs of a run's solved repository tasks"),
+        ("apply", "accept the changes of a run's solved tasks"),
     ):
         command = _command(group, name, help)
         command.add_argument(
@@ -309,11 +321,12 @@ def build() -> Parser:
     _loop_flags(_command(group, "app", "the terminal app (the default)"), json=False)
     run = _command(group, "run", "the same loop, headless")
     _loop_flags(run)
-    run.flag("--apply", "accept a passing diff without asking")
+    run.flag("--apply", "accept the changes of a task that passes, without asking")
     _compare(_command(group, "compare", "strategies, models or notebooks side by side"))
     _learn(_command(group, "learn", "teach a job from rows that have their answers"))
     _ask(_command(group, "ask", "have a job answer a request, or a file of them"))
     _correct(_command(group, "correct", "give a job the right answer"))
+    _apply(_command(group, "apply", "accept the changes that tools would make"))
     _jobs(_command(group, "jobs", "list, show, measure and remove jobs"))
     _notebook(_command(group, "notebook", "curate the notebook"))
     _runs(_command(group, "runs", "the history of runs"))

@@ -6,11 +6,12 @@ import contextlib
 import time
 from collections.abc import Sequence
 
+from reflexion_tui.cli.apply import AtTheTerminal, offer
 from reflexion_tui.cli.console import Reporter
 from reflexion_tui.cli.opening import get_ready, open_runtime, sources_of
 from reflexion_tui.cli.terminal import confirm, note, show
 from reflexion_tui.core.errors import BadInput, Fault
-from reflexion_tui.core.events import Summary
+from reflexion_tui.core.events import Summary, TaskFinished
 from reflexion_tui.runtime.repairs import accept
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import JudgedTask
@@ -31,7 +32,9 @@ async def carry_out(runtime: Runtime, run: int, tasks: Sequence[JudgedTask], jso
     done = len(runtime.runs.completed(run))
     reporter, started = Reporter(json, len(tasks), done), time.monotonic()
     try:
-        async with contextlib.aclosing(runtime.play(run, runtime.evaluators(tasks))) as events:
+        async with contextlib.aclosing(
+            runtime.play(run, runtime.evaluators(tasks), AtTheTerminal())
+        ) as events:
             async for event in events:
                 reporter.report(event)
     except asyncio.CancelledError:
@@ -63,8 +66,21 @@ async def offer_diffs(
         except (Fault, BadInput) as error:
             note(f"{task.id}: {error}.")
             failed.append(task.id)
+    for finished in proposing(runtime, run, tasks):
+        try:
+            note(f"{finished.task} would change:")
+            await offer(runtime, finished.proposal, finished.changes, accepted, quiet)
+        except (Fault, BadInput) as error:
+            note(f"{finished.task}: {error}.")
+            failed.append(finished.task)
     if failed:
         raise Fault(f"not applied: {', '.join(failed)}; run {'them' if len(failed) > 1 else 'it'} again")
+
+
+def proposing(runtime: Runtime, run: int, tasks: Sequence[JudgedTask]) -> list[TaskFinished]:
+    """The solved tasks whose tools would change something."""
+    finished = runtime.runs.finished(run)
+    return [finished[task.id] for task in tasks if task.id in finished and finished[task.id].proposal]
 
 
 def passing_diffs(runtime: Runtime, run: int, tasks: Sequence[JudgedTask]) -> list[tuple[RepoTask, str]]:

@@ -5,7 +5,7 @@ import argparse
 from reflexion_tui.cli import compare
 from reflexion_tui.cli.console import Reporter
 from reflexion_tui.cli.opening import get_ready, open_runtime
-from reflexion_tui.cli.run import carry_out, offer_diffs, passing_diffs
+from reflexion_tui.cli.run import carry_out, offer_diffs, passing_diffs, proposing
 from reflexion_tui.cli.terminal import attributes, note, output_file, show, show_json
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput
@@ -80,8 +80,9 @@ async def _apply(runtime: Runtime, run: Run, args: argparse.Namespace) -> int:
         raise BadInput(f"run {run.id} has no task named {names}; {nearest(unknown[0], known)}")
     chosen = [task for task in tasks if not args.tasks or task.id in args.tasks]
     solved = {task.id for task, _ in passing_diffs(runtime, run.id, chosen)}
+    solved |= {each.task for each in proposing(runtime, run.id, chosen)}
     if not (solved or args.tasks):
-        raise BadInput(f"run {run.id} solved no repository task, so it has no diff")
+        raise BadInput(f"run {run.id} solved no task that changes anything, so it has no diff")
     if without := [name for name in args.tasks if name not in solved]:
         note(f"reflexion: run {run.id} has no passing diff for {', '.join(without)}")
     await offer_diffs(runtime, run.id, chosen, accepted=True, quiet=args.json)

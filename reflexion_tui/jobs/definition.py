@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import tomlkit
 from pydantic import Field, model_validator
@@ -16,11 +16,12 @@ from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema, nearest, plain
 from reflexion_tui.core.task import Name
 from reflexion_tui.files import TOML, read_text, read_toml, write_whole
 from reflexion_tui.tables.table import loose_name
+from reflexion_tui.tools.programs import COLUMNS
 
 JOB_FORMAT = 1
 DOUBTFUL_BELOW = 0.5  # confidence
 _THRESHOLD, _MEASURED = "ask_model_below", "learn measured {}"
-ShapeName = Literal["label", "fields", "sql", "text"]
+ShapeName = Literal["label", "fields", "sql", "text", "tools"]
 Names = Annotated[OneOrMany[Name], Field(min_length=1)]
 
 
@@ -33,17 +34,29 @@ class Job(Schema):
     shape: Annotated[ShapeName, AnyCase] | None = None  # default: told from the examples
     labels: OneOrMany[Name] = ()  # besides those of the examples
     database: str | None = None  # a SQLite file; relative paths start at the workspace
+    tools: OneOrMany[str] = ()  # as a task's; paths start at the workspace
+    folder: str | None = None
     command: str | None = None  # judges an answer, as a task's does
     rubric: str | None = None
     # A guess from the examples that scores at least this is the answer. `learn` measures what pays.
     ask_model_below: Annotated[float, Field(ge=0, le=1)] = DOUBTFUL_BELOW
     max_examples: Count = 400
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_the_columns_of_programs(cls, data: Any) -> Any:
+        """Tasks with tools keep their examples under the same names, so they share a job's."""
+        if not (isinstance(data, dict) and (data := plain_keys(data)).get("tools")):
+            return data
+        return {**data, "inputs": COLUMNS[:1], "outputs": COLUMNS[1:], "shape": "tools"}
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         names = [loose_name(name) for name in (*self.inputs, *self.outputs)]
         if len(set(names)) < len(names):
             raise ValueError(f"a name is given twice in: {', '.join((*self.inputs, *self.outputs))}")
+        if (self.folder or self.shape == "tools") and not self.tools:
+            raise ValueError("it has no tools; name them with --tools")
         if self.shape == "sql" and not self.database:
             raise ValueError("a SQL job needs a database; name one with --database")
         if len(self.outputs) > 1 and (self.database or self.shape not in (None, "fields")):

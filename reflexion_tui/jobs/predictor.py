@@ -30,6 +30,7 @@ _SHAPES: dict[ShapeName, type[Shape]] = {
     "fields": FieldsShape,
     "sql": SqlShape,
     "text": TextShape,
+    "tools": TextShape,
 }
 _SIMILAR = 0.35  # a lesson to a request
 _FEWEST_TO_PRACTISE = 5  # examples
@@ -61,7 +62,7 @@ class Predictor:
 
     @property
     def can_be_graded(self) -> bool:
-        return self.shape.checkable or bool(self.job.command or self.job.rubric)
+        return not self.job.tools and (self.shape.checkable or bool(self.job.command or self.job.rubric))
 
     @property
     def can_practise(self) -> bool:

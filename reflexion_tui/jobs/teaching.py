@@ -31,6 +31,8 @@ class Teaching:
     instruction: str | None = None
     database: str | None = None  # a path from the current folder
     shape: str | None = None
+    tools: Sequence[str] = ()  # paths in these, and `folder`, start at the current folder
+    folder: str | None = None
 
 
 def from_table(jobs: Jobs, teaching: Teaching, path: Path) -> Material:
@@ -42,11 +44,6 @@ def from_table(jobs: Jobs, teaching: Teaching, path: Path) -> Material:
 def from_mappings(jobs: Jobs, teaching: Teaching, rows: Iterable[Mapping[str, object]]) -> Material:
     job, columns = _job_of(jobs, teaching)
     return Material(job, mapping_rows(rows, columns))
-
-
-def start(jobs: Jobs, teaching: Teaching) -> None:
-    """With no rows."""
-    jobs.save(_job_of(jobs, teaching)[0])
 
 
 def table_path(source: str) -> Path:
@@ -77,7 +74,7 @@ def split_names(typed: str | None) -> list[str]:
 def _with_columns(jobs: Jobs, teaching: Teaching, path: Path) -> tuple[Teaching, Table]:
     """Columns that are not named are the job's own. A new job's two are told apart by their rows."""
     inputs, outputs = list(teaching.inputs), list(teaching.outputs)
-    if known := _taught_job(jobs, teaching.name):
+    if (known := _taught_job(jobs, teaching.name)) and not known.tools:
         is_turned = _changes_roles(teaching, known)
         named = {*map(loose_name, (*inputs, *outputs))}
         rest = [name for name in (*known.inputs, *known.outputs) if loose_name(name) not in named]
@@ -114,7 +111,7 @@ def _assumptions(named: Teaching, taken: Teaching, job: Job, table: Table) -> li
             "--input and --output name others."
         )
     for given, own in ((taken.inputs, job.inputs), (taken.outputs, job.outputs)):
-        if {*map(loose_name, given)} != {*map(loose_name, own)}:
+        if {*map(loose_name, given)} != {*map(loose_name, own)} and not job.tools:
             found.append(f"Took {listed(given)} as the job's {listed(own)}.")
     return found
 
@@ -125,7 +122,11 @@ def _job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
     if teaching.database:
         changes["database"] = _from_workspace(teaching.database, jobs.root)
         changes["shape"] = teaching.shape or "sql"
+    changes["tools"] = [_tool_from_workspace(each, jobs.root) for each in teaching.tools] or None
+    changes["folder"] = teaching.folder and _from_workspace(teaching.folder, jobs.root)
     known = _taught_job(jobs, teaching.name)
+    if known and teaching.tools and not known.tools:
+        raise BadInput(f"{known.name} has examples that use no tools; start another job for these")
     if known and teaching.inputs and teaching.outputs and _changes_roles(teaching, known):
         told_anew = {"shape": changes["shape"], "inputs": teaching.inputs, "outputs": teaching.outputs}
         job = jobs.files.changed(teaching.name, _given(changes) | told_anew)
@@ -137,6 +138,8 @@ def _job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
     else:
         changes |= {"inputs": tuple(teaching.inputs) or None, "outputs": tuple(teaching.outputs) or None}
     job = jobs.files.changed(teaching.name, _given(changes))
+    if job.tools and max(len(teaching.inputs), len(teaching.outputs)) > 1:
+        raise BadInput("a job with tools takes one column of requests, and one of calls")
     return job, columns if known else Columns(teaching.inputs or job.inputs, teaching.outputs or job.outputs)
 
 
@@ -165,6 +168,10 @@ def _lined_up(given: Sequence[str], own: Sequence[str]) -> Sequence[str]:
             f"this job has {', '.join(own)}, and not {', '.join(given)}; start another job for those"
         )
     return given
+
+
+def _tool_from_workspace(name: str, root: Path) -> str:
+    return _from_workspace(name, root) if name.endswith(".py") else name
 
 
 def _from_workspace(path: str, root: Path) -> str:

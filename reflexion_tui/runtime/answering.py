@@ -15,6 +15,7 @@ from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.lesson import Lesson, Pick
 from reflexion_tui.core.task import Task
+from reflexion_tui.core.trial import Step
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW
 from reflexion_tui.jobs.predictor import Advice, Predictor
 from reflexion_tui.jobs.request_task import RequestActor, RequestEvaluator, WithAdvice, trial_input_of
@@ -40,11 +41,16 @@ class JobAnswer:
     is_error: bool = False  # the problem is not the model's doing
     doubt: str = ""  # why it is doubtful, if it is
     id: str = ""  # by which it can be corrected, once it has been given
+    # Of a job with tools, whose one output is the program.
+    steps: tuple[Step, ...] = ()  # its calls and their results
+    printed: str = ""  # or the model's last words
+    changes: str = ""  # as a diff; none is made yet
+    proposal: str = ""  # the id by which they are accepted
 
     @property
     def failed(self) -> bool:
         """This very answer is cut off, or fails the job's checks."""
-        return bool(self.problem) and self.source == "model"
+        return bool(self.problem) and self.source != "guess"
 
     @property
     def doubtful(self) -> bool:
@@ -110,7 +116,7 @@ class Answerer:
             outputs = (
                 evaluator.read(actor.answers[finished.kept_trial - 1]) if finished.kept_trial else outputs
             )
-        problem = _problem(finished, verdicts) or (_REQUEST_CUT if actor.request_was_cut else "")
+        problem = problem_of(finished, verdicts) or (_REQUEST_CUT if actor.request_was_cut else "")
         if client.run.halted:
             raise ModelFault(problem)
         trust = Trust(0.0, problem) if problem else await shape.trust(inputs, outputs, advice.guess)
@@ -144,7 +150,7 @@ class Answerer:
         return self._runtime.evaluators([task])[0]
 
 
-def _problem(finished: events.TaskFinished, verdicts: dict[int, events.Judged]) -> str:
+def problem_of(finished: events.TaskFinished, verdicts: dict[int, events.Judged]) -> str:
     if finished.ended_by == "error":
         return verdicts[max(verdicts)].feedback
     if finished.solved:

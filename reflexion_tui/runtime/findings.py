@@ -5,7 +5,13 @@ from reflexion_tui.jobs.intake import Intake
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.runtime.practice import Practice, TestedDraft
 
-SHAPE_NAMES = {"label": "a label", "fields": "fields", "sql": "SQL", "text": "free text"}
+SHAPE_NAMES = {
+    "tools": "calls of its tools",
+    "label": "a label",
+    "fields": "fields",
+    "sql": "SQL",
+    "text": "free text",
+}
 WORDS_ONLY = (
     "Examples are being matched by their words alone. `reflexion models pull minilm` (24 MB) "
     "matches them by meaning, which is more often right."

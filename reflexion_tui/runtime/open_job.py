@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
@@ -22,9 +23,11 @@ from reflexion_tui.jobs.rows import spelled_alike
 from reflexion_tui.jobs.shapes.base import Guess
 from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.stored_examples import check_not_empty, with_answer
+from reflexion_tui.jobs.teaching import Teaching, from_mappings
 from reflexion_tui.jobs.values import Given, left_out, read_values
 from reflexion_tui.runtime.answering import Answerer, JobAnswer, Listener
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.tool_job import ToolJob
 from reflexion_tui.store.key_values import KeyValueTable
 
 ANSWERS_KEPT = 10_000  # that can be corrected by their ids
@@ -44,10 +47,21 @@ class Waiting(NamedTuple):
         return self.confidence < DOUBTFUL_BELOW
 
 
+async def start(runtime: Runtime, teaching: Teaching) -> None:
+    """A job with no rows. One whose tools cannot be loaded is never written."""
+    job = from_mappings(runtime.jobs, teaching, ()).job
+    if job.tools:
+        async with ToolJob(runtime, job).dry_run():
+            pass
+    runtime.jobs.save(job)
+
+
 async def teach(
     runtime: Runtime, material: Material, blank: Blank | None = None, progress: Progress = lambda *_: None
 ) -> Intake:
     """The first step of learning: rows become examples. `practise` is the second."""
+    if material.job.tools:
+        return await ToolJob(runtime, material.job).teach(material, progress)
     is_cancelled = threading.Event()
 
     def report(label: str, done: int, total: int) -> None:
@@ -91,18 +105,26 @@ class OpenJob:
             )
         return notices
 
-    async def ask(self, inputs: Values, listener: Listener = lambda _: None) -> JobAnswer:
-        answer = await Answerer(self.runtime, listener).answer(await self.predictor(), inputs)
+    async def ask(
+        self, inputs: Values, listener: Listener = lambda _: None, hooks: UserHooks | None = None
+    ) -> JobAnswer:
+        """A job with tools changes nothing, unless `hooks` let a held call go out."""
+        if (job := self.definition).tools:
+            answer = await ToolJob(self.runtime, job).answer(inputs[0], listener, hooks)
+        else:
+            answer = await Answerer(self.runtime, listener).answer(await self.predictor(), inputs)
         answer = self.record(inputs, answer)
         self.table("answers").keep_latest(ANSWERS_KEPT)
         return answer
 
-    async def ask_as_operator(self, inputs: Values, listener: Listener) -> JobAnswer:
+    async def ask_as_operator(
+        self, inputs: Values, listener: Listener, hooks: UserHooks | None = None
+    ) -> JobAnswer:
         """As `ask`. A correction that names no request then means this one, even if no answer comes."""
         self.forget_last_request()
         if any(inputs):
             self.table("notes").put(_LAST_REQUEST, [inputs, []])
-        answer = await self.ask(inputs, listener)
+        answer = await self.ask(inputs, listener, hooks)
         if not answer.is_error:
             self.table("notes").put(_LAST_REQUEST, [inputs, answer.outputs])
         return answer
@@ -165,6 +187,8 @@ class OpenJob:
 
     async def correct(self, inputs: Values, outputs: Values) -> Example:
         """The right answer to a request. It outranks the older examples."""
+        if (job := self.definition).tools:
+            return (await ToolJob(self.runtime, job).correct(inputs[0], outputs[0])).examples[0]
         shape = (await self.predictor()).shape
         example = await self._keep(Example(inputs, outputs, frozenset(["corrected"])), "correct")
         with housekeeping():
@@ -175,6 +199,10 @@ class OpenJob:
 
     async def accept(self, inputs: Values, outputs: Values) -> bool:
         """An answer that was right becomes an example too. False if the job has no room for more."""
+        if self.definition.tools:
+            raise BadInput(
+                f"{self.name} has tools, so only the operator accepts its answers, with `reflexion apply`"
+            )
         predictor = await self.predictor()
         is_known, has_room = (
             predictor.index.same(inputs),

@@ -9,13 +9,12 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line
 from reflexion_tui.core.wording import normalise
-from reflexion_tui.files import format_of
+from reflexion_tui.files import EXAMPLES, format_of
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tasks.loading import questions, records
 from reflexion_tui.tasks.loading.public_sets import as_task_record
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 EXAMPLE = "example:"
 _READERS = {
     ".toml": records.from_toml,

@@ -1,12 +1,14 @@
 """The actor that replies with programs, sees what they do, and goes on."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from reflexion_tui.agent.actors.one_reply import actor_prompt, lessons_sent
 from reflexion_tui.agent.client import ModelClient, Sampling
+from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.agent.strategies.registry import strategy_named
-from reflexion_tui.core.events import Stepped
+from reflexion_tui.core.events import Event, Stepped
 from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.core.model import Message, Role
 from reflexion_tui.core.strategy import Attempt, TrialInput
@@ -37,25 +39,10 @@ class ProgramActor:
         self._evaluator, self._client, self._role = evaluator, client, role
 
     async def act(self, trial_input: TrialInput) -> Attempt:
-        async with dry_run(self._evaluator.toolbox) as run:
-            progress, self._evaluator.tools = self._client.progress, list(run.tools.values())
-            run.on_call = lambda call: progress.emit(Stepped(**progress.where, step=call.step))
-            run.may_send = lambda calls: self._client.run.hooks.may_send([call.code for call in calls])
-            steps: list[_Step] = []
+        progress, steps = self._client.progress, list[_Step]()
+        async with _opened(self._evaluator, progress.emit, progress.trial, self._client.run.hooks) as run:
             last_words, lessons = await self._work(run, trial_input, steps)
-            changes = await run.changes()
-        error = steps[-1].output.error if steps else "" if last_words else "The reply had no program."
-        program = "\n".join(step.program for step in steps)
-        trajectory = Trajectory(
-            reply=fenced(program),
-            program=program,
-            answer=last_words or (steps[-1].output.printed.strip() if steps else ""),
-            steps=tuple(call.step for call in run.calls),
-            stuck=shorten(error, _LONGEST_OUTPUT),
-        )
-        example = "" if error else _whole_program(steps)
-        self._evaluator.note(trajectory, Work(run.calls, changes, run.has_sent, example))
-        return Attempt(trajectory, lessons)
+            return Attempt(await _trajectory(self._evaluator, run, steps, last_words), lessons)
 
     async def _work(
         self, run: DryRun, trial_input: TrialInput, steps: list[_Step]
@@ -67,6 +54,7 @@ class ProgramActor:
         tools = fitting_tools(spec.statement, self._evaluator.tools, examples)
         on_tools = self._lessons_on([each.name for each in tools if each.name in called or not called])
         trial_input = trial_input.but(picks=(*on_tools, *trial_input.picks))
+        self._evaluator.picks = trial_input.picks
         prompt = actor_prompt(spec, trial_input, self._client.run.templates)
         likely = trial_input.likely or "\n".join(reply for _, reply in reversed(trial_input.worked))
         last_words, recalled = "", list[Lesson]()
@@ -77,7 +65,8 @@ class ProgramActor:
             if program is None or any(program == each.program for each in steps):
                 last_words = "" if program else reply.text.strip()
                 break
-            steps.append(await self._step(run, program, reply.cut_short))
+            cut_off = _Step(program, Output([], "", _CUT_OFF), has_changed=False)
+            steps.append(cut_off if reply.cut_short else await _step(self._evaluator, run, program))
             if _is_the_last(steps[-1], examples):
                 break
             failed = [call.tool for call in steps[-1].output.calls if call.error]
@@ -88,13 +77,6 @@ class ProgramActor:
             is_done_maybe = not steps[-1].output.error and bool(steps[-1].output.printed)
             spec = dataclasses.replace(spec, prefill="" if is_done_maybe else "```python\n")
         return last_words, tuple(dict.fromkeys([*lessons_sent(trial_input, prompt), *recalled]))
-
-    async def _step(self, run: DryRun, program: str, is_cut: bool) -> _Step:
-        if is_cut:
-            return _Step(program, Output([], "", _CUT_OFF), has_changed=False)
-        before = run.stamp()
-        output = await run.run(program, self._evaluator.today)
-        return _Step(program, output, run.stamp() != before)
 
     def _lessons_on(self, tools: Sequence[str]) -> list[Pick]:
         """Those on the tools that a request is likely to use, and again on one that has just failed."""
@@ -111,6 +93,48 @@ class ProgramActor:
 
         picks = run.memory.recall(Query(request, [*map(tool_scope, tools), Scope()], fits=fits))
         return [pick for pick in picks if pick.lesson.scope.name]
+
+
+async def run_example(
+    evaluator: ToolsEvaluator, program: str, emit: Callable[[Event], None], hooks: UserHooks
+) -> Trajectory:
+    """A trial with no model, for a request whose program the notebook has."""
+    async with _opened(evaluator, emit, 1, hooks) as run:
+        return await _trajectory(evaluator, run, [await _step(evaluator, run, program)], "")
+
+
+@contextlib.asynccontextmanager
+async def _opened(
+    evaluator: ToolsEvaluator, emit: Callable[[Event], None], trial: int, hooks: UserHooks
+) -> AsyncIterator[DryRun]:
+    async with dry_run(evaluator.toolbox) as run:
+        evaluator.tools = list(run.tools.values())
+        run.on_call = lambda call: emit(Stepped(task=evaluator.task.id, trial=trial, step=call.step))
+        run.may_send = lambda calls: hooks.may_send([call.code for call in calls])
+        yield run
+
+
+async def _step(evaluator: ToolsEvaluator, run: DryRun, program: str) -> _Step:
+    before = run.stamp()
+    output = await run.run(program, evaluator.today)
+    return _Step(program, output, run.stamp() != before)
+
+
+async def _trajectory(
+    evaluator: ToolsEvaluator, run: DryRun, steps: Sequence[_Step], last_words: str
+) -> Trajectory:
+    last = steps[-1].output if steps else Output([], "", "The reply had no program.")
+    program = "\n".join(step.program for step in steps)
+    trajectory = Trajectory(
+        reply=fenced(program),
+        program=program,
+        answer=last_words or last.printed.strip(),
+        steps=tuple(call.step for call in run.calls),
+        stuck=shorten(last.error, _LONGEST_OUTPUT),
+    )
+    example = "" if last.error else _whole_program(steps)
+    evaluator.note(trajectory, Work(run.calls, await run.changes(), run.has_sent, example))
+    return trajectory
 
 
 def _program_in(reply: str, run: DryRun) -> str | None:

@@ -14,9 +14,12 @@ from pydantic import Field
 from reflexion_tui.config import Count
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evaluator import Evaluator, Services
+from reflexion_tui.core.example import Example
+from reflexion_tui.core.lesson import Pick
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import OneOrMany
 from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.files import EXAMPLES
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext, copy_in, files_named
 from reflexion_tui.tasks.judges import Judge, JudgedTask, all_of, judges_of
 from reflexion_tui.tasks.qa.final_answer import final_answer
@@ -68,6 +71,9 @@ class ToolsEvaluator(Evaluator):
         self.task, self._context, self.job = task, context, job
         self.today = today_in(task.context) or date.today()
         self.tools: Sequence[Tool] = ()  # known once a trial has begun
+        # What the latest trial was shown.
+        self.examples: Sequence[Example] = ()
+        self.picks: Sequence[Pick] = ()
         self._work: dict[int, tuple[Trajectory, Work]] = {}
         try:
             self.toolbox = context.toolbox(task.tools, task.folder, Path(task.home))
@@ -125,7 +131,8 @@ class ToolsEvaluator(Evaluator):
             program=work.example,
             lessons=tuple(work.lessons),
         )
-        self._work.clear()
+        if Path(proposal.folder).is_relative_to(EXAMPLES.resolve()):  # these must stay as they are
+            return "", proposal.diff
         return self._context.proposals.add(proposal).id, proposal.diff
 
     async def _judge_answer(self, trajectory: Trajectory, _: Services) -> Verdict:

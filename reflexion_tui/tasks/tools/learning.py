@@ -7,8 +7,10 @@ from reflexion_tui.agent.strategies.reflexion import Reflexion
 from reflexion_tui.core.example import request_key
 from reflexion_tui.core.lesson import Pick, Scope, first_tag
 from reflexion_tui.core.strategy import TrialInput
+from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import shorten, words
 from reflexion_tui.core.trial import Trial
+from reflexion_tui.memory.memory import Memory
 from reflexion_tui.tasks.tools.actor import ProgramActor
 from reflexion_tui.tasks.tools.diagnosis import diagnose
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
@@ -19,6 +21,17 @@ _EXAMPLES_SHOWN = 2
 _MOST_OF_A_FORM = 2  # examples whose programs differ only in their texts; the notebook must stay readable
 _LONGEST_ATTEMPT = 1500  # characters
 _QUOTATION = 4  # words in a row
+
+
+def keep_example(memory: Memory, scope: Scope, request: str, program: str) -> bool:
+    """False if it would add nothing."""
+    examples = memory.examples(Task(id=scope.name, prompt=request, tags=(scope.name,)), COLUMNS)
+    alike = [each for each in examples if form(each.outputs[0]) == form(program)]
+    return (
+        bool(program)
+        and len(alike) < _MOST_OF_A_FORM
+        and memory.keep_solution(scope, request, program, COLUMNS)
+    )
 
 
 class ToolsReflexion(Reflexion):
@@ -64,15 +77,9 @@ class ToolsReflexion(Reflexion):
     def settle(self, refuted: bool) -> None:
         super().settle(refuted)
         trial, task = self._observed[-1], self._task
-        program, scope = (
-            self._evaluator.work_of(trial.trajectory).example,
-            first_tag(task) or Scope("tag", task.suite),
-        )
-        alike = [
-            each for each in self.run.memory.examples(task, COLUMNS) if form(each.outputs[0]) == form(program)
-        ]
-        is_new = program and scope.name and len(alike) < _MOST_OF_A_FORM and not trial.verdict.opinion
-        if is_new and self.run.memory.keep_solution(scope, task.prompt, program, COLUMNS):
+        scope = first_tag(task) or Scope("tag", task.suite)
+        program = self._evaluator.work_of(trial.trajectory).example
+        if scope.name and keep_example(self.run.memory, scope, task.prompt, program):
             self.progress.notify(f"The program is kept as an example under {scope}.")
 
     def _write(self, draft: str, failure: Trial) -> None:
@@ -94,6 +101,7 @@ class ToolsReflexion(Reflexion):
         ]
         nearest = nearest_examples(self._task.prompt, others, _EXAMPLES_SHOWN)
         pinned = [each for each in others if "pinned" in each.marks and each not in nearest]
+        self._evaluator.examples = [*nearest, *pinned]
         return tuple((each.text, fenced(each.outputs[0])) for each in (*pinned, *reversed(nearest)))
 
     def _quotes_a_result(self, draft: str, trials: Sequence[Trial]) -> bool:
