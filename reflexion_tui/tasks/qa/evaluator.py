@@ -20,9 +20,9 @@ from reflexion_tui.core.strategy import Actor
 from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.qa.final_answer import final_answer
+from reflexion_tui.tasks.answers.final_answer import final_answer
 from reflexion_tui.tasks.qa.library import Library, Reading, as_shown, folder_library, parse_action
-from reflexion_tui.tasks.qa.matching import Match, RightAnswer, is_number
+from reflexion_tui.tasks.answers.matching import Match, RightAnswer, is_number
 
 _CHAIN_OF_THOUGHT = (
     'Answer the question. Reason in a few short steps, then end with a line "Answer: " '

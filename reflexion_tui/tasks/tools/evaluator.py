@@ -22,8 +22,8 @@ from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.files import EXAMPLES
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext, copy_in, files_named
 from reflexion_tui.tasks.judges import Judge, JudgedTask, all_of, judges_of
-from reflexion_tui.tasks.qa.final_answer import final_answer
-from reflexion_tui.tasks.qa.matching import RightAnswer, is_number
+from reflexion_tui.tasks.answers.final_answer import final_answer
+from reflexion_tui.tasks.answers.matching import RightAnswer, is_number
 from reflexion_tui.tasks.tools.prompt import tools_prompt
 from reflexion_tui.tools import changes
 from reflexion_tui.tools.calls import Call, Tool

@@ -6,8 +6,8 @@ import re
 import unicodedata
 from fractions import Fraction
 
-from reflexion_tui.tasks.qa import notation
-from reflexion_tui.tasks.qa.markup import closing_bracket, plain
+from reflexion_tui.tasks.answers import notation
+from reflexion_tui.tasks.answers.markup import closing_bracket, plain
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from reflexion_tui.tasks.qa.markup import closing_bracket, plain, without_emphasis
+from reflexion_tui.tasks.answers.markup import closing_bracket, plain, without_emphasis
 
 _STATEMENT = re.compile(
     r"""(?imx)

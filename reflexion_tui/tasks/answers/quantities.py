@@ -3,8 +3,8 @@
 import re
 from fractions import Fraction
 
-from reflexion_tui.tasks.qa.notation import CURRENCIES, SCALES, TEMPERATURES
-from reflexion_tui.tasks.qa.terms import Number, Term, normal_form, terms
+from reflexion_tui.tasks.answers.notation import CURRENCIES, SCALES, TEMPERATURES
+from reflexion_tui.tasks.answers.terms import Number, Term, normal_form, terms
 
 # These patterns read an answer's outline: its terms, with N for each number.
 _NO_COMMITMENT = re.compile(

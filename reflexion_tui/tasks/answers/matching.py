@@ -5,9 +5,9 @@ import string
 from collections import Counter
 from typing import Literal
 
-from reflexion_tui.tasks.qa.markup import plain
-from reflexion_tui.tasks.qa.quantities import outline, same_quantity, stated_number
-from reflexion_tui.tasks.qa.terms import Number, Term, normal_form, terms
+from reflexion_tui.tasks.answers.markup import plain
+from reflexion_tui.tasks.answers.quantities import outline, same_quantity, stated_number
+from reflexion_tui.tasks.answers.terms import Number, Term, normal_form, terms
 
 Match = Literal["exact", "f1", "number"]
 LONGEST_ANSWER = 5000  # characters beyond the right answer's length
