@@ -23,7 +23,7 @@ from reflexion_tui.files import EXAMPLES
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext, copy_in, files_named
 from reflexion_tui.tasks.judges import Judge, JudgedTask, all_of, judges_of
 from reflexion_tui.tasks.answers.final_answer import final_answer
-from reflexion_tui.tasks.answers.matching import RightAnswer, is_number
+from reflexion_tui.tasks.answers.matching import Match, RightAnswer, is_number
 from reflexion_tui.tasks.tools.prompt import tools_prompt
 from reflexion_tui.tools import changes
 from reflexion_tui.tools.calls import Call, Tool
@@ -138,7 +138,7 @@ class ToolsEvaluator(Evaluator):
     async def _judge_answer(self, trajectory: Trajectory, _: Services) -> Verdict:
         answers, question = self.task.answer, self.task.prompt
         given = final_answer(trajectory.answer, question)
-        match = "number" if all(map(is_number, answers)) else "exact"
+        match: Match = "number" if all(map(is_number, answers)) else "exact"
         passed = any(RightAnswer(each, match, question).credit(given) >= 1 for each in answers)
         return Verdict.of(
             passed, "" if passed else "The answer is wrong." if given else "No answer was printed."

@@ -12,7 +12,7 @@ from reflexion_tui.core.text import shorten, words
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.memory.memory import Memory
 from reflexion_tui.tasks.tools.actor import ProgramActor
-from reflexion_tui.tasks.tools.diagnosis import diagnose
+from reflexion_tui.tasks.tools.diagnosis import remarks_on
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.prompt import fenced
 from reflexion_tui.tools.programs import COLUMNS, form, nearest_examples
@@ -121,7 +121,8 @@ class ToolsAuto(ToolsReflexion):
         if len(trials) % 2 == 0 and not self._evaluator.job:
             return await super().retry(trials)
         last = trials[-1]
-        remarks = await diagnose(self._evaluator, self._evaluator.work_of(last.trajectory).calls)
+        calls = self._evaluator.work_of(last.trajectory).calls
+        remarks = remarks_on(calls, f"{self._task.prompt} {self._task.context}")
         feedback = "\n".join([last.verdict.feedback, *remarks])
         attempt = shorten(last.trajectory.program, _LONGEST_ATTEMPT)
         return self.resampling(trials).but(picks=self._recall(trials), attempt=attempt, feedback=feedback)

@@ -43,7 +43,7 @@ def fitting_tools(request: str, tools: Sequence[Tool], examples: Sequence[str]) 
     called = {name for program in examples for name in names_in(program)}
     scores = Index([f"{tool.name} {tool.declaration}" for tool in tools]).scores(request)
     ranked = sorted(zip(tools, scores, strict=True), key=lambda each: (each[0].name not in called, -each[1]))
-    chosen, room = set(), _ROOM_FOR_TOOLS
+    chosen, room = set[str](), _ROOM_FOR_TOOLS
     for tool, _ in ranked:
         room -= len(tool.declaration)
         if room >= 0 or not chosen:

@@ -37,6 +37,7 @@ class Derivation:
         self.request, self.actions, self._explorer, self._reads = request, actions, explorer, reads
         self._lookups: dict[str, Term] = {}  # by their values
         self._targets: dict[int, _Target] = {}  # by the action's place
+        self._spent: set[str] = set()  # words that give an argument, and so bound no search
         self._is_lost = False  # an action names a row that nothing finds
         # What a call only passes on, such as the text of a message, says nothing of what to search for.
         self._rest = request
@@ -153,7 +154,8 @@ class Derivation:
         periods = [
             period
             for period in mentions.periods(self._rest, today)
-            if any(
+            if period.words not in self._spent
+            and any(
                 all(period.holds(moment(row.get(name)) or datetime.min) for row in rows)
                 for name in search.date_fields
             )
@@ -182,15 +184,17 @@ class Derivation:
         for field, old in row.items():
             for length in mentions.lengths(self.request) if (start := moment(old)) else ():
                 if start and abs(when - start) == length.value:
+                    self._spent.add(length.words)
                     kind, sign = "datetime" if value[10:] else "date", "+" if when > start else "-"
                     return f"str({kind}.fromisoformat(row[{as_code(field)}]) {sign} {length.code})"
         periods = mentions.periods(self.request, today)
         days = [
-            *(day for day, _ in mentions.days(self.request, today)),
-            *(day for each in periods for day in each[:2] if day),
+            *mentions.days(self.request, today),
+            *((day, each.words) for each in periods for day in each[:2] if day),
         ]
-        for day in days:
+        for day, words in days:
             if day.value == when.date() and value[10:11] in ("", " "):
+                self._spent |= {words} if row else set()
                 return day._replace(clock="").code(value[11:])
         return as_code(value)
 

@@ -80,7 +80,7 @@ class Explorer:
 
     async def replay(self, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
         """The calls that read, and those that act, with their results. Raises if one fails."""
-        run, reads, actions = await self.run(), [], []
+        run, reads, actions = await self.run(), list[Call](), list[Call]()
         try:
             for call in calls:
                 before = run.stamp()

@@ -75,7 +75,7 @@ class Finder:
                 each.words for each in self.periods if each.words[:1].isdigit() or "week" in each.words
             ]
             queries.append(_Query(arguments, tuple(words), _SHOWN, has_period))
-        found = []
+        found: list[Finding] = []
         for query in queries:
             values = {name: term.value for name, term in query.arguments.items()}
             rows = rows_of(await self.explorer.read(self.search, values))

@@ -152,9 +152,9 @@ def periods(request: str, today: date) -> Iterator[Period]:
             yield Period(_in_week(today, "Monday", weeks), _in_week(today, "Sunday", weeks), words)
             if weeks == -1:
                 yield Period(_after(today, -7), None, words, 0.9)
-    for start, end, cue in ((now, None, _AHEAD), (None, _after(today, -1), _BEHIND)):
+    for since, until, cue in ((now, None, _AHEAD), (None, _after(today, -1), _BEHIND)):
         found = re.search(cue, text)
-        yield Period(start, end, found[0], 1) if found else Period(start, end, "", -0.3)
+        yield Period(since, until, found[0], 1) if found else Period(since, until, "", -0.3)
 
 
 def _clocks(text: str) -> Iterator[tuple[str, str, str]]:
