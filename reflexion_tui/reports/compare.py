@@ -60,7 +60,8 @@ async def carry_out(runtime: Runtime, run: int, design: Design) -> AsyncGenerato
 async def _play_legs(runtime: Runtime, run: int, design: Design) -> AsyncGenerator[tuple[Leg, Event], None]:
     tasks = design.tasks()
     started = {each.label: each.id for each in runtime.runs.arms(run)}
-    base = Settings.parse(runtime.runs.get(run).plan["settings"], f"run {run}").but(url=runtime.settings.url)
+    planned = Settings.parse(runtime.runs.get(run).plan["settings"], f"run {run}")
+    base = planned.but(url=runtime.settings.url, mcp=runtime.settings.mcp)
     most_spent: dict[str, int] = {}
     for leg in legs(design):
         settings, allowance = leg.arm.settings(base, leg.seed), None
