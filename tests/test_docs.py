@@ -27,6 +27,7 @@ def having(language):
 def test_commands(page, cli, server, home):
     server.script = Script(lambda prompt: learner(prompt) if "(ages)" in prompt else "I do not know.")
     shutil.copytree(EXAMPLES / "almanac", home, dirs_exist_ok=True)
+    (home / "desk").mkdir()
     cli("run", "tasks.toml")
     with (home / "reflexion.toml").open("a") as settings:
         settings.write("max_trials = 1\n")  # this model would fail the later ones too
