@@ -40,8 +40,9 @@ COMMANDS = {
     "notebook measure": f"{STORED} tasks --pairs {MODEL}",
     "notebook tidy": f"{STORED} --model --apply --mine-too",
     "learn": f"{STORED} {MODEL} file --job --input --output --instruction --database --shape --blank "
-    "--max-seconds",
-    "ask": f"{STORED} text --job --model --from --to --overwrite --instruction --max-trials",
+    "--max-seconds --tools --folder",
+    "apply": f"{STORED} id --discard",
+    "ask": f"{STORED} text --job --model --from --to --overwrite --instruction --max-trials --apply",
     "correct": f"{STORED} text --job --model --input --id",
     "jobs list": STORED,
     **{f"jobs {name}": f"{STORED} name" for name in ("show", "remove")},
@@ -96,18 +97,19 @@ LESSON = "id text scope pinned muted learned uses passes pairs passes_with passe
 SETTINGS = {
     "": "format model reflector_model judge_model url notebook strategy max_trials max_tokens max_seconds "
     "reply_tokens learn seed parallel temperature retry_temperature signal mode theme languages thinking "
-    "diagnose",
+    "diagnose mcp",
     "engine": "context threads gpu_layers speculate timeout",
     "lessons": "max_count max_tokens review scope_cap stale_after_runs mute_after_runs window",
-    "sandbox": "python test_seconds command_seconds memory_mb processes output_kb",
+    "sandbox": "python test_seconds command_seconds memory_mb processes output_kb tool_seconds",
 }
 RESULTS = {
     api.Result: "solved answer trials tokens lessons kept_lessons failed_drafts used_lessons",
-    api.Answer: "answer outputs confidence doubtful doubt problem examples lessons",
+    api.Answer: "answer outputs confidence doubtful doubt problem examples lessons calls printed changes",
     api.Learned: "shape examples lessons contradictions notices",
 }
 METHODS = {
-    "learn": "job rows input output instruction database shape blank max_seconds",
+    "learn": "job rows input output instruction database shape blank max_seconds tools folder",
+    "apply": "answer",
     "ask": "job request",
     "correct": "job request answer",
     "solve": "prompt evaluator id tags",
