@@ -32,12 +32,21 @@ _FROZEN_AFTER = 90  # days; a folder on which corrections so old still run does 
 
 
 class ToolJob:
-    def __init__(self, runtime: Runtime, job: Job) -> None:
-        self._runtime, self._job = runtime, job
+    def __init__(self, runtime: Runtime, job: Job, task: ToolsTask | None = None) -> None:
+        self._runtime, self._job, self._task = runtime, job, task
+
+    @classmethod
+    def of_task(cls, runtime: Runtime, task: ToolsTask) -> "ToolJob":
+        """By which a task is corrected. Its examples stand under its first tag, as those of its passes do."""
+        if not (name := next(iter(task.tags), task.suite)):
+            raise BadInput(f"{task.id} needs a tag, under which its example can be kept")
+        return cls(runtime, Job(name=name, tools=task.tools), task)
 
     def evaluator(self, request: str = "?") -> ToolsEvaluator:
         """Raises if a tool cannot be had."""
         job, runtime = self._job, self._runtime
+        if self._task:
+            return ToolsEvaluator(self._task.but(prompt=request), runtime.evaluator_context)
         task = ToolsTask(
             id=job.name,
             kind="tools",
@@ -73,6 +82,15 @@ class ToolJob:
                     answer = JobAnswer(known.outputs, "example", 1.0, (known,), problem=trajectory.stuck)
                     return _with_work(answer, trajectory, proposal, changes)
         return await self._by_model(evaluator, listener, hooks)
+
+    async def try_out(self, request: str, code: str, hooks: UserHooks) -> JobAnswer:
+        """What a correction's own calls would change. Accepting that keeps no second example."""
+        evaluator = self.evaluator(request)
+        trajectory = await run_example(evaluator, _unfenced(code), lambda _: None, hooks)
+        evaluator.work_of(trajectory).example = ""
+        proposal, changes = ("", "") if trajectory.stuck else evaluator.propose(trajectory)
+        answer = JobAnswer((trajectory.program,), "example", 1.0, trials=1, problem=trajectory.stuck)
+        return _with_work(answer, trajectory, proposal, changes)
 
     async def teach(self, material: Material, progress: Progress) -> Intake:
         jobs, job = self._runtime.jobs, self._job
