@@ -14,6 +14,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from reflexion_tui.core.errors import ReflexionError
+from reflexion_tui.files import EXAMPLES
 from reflexion_tui.runtime.last_work import (
     JobWork,
     TaskWork,
@@ -26,7 +27,7 @@ from reflexion_tui.runtime.last_work import (
 from reflexion_tui.runtime.new_task import SavedTask
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.sources import Sources
-from reflexion_tui.tasks.loading.load import EXAMPLE, EXAMPLES
+from reflexion_tui.tasks.loading.load import EXAMPLE
 from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.drawing import lines, plain

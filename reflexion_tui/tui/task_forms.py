@@ -12,10 +12,10 @@ import tomli_w
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import file_name
 from reflexion_tui.core.wording import normalise
+from reflexion_tui.files import EXAMPLES
 from reflexion_tui.reports.design import items
 from reflexion_tui.runtime.last_work import own_tasks
 from reflexion_tui.runtime.new_task import SavedTask, likely_test_command, repositories_near, save_task
-from reflexion_tui.tasks.loading.load import EXAMPLES
 from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Editor, Field, fill_in, fill_in_path, near
