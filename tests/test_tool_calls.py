@@ -138,3 +138,17 @@ async def test_a_task_without_documents_is_offered_no_search(play, keys):
     await play(model, f'prompt = "How many?"\nanswer = 2\ncontext = "Table ord has cust."\n{keys}')
     assert not re.search("Search|Lookup|Norland", model.prompts[-1])
     assert "Table ord has cust." in model.prompts[0] and "not an action" in model.prompts[-1]
+
+
+async def test_tools_share_their_files_within_a_trial_and_no_further(play, home):
+    (home / "list.txt").write_text("old\n")
+    tools = "tools.Add.command = 'echo \"$1\" >> list.txt'\ntools.shell.command = 'cat list.txt'"
+    actions = ["Add[a]", "Add[b]", "Shell[]", "Finish[1]", "Shell[]", "Finish[2]"]
+    model = ScriptedModel(*(f"Thought: So.\nAction: {action}" for action in actions))
+    run = await play(model, f'prompt = "How many?"\nanswer = 2\n{tools}', strategy="retry")
+    assert [each.step.observation for each in run.step if "Shell" in each.step.action] == ["old\na\nb", "old"]
+    assert (home / "list.txt").read_text() == "old\n"
+
+
+async def test_a_warning_is_shown_beside_the_result(play):
+    assert (await observed(play, "echo 2; echo rounded >&2", "Action: Sql[]"))[0] == ["2\nrounded"]

@@ -1,13 +1,15 @@
 """What evaluators share: the sandbox, and the two ways in which a task brings code of its own."""
 
 import asyncio
+import contextlib
+import functools
 import importlib
 import importlib.machinery
 import json
 import re
 import shutil
 import sys
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from reflexion_tui.consent import Consent
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.task import Task
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch
+from reflexion_tui.tools.dry_run import DryRun, dry_run
 from reflexion_tui.tools.proposals import Proposals
 from reflexion_tui.tools.servers import Servers
 from reflexion_tui.tools.toolbox import Toolbox
@@ -64,8 +67,6 @@ class EvaluatorContext:
         self, task: Task, command: str, stdin: str, uses: Sequence[str], files: Mapping[str, str]
     ) -> Ran:
         """Run in a scratch folder with `files`, and copies of the task's files that the command names."""
-        home = Path(task.home).resolve()
-        line = command.replace(f"{home}/", "./")
         with scratch() as folder:
             if self.furnish:
                 await asyncio.to_thread(self.furnish, folder)
@@ -75,18 +76,34 @@ class EvaluatorContext:
             for name, text in files.items():
                 (folder / name).unlink(missing_ok=True)
                 (folder / name).write_text(text, errors="replace")
-            names = [name for name in _file_names(line) if _is_script(name, line) and name not in uses]
-            scripts = {name: _stamp(folder / name) for name in names}
-            named = _words_in([line, *(_text_of(folder / name) for name in (*names, *uses, "Makefile"))])
-            done = await self.sandbox.command(
-                line,
-                folder,
-                stdin=stdin,
-                read=[_NODE_WITNESS],
-                starts=[*_INTERPRETERS, *named],
-                environment={"NODE_OPTIONS": f"--require {json.dumps(str(_NODE_WITNESS))}"},
-            )
-            after = {name: _stamp(folder / name) for name in names}
+            return await self._run_in(task, command, uses, stdin, folder)
+
+    @contextlib.asynccontextmanager
+    async def command_tools(
+        self, task: Task, commands: Mapping[str, str], uses: Sequence[str]
+    ) -> AsyncIterator[DryRun]:
+        """One trial's use of shell lines as tools. They share copies of the task's files that they name."""
+        tools = {name: functools.partial(self._run_in, task, line, uses) for name, line in commands.items()}
+        async with dry_run(Toolbox(self.sandbox, self.servers, commands=tools)) as run:
+            for command in commands.values():
+                _copy_named(task, {*uses, *_file_names(command)}, run.copy, needed=uses)
+            yield run
+
+    async def _run_in(self, task: Task, command: str, uses: Sequence[str], stdin: str, folder: Path) -> Ran:
+        """A command that cannot start is a fault, and no mistake of the model's."""
+        line = command.replace(f"{Path(task.home).resolve()}/", "./")
+        names = [name for name in _file_names(line) if _is_script(name, line) and name not in uses]
+        scripts = {name: _stamp(folder / name) for name in names}
+        named = _words_in([line, *(_text_of(folder / name) for name in (*names, *uses, "Makefile"))])
+        done = await self.sandbox.command(
+            line,
+            folder,
+            stdin=stdin,
+            read=[_NODE_WITNESS],
+            starts=[*_INTERPRETERS, *named],
+            environment={"NODE_OPTIONS": f"--require {json.dumps(str(_NODE_WITNESS))}"},
+        )
+        after = {name: _stamp(folder / name) for name in names}
         # Python and Node have no status of their own for a script that is not there.
         complaints = " ".join(_UNOPENED.findall(done.errors))
         absent = [

@@ -81,7 +81,7 @@ class DryRun:
         tool = self.tools[name]
         named = dict(zip(tool.parameters, arguments, strict=False))
         call = Call(name, {**named, **keywords}, extra=arguments[len(named) :])
-        if not (tool.server or tool.takes_code) or name == SQL:
+        if not (tool.server or tool.takes_code) or (name == SQL and self.toolbox.database):
             call = await self._call_function(call, arguments, keywords)
         elif error := _misfit(tool, call, named.keys() & keywords.keys()):
             call = dataclasses.replace(call, error=error)
@@ -201,12 +201,14 @@ class DryRun:
 
     async def _call_command(self, call: Call) -> Call:
         [text] = map(str, call.arguments.values())
-        line, given = (text, "") if call.tool == SHELL else (self.toolbox.commands[call.tool], text)
-        done = await self.toolbox.sandbox.command(
-            line, self.copy, stdin=given, seconds=self._seconds, starts=("python3", "python", "node")
-        )
+        if command := self.toolbox.commands.get(call.tool):
+            done = await command(text, self.copy)
+        else:
+            done = await self.toolbox.sandbox.command(
+                text, self.copy, seconds=self._seconds, starts=("python3", "python", "node")
+            )
         if done.succeeded:
-            return dataclasses.replace(call, result=done.output or done.errors)
+            return dataclasses.replace(call, result=done.text if command else done.output or done.errors)
         failure = "" if done.broken_limit else f"It failed with status {done.status}."
         return dataclasses.replace(call, error=f"{done.text}\n{failure}".strip("\n"))
 

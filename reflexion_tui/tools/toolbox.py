@@ -4,14 +4,14 @@ import ast
 import os
 import shutil
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.files import read_text
-from reflexion_tui.sandbox.box import Sandbox
+from reflexion_tui.sandbox.box import Finished, Sandbox
 from reflexion_tui.sandbox.tree import Tree
 from reflexion_tui.tools import databases
 from reflexion_tui.tools.calls import Tool
@@ -19,6 +19,7 @@ from reflexion_tui.tools.servers import Servers
 
 SHELL, SQL = "shell", "sql"
 _MOST_LISTED = 40  # files of which the shell's description tells
+Command = Callable[[str, Path], Awaitable[Finished]]  # runs a user's shell line on one text, in a folder
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Toolbox:
     has_shell: bool = False
     database: str = ""  # within the folder
     server_names: list[str] = field(default_factory=list)
-    commands: Mapping[str, str] = field(default_factory=dict)  # shell lines by name, each given one text
+    commands: Mapping[str, Command] = field(default_factory=dict)  # by name
     hidden: Sequence[Path] = ()  # no trial sees or changes these
 
     @classmethod

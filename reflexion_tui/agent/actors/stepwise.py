@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
 from reflexion_tui.agent.actors.one_reply import actor_prompt, lessons_sent
@@ -42,8 +43,8 @@ class Environment(Protocol):
 class StepwiseEvaluator(Protocol):
     def prompt_spec(self) -> PromptSpec: ...
 
-    def environment(self) -> Environment:
-        """A fresh one for each trial."""
+    def environment(self) -> Environment | AbstractAsyncContextManager[Environment]:
+        """A fresh one for each trial. One that must be closed afterwards comes as a context manager."""
 
     def extract(self, reply: str) -> str: ...
 
@@ -60,7 +61,14 @@ class StepwiseActor:
         self._evaluator, self._client = evaluator, client
 
     async def act(self, trial_input: TrialInput) -> Attempt:
-        environment, progress = self._evaluator.environment(), self._client.progress
+        environment = self._evaluator.environment()
+        if isinstance(environment, AbstractAsyncContextManager):
+            async with environment as opened:
+                return await self._act_in(opened, trial_input)
+        return await self._act_in(environment, trial_input)
+
+    async def _act_in(self, environment: Environment, trial_input: TrialInput) -> Attempt:
+        progress = self._client.progress
         start = seen = await environment.reset()
         await self._begin(trial_input, start)
         steps: list[Step] = []

@@ -1,8 +1,10 @@
 """Questions with a known answer, which no feedback reveals."""
 
+import contextlib
 import datetime
 import functools
 import math
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,11 +20,11 @@ from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import AnyCase, OneOrMany, Schema
 from reflexion_tui.core.strategy import Actor
 from reflexion_tui.core.trial import Trajectory, Verdict
+from reflexion_tui.tasks.answers.final_answer import final_answer
+from reflexion_tui.tasks.answers.matching import Match, RightAnswer, is_number
 from reflexion_tui.tasks.evaluator_context import EvaluatorContext
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.answers.final_answer import final_answer
 from reflexion_tui.tasks.qa.library import Library, Reading, as_shown, folder_library, parse_action
-from reflexion_tui.tasks.answers.matching import Match, RightAnswer, is_number
 
 _CHAIN_OF_THOUGHT = (
     'Answer the question. Reason in a few short steps, then end with a line "Answer: " '
@@ -141,10 +143,12 @@ class QaEvaluator(Evaluator):
         passages = self._library.leads(self.task.prompt) if self._library else []
         return "\n".join(f"{title}: {as_shown(text)}" for title, text in passages)
 
-    def environment(self) -> Environment:
-        task = self.task
-        tools = {name: functools.partial(self._use, tool) for name, tool in task.tools.items()}
-        return Reading(self._library, tools, task.max_steps, task.max_repeats)
+    @contextlib.asynccontextmanager
+    async def environment(self) -> AsyncIterator[Environment]:
+        task, library = self.task, self._library
+        commands = {name.lower(): tool.command for name, tool in task.tools.items()}
+        async with self._context.command_tools(task, commands, task.uses) as run:
+            yield Reading(library, run, task.max_steps, task.max_repeats)
 
     def extract(self, reply: str) -> str:
         if self._mode != "react":
@@ -168,8 +172,3 @@ class QaEvaluator(Evaluator):
             else ""
         )
         return Verdict.of(passed, "" if passed else f"The answer is wrong.{advice}", score)
-
-    async def _use(self, tool: CommandTool, argument: str) -> str:
-        done = await self._context.command(self.task, tool.command, argument, self.task.uses, {})
-        failure = "" if done.succeeded or done.broken_limit else f"It failed with status {done.status}."
-        return f"{done.text}\n{failure}".strip("\n") or "No output."

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from reflexion_tui.agent.actors.step_reply import read_call
@@ -12,6 +12,7 @@ from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.core.wording import normalise
 from reflexion_tui.files import read_text
 from reflexion_tui.search import Index
+from reflexion_tui.tools.dry_run import DryRun
 
 MAX_DOCUMENTS_MB = 100
 _LONGEST_OBSERVATION = 700
@@ -19,7 +20,6 @@ _LONGEST_RESULT = 3000  # characters of a tool's
 _FIRST_PASSAGES = 3  # shown with the question
 _CANDIDATES = 20  # passages that are weighed for each of those
 _UNCLOSED = "The call was not made, since its closing bracket is missing. It may have been too long."
-Tool = Callable[[str], Awaitable[str]]
 
 
 class Library:
@@ -113,10 +113,8 @@ def parse_action(action: str) -> tuple[str, str]:
 class Reading:
     """One trial's use of a task's documents and tools."""
 
-    def __init__(
-        self, library: Library | None, tools: Mapping[str, Tool], max_steps: int, max_repeats: int
-    ) -> None:
-        self._library, self._tools = library, {name.lower(): tool for name, tool in tools.items()}
+    def __init__(self, library: Library | None, run: DryRun, max_steps: int, max_repeats: int) -> None:
+        self._library, self._run = library, run
         self.max_steps, self.max_repeats = max_steps, max_repeats
         self._page = ""
         self._shown: list[tuple[str, str]] = []  # each action with its result
@@ -130,9 +128,9 @@ class Reading:
         if name == "finish":
             return Observation("Answered.", done=True)
         call = read_call(action)
-        if call and name in self._tools:
+        if call and name in self._run.tools:
             argument = call.argument
-            text = await self._tools[name](argument) if call.is_whole else _UNCLOSED
+            text = await self._use(name, argument) if call.is_whole else _UNCLOSED
         else:
             text = self._read(name, argument)
         repeated = (shown := (f"{name}[{argument}]", text)) in self._shown
@@ -146,6 +144,10 @@ class Reading:
             return Observation(urging, prefill="Thought: I can answer now.\nAction: Finish[")
         return Observation(text)
 
+    async def _use(self, tool: str, argument: str) -> str:
+        call = await self._run.call(tool, argument)
+        return call.error or call.result or "No output."
+
     def _read(self, name: str, argument: str) -> str:
         if self._library and name == "search":
             self._page, text = self._library.search(argument)
@@ -154,7 +156,7 @@ class Reading:
             text = self._look_up(self._library, normalise(argument))
         else:
             searching = ("search", "lookup") if self._library else ()
-            names = ", ".join(f"{each.title()}[…]" for each in (*searching, *self._tools, "finish"))
+            names = ", ".join(f"{each.title()}[…]" for each in (*searching, *self._run.tools, "finish"))
             text = f"That is not an action. The valid ones: {names}."
         return as_shown(text)
 
