@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from reflexion_tui.agent.actors.step_reply import parse_step
 from reflexion_tui.core.trial import Trajectory
-from reflexion_tui.tasks.loading.load import load_tasks
 from reflexion_tui.tasks.answers.final_answer import final_answer
-from reflexion_tui.tasks.qa.library import parse_action
 from reflexion_tui.tasks.answers.matching import RightAnswer
+from reflexion_tui.tasks.loading.load import load_tasks
+from reflexion_tui.tasks.qa.library import parse_action
 
 MATCHES = ("exact", "number", "f1")
 # The right answer, answers that pass, and answers that fail, under every way of matching.

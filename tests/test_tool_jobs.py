@@ -171,3 +171,9 @@ def test_a_stored_job_and_its_proposal_open(cli, home):
     assert (
         json.loads((home / ".reflexion/proposals/0a1b2c3d/proposal.json").read_text())["state"] == "applied"
     )
+
+
+def test_a_report_is_refused_with_the_way_to_measure(cli, loans):
+    derived(cli, "Dracula has come back.", 'return_book("L-1264")')
+    refused = cli("jobs", "report", "library")
+    assert refused.status == 2 and "run tasks that have the tag library" in refused.err

@@ -114,7 +114,8 @@ def test_the_real_git_server(cli, server, home):
     (home / "repo/new.txt").write_text("new")
     server.script = Script(
         code(
-            'if "new.txt" in git_status("repo"):\n    git_add("repo", ["new.txt"])\n    git_commit("repo", "Add it")'
+            'if "new.txt" in git_status("repo"):\n'
+            '    git_add("repo", ["new.txt"])\n    git_commit("repo", "Add it")'
         )
     )
     assert cli(*RUN).status == 0 and git("status", "--short") == "?? new.txt\n"
@@ -129,7 +130,8 @@ def test_the_real_sqlite_server(cli, server, home):
     database.executescript("CREATE TABLE stock (item); INSERT INTO stock VALUES ('tea')")
     server.script = Script(
         code(
-            """if "tea" in read_query("SELECT * FROM stock"):\n    write_query("INSERT INTO stock VALUES ('milk')")"""
+            """if "tea" in read_query("SELECT * FROM stock"):\n"""
+            """    write_query("INSERT INTO stock VALUES ('milk')")"""
         )
     )
     assert cli(*RUN).status == 0 and len(database.execute("SELECT * FROM stock").fetchall()) == 1

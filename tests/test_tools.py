@@ -68,8 +68,10 @@ async def test_values_pass_unchanged(play, home):
     (home / "echo.py").write_text(
         "def echo(*values, **named):\n    print('noise')\n    return values, named\n"
     )
-    values = r"""("007", " a\r\n'b' $(x) \\ é\0", 1, 1.0, True, None, 2**70, b"\xff", {1: (2,)}, {3}, date(2024, 1, 2))"""
-    program = f"values = {values}\nassert repr(echo(*values, self=values)) == repr((values, {{'self': values}}))\nprint('same')"
+    texts = r"""'007', " a\r\n'b' $(x) \\ é\0", b'\xff' """
+    values = f"({texts}, 1, 1.0, True, None, 2**70, {{1: (2,)}}, {{3}}, date(2024, 1, 2))"
+    check = "assert repr(echo(*values, self=values)) == repr((values, {'self': values}))"
+    program = f"values = {values}\n{check}\nprint('same')"
     run = await play(programs(program), task(["echo.py"], None, answer="same"), max_trials=1)
     assert run.summary.solved == 1, run.verdict[0].feedback
 
@@ -94,7 +96,8 @@ async def test_files_folders_and_modes_are_applied(play, runtime, world):
     (world / "empty").mkdir()
     (world / "old").mkdir()
     (world / "old/a").write_bytes(b"\0\xff")
-    line = "mv old/a empty/b && rmdir old && echo x > old && chmod +x old && rm notes.txt && mkdir notes.txt && ln -s old link"
+    line = "mv old/a empty/b && rmdir old && echo x > old && chmod +x old"
+    line += " && rm notes.txt && mkdir notes.txt && ln -s old link"
     run = await play(programs(f"shell({line!r})"), task(["shell"], "test -x old", folder="world"))
     await accept(runtime, run.task_finished[0].proposal)
     assert sorted(str(each.relative_to(world)) for each in world.rglob("*")) == [

@@ -49,5 +49,5 @@ class Evaluator(ABC):
         return None
 
     def propose(self, trajectory: Trajectory) -> tuple[str, str]:
-        """Keeps what a trial that passed would change, for the operator to accept. Gives its id and its diff."""
+        """Keeps what a trial that passed would change, to be accepted later. Gives its id and its diff."""
         return "", ""

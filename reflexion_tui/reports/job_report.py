@@ -99,6 +99,11 @@ class Report:
 
 
 def require_gradable(job: OpenJob, predictor: Predictor) -> None:
+    if job.definition.tools:
+        raise BadInput(
+            f"each request to {job.name} changes what the next one finds, so its rows cannot measure it; "
+            f"run tasks that have the tag {job.name}"
+        )
     if not predictor.can_be_graded:
         raise BadInput(
             f"only you can judge the free text of {job.name}; to measure it, give it a `command` or a "

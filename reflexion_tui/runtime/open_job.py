@@ -131,6 +131,8 @@ class OpenJob:
 
     async def ask_again(self, inputs: Values, rejected: Sequence[Values], listener: Listener) -> JobAnswer:
         """The model's answer, sampled afresh until it is none of those that the operator has rejected."""
+        if self.definition.tools:
+            raise BadInput("a job with tools is not asked again; correct its answer, or show it how")
         predictor = await self.predictor()
         advice = await Answerer(self.runtime).advice(predictor, inputs)
         await self.runtime.get_model_ready()

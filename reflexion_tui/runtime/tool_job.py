@@ -119,8 +119,9 @@ class ToolJob:
         ):
             job = job.but(instruction=f"{job.instruction} Today is {programs.today}.".strip())
             intake.notices.append(
-                f"{counted(programs.fitting_only_then, 'row')} fit only on {programs.today}, so the job's instruction "
-                f"now names that day as today. To follow the calendar, delete that sentence in {intake.path}."
+                f"{counted(programs.fitting_only_then, 'row')} fit only on {programs.today}, so the job's "
+                "instruction now names that day as today. "
+                f"To follow the calendar, delete that sentence in {intake.path}."
             )
         jobs.save(job)
         kept = self._keep(programs, f"learn {job.name}", frozenset())
@@ -183,8 +184,8 @@ class ToolJob:
                 )
             if proposal.job == self._job.name:
                 raise Fault(
-                    f"changes that you accepted were cut short; `reflexion apply {proposal.id}` finishes them, "
-                    "or with --discard leaves them as they are"
+                    f"changes that you accepted were cut short; `reflexion apply {proposal.id}` "
+                    "finishes them, or with --discard leaves them as they are"
                 )
         return None
 

@@ -222,7 +222,7 @@ async def dry_run(toolbox: Toolbox) -> AsyncIterator[DryRun]:
 
 
 def _misfit(tool: Tool, call: Call, repeated: set[str]) -> str:
-    """What Python itself would say of a function's call. A held call must be found wrong before it is held."""
+    """What Python would say of a function's call. A held call must be found wrong before it is held."""
     unknown = [name for name in call.arguments if name not in tool.parameters]
     missing = [name for name in tool.required if name not in call.arguments]
     if call.extra or repeated or unknown or missing:

@@ -18,7 +18,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def today_in(text: str) -> date | None:
-    """As in "Today is Thursday 2023-11-30", with which a task's context or a job's instruction fixes the day."""
+    """As in "Today is 2024-05-06", with which a task's context or a job's instruction fixes the day."""
     found = _TODAY.search(text)
     try:
         return date(*map(int, found.groups())) if found else None

@@ -68,7 +68,7 @@ class Servers:
         return [_as_tool(name, each, self._settings[name]) for each in listed.values()]
 
     async def send(self, name: str, call: Call) -> Call:
-        """Returns it with its result or its error. After a `Fault`, it may or may not have been carried out."""
+        """Returns it with its result or error. After a `Fault`, it may or may not have been carried out."""
         return await self._connection(name).send(call)
 
     async def close(self) -> None:
@@ -124,7 +124,7 @@ class _Connection:
             raise Fault(f"the tool {call.tool} gave more than {self._limits.output_kb} KB")
         if reply.is_error:
             return Call(call.tool, call.arguments, error=text or "It failed.")
-        value = text if reply.structured_content is None else reply.structured_content
+        value: Any = text if reply.structured_content is None else reply.structured_content
         # The protocol has a value that is no object wrapped in one.
         is_wrapped = isinstance(value, dict) and list(value) == ["result"]
         return Call(call.tool, call.arguments, value["result"] if is_wrapped else value)

@@ -170,7 +170,8 @@ def _response(steps: Sequence[_Step], lessons: Sequence[Lesson]) -> str:
         lines.append('If the request is now carried out, reply "Done". If not, write a program for the rest.')
     elif output.printed:
         lines.append(
-            "Nothing has been changed yet. Write a program that does it, or if it was a question, give the answer."
+            "Nothing has been changed yet. "
+            "Write a program that does it, or if it was a question, give the answer."
         )
     else:
         lines.append("Nothing has been changed yet. Write another program.")

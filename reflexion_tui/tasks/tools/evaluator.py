@@ -20,10 +20,10 @@ from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.schema import OneOrMany
 from reflexion_tui.core.trial import Trajectory, Verdict
 from reflexion_tui.files import EXAMPLES
-from reflexion_tui.tasks.evaluator_context import EvaluatorContext, copy_in, files_named
-from reflexion_tui.tasks.judges import Judge, JudgedTask, all_of, judges_of
 from reflexion_tui.tasks.answers.final_answer import final_answer
 from reflexion_tui.tasks.answers.matching import Match, RightAnswer, is_number
+from reflexion_tui.tasks.evaluator_context import EvaluatorContext, copy_in, files_named
+from reflexion_tui.tasks.judges import Judge, JudgedTask, all_of, judges_of
 from reflexion_tui.tasks.tools.prompt import tools_prompt
 from reflexion_tui.tools import changes
 from reflexion_tui.tools.calls import Call, Tool
@@ -163,7 +163,7 @@ class ToolsEvaluator(Evaluator):
 
 
 def _judging_files(task: ToolsTask, toolbox: Toolbox) -> dict[str, Path]:
-    """By the names that they have for the command. A file of the folder that is no script is what it judges."""
+    """By their names in the command. A file of the folder that is no script is what it judges."""
     home, folder, found = Path(task.home).resolve(), toolbox.folder, {}
     for name, is_script in {
         **files_named(task.command or "", home),

@@ -29,7 +29,7 @@ def commonness(requests: Sequence[str]) -> Callable[[str], bool]:
 
 
 def likeliest_today(derivations: Sequence[Derivation], assumed: date) -> tuple[date, int]:
-    """The day on which most of the requests fit their calls, and how many more fit than on the assumed one."""
+    """The day on which most requests fit their calls, and how many more fit than on the assumed one."""
     dated = [(each.request, each.moments) for each in derivations if each.moments][:_MOST_ASKED]
 
     def fitting(today: date) -> int:

@@ -75,7 +75,7 @@ async def programs_behind(
 async def generalised(
     request: str, program: str, calls: Sequence[Call], toolbox: Toolbox, today: date
 ) -> str:
-    """A model that has seen a result writes its values out, and an example of that would teach it to guess."""
+    """A model that has seen a result writes its values out, and such an example would teach it to guess."""
     results = " ".join(str(call.result) for call in calls)
     unsaid = [text for text in literals(program) if not says(request, text)]
     is_particular = any(moment(text) or (_is_code_word(text) and says(results, text)) for text in unsaid)

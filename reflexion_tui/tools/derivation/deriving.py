@@ -209,7 +209,7 @@ def _target(searches: Sequence[Search], unsaid: dict[str, Any]) -> _Target | Non
 
 
 def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
-    """The field by which this value names the row. Tables may use the same numbers, so the names must agree."""
+    """The field by which this value names the row. Tables may share numbers, so the names must agree."""
     for field, each in row.items():
         if each == value or (isinstance(each, str | int) and str(each) == str(value)):
             is_generic = field.lower() in ("id", "key", "uuid") and not any(

@@ -1,4 +1,4 @@
-"""The searches that find just the rows on which the right calls act, ranked by how much of the request they use."""
+"""The searches that find just the rows of the right calls, ranked by how much of the request they use."""
 
 import itertools
 import re
