@@ -50,6 +50,7 @@ _NEW_WORK = (
         "The model tries until the tests pass. You accept the diff.",
     ),
     Choice("task", "Write a task", "One function, question or text, with a way to judge it."),
+    Choice("tools", "Teach a job with tools", "The model calls your tools. You accept its changes."),
 )
 
 
@@ -97,8 +98,12 @@ class ReflexionApp(App[None]):
             screen: WorkScreen = MainScreen(self.services, work)
         else:
             from reflexion_tui.tui.job.screen import JobScreen
+            from reflexion_tui.tui.job.tool_screen import ToolJobScreen
 
-            screen = JobScreen(self.services, work)
+            kind = JobScreen
+            with contextlib.suppress(ReflexionError):  # the screen tells of a file that cannot be read
+                kind = ToolJobScreen if self.services.runtime.jobs.files.read(work.name).tools else kind
+            screen = kind(self.services, work)
         note_work(self.services.runtime.workspace, work)
         return screen
 
@@ -112,8 +117,10 @@ class ReflexionApp(App[None]):
             self.action_new_task()
         elif choice == "repository":
             await self._take_task(await task_forms.repository_task(self.services, self._open_ids()))
-        elif choice == "job" and await self._may_leave() and (job := await teaching.new_job(self.services)):
-            await self.open(job)
+        elif choice in ("job", "tools") and await self._may_leave():
+            start = teaching.new_job if choice == "job" else teaching.job_with_tools
+            if job := await start(self.services):
+                await self.open(job)
 
     @guarded
     async def action_new_task(self) -> None:

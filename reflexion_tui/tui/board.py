@@ -19,6 +19,7 @@ class TrialView:
     thinking: str = ""
     steps: list[Step] = field(default_factory=list)
     answer: str | None = None
+    program: str = ""  # that made the steps, which are calls of tools
     verdict: events.Judged | None = None
     news: list[events.LessonWritten | events.LessonMoved | events.Notice] = field(default_factory=list)
 
@@ -72,6 +73,8 @@ class Board:
             case events.Working() if event.task in self.tasks:
                 task = self.tasks[event.task]
                 task.slow_step, task.slow_step_began = event.text, time.monotonic()
+            case events.Stepped():  # an example's program runs with no task begun
+                self._add_to_trial(self.tasks.setdefault(event.task, TaskView()).trials[event.trial], event)
             case events.InTask() if event.task in self.tasks:
                 self._add_to_trial(self.tasks[event.task].trials[event.trial], event)
 
@@ -100,7 +103,7 @@ class Board:
                 trial.steps.append(event.step)
                 trial.said["actor"] = ""
             case events.Attempted():
-                trial.answer = event.trajectory.answer
+                trial.answer, trial.program = event.trajectory.answer, event.trajectory.program
             case events.Judged():
                 trial.verdict = event
             case events.LessonWritten() | events.LessonMoved() | events.Notice():

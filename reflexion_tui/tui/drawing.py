@@ -2,19 +2,20 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from textual.content import Content
 
 from reflexion_tui.core import events
 from reflexion_tui.core.narration import outcome_line, verdict_line
 from reflexion_tui.core.text import counted, one_line, printable, shorten
-from reflexion_tui.core.trial import SYMBOLS, Status
+from reflexion_tui.core.trial import SYMBOLS, Status, Step
 from reflexion_tui.tui.board import TaskView, TrialView
 
 _STATUS_STYLES = {"pass": "$text-success", "fail": "$text-error", "error": "$text-warning"}
 _LONGEST = 20_000  # characters of one reply
 _OPEN_STEPS = 8
+_BRIEF_DIFF, _WHOLE_DIFF = 20, 5000  # lines
 
 
 def plain(text: str, style: str = "") -> Content:
@@ -51,6 +52,30 @@ def repository_diff(text: str) -> Content:
     return lines([plain(size), *shown])
 
 
+def changes(text: str, brief: bool = False) -> Content:
+    """What tools would change. In brief, only the first few lines that differ."""
+    kept = [line for line in text.split("\n") if not (brief and line.startswith((" ", "@@")))]
+    most = _BRIEF_DIFF if brief else _WHOLE_DIFF
+    shown = diff("\n".join(shorten(line, _LONGEST) for line in kept[:most]))
+    if len(kept) > most:
+        where = "" if brief else ", which `reflexion apply` prints"
+        shown += plain(f"\n… and {counted(len(kept) - most, 'more line')}{where}", "$text-warning")
+    if not text:
+        return plain("Nothing would change.", "dim")
+    return plain("Would change ", "$text-accent") + shown if brief else shown
+
+
+def steps(made: Sequence[Step], unfolded: bool, longest: int = _LONGEST) -> list[Content]:
+    """Each action with what it gave, which is cut to `longest` while it is folded."""
+    hidden = 0 if unfolded else max(len(made) - _OPEN_STEPS, 0)
+    shown = [plain(f"▸ {counted(hidden, 'earlier step')} (z unfolds)", "dim italic")] if hidden else []
+    for step in made[hidden:]:
+        shown += [plain(step.thought, "dim")] if step.thought else []
+        shown.append(plain(f"> {shorten(step.action, _LONGEST)}", "bold"))
+        shown.append(plain(shorten(step.observation, _LONGEST if unfolded else longest)))
+    return shown
+
+
 def task_prompt(prompt: str, is_cut: bool) -> Content:
     return plain(shorten(prompt.strip(), 400 if is_cut else _LONGEST) + "\n", "dim" if is_cut else "")
 
@@ -83,12 +108,13 @@ def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]
         yield plain(f"▾ Reasoning\n{shorten(trial.thinking.strip(), _LONGEST)}", "dim italic")
     elif trial.thinking:
         yield plain(f"▸ Reasoning, {counted(len(trial.thinking.split()), 'word')} (z unfolds)", "dim italic")
-    hidden = 0 if unfolded else max(len(trial.steps) - _OPEN_STEPS, 0)
-    if hidden:
-        yield plain(f"▸ {counted(hidden, 'earlier step')} (z unfolds)", "dim italic")
-    for step in trial.steps[hidden:]:
-        yield lines([plain(step.thought, "dim"), plain(f"> {step.action}", "bold"), plain(step.observation)])
-    if attempt := _attempt(trial, task.trials.get(number - 1), task.running):
+    yield from steps(trial.steps, unfolded)
+    if trial.program:
+        yield from [plain(f"→ {shorten(trial.answer, _LONGEST)}", "bold")] if trial.answer else []
+        if task.finished and task.finished.changes and number == task.finished.kept_trial:
+            yield changes(task.finished.changes, brief=True)
+        yield plain(f"The program:\n{shorten(trial.program, _LONGEST)}", "dim")
+    elif attempt := _attempt(trial, task.trials.get(number - 1), task.running):
         yield attempt
 
 

@@ -21,6 +21,7 @@ from reflexion_tui.tasks.game.evaluator import GameTask
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.repo.diffs import is_applied
 from reflexion_tui.tasks.repo.evaluator import RepoTask
+from reflexion_tui.tasks.tools.evaluator import ToolsTask
 from reflexion_tui.tui import drawing, payoff
 from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
@@ -30,11 +31,13 @@ from reflexion_tui.tui.live import LiveScreen
 from reflexion_tui.tui.page import Key
 from reflexion_tui.tui.rows import Rows
 from reflexion_tui.tui.services import Services
+from reflexion_tui.tui.tools import offers
 from reflexion_tui.tui.trials import TRIAL_BINDINGS
 from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
 _LONGEST_LABEL = 24
 _ENDINGS = {"python": "py", "rust": "rs", "javascript": "js"}
+_SHOWING: dict[type, str] = {GameTask: " · G plays it", ToolsTask: " · G shows how"}
 
 
 class MainScreen(LiveScreen):
@@ -53,7 +56,7 @@ class MainScreen(LiveScreen):
         Binding("h", "history", "Replay or export an earlier run"),
         *TRIAL_BINDINGS,
         Binding("T", "self_tests", "Edit the tests that the model wrote"),
-        Binding("G", "demonstrate", "Play the selected game, to show the model how"),
+        Binding("G", "demonstrate", "Show the model how: play the game, or use the tools yourself"),
         Binding("S", "strategy", "Switch strategy"),
         Binding("V", "review", "Review each new lesson, or stop reviewing"),
         Binding("1", "pane('tasks')", "Go to the tasks"),
@@ -64,6 +67,7 @@ class MainScreen(LiveScreen):
     def __init__(self, services: Services, work: TaskWork) -> None:
         super().__init__(services, work)
         self._applied: set[str] = set()  # diffs
+        self._outcomes: dict[str, str] = {}  # of the changes that tools would make, by their ids
 
     @property
     def chosen_task(self) -> JudgedTask:
@@ -87,11 +91,13 @@ class MainScreen(LiveScreen):
         name, view, _ = self.selected
         if view.running or name not in self.tasks or (self.busy and not view.finished):
             return ""
-        playing = " · G plays it" if isinstance(self.tasks[name], GameTask) else ""
+        playing = _SHOWING.get(type(self.tasks[name]), "")
         if not view.finished:
             return f"r runs the tasks · R runs this one{playing}"
         if not view.finished.solved:
             return f"l teaches it a lesson · R tries again{playing}"
+        if view.finished.changes:
+            return self._outcomes.get(view.finished.proposal) or "ctrl+s shows the changes"
         if not isinstance(self.tasks[name], RepoTask):
             return "ctrl+s saves the answer"
         if view.finished.answer in self._applied:
@@ -155,6 +161,12 @@ class MainScreen(LiveScreen):
     @guarded
     async def action_save(self) -> None:
         task, (_, view, number) = self.chosen_task, self.selected
+        if isinstance(task, ToolsTask) and (done := view.finished) and done.changes:
+            self._outcomes[done.proposal] = await offers.offer(
+                self.services, task, done.proposal, done.changes
+            )
+            self.draw_trial()
+            return
         kept = view.finished.kept_trial if view.finished and not self.task_rows.key[1] else number
         if kept not in view.trials or not (answer := view.trials[kept].kept_answer):
             raise BadInput("there is no attempt to save yet")
@@ -215,8 +227,11 @@ class MainScreen(LiveScreen):
     async def action_demonstrate(self) -> None:
         from reflexion_tui.tui.playing import demonstrate
 
-        await self.services.readiness.evaluators([task := self.chosen_task])
-        await demonstrate(self, self.runtime, task)
+        if isinstance(task := self.chosen_task, ToolsTask):
+            await offers.correct(self.services, task)
+        else:
+            await self.services.readiness.evaluators([task])
+            await demonstrate(self, self.runtime, task)
         self.notebook.reload()
 
     @guarded

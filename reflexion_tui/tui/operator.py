@@ -1,6 +1,7 @@
-"""The operator's part in a run: pausing it, reviewing lessons, judging answers."""
+"""The operator's part in a run: pausing it, reviewing lessons, judging answers, letting calls out."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Any
 
 from textual.app import App
@@ -31,6 +32,12 @@ class Operator(UserHooks):
         async with self._turn:
             form = Form(f"A new lesson for {task.id}", fields, lesson, "enter accept · esc reject")
             return (await form.ask(self._app) or [""])[0]
+
+    async def may_send(self, calls: Sequence[str]) -> bool:
+        about = "The program needs the result of a call that is held. Once sent, these cannot be taken back:"
+        text = plain("\n\n".join([about, *calls]))
+        async with self._turn:
+            return bool(await Reader("Send now?", text, ("Send",), enter_picks=False).ask(self._app))
 
     async def judge(self, task: Task, trajectory: Trajectory) -> Verdict:
         """Escape puts the question off: the run pauses, and asks again when it goes on."""

@@ -17,6 +17,7 @@ from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tasks.judges import JudgedTask
+from reflexion_tui.tasks.tools.evaluator import ToolsTask
 from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader, with_progress
 from reflexion_tui.tui.drawing import plain
@@ -62,8 +63,12 @@ class Readiness:
         return await self.with_consent(checked)
 
     async def for_job(self, job: Job) -> None:
-        """A job's command runs as a task's does."""
-        if job.command:
+        """A job's tools and its command run as a task's do."""
+        if job.tools:
+            home = str(self._runtime.workspace.root)
+            task = ToolsTask(id=job.name, kind="tools", prompt=job.name, home=home, tools=job.tools)
+            await self.evaluators([task.but(folder=job.folder, operator=True)])
+        elif job.command:
             await self.evaluators([JudgedTask(id=job.name, prompt=job.name, command=job.command)])
 
     async def model(self) -> None:

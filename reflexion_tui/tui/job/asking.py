@@ -20,6 +20,7 @@ from reflexion_tui.tui.dialogs import Reader
 from reflexion_tui.tui.drawing import prompts
 from reflexion_tui.tui.job.judging import Judging
 from reflexion_tui.tui.job.panes import AnswersPane, Exchange, RequestBoxes
+from reflexion_tui.tui.operator import Operator
 from reflexion_tui.tui.page import FRAME
 from reflexion_tui.tui.payoff import over_time
 from reflexion_tui.tui.services import Services
@@ -44,6 +45,7 @@ class AskingScreen(WorkScreen):
         )
         self.notebook.part = [self.usual_scope()]
         self.answers, self.request = AnswersPane(), RequestBoxes(name)
+        self.operator = Operator(services.app, reviews=False)
         self.overview: Overview | None = None
         self._noticed: set[str] = set()
 
@@ -122,7 +124,7 @@ class AskingScreen(WorkScreen):
             if exchange.rejected:
                 answer = await job.ask_again(exchange.inputs, exchange.rejected, exchange.board.add)
             else:
-                answer = await job.ask_as_operator(exchange.inputs, exchange.board.add)
+                answer = await job.ask_as_operator(exchange.inputs, exchange.board.add, self.operator)
         if answer.is_error:
             raise Fault(answer.problem)
         exchange.answer = answer

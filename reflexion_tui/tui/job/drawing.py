@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from reflexion_tui.core.example import Example, Values
+from reflexion_tui.core.narration import step_line
 from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
+from reflexion_tui.core.trial import Step
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request
-from reflexion_tui.tui.drawing import lines, plain
+from reflexion_tui.tui.drawing import changes, lines, plain, steps
 
 if TYPE_CHECKING:
     from reflexion_tui.runtime.answering import JobAnswer
@@ -22,6 +24,8 @@ _SOURCES = {
 _REQUEST_LINES, _REQUEST_LENGTH = 3, 240  # while it is folded
 _LONGEST = 20_000
 _LONGEST_IN_A_LINE = 90
+LONGEST_RESULT = 220  # of a call, while it is folded
+_CALLS_KEPT = 3  # in view, of an answer that is settled
 
 
 def request(job: Job, inputs: Values, unfolded: bool = False) -> Content:
@@ -54,14 +58,25 @@ def examples(job: Job, shown: Sequence[Example]) -> list[Content]:
     ]
 
 
-def answer(job: Job, given: "JobAnswer") -> Content:
+def last_calls(made: Sequence[Step]) -> list[Content]:
+    return [plain(f"> {shorten(step_line(step), _LONGEST_IN_A_LINE)}") for step in made[-_CALLS_KEPT:]]
+
+
+def answer(job: Job, given: "JobAnswer", unfolded: bool) -> Content:
     """With the lessons and examples that it rests on."""
-    parts = [outputs(job, given.outputs) + plain("   ") + confidence(given.confidence, given.doubtful)]
+    if job.tools:
+        parts = steps(given.steps, unfolded, LONGEST_RESULT)
+        parts += [outputs(job, (given.printed,))] if given.printed else []
+        parts += [] if given.failed else [changes(given.changes, brief=True)]
+    else:
+        parts = [outputs(job, given.outputs) + plain("   ") + confidence(given.confidence, given.doubtful)]
     if given.failed:
         failure = f"After {counted(given.trials, 'trial')} it still fails: {given.problem}"
         parts.append(plain(failure, "$text-error"))
     elif given.doubtful and given.doubt:
         parts.append(plain(given.doubt, "$text-warning"))
+    if not given.examples and not given.picks and given.source == "example":  # the operator's own calls
+        return lines(parts)
     if not given.examples and not given.picks:
         return lines([*parts, plain("The model had the instruction alone: there is no example yet.", "dim")])
     parts.append(plain(_SOURCES[given.source], "dim"))

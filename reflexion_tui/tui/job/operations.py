@@ -16,16 +16,18 @@ from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.preview import Preview
-from reflexion_tui.jobs.teaching import Teaching, from_table, table_path
+from reflexion_tui.jobs.teaching import Teaching, from_table, split_names, table_path
 from reflexion_tui.reports import job_report, job_views
 from reflexion_tui.reports.measure import DEFAULT_PAIRS
 from reflexion_tui.runtime import findings
 from reflexion_tui.runtime.file_answers import FileAnswers, Tally
 from reflexion_tui.runtime.last_work import JobWork
-from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.open_job import OpenJob, start, teach
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.tool_job import ToolJob, accept
 from reflexion_tui.tables import open_table
+from reflexion_tui.tasks.tools.evaluator import ToolsTask
 
 
 class Overview(NamedTuple):
@@ -42,6 +44,17 @@ class JobOperations:
 
     def open(self, name: str) -> OpenJob:
         return OpenJob(self._runtime, name)
+
+    async def start_with_tools(self, name: str, instruction: str, tools: str, folder: str) -> JobWork:
+        teaching = Teaching(name, instruction=instruction, tools=split_names(tools), folder=folder or None)
+        await start(self._runtime, teaching)
+        return JobWork(self.open(name).name)
+
+    def tools_of(self, work: Job | ToolsTask) -> ToolJob:
+        return ToolJob(self._runtime, work) if isinstance(work, Job) else ToolJob.of_task(self._runtime, work)
+
+    async def apply(self, proposal: str) -> list[str]:
+        return await accept(self._runtime, proposal)
 
     async def overview(self, name: str) -> Overview:
         job = self.open(name)

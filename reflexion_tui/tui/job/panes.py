@@ -13,7 +13,7 @@ from textual.message import Message
 from reflexion_tui.core.example import Values
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tui.board import Board, TrialView
-from reflexion_tui.tui.drawing import lines, plain
+from reflexion_tui.tui.drawing import lines, plain, steps
 from reflexion_tui.tui.forms import NEW_LINE, TextBox
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.stream import Stream
@@ -46,7 +46,7 @@ class AnswersPane(Stream):
         *judging.BINDINGS,
         Binding("enter", "screen.ask_another", "Leave the answer, and ask another"),
         Binding("v", "screen.prompt", "View the exact prompt"),
-        Binding("z", "unfold", "Unfold a long request"),
+        Binding("z", "unfold", "Unfold a long request, or long results of calls"),
     ]
 
     def __init__(self) -> None:
@@ -61,7 +61,7 @@ class AnswersPane(Stream):
 
     def begin(self, exchange: Exchange) -> None:
         if self.exchange:
-            self.end(self.exchange, "")
+            self.end(self.exchange, "not applied" if self.exchange.job.tools else "")
         self.exchange, self._unfolded = exchange, False
         self.draw(anew=True)
 
@@ -69,7 +69,9 @@ class AnswersPane(Stream):
         if exchange is self.exchange:
             self.exchange = None
         parts = [drawing.request(exchange.job, exchange.inputs)]
-        if shown := right or (exchange.answer and exchange.answer.outputs):
+        if exchange.job.tools:
+            parts += drawing.last_calls(exchange.answer.steps if exchange.answer else exchange.trial.steps)
+        elif shown := right or (exchange.answer and exchange.answer.outputs):
             parts.append(drawing.outputs(exchange.job, shown))
         style = "$text-success" if outcome.startswith("✓") else "dim"
         self.note(lines(parts) + plain(f"   {outcome}", style))
@@ -88,8 +90,9 @@ class AnswersPane(Stream):
     def _open(self, exchange: Exchange) -> Content:
         request = drawing.request(exchange.job, exchange.inputs, self._unfolded)
         if exchange.answer:
-            return lines([request, drawing.answer(exchange.job, exchange.answer)])
-        return lines([request, plain("→ ", "dim") + plain(f"{exchange.trial.said.get('actor', '')}▌")])
+            return lines([request, drawing.answer(exchange.job, exchange.answer, self._unfolded)])
+        writing = plain("→ ", "dim") + plain(f"{exchange.trial.said.get('actor', '')}▌")
+        return lines([request, *steps(exchange.trial.steps, self._unfolded, drawing.LONGEST_RESULT), writing])
 
 
 class RequestBoxes(VerticalScroll, can_focus=False):

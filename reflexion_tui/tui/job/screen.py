@@ -23,18 +23,19 @@ from reflexion_tui.tui.page import Key
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import COMMON_BINDINGS, OTHER_WORK
 
-_HOW_TO_ASK = "Type a request below. Accept, edit or reject its answer, and the job learns."
+BACK = Binding("escape", "back", "Stop what is going on, or go back to the prompt box")
 
 
 class JobScreen(AskingScreen):
     TOPIC = "Job"
+    HOW_TO_ASK = "Type a request below. Accept, edit or reject its answer, and the job learns."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+l", "learn", "Learn from a file, or practise on the examples"),
         Binding("ctrl+f", "answer_file", "Answer every row of a file"),
         Binding("ctrl+r", "review", "Review a file's answers, the doubtful ones first"),
         Binding("ctrl+t", "report", "Report: is the job good enough, and did the notebook help?"),
         Binding("ctrl+g", "embedder", "Get the embedding model, to match examples by meaning"),
-        Binding("escape", "back", "Stop what is going on, or go back to the prompt box"),
+        BACK,
         *COMMON_BINDINGS,
     ]
 
@@ -76,10 +77,10 @@ class JobScreen(AskingScreen):
             return
         self.request.fit(self.job.inputs)
         instruction = self.job.instruction
-        self._note([instruction] if instruction else [], _HOW_TO_ASK)
+        self._note([instruction] if instruction else [], self.HOW_TO_ASK)
 
-    def _note(self, findings: Sequence[str], next_step: str) -> None:
-        self.answers.note(*map(plain, findings), plain(next_step, "$text-accent"))
+    def _note(self, findings: Sequence[str], next_step: str = "") -> None:
+        self.answers.note(*map(plain, findings), *([plain(next_step, "$text-accent")] if next_step else []))
 
     def _announce(self, outcome: str, findings: Sequence[str], next_step: str) -> None:
         self._note([outcome, *findings], next_step)
@@ -99,7 +100,7 @@ class JobScreen(AskingScreen):
         operations = await self.services.job_operations()
         self.request.fit(self.job.inputs)  # a first file names the job's inputs
         if not (await operations.open(self.job_name).predictor()).can_practise:
-            self._note(news, _HOW_TO_ASK)
+            self._note(news, self.HOW_TO_ASK)
             return
         self._note(news, "It now practises, for ten minutes at most. Ask meanwhile; esc stops it.")
         try:

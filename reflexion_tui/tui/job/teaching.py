@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import re
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -14,13 +15,14 @@ from textual.widgets import Static
 from reflexion_tui.backends import embedding
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import shorten
+from reflexion_tui.files import EXAMPLES
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.stored_examples import stored_examples
 from reflexion_tui.runtime.last_work import JobWork
 from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.dialogs import Choice, Dialog, Picker, with_progress
 from reflexion_tui.tui.drawing import plain
-from reflexion_tui.tui.forms import Field, fill_in
+from reflexion_tui.tui.forms import Field, fill_in, near
 from reflexion_tui.tui.job.files import tables_at_hand, use_file
 from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.services import Services
@@ -35,6 +37,7 @@ _SAMPLES, _LONGEST_SAMPLE = 3, 40
 _NO_FILE = "\0none"
 _EXAMPLE = "example:helpdesk"
 _NAME = "A name for the job"
+_TOOLS = "FILE.py, shell, sqlite:FILE or mcp:NAME"
 _DATABASE = Field("The SQLite file that the queries run on (→ completes)", required=True, is_path=True)
 _BLANKS: "list[Choice[Blank]]" = [
     Choice("skip", "Its answer is still to come: pass over the row"),
@@ -86,7 +89,39 @@ async def more_rows(services: Services, job: Job, can_practise: bool) -> tuple[s
         return ()
     if not chosen or not (picked := await _pick_columns(services, chosen, job)):
         return None
+    if job.tools:
+        await services.readiness.for_job(job)
     return (await _take_in(services, picked, job.name)).news
+
+
+async def job_with_tools(services: Services) -> JobWork | None:
+    copy = services.runtime.workspace.root / "library"
+    choices = [Choice("own", "My own: Python functions, a shell, a SQLite file or an MCP server")]
+    if not copy.exists():
+        choices.append(Choice("example", "An example: a lending library, copied here as library"))
+    if not (chosen := await Picker("Which tools?", choices).ask(services.app)):
+        return None
+
+    async def start(typed: list[str]) -> JobWork:
+        name, instruction, tools, folder = typed
+        _refuse_if_taken(services, name)
+        if chosen == "example" and not copy.exists():
+            shutil.copytree(EXAMPLES / "library/records", copy / "records")
+            shutil.copy(EXAMPLES / "library/tools.py", copy)
+        operations = await services.job_operations()
+        starting = functools.partial(operations.start_with_tools, name, instruction, tools, folder)
+        return await services.readiness.with_consent(starting)
+
+    example = ["library", "Today is Monday 2024-05-06.", near(copy / "tools.py"), near(copy / "records")]
+    name, instruction, tools, folder = example if chosen == "example" else [""] * 4
+    fields = [
+        Field(_NAME, name, required=True),
+        Field("What the model should know", instruction, "nothing"),
+        Field("Its tools, with commas between them", tools, _TOOLS, required=True, is_path=True),
+        Field("The folder in which they work (→ completes)", folder, "none", is_path=True),
+    ]
+    about = "The tools work on a copy of the folder. It changes only when you accept an answer."
+    return await fill_in(services.app, "A job with tools", fields, start, about, "enter start · esc cancel")
 
 
 async def _from_a_sentence(services: Services) -> JobWork | None:
@@ -139,7 +174,9 @@ async def _pick_columns(services: Services, chosen: str, job: Job | None) -> _Pi
 async def _take_in(
     services: Services, picked: _Picked, name: str, instruction: str = "", database: str = ""
 ) -> JobWork:
-    if not await asyncio.to_thread(embedding.is_ready):
+    files = services.runtime.jobs.files
+    has_tools = files.exists(name) and files.read(name).tools  # its examples are not matched by meaning
+    if not (has_tools or await asyncio.to_thread(embedding.is_ready)):
         await services.readiness.offer_embedder()
     operations = await services.job_operations()
     source, _, columns, blank = picked
