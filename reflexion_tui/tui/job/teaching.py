@@ -175,7 +175,7 @@ async def _take_in(
     services: Services, picked: _Picked, name: str, instruction: str = "", database: str = ""
 ) -> JobWork:
     files = services.runtime.jobs.files
-    has_tools = files.exists(name) and files.read(name).tools  # its examples are not matched by meaning
+    has_tools = files.exists(name) and bool(files.read(name).tools)  # then meaning plays no part
     if not (has_tools or await asyncio.to_thread(embedding.is_ready)):
         await services.readiness.offer_embedder()
     operations = await services.job_operations()
