@@ -51,13 +51,13 @@ async def return_dracula(ui):
     await ui.press("ctrl+r")
     await ui.choose("L-1264", then="Which part is loan_id?")
     await ui.choose("loan_id: L-1264", then="ctrl+r pick")
-    await ui.fill(then="Would change loans.json")
+    await ui.fill(then="Proposed · loans.json")
 
 
 async def test_a_tasks_changes_wait_until_they_are_accepted(launch, loans):
     async with launch(code(RETURN), running=True) as ui:
         await ui.until("ctrl+s shows the changes")
-        assert '> return_book(loan_id="L-1264")' in ui.text and "Would change loans.json" in ui.text
+        assert '> return_book(loan_id="L-1264")' in ui.text and "Proposed · loans.json" in ui.text
         await ui.press("ctrl+s", "enter", then="a accept · r reject · c correct")
         assert returned(loans) == []
         await ui.press("a", then="Applied.")
@@ -107,7 +107,7 @@ async def test_a_job_is_started_shown_once_and_then_asked(launch, runtime, home)
         await ui.press("y", "enter", then="Apply these changes?")
         await ui.press("y", then="✓ applied")
         await ui.ask("Persuasion has come back.")
-        assert returned(loans) == ["Dracula"] and "Would change loans.json" in ui.text
+        assert returned(loans) == ["Dracula"] and "Proposed · loans.json" in ui.text
         await ui.press("y", then="Apply these changes?")
         await ui.press("y", then="2 examples")
     assert returned(loans) == ["Dracula", "Persuasion"]

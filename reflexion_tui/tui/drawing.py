@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from os.path import commonprefix
 
 from textual.content import Content
 
@@ -13,6 +14,7 @@ from reflexion_tui.core.trial import SYMBOLS, Status, Step
 from reflexion_tui.tui.board import TaskView, TrialView
 
 _STATUS_STYLES = {"pass": "$text-success", "fail": "$text-error", "error": "$text-warning"}
+_DIFF_STYLES = {"+": "$text-success", "-": "$text-error", "@": "dim", " ": "dim"}
 _LONGEST = 20_000  # characters of one reply
 _OPEN_STEPS = 8
 _BRIEF_DIFF, _WHOLE_DIFF = 20, 5000  # lines
@@ -28,15 +30,35 @@ def lines(parts: Iterable[Content]) -> Content:
 
 
 def diff(text: str) -> Content:
-    styles = {"+": "$text-success", "-": "$text-error", "@": "dim"}
-    return lines(plain(line, styles.get(line[:1], "")) for line in text.split("\n"))
+    return lines(_diff_lines(text.split("\n")))
+
+
+def _diff_lines(patch: Sequence[str]) -> list[Content]:
+    """Where lines are replaced one for one, the words that differ stand out."""
+    shown = [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in patch]
+    for run in re.finditer(r"(-+)(\++)", "".join(line[:1] or " " for line in patch)):
+        for old, new in zip(range(*run.span(1)), range(*run.span(2)), strict=False):
+            if len(run[1]) == len(run[2]):
+                shown[old], shown[new] = _marked(shown[old], shown[new]), _marked(shown[new], shown[old])
+    return shown
+
+
+def _marked(line: Content, other: Content) -> Content:
+    """From the first word in which it differs from the other line to the last, unless that is most of it."""
+    ours, theirs = (re.findall(r"\w+|\W", each.plain[1:]) for each in (line, other))
+    same = len(commonprefix([ours, theirs]))
+    ending = commonprefix([ours[same:][::-1], theirs[same:][::-1]])
+    start, end = 1 + sum(map(len, ours[:same])), len(line) - sum(map(len, ending))
+    return line.stylize("bold reverse", start, end) if 0 < end - start < len(line) * 2 / 3 else line
 
 
 def repository_diff(text: str) -> Content:
     """With its size first and each file under its name."""
     shown, files, added, removed = [], 0, 0, 0
     patch = text.rstrip("\n").split("\n")
-    for before, line, after in zip(["", *patch], patch, [*patch[1:], ""], strict=False):
+    for before, line, after, drawn in zip(
+        ["", *patch], patch, [*patch[1:], ""], _diff_lines(patch), strict=False
+    ):
         if line.startswith("--- ") and after.startswith("+++ "):
             continue
         if line.startswith("+++ ") and before.startswith("--- "):
@@ -45,7 +67,7 @@ def repository_diff(text: str) -> Content:
         elif hunk := re.match(r"@@ -(\d+)", line):
             shown.append(plain(f"from line {hunk[1]}", "dim"))
         else:
-            shown.append(diff(line))
+            shown.append(drawn)
             added += line.startswith("+")
             removed += line.startswith("-")
     size = f"{counted(files, 'file')}: {counted(added, 'line')} added, {removed} removed"
@@ -62,7 +84,7 @@ def changes(text: str, brief: bool = False) -> Content:
         shown += plain(f"\n… and {counted(len(kept) - most, 'more line')}{where}", "$text-warning")
     if not text:
         return plain("Nothing would change.", "dim")
-    return plain("Would change ", "$text-accent") + shown if brief else shown
+    return plain("Proposed · ", "$text-accent") + shown if brief else shown
 
 
 def steps(made: Sequence[Step], unfolded: bool, longest: int = _LONGEST) -> list[Content]:

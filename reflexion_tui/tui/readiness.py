@@ -28,7 +28,9 @@ _ANOTHER = "?"
 _DOWNLOADS_OFFERED = 3
 
 
-class _Unanswered(BadInput):
+class _Unanswered(ReflexionError):
+    """It is no BadInput, since code that adds to the words of one would hide the question."""
+
     def __init__(self, deed: str) -> None:
         super().__init__(f"this would {deed}; start reflexion with --trust to allow it")
         self.deed = deed

@@ -75,10 +75,9 @@ def answer(job: Job, given: "JobAnswer", unfolded: bool) -> Content:
         parts.append(plain(failure, "$text-error"))
     elif given.doubtful and given.doubt:
         parts.append(plain(given.doubt, "$text-warning"))
-    if not given.examples and not given.picks and given.source == "example":  # the operator's own calls
-        return lines(parts)
     if not given.examples and not given.picks:
-        return lines([*parts, plain("The model had the instruction alone: there is no example yet.", "dim")])
+        alone = plain("The model had the instruction alone: there is no example yet.", "dim")
+        return lines(parts if given.source == "example" else [*parts, alone])
     parts.append(plain(_SOURCES[given.source], "dim"))
     parts += [plain(f"  Lesson: {pick.lesson.text}", "$text-accent") for pick in given.picks]
     return lines([*parts, *examples(job, given.examples if given.source != "example" else ())])

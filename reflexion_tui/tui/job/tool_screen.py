@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.values import as_text
 from reflexion_tui.tui import drawing
-from reflexion_tui.tui.activity import guarded
+from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.dialogs import Choice, Picker, Reader
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.job import judging
@@ -130,6 +130,9 @@ class ToolJobScreen(JobScreen):
         if (wrong := self.answers.exchange) and wrong.inputs == (request,):
             await self._discard(wrong)
         self._note(taught.news)
+        tell(
+            self, "\n".join(taught.kept.remarks) or "The notebook now has this example."
+        )  # the note may scroll off
         self.refresh_overview()
         with self.working("making the calls"):
             answer = await (await self._tools()).try_out(request, taught.code, self.operator)
