@@ -60,6 +60,7 @@ def load(tmp_path, monkeypatch):
             replies = [
                 _reply([each for each in sent if each["id"] == number]) for number in range(len(texts))
             ]
+            replies[0].read = [each["read"] for each in sent if "read" in each]
             replies[0].logits, replies[0].batches = next(iter(logits.values()), []), list(batches)
             return replies if len(texts) > 1 else replies[0]
 
@@ -154,6 +155,13 @@ def test_every_reply_fits_its_constraint(load, constraint):
         assert not reply.cut_short and not constraint.violation(reply.text.replace("\ufffd", "")), reply.text
         if isinstance(constraint, JsonSchema) and "\\u" not in reply.text:
             assert reply.text == json.dumps(json.loads(reply.text), ensure_ascii=False)
+
+
+def test_the_reading_of_a_long_prompt_is_reported(load):
+    run = load()
+    first, again = run(STORY * 8), run(STORY * 8)
+    assert first.read and first.read == [count / first.prompt for count in range(128, first.prompt, 128)]
+    assert again.read == []
 
 
 def test_forced_text_takes_no_steps_of_its_own(load):

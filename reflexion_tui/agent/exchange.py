@@ -81,6 +81,9 @@ class Exchange:
                     if isinstance(item, Usage):
                         usage = item
                         continue
+                    if item.read:
+                        self._show([item])
+                        continue
                     self._first_chunk_at = self._first_chunk_at or time.monotonic()
                     chunks += 1  # a chunk is about a token
                     self._show(reply.add(item))
@@ -125,9 +128,7 @@ class Exchange:
 
     def _show(self, chunks: list[Chunk]) -> None:
         for chunk in chunks:
-            self._progress.emit(
-                Token(**self._progress.where, role=self._role, text=chunk.text, thinking=chunk.thinking)
-            )
+            self._progress.emit(Token(**self._progress.where, role=self._role, **vars(chunk)))
 
     def _report(self, answer: Answer) -> None:
         replied = Replied(

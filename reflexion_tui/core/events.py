@@ -49,6 +49,7 @@ class Token(InTask):
     role: Role
     text: str
     thinking: bool = False
+    read: float = 0  # as in `Chunk`
 
 
 class Replied(InTask):

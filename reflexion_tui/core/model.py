@@ -34,6 +34,7 @@ class Request:
 class Chunk:
     text: str
     thinking: bool = False
+    read: float = 0  # in place of text: the share of a long prompt that has been read
 
 
 @dataclass(frozen=True)

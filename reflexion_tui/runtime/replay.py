@@ -78,7 +78,7 @@ class ReplayingModel:
                 async for item in stream:
                     if isinstance(item, Usage):
                         usage = item
-                    else:
+                    elif not item.read:
                         chunks.append(item)
                     yield item
         counts = usage and (usage.prompt_tokens, usage.reply_tokens, usage.cut_short)

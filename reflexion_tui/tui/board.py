@@ -1,12 +1,12 @@
 """What the screen knows of a run: its events, folded by task and trial."""
 
-import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from reflexion_tui.core import events
-from reflexion_tui.core.narration import working_line
 from reflexion_tui.core.trial import Step
+from reflexion_tui.tui.phases import Phase
 
 
 @dataclass
@@ -36,13 +36,12 @@ class TaskView:
     # Trial 0 holds what happens before the first, such as the writing of tests.
     trials: dict[int, TrialView] = field(default_factory=lambda: defaultdict(TrialView))
     finished: events.TaskFinished | None = None
-    slow_step: str = ""  # such as the running of the user's tests
-    slow_step_began: float = 0
+    kind: str = ""  # known only while the run is live
+    phase: Phase = field(default_factory=Phase)
 
     @property
     def working(self) -> str:
-        is_shown = self.running and self.slow_step
-        return working_line(self.slow_step, time.monotonic() - self.slow_step_began) if is_shown else ""
+        return self.phase.line if self.running else ""
 
     @property
     def latest(self) -> int:
@@ -56,6 +55,7 @@ class TaskView:
 
 class Board:
     def __init__(self) -> None:
+        self.kinds: Mapping[str, str] = {}  # of tasks, by their ids
         self.tasks: dict[str, TaskView] = {}
         self.speed = self.context = ""
 
@@ -66,17 +66,17 @@ class Board:
     def add(self, event: events.Event) -> None:
         match event:
             case events.TaskStarted():
-                self.tasks[event.task] = TaskView(event.max_trials, running=True)
+                self.tasks[event.task] = TaskView(
+                    event.max_trials, running=True, kind=self.kinds.get(event.task, "")
+                )
             case events.TaskFinished():
                 task = self.tasks.setdefault(event.task, TaskView())
                 task.finished, task.running = event, False
-            case events.Working() if event.task in self.tasks:
-                task = self.tasks[event.task]
-                task.slow_step, task.slow_step_began = event.text, time.monotonic()
-            case events.Stepped():  # an example's program runs with no task begun
-                self._add_to_trial(self.tasks.setdefault(event.task, TaskView()).trials[event.trial], event)
-            case events.InTask() if event.task in self.tasks:
-                self._add_to_trial(self.tasks[event.task].trials[event.trial], event)
+            # An example's program runs with no task begun.
+            case events.InTask() if event.task in self.tasks or isinstance(event, events.Stepped):
+                task = self.tasks.setdefault(event.task, TaskView())
+                task.phase.follow(event, task.kind)
+                self._add_to_trial(task.trials[event.trial], event)
 
     def stop(self) -> None:
         for task in self.tasks.values():

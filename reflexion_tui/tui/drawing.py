@@ -18,6 +18,7 @@ _DIFF_STYLES = {"+": "$text-success", "-": "$text-error", "@": "dim", " ": "dim"
 _LONGEST = 20_000  # characters of one reply
 _OPEN_STEPS = 8
 _BRIEF_DIFF, _WHOLE_DIFF = 20, 5000  # lines
+_LONGEST_REMOVAL = 8  # lines; a longer gap is a part of the prompt that the reply passed over
 
 
 def plain(text: str, style: str = "") -> Content:
@@ -52,8 +53,8 @@ def _marked(line: Content, other: Content) -> Content:
     return line.stylize("bold reverse", start, end) if 0 < end - start < len(line) * 2 / 3 else line
 
 
-def repository_diff(text: str) -> Content:
-    """With its size first and each file under its name."""
+def repository_diff(text: str, brief: bool = False) -> Content:
+    """With its size first and each file under its name. In brief, a change has one line on each side."""
     shown, files, added, removed = [], 0, 0, 0
     patch = text.rstrip("\n").split("\n")
     for before, line, after, drawn in zip(
@@ -62,16 +63,31 @@ def repository_diff(text: str) -> Content:
         if line.startswith("--- ") and after.startswith("+++ "):
             continue
         if line.startswith("+++ ") and before.startswith("--- "):
-            shown.append(plain(f"\n{line[4:].removeprefix('b/')}", "bold"))
+            shown.append(plain("\n" * (not brief) + line[4:].removeprefix("b/"), "bold"))
             files += 1
         elif hunk := re.match(r"@@ -(\d+)", line):
-            shown.append(plain(f"from line {hunk[1]}", "dim"))
-        else:
+            shown.append(plain(f"{'near' if brief else 'from'} line {hunk[1]}", "dim"))
+        elif not (brief and {before[:1], line[:1], after[:1]}.isdisjoint("+-")):
             shown.append(drawn)
             added += line.startswith("+")
             removed += line.startswith("-")
     size = f"{counted(files, 'file')}: {counted(added, 'line')} added, {removed} removed"
     return lines([plain(size), *shown])
+
+
+def unfinished_edit(reply: str, prompt: str) -> Content:
+    """A repair is mostly a copy of code in its prompt. This shows where it has departed from that so far."""
+    *written, last = [line for line in reply.split("\n") if not line.startswith("```")] or [""]
+    known, patch = prompt.split("\n"), list[str]()
+    for _, start, end, first, stop in difflib.SequenceMatcher(None, known, written, False).get_opcodes():
+        if known[start:end] == written[first:stop]:
+            patch += (f" {line}" for line in written[first:stop])
+            continue
+        # Where no copied line follows yet, it is too early to say what has gone.
+        is_between_copies = first > 0 and stop < len(written) and end - start <= _LONGEST_REMOVAL
+        patch += (f"-{line}" for line in known[start:end] if is_between_copies)
+        patch += (f"+{line}" for line in written[first:stop])
+    return lines([*_diff_lines(patch), plain(f" {last}▌")])
 
 
 def changes(text: str, brief: bool = False) -> Content:
@@ -103,19 +119,36 @@ def task_prompt(prompt: str, is_cut: bool) -> Content:
 
 
 def earlier_trial(task: TaskView, number: int) -> Content:
-    """With its verdict, so that a task's trials read as one story."""
+    """Beside the latest, so with its verdict. What was learned from it stands between the two."""
     found = task.trials[number].verdict
-    title = verdict_title(found) if found else plain(f"Trial {number}", "bold")
     failures = _checks(found)[:2] if found and not found.passed else []
-    attempted = _attempted(task, number, unfolded=False)
-    return lines([title, *attempted, *failures, *_learned(task.trials[number]), plain("")])
+    return lines([*_attempted(task, number, unfolded=False), *failures])
+
+
+def trial_title(task: TaskView, number: int) -> Content:
+    found = task.trials[number].verdict
+    return verdict_title(found) if found else plain(f"Trial {number}", "bold")
+
+
+def between(task: TaskView, number: int) -> list[Content]:
+    """What was learned from the trial before this one, and any other lesson that is new to this one."""
+    before, trial = task.trials[number - 1], task.trials[number]
+    learned = list(_learned(before))
+    known = [*before.lessons, *before.news]
+    new = [each.text for each in trial.lessons if each.text not in (old.text for old in known)]
+    return [*learned, *(plain(f"Lesson: {text}", "$text-accent") for text in new)]
 
 
 def trajectory(task: TaskView, number: int, unfolded: bool) -> Content:
-    parts = [*_attempted(task, number, unfolded), *_learned(task.trials.get(number, TrialView()))]
-    if task.working and number == task.latest:
-        parts.append(plain(f"… {task.working}", "dim italic"))
-    return lines(parts)
+    """It begins with what was settled before the first trial, such as the files that a repair may change."""
+    settled = task.trials.get(0, TrialView()).news if number else []
+    parts = [plain(each.text, "$text-warning") for each in settled]
+    parts += [*_attempted(task, number, unfolded), *_learned(task.trials.get(number, TrialView()))]
+    return lines([*parts, *(phase(task) if number == task.latest else [])])
+
+
+def phase(task: TaskView) -> list[Content]:
+    return [plain(f"… {task.working}", "italic")] if task.working else []
 
 
 def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]:
@@ -136,7 +169,7 @@ def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]
         if task.finished and task.finished.changes and number == task.finished.kept_trial:
             yield changes(task.finished.changes, brief=True)
         yield plain(f"The program:\n{shorten(trial.program, _LONGEST)}", "dim")
-    elif attempt := _attempt(trial, task.trials.get(number - 1), task.running):
+    elif attempt := _attempt(trial, task.trials.get(number - 1), task):
         yield attempt
 
 
@@ -156,16 +189,20 @@ def _learned(trial: TrialView) -> Iterator[Content]:
                 yield plain(news.text, "$text-warning")
 
 
-def _attempt(trial: TrialView, previous: TrialView | None, running: bool) -> Content:
+def _attempt(trial: TrialView, previous: TrialView | None, task: TaskView) -> Content:
     said = shorten(trial.said.get("actor", ""), _LONGEST)
     if trial.kept_answer is None:
-        is_writing = running and trial.prompts and not trial.verdict
+        is_writing = task.running and said and not trial.verdict
+        if is_writing and task.kind == "repo" and said.startswith("```"):
+            return unfinished_edit(
+                said, "\n".join(turn.content for turn in trial.prompts[-1].messages if turn.role == "user")
+            )
         return plain(f"{said}▌" if is_writing else said)
     if trial.steps:
         return plain("")
     answer = shorten(trial.kept_answer.rstrip(), _LONGEST)
     if answer.startswith("--- "):
-        return repository_diff(answer)
+        return repository_diff(answer, brief=True)
     if "\n" not in answer:
         return plain(said.strip() or answer)
     if not previous or not previous.answer:

@@ -10,7 +10,7 @@ from reflexion_tui.core.errors import ReflexionError
 from reflexion_tui.core.evidence import Evidence
 from reflexion_tui.core.example import MARKS
 from reflexion_tui.core.lesson import Lesson, Scope
-from reflexion_tui.core.text import counted, shorten
+from reflexion_tui.core.text import counted
 from reflexion_tui.core.wording import normalise
 from reflexion_tui.memory.notebook.contents import described
 from reflexion_tui.memory.notebook.document import Document
@@ -19,11 +19,13 @@ from reflexion_tui.memory.tidy import browse
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.tui.activity import tell
 from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.excerpts import telling_part
 from reflexion_tui.tui.page import WIDE
 from reflexion_tui.tui.rows import ListRow, Rows, remark
 
 _LESSON_LINES, _EXAMPLE_LINES = 12, 3
 _LONGEST_CELL = 90  # characters; enter shows the whole
+_NEIGHBOURS = 2  # on each side, from which an example is to be told
 
 
 def what_it_did(record: Evidence | None) -> str:
@@ -114,8 +116,11 @@ class LessonList(Rows):
             yield remark("Nothing matches. / searches again." if self.search else self._when_empty)
         for scope, items in (*ours, *others):
             yield ListRow(None, " · ".join(filter(None, [str(scope), self.remarks.get(scope)])), "bold")
-            for item in items:
-                yield self._lesson_row(item, evidence) if isinstance(item, Lesson) else _example_row(item)
+            yield from (self._lesson_row(item, evidence) for item in items if isinstance(item, Lesson))
+            examples = [item for item in items if isinstance(item, Item)]
+            for place, item in enumerate(examples):
+                near = examples[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]
+                yield _example_row(item, near)
 
     def _sections(
         self, document: Document, evidence: Mapping[str, Evidence]
@@ -164,8 +169,17 @@ class LessonList(Rows):
             tell(self, f"Outside edits will not show live ({error}); each trial still reads them.", "warning")
 
 
-def _example_row(item: Item) -> ListRow:
-    (_, request), *rest = [(name, shorten(value, _LONGEST_CELL)) for name, value in item.cells]
+def _example_row(item: Item, near: Sequence[Item]) -> ListRow:
+    def brief(name: str, value: str) -> str:
+        if len(value) <= _LONGEST_CELL:
+            return value
+        # An answer often repeats its request, as a function does its signature.
+        others = (cell for each in near for own, cell in each.cells if (own == name) != (each is item))
+        return telling_part(value, tuple(others), _LONGEST_CELL)
+
+    is_derived = [name for name, _ in item.cells[1:]] == ["program", "calls"]
+    cells = item.cells[:2] if is_derived else item.cells  # the program says all that its calls do
+    (_, request), *rest = [(name, brief(name, value)) for name, value in cells]
     answer = rest[0][1] if len(rest) == 1 else ", ".join(f"{name}: {value}" for name, value in rest if value)
     marks = "".join(f" ({mark})" for mark in MARKS if mark in item.marks)
     style = "dim strike" if "muted" in item.marks else ""

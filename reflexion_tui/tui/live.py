@@ -62,7 +62,7 @@ class LiveScreen(TrialsScreen, WorkScreen):
         self.draw_tasks()
         self._draw_notebook()
         self.set_interval(FRAME, self._draw_pending)
-        self.set_interval(1, self._draw_slow_step)
+        self.set_interval(0.5, self._draw_phase)
         self.call_after_refresh(self._start)
 
     def on_resize(self) -> None:
@@ -92,7 +92,7 @@ class LiveScreen(TrialsScreen, WorkScreen):
             if self.operator.owes_verdict:
                 return "waiting for your verdict: space asks again"
             return "paused after this trial: space goes on"
-        return self.selected[1].working or super().status()
+        return super().status()
 
     def in_use(self) -> str:
         settings = self.runtime.settings
@@ -119,12 +119,14 @@ class LiveScreen(TrialsScreen, WorkScreen):
                 self._begun.update(names)
                 for name in names:
                     self.board.tasks.pop(name, None)
+                self.board.kinds = {name: self.tasks[name].kind for name in names}
                 finished = 0
                 async with contextlib.aclosing(runtime.play(run, evaluators, self.operator)) as stream:
                     async for event in stream:
                         finished += isinstance(event, events.TaskFinished)
-                        activity.report("running", finished, len(names))
                         self._note(event)
+                        busy = (each.phase.name for each in self.board.tasks.values() if each.running)
+                        activity.report(next(busy, "running"), finished, len(names))
             finally:
                 self.board.stop()
                 self._pending.append(events.Notice(task="", text=""))  # so that everything is drawn again
@@ -186,7 +188,7 @@ class LiveScreen(TrialsScreen, WorkScreen):
         }
         notebook.reload()
 
-    def _draw_slow_step(self) -> None:
+    def _draw_phase(self) -> None:
         if self.selected[1].working:
             self.draw_trajectory()
 

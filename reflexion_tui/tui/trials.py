@@ -11,12 +11,12 @@ from reflexion_tui.core.trial import SYMBOLS
 from reflexion_tui.tui import drawing
 from reflexion_tui.tui.board import Board, TaskView, TrialView
 from reflexion_tui.tui.dialogs import Reader
-from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.drawing import lines, plain
 from reflexion_tui.tui.page import Page
 from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.stream import Stream
 
-_EARLIER_TRIALS = 3  # shown above the latest, where there is room
+_EARLIER_TRIALS = 3  # shown beside the latest, where there is room
 TRIAL_BINDINGS = [
     Binding("v", "prompt", "View the exact prompt"),
     Binding("z", "unfold", "Unfold reasoning and earlier steps"),
@@ -33,11 +33,14 @@ class TrialsScreen(Page):
         self._above: list[Content] = []  # in the trial pane; it stands still while tokens stream
         self.task_rows = Rows("tasks", "No tasks. Press n to type one.")
         self.trial_pane, self.verdict_pane = Stream("trial"), Stream("verdict")
+        self._earlier_pane, self._between_pane = Stream("earlier"), Stream("between")
 
     def panes(self) -> Horizontal:
         self.task_rows.border_title = "1 Tasks"
         self.verdict_pane.display = False
-        return Horizontal(self.task_rows, Vertical(self.trial_pane, self.verdict_pane), id="run")
+        self._earlier_pane.display = self._between_pane.display = self._between_pane.can_focus = False
+        trials = Horizontal(self._earlier_pane, self._between_pane, self.trial_pane, id="trials")
+        return Horizontal(self.task_rows, Vertical(trials, self.verdict_pane), id="run")
 
     @property
     def selected(self) -> tuple[str, TaskView, int]:
@@ -64,7 +67,9 @@ class TrialsScreen(Page):
             heading = plain("Verdict · ") + drawing.verdict_title(verdict)
             self.verdict_pane.frame(heading, plain(self.next_step()))
             self.verdict_pane.show(drawing.verdict(task, verdict))
-        self._above = self._story_so_far()
+        prompt = self.prompts.get(name, "")
+        self._above = [drawing.task_prompt(prompt, bool(number) and not self.unfolded)] if prompt else []
+        self._draw_earlier_trials()
         self.draw_trajectory()
 
     def draw_trajectory(self) -> None:
@@ -74,16 +79,24 @@ class TrialsScreen(Page):
         self.trial_pane.show(*texts, anew=(name, number) != self._shown)
         self._shown = name, number
 
-    def _story_so_far(self) -> list[Content]:
+    def _draw_earlier_trials(self) -> None:
+        """A trial that is chosen by its own row has the whole width."""
         name, task, number = self.selected
-        prompt = self.prompts.get(name, "")
-        story = [drawing.task_prompt(prompt, bool(number) and not self.unfolded)] if prompt else []
-        is_whole_task = self.task_rows.key == (name, 0)
-        if self.is_wide and is_whole_task and number > 1:
-            earlier = range(max(number - _EARLIER_TRIALS, 1), number)
-            story += [drawing.earlier_trial(task, each) for each in earlier]
-            story.append(plain(f"Trial {number}", "bold"))
-        return story
+        are_shown = self.is_wide and self.task_rows.key == (name, 0) and number > 1
+        between = drawing.between(task, number) if are_shown else []
+        self._earlier_pane.display, self._between_pane.display = are_shown, bool(between)
+        if not are_shown:
+            return
+        *older, last = range(max(number - _EARLIER_TRIALS, 1), number)
+        texts = list(self._above)
+        for each in older:
+            story = [drawing.earlier_trial(task, each), *drawing.between(task, each + 1), plain("")]
+            texts.append(lines([drawing.trial_title(task, each), *story]))
+        title = drawing.trial_title(task, last)
+        texts.append(lines([*([title] if older else []), drawing.earlier_trial(task, last)]))
+        self._earlier_pane.frame(title, plain(""))
+        self._earlier_pane.show(*texts, anew=(name, number) != self._shown)
+        self._between_pane.show(plain("\n\n").join([plain("──▶", "$text-accent"), *between]))
 
     @on(Rows.Moved, "#tasks")
     def _cursor_moved(self) -> None:

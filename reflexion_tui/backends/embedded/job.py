@@ -76,6 +76,10 @@ class Job:
         self._write(token)
         self._write_forced()
 
+    def report_reading(self, tokens_read: int) -> None:
+        if 0 < tokens_read < len(self.order.prompt):
+            self._send({"id": self.order.id, "read": tokens_read / len(self.order.prompt)})
+
     def report_end(self) -> None:
         usage = [len(self.order.prompt), self._generated, not self._stopped, self.computed]
         self._send({"id": self.order.id, "usage": usage})

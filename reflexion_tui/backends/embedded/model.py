@@ -83,7 +83,7 @@ class EmbeddedModel:
                 if "usage" in answer:
                     yield Usage(*answer["usage"])
                     return
-                yield Chunk(answer["text"])
+                yield Chunk(answer.get("text", ""), read=answer.get("read", 0))
 
     async def close(self) -> None:
         if self._child:

@@ -49,6 +49,7 @@ class Scheduler:
         rows, turns = self._batch()
         self._context.decode(rows)
         for job, slot in self._running.items():
+            job.report_reading(len(slot.tokens))
             if len(slot.tokens) in job.checkpoints:
                 job.checkpoints.remove(len(slot.tokens))
                 self._cache.checkpoint(slot)

@@ -117,6 +117,7 @@ class AskingScreen(WorkScreen):
         with self.working("answering"):
             await self.services.readiness.for_job(exchange.job)
             job = await self.services.open_job(self.job_name)
+            exchange.board.kinds = {job.name: "tools"} if exchange.job.tools else {}
             for text in job.notices():
                 if text not in self._noticed:
                     self._noticed.add(text)

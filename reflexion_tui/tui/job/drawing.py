@@ -7,11 +7,12 @@ from textual.content import Content
 
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.narration import step_line
-from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
+from reflexion_tui.core.text import counted, rounded_down, shorten
 from reflexion_tui.core.trial import Step
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.values import as_request
 from reflexion_tui.tui.drawing import changes, lines, plain, steps
+from reflexion_tui.tui.excerpts import telling_part
 
 if TYPE_CHECKING:
     from reflexion_tui.runtime.answering import JobAnswer
@@ -48,13 +49,18 @@ def confidence(value: float, doubtful: bool) -> Content:
 
 
 def examples(job: Job, shown: Sequence[Example]) -> list[Content]:
-    def brief(names: Sequence[str], values: Values) -> str:
-        return shorten(one_line(as_request(names, values)), _LONGEST_IN_A_LINE)
+    def brief(names: Sequence[str], all_values: Sequence[Values]) -> list[str]:
+        texts = [as_request(names, values) for values in all_values]
+        return [
+            telling_part(text, (*texts[:place], *texts[place + 1 :]), _LONGEST_IN_A_LINE)
+            for place, text in enumerate(texts)
+        ]
 
+    requests = brief(job.inputs, [each.inputs for each in shown])
+    answers = brief(job.outputs, [each.outputs for each in shown])
     return [
-        plain(f"  {brief(job.inputs, example.inputs)} → ", "dim")
-        + plain(brief(job.outputs, example.outputs) + (" (corrected)" if example.corrected else ""))
-        for example in shown
+        plain(f"  {asked} → ", "dim") + plain(given + (" (corrected)" if example.corrected else ""))
+        for example, asked, given in zip(shown, requests, answers, strict=True)
     ]
 
 

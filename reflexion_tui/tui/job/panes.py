@@ -12,8 +12,8 @@ from textual.message import Message
 
 from reflexion_tui.core.example import Values
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.tui.board import Board, TrialView
-from reflexion_tui.tui.drawing import lines, plain, steps
+from reflexion_tui.tui.board import Board, TaskView, TrialView
+from reflexion_tui.tui.drawing import lines, phase, plain, steps
 from reflexion_tui.tui.forms import NEW_LINE, TextBox
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.stream import Stream
@@ -34,9 +34,12 @@ class Exchange:
     is_being_saved: bool = False
 
     @property
+    def task(self) -> TaskView:
+        return self.board.tasks.get(self.job.name) or TaskView()
+
+    @property
     def trial(self) -> TrialView:
-        task = self.board.tasks.get(self.job.name)
-        return task.trials[task.latest] if task else TrialView()
+        return self.task.trials[self.task.latest]
 
 
 class AnswersPane(Stream):
@@ -92,7 +95,8 @@ class AnswersPane(Stream):
         if exchange.answer:
             return lines([request, drawing.answer(exchange.job, exchange.answer, self._unfolded)])
         writing = plain("→ ", "dim") + plain(f"{exchange.trial.said.get('actor', '')}▌")
-        return lines([request, *steps(exchange.trial.steps, self._unfolded, drawing.LONGEST_RESULT), writing])
+        calls = steps(exchange.trial.steps, self._unfolded, drawing.LONGEST_RESULT)
+        return lines([request, *calls, writing, *phase(exchange.task)])
 
 
 class RequestBoxes(VerticalScroll, can_focus=False):

@@ -52,7 +52,7 @@ class LineEditActor(OneReplyActor):
                 if not number:
                     raise
                 break
-            with client.working("trying small edits on your tests"):
+            with client.working(f"trying small edits on your tests, {number + 1} of {len(batch)}"):
                 if await search.try_out(request, reply):
                     break
         client.notify(search.summary())
