@@ -13,8 +13,8 @@ def telling_part(text: str, others: tuple[str, ...], length: int) -> str:
     words = one_line(shorten(text, _LONGEST_READ)).split()
     if len(whole := " ".join(words)) <= length or not others:
         return shorten(whole, length)
-    theirs = [set(shorten(other, _LONGEST_READ).split()) for other in others]
-    worth = [sum(word not in each for each in theirs) for word in words]
+    theirs = {word for other in others for word in shorten(other, _LONGEST_READ).split()}
+    worth = [word not in theirs for word in words]
     stretches, end, size, total = [], 0, 0, 0  # for each first word: the worth of what fits from there
     for start in range(len(words)):
         while end < len(words) and (end == start or size + len(words[end]) <= length - 2):

@@ -173,8 +173,9 @@ def _example_row(item: Item, near: Sequence[Item]) -> ListRow:
     def brief(name: str, value: str) -> str:
         if len(value) <= _LONGEST_CELL:
             return value
+        others = [cell for each in near if each is not item for own, cell in each.cells if own == name]
         # An answer often repeats its request, as a function does its signature.
-        others = (cell for each in near for own, cell in each.cells if (own == name) != (each is item))
+        others += [cell for own, cell in item.cells[:1] if own != name]
         return telling_part(value, tuple(others), _LONGEST_CELL)
 
     is_derived = [name for name, _ in item.cells[1:]] == ["program", "calls"]
