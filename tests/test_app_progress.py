@@ -49,6 +49,12 @@ async def test_a_repair_shows_its_files_and_its_edit_while_it_is_written(launch,
         assert "-    return a * b" not in ui.text
 
 
+def test_a_function_that_an_unfinished_edit_passes_over_is_not_shown_as_removed():
+    one, two, three = (f"def {name}():\n    return {name!r}\n\n" for name in ("one", "two", "three"))
+    shown = drawing.unfinished_edit(f"```python\n{one}{three}", one + two + three).plain
+    assert "def three" in shown and "\n-" not in shown and "\n+" not in shown
+
+
 async def test_trials_stand_side_by_side_with_the_lesson_between_them(launch):
     async with launch(learner) as ui:
         await ui.press("R", then="Solved 1 of 1")

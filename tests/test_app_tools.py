@@ -151,7 +151,10 @@ def posts(home):
 async def test_a_server_and_a_held_call_each_need_a_yes(posts, launch, runtime):
     runtime._servers._settings = runtime.workspace.settings().mcp
     async with launch(code("post(f\"after {post('one') + 0}\")"), job="board") as ui:
-        await ui.ask("Post twice", then="board.py")
+        await ui.ask("Post twice", then="Outside the sandbox")
+        await ui.press("enter", "escape", then="nothing was run")
+        assert not runtime.models.loaded["scripted"].prompts
+        await ui.ask("Post twice", then="Outside the sandbox")
         await ui.press("a", then="Send now?")
         await ui.press("enter")
         assert 'post(text="one")' in ui.text and posts() == []

@@ -85,7 +85,11 @@ def unfinished_edit(reply: str, prompt: str) -> Content:
             continue
         # Where no copied line follows yet, it is too early to say what has gone.
         is_between_copies = first > 0 and stop < len(written) and end - start <= _LONGEST_REMOVAL
-        patch += (f"-{line}" for line in known[start:end] if is_between_copies)
+        # A function that a reply leaves out stays as it is.
+        is_passed_over = first == stop and any(
+            re.match(r"\s*(def|class) ", each) for each in known[start:end]
+        )
+        patch += (f"-{line}" for line in known[start:end] if is_between_copies and not is_passed_over)
         patch += (f"+{line}" for line in written[first:stop])
     return lines([*_diff_lines(patch), plain(f" {last}▌")])
 
@@ -194,9 +198,9 @@ def _attempt(trial: TrialView, previous: TrialView | None, task: TaskView) -> Co
     if trial.kept_answer is None:
         is_writing = task.running and said and not trial.verdict
         if is_writing and task.kind == "repo" and said.startswith("```"):
-            return unfinished_edit(
-                said, "\n".join(turn.content for turn in trial.prompts[-1].messages if turn.role == "user")
-            )
+            *turns, last = trial.prompts[-1].messages  # the last may be the opening of the reply
+            shown = [*(turn.content for turn in turns if turn.role == "user"), last.content]
+            return unfinished_edit(said, "\n".join(shown))
         return plain(f"{said}▌" if is_writing else said)
     if trial.steps:
         return plain("")
