@@ -16,6 +16,7 @@ from reflexion_tui.tui.board import TaskView, TrialView
 _STATUS_STYLES = {"pass": "$text-success", "fail": "$text-error", "error": "$text-warning"}
 _DIFF_STYLES = {"+": "$text-success", "-": "$text-error", "@": "dim", " ": "dim"}
 _LONGEST = 20_000  # characters of one reply
+_LONGEST_RESULT = 220  # of a call, while it is folded
 _OPEN_STEPS = 8
 _BRIEF_DIFF, _WHOLE_DIFF = 20, 5000  # lines
 _LONGEST_REMOVAL = 8  # lines; a longer gap is a part of the prompt that the reply passed over
@@ -107,7 +108,7 @@ def changes(text: str, brief: bool = False) -> Content:
     return plain("Proposed · ", "$text-accent") + shown if brief else shown
 
 
-def steps(made: Sequence[Step], unfolded: bool, longest: int = _LONGEST) -> list[Content]:
+def steps(made: Sequence[Step], unfolded: bool, longest: int = _LONGEST_RESULT) -> list[Content]:
     """Each action with what it gave, which is cut to `longest` while it is folded."""
     hidden = 0 if unfolded else max(len(made) - _OPEN_STEPS, 0)
     shown = [plain(f"▸ {counted(hidden, 'earlier step')} (z unfolds)", "dim italic")] if hidden else []
@@ -167,7 +168,8 @@ def _attempted(task: TaskView, number: int, unfolded: bool) -> Iterator[Content]
         yield plain(f"▾ Reasoning\n{shorten(trial.thinking.strip(), _LONGEST)}", "dim italic")
     elif trial.thinking:
         yield plain(f"▸ Reasoning, {counted(len(trial.thinking.split()), 'word')} (z unfolds)", "dim italic")
-    yield from steps(trial.steps, unfolded)
+    has_tools = trial.program or task.kind == "tools"
+    yield from steps(trial.steps, unfolded, _LONGEST_RESULT if has_tools else _LONGEST)
     if trial.program:
         yield from [plain(f"→ {shorten(trial.answer, _LONGEST)}", "bold")] if trial.answer else []
         if task.finished and task.finished.changes and number == task.finished.kept_trial:

@@ -25,7 +25,6 @@ _SOURCES = {
 _REQUEST_LINES, _REQUEST_LENGTH = 3, 240  # while it is folded
 _LONGEST = 20_000
 _LONGEST_IN_A_LINE = 90
-LONGEST_RESULT = 220  # of a call, while it is folded
 _CALLS_KEPT = 3  # in view, of an answer that is settled
 
 
@@ -71,7 +70,7 @@ def last_calls(made: Sequence[Step]) -> list[Content]:
 def answer(job: Job, given: "JobAnswer", unfolded: bool) -> Content:
     """With the lessons and examples that it rests on."""
     if job.tools:
-        parts = steps(given.steps, unfolded, LONGEST_RESULT)
+        parts = steps(given.steps, unfolded)
         parts += [outputs(job, (given.printed,))] if given.printed else []
         parts += [] if given.failed else [changes(given.changes, brief=True)]
     else:

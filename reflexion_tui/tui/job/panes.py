@@ -95,7 +95,7 @@ class AnswersPane(Stream):
         if exchange.answer:
             return lines([request, drawing.answer(exchange.job, exchange.answer, self._unfolded)])
         writing = plain("→ ", "dim") + plain(f"{exchange.trial.said.get('actor', '')}▌")
-        calls = steps(exchange.trial.steps, self._unfolded, drawing.LONGEST_RESULT)
+        calls = steps(exchange.trial.steps, self._unfolded)
         return lines([request, *calls, writing, *phase(exchange.task)])
 
 
