@@ -280,7 +280,7 @@ def test_the_evidence_for_a_text(taught, given, answer, is_sure):
 
 
 def test_a_servers_fault_is_neither_hidden_by_the_guess_nor_scored(teach, ask, cli, server, home):
-    rows = "".join(f"item {n},{'right' if n % 2 else 'left'}\n" for n in range(100, 160))
+    rows = "".join(f"item {n},{'right' if n % 7 < 3 else 'left'}\n" for n in range(100, 160))
     teach(f"text,side\n{rows}")
     server.script = Script({"text": "", "thinking": "Let me see."})
     assert ask("item 501").status == 3

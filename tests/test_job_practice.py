@@ -7,9 +7,14 @@ from fakes import Script
 
 pytestmark = pytest.mark.slow
 
-RULE = "When the number is even the answer is left."
+
+def parity(number):
+    return sum(map(int, str(number))) % 2
+
+
+RULE = "When the sum of the digits is even the answer is left."
 # No words tell the sides apart, so the examples' guess is no better than chance.
-ROWS = "text,side\n" + "".join(f"item {n},{'right' if n % 2 else 'left'}\n" for n in range(100, 160))
+ROWS = "text,side\n" + "".join(f"item {n},{['left', 'right'][parity(n)]}\n" for n in range(100, 160))
 LEARN = ("learn", "rows.csv", "--job", "sides", "--model", "ollama:mock")
 
 
@@ -19,7 +24,7 @@ def model(heeds_the_rule):
             return RULE
         number = int(prompt.rpartition("item ")[2][:3])
         knows = heeds_the_rule and RULE in prompt
-        return json.dumps({"answer": "left" if knows and number % 2 == 0 else "right"})
+        return json.dumps({"answer": "left" if knows and parity(number) == 0 else "right"})
 
     return reply
 
@@ -38,7 +43,7 @@ def test_a_rule_is_kept_if_other_rows_improve_and_no_row_sees_its_own_answer(cli
         in (home / "notebook.md").read_text()
     )
     [lesson] = cli("notebook", "list", "--json").json
-    assert (lesson["pairs"], lesson["effect"]) == (draft["tested"], "helps")
+    assert lesson["pairs"] == draft["tested"] and draft["won"] >= 2
     asked = [prompt for prompt in server.script.prompts if not prompt.startswith("You study")]
     assert asked and all(prompt.count("item " + prompt.rpartition("item ")[2][:3]) == 1 for prompt in asked)
 
@@ -48,7 +53,7 @@ def test_a_rule_that_changes_nothing_is_dropped(cli, server, home):
     assert "Dropped a draft" in cli(*LEARN).out and RULE not in (home / "notebook.md").read_text()
 
 
-@pytest.mark.parametrize(("skill", "asked"), [(lambda n: n % 2, True), (lambda n: 1 - n % 2, False)])
+@pytest.mark.parametrize(("skill", "asked"), [(parity, True), (lambda n: 1 - parity(n), False)])
 def test_the_model_is_used_only_where_it_beats_the_guess(cli, server, home, skill, asked):
     def reply(prompt):
         return json.dumps({"answer": ["left", "right"][skill(int(prompt.rpartition("item ")[2][:3]))]})
@@ -59,6 +64,13 @@ def test_the_model_is_used_only_where_it_beats_the_guess(cli, server, home, skil
     assert (cli(*LEARN, "--json").json[-1]["ask_model_below"] > 0) == asked
     assert (cli("ask", *LEARN[2:], "item 501", "--json").json[0]["source"] == "model") == asked
     assert (home / "jobs/sides.toml").read_text().startswith("# Mine.\n")
+
+
+def test_practice_stops_once_the_model_plainly_gains_nothing(cli, server):
+    server.script = Script(lambda prompt: ["right", "left"][parity(prompt.rpartition("item ")[2][:3] or 0)])
+    summary = cli(*LEARN, "--json").json[-1]
+    assert (summary["asked"], summary["ask_model_below"]) == (12, 0) and summary["rows"] > 40
+    assert len(server.script.prompts) < 25
 
 
 def test_practice_resumes_without_asking_again(cli, server):

@@ -87,7 +87,7 @@ LEARN_EVENTS = {
 ASK_EVENTS = {
     "answer": "job answer outputs confidence doubtful doubt source problem trials tokens examples lessons "
     "line",
-    "summary": "job rows doubtful by_model failed errors columns",
+    "summary": "job rows doubtful by_model failed errors columns score",
 }
 REPORT_EVENTS = {
     "method": "method right rows interval tokens",

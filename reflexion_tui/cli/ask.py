@@ -2,8 +2,11 @@
 
 import argparse
 import dataclasses
+import hashlib
+import re
 import shlex
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +25,20 @@ from reflexion_tui.cli.terminal import (
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.narration import step_line
-from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
+from reflexion_tui.core.text import counted, one_line, printable, rounded_down, shorten
+from reflexion_tui.files import MAX_FILE_MB, format_of, reading
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.teaching import table_path
 from reflexion_tui.jobs.values import as_answer, read_values
 from reflexion_tui.runtime.answering import JobAnswer
 from reflexion_tui.runtime.file_answers import FileAnswers
+from reflexion_tui.runtime.findings import score_lines
 from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.tables import Row
 from reflexion_tui.tables.table import listed
 
+_PIPE = "-"
+_ZIP = b"PK\x03\x04"  # how a workbook begins
 _SOURCES = {
     "example": "The notebook has this request",
     "guess": "Guessed from",
@@ -40,8 +47,8 @@ _SOURCES = {
 
 
 async def main(args: argparse.Namespace) -> int:
-    if bool(args.source) != bool(args.to) or (args.source and args.text):
-        raise BadInput("ask about one request, or about a file with both --from FILE and --to FILE")
+    if (args.text and args.source) or (args.to and not args.source):
+        raise BadInput("ask about one request, or about a file with --from FILE and --to FILE")
     async with open_runtime(args) as runtime:
         if args.instruction and not runtime.jobs.files.exists(args.job):
             runtime.jobs.save(runtime.jobs.files.changed(args.job, {"instruction": args.instruction}))
@@ -146,8 +153,46 @@ def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
 
 
 async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
-    source, target, definition = table_path(args.source), Path(args.to).expanduser(), job.definition
-    answers = FileAnswers(job, await job.predictor(), source, target)
+    """Tables are read more than once and written whole, so a pipe at either end goes through a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = _piped_table(Path(folder)) if args.source == _PIPE else table_path(args.source)
+        try:
+            if args.to not in (None, _PIPE):
+                return await _answer_rows(job, args, source, Path(args.to).expanduser())
+            suffix = format_of(source)
+            target = Path(folder) / f"answers{'.csv' if suffix == '.xlsx' else suffix}"
+            status = await _answer_rows(job, args, source, target, is_shown=True)
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(Path(folder) / source.name), "standard input")) from None
+        if not args.json:
+            _print_file(target)
+        return status
+
+
+def _piped_table(folder: Path) -> Path:
+    if not sys.stdin or sys.stdin.isatty():
+        raise BadInput("pipe a table in, or name a file with --from")
+    content = sys.stdin.buffer.read(MAX_FILE_MB * 2**20 + 1)
+    # A byte order mark, and the zeros of UTF-16, are passed over.
+    is_json = re.match(rb"[\s\0\xbb\xbf\xef\xfe\xff]*(\[[\s\0]*)?\{", content)
+    path = folder / f"piped{'.xlsx' if content.startswith(_ZIP) else '.jsonl' if is_json else '.csv'}"
+    path.write_bytes(content)
+    return path
+
+
+def _print_file(path: Path) -> None:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        sys.stdout.writelines(map(printable, file) if sys.stdout.isatty() else file)
+
+
+async def _answer_rows(
+    job: OpenJob, args: argparse.Namespace, source: Path, target: Path, is_shown: bool = False
+) -> int:
+    definition, name = job.definition, ""
+    if is_shown:
+        with reading(source) as file:
+            name = hashlib.sha256(file.read(2**20)).hexdigest()
+    answers = FileAnswers(job, await job.predictor(), source, target, name)
     is_the_input = answers.destination.existed and target.samefile(source)
     question = f"Add the answers to {source} itself?" if is_the_input else ""
     check_overwrite(answers.destination, args.overwrite, question)
@@ -168,11 +213,12 @@ async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
     if args.json:
         show_json({"event": "summary", "job": job.name, **dataclasses.asdict(tally)})
     else:
+        where = "" if is_shown else f" to {target}"
         outcome = (
-            f"Wrote {counted(tally.rows, 'row')} to {target}, with the answers under "
+            f"Wrote {counted(tally.rows, 'row')}{where}, with the answers under "
             f"{', '.join(tally.columns[:-2])}. {tally.doubtful:,} are marked as doubtful."
         )
         if tally.failed:
             outcome += f" Of these, {tally.failed:,} are cut off or fail the job's checks."
-        note(outcome)
+        note("\n".join([outcome, *score_lines(tally.score)]))
     return Fault.exit_status if tally.errors else int(bool(tally.failed))

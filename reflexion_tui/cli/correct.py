@@ -11,7 +11,7 @@ from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.stored_examples import loose_key
-from reflexion_tui.jobs.values import read_values
+from reflexion_tui.jobs.values import read_values, split_labels
 from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.tool_job import ToolJob
 
@@ -21,7 +21,10 @@ async def main(args: argparse.Namespace) -> int:
         job = OpenJob(runtime, args.job)
         predictor, definition = await job.predictor(), job.definition
         asked = _request(job, args)
-        typed = await job.read_correction(asked, typed_or_piped(args.text, "the right answer"))
+        given = typed_or_piped(args.text, "the right answer")
+        if not given.strip() and args.text in ([], ["-"]):
+            raise BadInput('nothing was piped in; give the right answer, or "" if that is none')
+        typed = await job.read_correction(asked, given)
         if definition.tools:
             kept = await ToolJob(runtime, definition).correct(asked.text, typed[0])
             example, remarks = kept.examples[0], kept.remarks
@@ -55,13 +58,16 @@ def _request(job: OpenJob, args: argparse.Namespace) -> Example:
 
 
 def _remarks(before: Predictor, typed: Values, saved: Example) -> Iterator[str]:
-    if saved.outputs != typed:
+    if any(saved.outputs) and split_labels(saved.outputs[0]) != split_labels(typed[0]):
         yield (
             f"Took '{typed[0]}' for the label '{saved.outputs[0]}'. "
             "If they differ, list both under `labels` in the job's file, and correct again."
         )
-    if isinstance(before.shape, LabelShape) and saved.outputs[0] not in before.shape.labels:
-        yield f"'{saved.outputs[0]}' is a new label."
+    if isinstance(shape := before.shape, LabelShape):
+        if not any(saved.outputs):
+            yield "An empty answer means that no label fits."
+        new = [label for label in shape.labels_of(saved.outputs) if label and label not in shape.labels]
+        yield from (f"'{label}' is a new label." for label in new)
     exact, loose = request_key(saved.inputs), loose_key(saved.inputs)
     for other in before.examples:
         is_a_twin = loose_key(other.inputs) == loose and request_key(other.inputs) != exact

@@ -155,7 +155,7 @@ def _learn(parser: Parser) -> None:
     parser.files("--tools", tools, metavar="TOOLS", action="append")
     parser.files("--folder", "in which the tools work", metavar="PATH")
     parser.add_argument(
-        "--shape", choices=("label", "fields", "sql", "text"), help="default: told from the rows"
+        "--shape", choices=("label", "labels", "fields", "sql", "text"), help="default: told from the rows"
     )
     parser.add_argument(
         "--blank",
@@ -174,8 +174,8 @@ def _learn(parser: Parser) -> None:
 def _ask(parser: Parser) -> None:
     parser.value("text", "TEXT", "the request; default: standard input", nargs="*")
     _job_flags(parser)
-    parser.files("--from", "a file of requests", dest="source", metavar="PATH")
-    parser.output("--to", "where its rows go, with their answers")
+    parser.files("--from", "a file of requests, or - for a pipe", dest="source", metavar="PATH")
+    parser.output("--to", "where its rows go, with their answers; default: standard output")
     parser.value("--instruction", "TEXT", "an instruction for this command, or start a job with it")
     parser.number("--max-trials", "while an answer fails the job's checks")
     parser.flag("--apply", "accept the changes of a job with tools without asking")

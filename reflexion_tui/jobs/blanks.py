@@ -17,6 +17,7 @@ Blank = Literal["answer", "skip"]
 _LONGEST_TICK = 3  # characters, as in `x`, `1.0` or `yes`
 _MOST_COMPARED = 200  # rows of each sort
 _FEWEST_PAIRS = 8  # of a blank row and an answered one; with fewer, chance decides
+_FEWEST_OF_NO_LABEL = 10  # rows; fewer may be those that were hard to label
 _FAR = 0.5  # of the similarity that answered rows have to each other
 _CLEARLY = 0.9  # of those pairs
 
@@ -26,10 +27,14 @@ def blanks_are_answers(
 ) -> bool:
     """Only where the rows show it. `are_mixed` says that a blank row comes before an answered one."""
     shape = shape_of(job, answered)
-    if shape == "fields":
-        blank, answered = blank[:_MOST_COMPARED], answered[:_MOST_COMPARED]
-        return _have_less_to_copy(blank, answered) or _are_of_another_kind(blank, answered, comparer)
     answers = {answer.lower() for answer in (*job.labels, *(each.outputs[0] for each in answered))}
+    blank, answered = blank[:_MOST_COMPARED], answered[:_MOST_COMPARED]
+    if shape == "fields":
+        return _have_less_to_copy(blank, answered) or _are_of_another_kind(blank, answered, comparer)
+    if shape == "labels":
+        return are_mixed or _are_of_another_kind(blank, answered, comparer)
+    if shape == "label" and len(answers) > 1:
+        return len(blank) >= _FEWEST_OF_NO_LABEL and _are_of_another_kind(blank, answered, comparer)
     if len(answers) != 1 or shape == "sql" or job.shape == "text":
         return False
     # With one answer there is nothing to tell apart, unless the labelling has only just begun.

@@ -17,14 +17,18 @@ from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.jobs import Jobs, housekeeping
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import LabelledRow, read_rows
+from reflexion_tui.jobs.shapes.base import LONGEST_SHOWN_REQUEST
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase
 from reflexion_tui.jobs.shapes.infer_shape import shape_of
+from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.shapes.sql import database_of
 from reflexion_tui.jobs.stored_examples import stored_examples, with_examples, with_outputs
 from reflexion_tui.memory.notebook import example_edits
 from reflexion_tui.memory.notebook.document import Document
 
 _ENOUGH_TO_FIX_THE_SHAPE = 20  # examples
+_MOST_UNSHOWN = 20_000  # characters in all of a job's examples
+_FEWEST_TEXTS = 6  # examples, however long
 _NEARLY_THE_SAME = 0.93  # the similarity of two requests
 
 
@@ -46,6 +50,7 @@ class Intake:
     examples: int = 0  # in the notebook now
     relabelled: int = 0
     left_out: int = 0  # for lack of room
+    too_long: int = 0  # of those
     deleted: int = 0  # rows whose examples the operator has deleted
     contradictions: list[str] = field(default_factory=list)
     unusable: list[str] = field(default_factory=list)
@@ -108,7 +113,8 @@ def _store(jobs: Jobs, intake: Intake, rows: Sequence[Example], predictor: Predi
     present, taken = {request_key(each.inputs) for each in old}, jobs.taken(notebook.read(), job, rows)
     absent = [row for row in rows if request_key(row.inputs) not in present]
     unseen = [row for row in absent if not taken.has(row.inputs)]
-    chosen = _chosen(predictor, unseen, max(job.max_examples - len(old), 0))
+    worthwhile = _worth_their_length(predictor, unseen)
+    chosen = _chosen(predictor, worthwhile, max(job.max_examples - len(old), 0))
     by_request, contradictions = {request_key(row.inputs): row for row in rows}, list(intake.contradictions)
 
     def edit(document: Document) -> Document:
@@ -135,21 +141,40 @@ def _store(jobs: Jobs, intake: Intake, rows: Sequence[Example], predictor: Predi
     with housekeeping():
         jobs.hold_out(job, unseen)
     intake.left_out += len(unseen) - len(chosen)
+    intake.too_long = len(unseen) - len(worthwhile)
     intake.deleted = len(absent) - len(unseen)
 
 
 def _chosen(predictor: Predictor, rows: Sequence[Example], room: int) -> list[Example]:
     """A label that would have no example gets its share of them, even in a job that is full."""
     chosen = set(choose(predictor, rows, room))
-    if predictor.job.shape == "label":
-        covered = {example.outputs for example in (*predictor.examples, *chosen)}
+    if isinstance(shape := predictor.shape, LabelShape):
+        covered = {
+            label for each in (*predictor.examples, *chosen) for label in shape.labels_of(each.outputs)
+        }
         uncovered = defaultdict(list)
         for row in rows:
-            if row.outputs not in covered:
-                uncovered[row.outputs].append(row)
+            for label in {*shape.labels_of(row.outputs)} - covered:
+                uncovered[label].append(row)
         share = max(predictor.job.max_examples // max(len(covered) + len(uncovered), 1), 1)
         chosen.update(row for alike in uncovered.values() for row in choose(predictor, alike, share))
     return [row for row in rows if row in chosen]
+
+
+def _worth_their_length(predictor: Predictor, rows: Sequence[Example]) -> Sequence[Example]:
+    """Free text learns only from prompts, which cut long requests. So of those, the shortest few stay."""
+    if predictor.job.shape != "text":
+        return rows
+
+    def unshown(example: Example) -> int:
+        return max(len(example.text) - LONGEST_SHOWN_REQUEST, 0)
+
+    spent, kept = sum(map(unshown, predictor.examples)), set[Example]()
+    for row in sorted(rows, key=unshown):
+        spent += unshown(row)
+        if not unshown(row) or spent <= _MOST_UNSHOWN or len(predictor.examples) + len(kept) < _FEWEST_TEXTS:
+            kept.add(row)
+    return [row for row in rows if row in kept]
 
 
 def _near_contradictions(predictor: Predictor) -> list[str]:

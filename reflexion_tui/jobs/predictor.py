@@ -15,7 +15,7 @@ from reflexion_tui.jobs.definition import Job, ShapeName
 from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust
 from reflexion_tui.jobs.shapes.fields import FieldsShape
 from reflexion_tui.jobs.shapes.infer_shape import shape_of
-from reflexion_tui.jobs.shapes.label import LabelShape
+from reflexion_tui.jobs.shapes.label import LabelShape, LabelsShape
 from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.shapes.text import TextShape
 from reflexion_tui.jobs.spelling import only_looks_alike
@@ -27,6 +27,7 @@ from reflexion_tui.store.key_values import KeyValueTable
 
 _SHAPES: dict[ShapeName, type[Shape]] = {
     "label": LabelShape,
+    "labels": LabelsShape,
     "fields": FieldsShape,
     "sql": SqlShape,
     "text": TextShape,
@@ -62,6 +63,7 @@ class Predictor:
 
     @property
     def can_be_graded(self) -> bool:
+        """Shared words are a measure for a report, but too rough a one to keep or drop a lesson by."""
         return not self.job.tools and (self.shape.checkable or bool(self.job.command or self.job.rubric))
 
     @property
@@ -78,14 +80,15 @@ class Predictor:
         with _threads().limit(limits=1, user_api="blas"):
             guess = self.shape.guess(inputs)
         request = "\n".join(inputs)
-        if self.job.shape == "label" and any(only_looks_alike(request, each.text) for each in guess.shown):
+        has_lookalike = any(only_looks_alike(request, each.text) for each in guess.shown)
+        if has_lookalike and isinstance(self.shape, LabelShape):
             guess = dataclasses.replace(guess, score=None, trust=_LOOKALIKE, follows_correction=False)
         pinned = [example for example in self.examples if "pinned" in example.marks]
         return dataclasses.replace(guess, shown=tuple(dict.fromkeys([*guess.shown, *pinned])))
 
     def likely_labels(self, inputs: Values) -> list[str]:
-        """All the job's labels, the likeliest first. A job of another shape has none."""
-        if not isinstance(self.shape, LabelShape):
+        """All the job's labels, the likeliest first, if its answer is one of them."""
+        if self.job.shape != "label" or not isinstance(self.shape, LabelShape):
             return []
         nearest = self.shape.nearest(inputs, len(self.examples))
         ranked = [*self.guess(inputs).choices, *(example.outputs[0] for example in nearest)]
@@ -113,11 +116,12 @@ class Predictor:
         """What a job knows beyond a lesson's words: its meaning, and which labels are in question."""
         if not self.comparer.embedder:
             lessons = [lesson for lesson in lessons if lesson.scope == self.job.scope]
+        in_question = guess.choices if self.job.shape == "labels" else guess.choices[:2]
         to_instruction, fits = self._similarities(lessons, self.job.instruction), {}
         for lesson, similarity in self._similarities(lessons, request).items():
             is_own = lesson.scope == self.job.scope
             labels = self.shape.labels_in(lesson.text) if is_own else []
-            if labels and (not guess.choices or set(labels) & set(guess.choices[:2])):
+            if labels and (not guess.choices or set(labels) & set(in_question)):
                 fits[lesson] = Fit(max(similarity, _SIMILAR), "names a likely label")
             elif labels and (lesson.learned or similarity < _SIMILAR):
                 fits[lesson] = Fit(0)

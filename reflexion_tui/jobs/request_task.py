@@ -15,9 +15,8 @@ from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trial import Trajectory, Trial, Verdict
 from reflexion_tui.jobs.predictor import Advice
-from reflexion_tui.jobs.shapes.base import Guess, Shape, Unreadable
+from reflexion_tui.jobs.shapes.base import LONGEST_SHOWN_REQUEST, Guess, Shape, Unreadable
 
-_LONGEST_WORKED_REQUEST = 1200  # characters; its answer is what an example teaches
 _CUT_OFF = "The reply was cut off before its end. A larger engine.context leaves it more room."
 
 
@@ -98,7 +97,7 @@ class WithAdvice(Feedback):
 
 def trial_input_of(shape: Shape, advice: Advice) -> TrialInput:
     worked = (
-        (shorten(shape.request(example.inputs), _LONGEST_WORKED_REQUEST), shape.reply_for(example.outputs))
+        (shorten(shape.request(example.inputs), LONGEST_SHOWN_REQUEST), shape.reply_for(example.outputs))
         for example in reversed(advice.guess.shown)
     )
     return TrialInput(advice.picks, worked=tuple(worked))

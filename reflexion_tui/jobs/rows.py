@@ -13,7 +13,7 @@ from reflexion_tui.jobs.blanks import Blank, blanks_are_answers
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.spelling import as_in_the_request, label_spellings, number_spellings
-from reflexion_tui.jobs.values import as_answer, as_text
+from reflexion_tui.jobs.values import as_answer, as_text, join_labels, split_labels
 from reflexion_tui.memory.recall.examples import Comparer
 from reflexion_tui.tables import Table
 from reflexion_tui.tables.table import loose_name
@@ -160,6 +160,8 @@ def spelled_alike(
     examples: Sequence[Example], job: Job, known: Sequence[Example]
 ) -> tuple[list[Example], list[str]]:
     """The examples with one spelling for each label, and what is to be said of that."""
+    if shape_of(job, [*known, *examples]) == "labels":
+        return _with_labels_spelled_alike(examples, job, known)
     columns, notices = [], []
     for place in range(len(job.outputs)):
         own = [*job.labels, *(each.outputs[place] for each in known)]
@@ -180,6 +182,17 @@ def spelled_alike(
         notices += spellings.notices
     rows = zip(examples, zip(*columns, strict=True), strict=True)
     return [Example(each.inputs, outputs, each.marks) for each, outputs in rows], notices
+
+
+def _with_labels_spelled_alike(
+    examples: Sequence[Example], job: Job, known: Sequence[Example]
+) -> tuple[list[Example], list[str]]:
+    cells = [split_labels(each.outputs[0]) for each in examples]
+    own = [*job.labels, *(label for each in known for label in split_labels(each.outputs[0]))]
+    spellings = label_spellings([label for cell in cells for label in cell], own)
+    joined = (join_labels(spellings.replaced.get(label, label) for label in cell) for cell in cells)
+    rows = zip(examples, joined, strict=True)
+    return [Example(each.inputs, (cell,), each.marks) for each, cell in rows], spellings.notices
 
 
 def _contradiction(copies: Sequence[LabelledRow], job: Job) -> str:

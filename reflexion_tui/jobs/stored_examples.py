@@ -152,8 +152,9 @@ def check_not_empty(job: Job, examples: Iterable[Example], outputs: Values) -> N
     """An empty answer is a slip, unless this job can answer "none", or has only one answer so far."""
     known = list(examples)
     answers = {example.outputs for example in known}
-    has_one_label = len(answers) == 1 and (len(known) > 1 or job.shape == "label")
-    if not (any(outputs) or outputs in answers or has_one_label or shape_of(job, known) == "fields"):
+    has_one_label = len(answers) == 1 and len(known) > 1
+    can_be_none = shape_of(job, known) in ("label", "labels", "fields")
+    if not (any(outputs) or outputs in answers or has_one_label or can_be_none):
         raise BadInput("the answer is empty; give the right one")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Values, tidy_value
@@ -10,6 +10,7 @@ from reflexion_tui.core.schema import nearest
 from reflexion_tui.tables.table import loose_name
 
 MAX_VALUE_LENGTH = 200_000  # characters
+NO_LABEL = "(none)"  # for those who cannot say or show an empty answer
 Given = str | Mapping[str, object]
 
 
@@ -25,6 +26,15 @@ def as_json(names: Sequence[str], values: Values) -> str:
 
 def as_answer(names: Sequence[str], values: Values) -> str:
     return values[0] if len(names) == 1 else as_json(names, values)
+
+
+def split_labels(cell: str) -> list[str]:
+    """Several labels stand in one cell, with semicolons between them."""
+    return list(dict.fromkeys(filter(None, map(str.strip, re.split("[;；]", cell)))))
+
+
+def join_labels(labels: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(labels))
 
 
 def as_text(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +13,7 @@ from reflexion_tui.core.evidence import Evidence, Pair, wilson
 from reflexion_tui.core.example import Example
 from reflexion_tui.core.lesson import Lesson, Pick
 from reflexion_tui.jobs.predictor import Advice, Predictor
-from reflexion_tui.jobs.shapes.base import Guess
+from reflexion_tui.jobs.shapes.base import Guess, Overlap
 from reflexion_tui.memory.proof import FIRST_SAMPLE, prove
 from reflexion_tui.reports.results import Difference
 from reflexion_tui.runtime.answering import is_enough
@@ -55,6 +56,7 @@ class Score:
 class RowResult:
     row: Example
     right: dict[Method, bool]
+    overlaps: dict[Method, Overlap]  # if answers can be partly right
     tokens: dict[Method, int]
     answered: Graded  # by the job as it is set
 
@@ -74,13 +76,25 @@ class Report:
     def score(self, method: Method) -> Score:
         return Score.of([result.right[method] for result in self.results])
 
+    def f1(self, method: Method) -> float | None:
+        overlaps = [result.overlaps[method] for result in self.results if method in result.overlaps]
+        return functools.reduce(Overlap.plus, overlaps).f1 if overlaps else None
+
+    @property
+    def is_by_words(self) -> bool:
+        """Free text that nothing judges is compared with the operator's own answers."""
+        return not self.predictor.can_be_graded
+
     def tokens(self, method: Method) -> int:
         """For an average row."""
         return round(sum(result.tokens.get(method, 0) for result in self.results) / len(self.results))
 
     def lead(self, method: Method, over: Method) -> Difference:
         def arm(name: Method) -> dict[str, float]:
-            return {str(place): result.right[name] for place, result in enumerate(self.results)}
+            return {
+                str(place): result.overlaps[name].f1 if self.is_by_words else result.right[name]
+                for place, result in enumerate(self.results)
+            }
 
         return Difference.between(arm(method), arm(over))
 
@@ -98,23 +112,18 @@ class Report:
         return sorted(groups.items(), key=lambda group: -len(group[1]))[:count]
 
 
-def require_gradable(job: OpenJob, predictor: Predictor) -> None:
+def require_independent_rows(job: OpenJob) -> None:
     if job.definition.tools:
         raise BadInput(
             f"each request to {job.name} changes what the next one finds, so its rows cannot measure it; "
             f"run tasks that have the tag {job.name}"
         )
-    if not predictor.can_be_graded:
-        raise BadInput(
-            f"only you can judge the free text of {job.name}; to measure it, give it a `command` or a "
-            f"`rubric` in {job.runtime.jobs.files.path(job.name)}"
-        )
 
 
 async def measure_job(job: OpenJob, rows: Sequence[Example], progress: Progress) -> Report:
     """What the model has answered is remembered, so an interrupted report resumes."""
+    require_independent_rows(job)
     whole, runtime = await job.predictor(), job.runtime
-    require_gradable(job, whole)
     await runtime.get_model_ready()
     grader = Grader(job)
     predictor = await grader.without(whole, rows)
@@ -153,14 +162,21 @@ async def _in_each_way(grader: Grader, predictor: Predictor, row: Example) -> Ro
     if any(each.answer.is_error for each in graded.values()):
         return None
     right = {method: each.right for method, each in graded.items()}
-    right["copy"] = await grader.is_right(
-        predictor, row, predictor.index.nearest(row.text, 1)[0].example.outputs
-    )
+    outputs = {method: each.answer.outputs for method, each in graded.items()}
+    outputs["copy"] = predictor.index.nearest(row.text, 1)[0].example.outputs
+    right["copy"] = await grader.is_right(predictor, row, outputs["copy"])
     if predictor.shape.guesses:
-        right["guess"] = exercise.guessed_right
-    return RowResult(
-        row, right, {method: each.answer.tokens for method, each in graded.items()}, graded["job"]
-    )
+        right["guess"], outputs["guess"] = (
+            exercise.guessed_right,
+            guessed.answer.outputs if guessed else ("",),
+        )
+    overlaps = {
+        method: overlap
+        for method, given in outputs.items()
+        if (overlap := predictor.shape.overlap(given, row.outputs))
+    }
+    tokens = {method: each.answer.tokens for method, each in graded.items()}
+    return RowResult(row, right, overlaps, tokens, graded["job"])
 
 
 async def _curve(
@@ -185,8 +201,13 @@ async def _curve(
 
 async def measure_lesson(job: OpenJob, lesson: Lesson, pairs: int, progress: Progress) -> Evidence:
     """On the held-out rows, first those that it is sent with. The other lessons go in both prompts."""
+    require_independent_rows(job)
     whole, runtime = await job.predictor(), job.runtime
-    require_gradable(job, whole)
+    if not whole.can_be_graded:
+        raise BadInput(
+            f"only you can judge the free text of {job.name}; to measure a lesson, give the job a `command` "
+            f"or a `rubric` in {runtime.jobs.files.path(job.name)}"
+        )
     if not (rows := await runtime.compute(lambda: runtime.jobs.held_out(whole.job))):
         raise BadInput(f"{job.name} has too few examples to set some aside; learn more")
     await runtime.get_model_ready()

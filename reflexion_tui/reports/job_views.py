@@ -10,9 +10,17 @@ from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.reports.job_report import METHOD_NAMES, Method, Report, RowResult, Score
 from reflexion_tui.reports.run_views import html_page
 
-_HEADINGS = ("How the rows were answered", "Right", "95% interval", "Tokens a row")
+_BY_WORDS = (
+    "Answers were compared with your own. F1 is the share of their words that they have in common, and "
+    "from half an answer counts as right. A good answer in other words scores low."
+)
 _BAR_WIDTH = 30
 _GOOD, _FEW_ROWS = 0.95, 50
+
+
+def _headings(report: Report) -> list[str]:
+    f1 = [] if report.f1("job") is None else ["F1"]
+    return ["How the rows were answered", "Right", "95% interval", *f1, "Tokens a row"]
 
 
 def _table(report: Report) -> list[list[str]]:
@@ -20,9 +28,9 @@ def _table(report: Report) -> list[list[str]]:
     for method in report.methods:
         score = report.score(method)
         interval = "{:.0%} to {:.0%}".format(*score.interval)
-        rows.append(
-            [METHOD_NAMES[method], f"{score.right}/{score.rows}", interval, f"{report.tokens(method):,}"]
-        )
+        f1 = [] if report.f1(method) is None else [f"{report.f1(method):.0%}"]
+        right, tokens = f"{score.right}/{score.rows}", f"{report.tokens(method):,}"
+        rows.append([METHOD_NAMES[method], right, interval, *f1, tokens])
     return rows
 
 
@@ -42,7 +50,7 @@ def _mistakes(report: Report) -> list[tuple[str, str]]:
 
 def for_terminal(report: Report, advice_first: bool = False) -> Group:
     """A terminal shows the end of what is printed, and a pane its start."""
-    table = Table(*_HEADINGS, box=None, padding=(0, 2, 0, 0), pad_edge=False)
+    table = Table(*_headings(report), box=None, padding=(0, 2, 0, 0), pad_edge=False)
     for row in _table(report):
         table.add_row(*map(Text, row))
     parts: list[Table | Text] = [table, Text(f"\n{_curve_title(report)}", "bold")]
@@ -63,7 +71,7 @@ def as_html(report: Report) -> str:
         "job.html.j2",
         title=report.predictor.job.name,
         report=report,
-        headings=_HEADINGS,
+        headings=_headings(report),
         table=_table(report),
         curve_title=_curve_title(report),
         mistakes=_mistakes(report),
@@ -81,7 +89,13 @@ def as_events(report: Report) -> list[dict[str, Any]]:
         }
 
     methods = [
-        {"event": "method", "method": method, **fields(report.score(method)), "tokens": report.tokens(method)}
+        {
+            "event": "method",
+            "method": method,
+            **fields(report.score(method)),
+            "f1": report.f1(method),
+            "tokens": report.tokens(method),
+        }
         for method in report.methods
     ]
     summary = {
@@ -116,6 +130,7 @@ def mistake_line(report: Report, result: RowResult) -> str:
 def conclusions(report: Report) -> list[str]:
     score, sure = report.score("job"), report.without_doubtful
     lines = [
+        *([_BY_WORDS] if report.is_by_words else []),
         f"{report.predictor.job.name} gets {share_of(score)} of {counted(score.rows, 'unseen row')} right.",
         _compared(report, "The notebook", "job", "empty", "an empty one"),
         _compared(report, "The job", "job", "copy", "copying the nearest example"),
@@ -133,7 +148,9 @@ def conclusions(report: Report) -> list[str]:
 
 def recommendation(report: Report) -> str:
     score, sure = report.score("job"), report.without_doubtful
-    if score.share >= _GOOD:
+    if report.is_by_words:
+        advice = "Read its answers before you use them. A `command` or a `rubric` could judge their meaning."
+    elif score.share >= _GOOD:
         advice = "Use it, and check a few answers now and then."
     elif sure.share >= 0.9 and sure.rows * 2 >= score.rows:
         advice = "Use it, and review the rows that it marks as doubtful."
@@ -160,4 +177,5 @@ def _compared(report: Report, subject: str, method: Method, other: Method, name:
     finding = (
         "did better than" if low > 0 else "did worse than" if high < 0 else "made no clear difference from"
     )
-    return f"{subject} {finding} {name}: {gap * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f})."
+    unit = "points of F1" if report.is_by_words else "points"
+    return f"{subject} {finding} {name}: {gap * 100:+.0f} {unit} ({low * 100:+.0f} to {high * 100:+.0f})."

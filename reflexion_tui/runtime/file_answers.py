@@ -1,5 +1,6 @@
 """Answering every row of a file, in flat memory. An interrupted file resumes."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,17 +9,31 @@ from typing import Any
 
 from reflexion_tui.core.concurrency import Progress, in_order
 from reflexion_tui.core.errors import BadInput
-from reflexion_tui.core.example import Values, digest, request_key
+from reflexion_tui.core.example import Values, digest, request_key, tidy_value
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import rounded_down
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import values_of
+from reflexion_tui.jobs.shapes.base import Overlap
 from reflexion_tui.runtime.answering import Answerer, JobAnswer
 from reflexion_tui.runtime.open_job import ANSWERS_KEPT, OpenJob
 from reflexion_tui.tables import Row, Table, open_table, table_destination, write_table
+from reflexion_tui.tables.table import loose_name
 
 _MOST_IN_REVIEW = 5000
 _READ_AHEAD = 8  # rows for each sequence of the model, since most rows may not need it
+
+
+@dataclass
+class FileScore:
+    """Against the answers that a file already has."""
+
+    rows: int = 0
+    right: int = 0
+    sure: int = 0
+    sure_and_right: int = 0
+    f1: float | None = None  # over all labels or words, if answers can be partly right
+    known: int = 0  # further rows, which are examples and so prove nothing
 
 
 @dataclass
@@ -29,15 +44,20 @@ class Tally:
     failed: int = 0  # answers that are cut off, or still fail the job's checks
     errors: int = 0
     columns: Sequence[str] = ()  # the added ones, as written
+    score: FileScore | None = None
 
 
 class FileAnswers:
-    def __init__(self, job: OpenJob, predictor: Predictor, source: Path, target: Path) -> None:
+    def __init__(
+        self, job: OpenJob, predictor: Predictor, source: Path, target: Path, name: str = ""
+    ) -> None:
+        """`name` is what the work resumes by, if the target is only a temporary file."""
+        self._name = name or str(target.resolve())
         self._job, self._target, self._predictor = job, target, predictor
         job.forget_last_request()
         self._read(source)
         self.destination = table_destination(target)
-        self._done = job.table(f"answers for {target.resolve()}")
+        self._done = job.table(f"answers for {self._name}")
         self._answerer = Answerer(job.runtime)
         self.sheets = self._table.sheets
         self.tally = Tally()
@@ -45,9 +65,9 @@ class FileAnswers:
     async def run(self, progress: Progress, on_answer: Callable[[Row, JobAnswer], None]) -> Tally:
         total, blank = await self._job.runtime.compute(self._survey)
         version, settings = self._version(), self._job.runtime.settings
-        if self._job.table("notes").get(f"version of {self._target.resolve()}") != version:
+        if self._job.table("notes").get(f"version of {self._name}") != version:
             self._done.keep_latest(0)
-            self._job.table("notes").put(f"version of {self._target.resolve()}", version)
+            self._job.table("notes").put(f"version of {self._name}", version)
         at_once = settings.parallel * _READ_AHEAD if settings.parallel > 1 else 1
         async with contextlib.aclosing(in_order(self._answer, self._table.rows(), at_once)) as answers:
             count = 0
@@ -59,12 +79,14 @@ class FileAnswers:
         if _modified(self._table.path) != self._modified:
             self._read(self._table.path)
             _, blank = self._survey()
+        self.tally.score = await self._score(blank)
         added = [*self._predictor.job.outputs, "confidence", "doubtful"]
         self.destination.refuse_if_taken()
         self.tally.columns = await self._job.runtime.compute(
             lambda: write_table(self._target, self._table, added, self._answered_rows(), blank)
         )
         self._done.keep_latest(0)
+        self._job.table("notes").remove(f"version of {self._name}")
         self._job.table("review").keep_latest(_MOST_IN_REVIEW)
         self._job.table("answers").keep_latest(max(ANSWERS_KEPT, total))
         return self.tally
@@ -117,6 +139,32 @@ class FileAnswers:
         if answer.source != "example":
             self._job.table("review").put(request_key(inputs), [answer.confidence, inputs, answer.outputs])
         return answer
+
+    async def _score(self, blank: set[str]) -> FileScore | None:
+        """A blank cell counts as an answer only if the job has learned such answers."""
+        predictor, score, overlap = self._predictor, FileScore(), Overlap()
+        own = {loose_name(column): column for column in self._table.columns}
+        columns = [own.get(name, "") for name in predictor.job.columns[1]]
+        if not all(columns) or blank.issuperset(columns):
+            return None
+        counts_blanks = not all(any(each.outputs) for each in predictor.examples)
+        for row in self._table.rows():
+            await asyncio.sleep(0)
+            right = tuple(tidy_value(row.cells[column]) for column in columns)
+            stored = self._done.get(digest(self._inputs(row))[:32])
+            if not stored or stored["is_error"] or not (any(right) or counts_blanks):
+                continue
+            if (answer := _restored(stored)).source == "example":
+                score.known += 1
+                continue
+            is_right = not answer.failed and await predictor.shape.is_right(answer.outputs, right)
+            score.rows, score.right = score.rows + 1, score.right + is_right
+            if not answer.doubtful:
+                score.sure, score.sure_and_right = score.sure + 1, score.sure_and_right + is_right
+            if partly := predictor.shape.overlap(answer.outputs, right):
+                overlap = overlap.plus(partly)
+                score.f1 = overlap.f1
+        return score
 
     def _answered_rows(self) -> Iterator[tuple[Row, Sequence[str]]]:
         tally = self.tally

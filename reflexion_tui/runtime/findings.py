@@ -3,11 +3,13 @@
 from reflexion_tui.core.text import counted
 from reflexion_tui.jobs.intake import Intake
 from reflexion_tui.jobs.predictor import Predictor
+from reflexion_tui.runtime.file_answers import FileScore
 from reflexion_tui.runtime.practice import Practice, TestedDraft
 
 SHAPE_NAMES = {
     "tools": "calls of its tools",
     "label": "a label",
+    "labels": "any number of labels",
     "fields": "fields",
     "sql": "SQL",
     "text": "free text",
@@ -43,9 +45,14 @@ def intake_lines(intake: Intake) -> list[str]:
             f"Passed over {counted(intake.deleted, 'row')} that you deleted from the notebook. "
             "`reflexion correct --input` teaches such a request again."
         )
-    if intake.left_out:
+    if intake.too_long:
         lines.append(
-            f"Left out {counted(intake.left_out, 'row')}, for which the job has no room. "
+            f"Left out {counted(intake.too_long, 'long row')}, of which a prompt could show only a part. "
+            "The shortest ones teach the style, and `reflexion jobs report` measures on the others too."
+        )
+    if crowded_out := intake.left_out - intake.too_long:
+        lines.append(
+            f"Left out {counted(crowded_out, 'row')}, for which the job has no room. "
             f"To keep more, raise max_examples in {intake.path} and learn again."
         )
     return [*lines, *intake.notices]
@@ -93,6 +100,21 @@ def practice_lines(practice: Practice) -> list[str]:
         lines.append(when_the_model_is_asked(practice.ask_model_below))
     if practice.out_of_time:
         lines.append("The time ran out. The same command goes on from here.")
+    return lines
+
+
+def score_lines(score: FileScore | None) -> list[str]:
+    if not score:
+        return []
+    lines = []
+    if score.rows:
+        f1 = "" if score.f1 is None else f", and F1 is {score.f1:.0%}"
+        lines.append(
+            f"Against the file's own answers, {score.right:,} of {score.rows:,} are right{f1}. "
+            f"Of the {score.sure:,} that are not doubtful, {score.sure_and_right:,} are right."
+        )
+    if score.known:
+        lines.append(f"The score leaves out {counted(score.known, 'row')} that the notebook has already.")
     return lines
 
 

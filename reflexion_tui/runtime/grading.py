@@ -72,11 +72,16 @@ class Grader:
             raise Fault(answer.problem)
         if falls_back:
             answer = or_guess(answer, exercise.guessed.answer if exercise.guessed else None)
-        right = not answer.failed and (not shape.checkable or await shape.agree(answer.outputs, row.outputs))
-        return Graded(answer, right)
+        if answer.failed or _is_judged(exercise.predictor):
+            return Graded(answer, not answer.failed)
+        return Graded(answer, await shape.is_right(answer.outputs, row.outputs))
 
     async def is_right(self, predictor: Predictor, row: Example, outputs: Values) -> bool:
-        """Free text has many right answers, so there the job's command or rubric decides."""
-        if predictor.shape.checkable:
-            return await predictor.shape.agree(outputs, row.outputs)
-        return await self.answerer.passes(predictor.shape, row.inputs, outputs, Guess())
+        if _is_judged(predictor):
+            return await self.answerer.passes(predictor.shape, row.inputs, outputs, Guess())
+        return await predictor.shape.is_right(outputs, row.outputs)
+
+
+def _is_judged(predictor: Predictor) -> bool:
+    """Free text has many right answers, so there a job's command or rubric decides, if it has one."""
+    return predictor.can_be_graded and not predictor.shape.checkable

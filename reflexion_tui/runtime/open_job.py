@@ -21,10 +21,11 @@ from reflexion_tui.jobs.jobs import housekeeping
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import spelled_alike
 from reflexion_tui.jobs.shapes.base import Guess
+from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.stored_examples import check_not_empty, with_answer
 from reflexion_tui.jobs.teaching import Teaching, from_mappings
-from reflexion_tui.jobs.values import Given, left_out, read_values
+from reflexion_tui.jobs.values import NO_LABEL, Given, left_out, read_values
 from reflexion_tui.runtime.answering import Answerer, JobAnswer, Listener
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.tool_job import ToolJob
@@ -240,7 +241,9 @@ class OpenJob:
         if not any(example.inputs):
             raise BadInput("the request is empty; give the text that this answers")
         check_not_empty(job, predictor.examples, example.outputs)
-        if predictor.job.shape == "label":
+        if isinstance(predictor.shape, LabelShape):
+            if example.outputs == (NO_LABEL,) and NO_LABEL not in predictor.shape.labels:
+                example = dataclasses.replace(example, outputs=("",))
             [example], _ = spelled_alike([example], predictor.job, predictor.examples)
         if isinstance(predictor.shape, SqlShape):
             verdict = await predictor.shape.check(example.inputs, example.outputs, Guess(example.outputs))

@@ -27,7 +27,9 @@ _FOLDS = 5
 _ENOUGH_TO_SETTLE = 20  # rows, for deciding where the model is worth asking
 _SHARE_FOR_ANSWERING = 0.6  # of the time; the rest is for proving drafts
 _MISTAKES_SHOWN = 3
-_MOST_DRAFTS = 4
+_MOST_LESSONS = 4
+_MOST_UNGUESSED = 16  # rows that are asked about before each draft, only to find like mistakes
+_PATIENCE = 12  # rows in which the model gains nothing over the guess
 _TESTS_OF_A_DRAFT = 16
 
 
@@ -59,7 +61,6 @@ async def practise(job: OpenJob, seconds: float, progress: Progress = lambda *_:
     predictor = await job.predictor()
     if seconds <= 0 or not predictor.can_practise:
         return Practice()
-    await job.runtime.get_model_ready()
     return await _Practising(job, predictor, seconds, progress).run()
 
 
@@ -75,17 +76,14 @@ class _Practising:
         self._started = time.monotonic()
         self._result = Practice()
         self._exercises: list[Exercise] = []  # the most doubtful first
-        self._answers: dict[Exercise, Graded] = {}  # the model's, for the first so many of them
+        self._answers: dict[Exercise, Graded] = {}  # the model's
 
     async def run(self) -> Practice:
         await self._guess_all()
-        await self._ask_the_model()
-        for name, mistakes in self._like_mistakes()[:_MOST_DRAFTS]:
-            if self._is_late():
+        for _ in range(_MOST_LESSONS):
+            await self._ask_the_model()
+            if self._is_late() or not await self._learn_a_lesson():
                 break
-            shown = mistakes[: min(_MISTAKES_SHOWN, len(mistakes) - CLEAR_GAIN)]
-            if draft := await self._draft(f"{name}, in {len(mistakes)} rows", shown):
-                await self._prove(draft, mistakes[len(shown) :])
         self._settle()
         return self._result
 
@@ -109,9 +107,12 @@ class _Practising:
         self._exercises.sort(key=lambda exercise: exercise.score)
 
     async def _ask_the_model(self) -> None:
-        """Past the last guess that is wrong, the model has nothing to gain."""
-        wrong = [place for place, each in enumerate(self._exercises) if not each.guessed_right]
-        wanted = self._exercises[: max(wrong, default=-1) + 1]
+        """About a few rows that have no guess, and about doubtful guesses for as long as it mends them."""
+        left = [each for each in self._exercises if each not in self._answers]
+        guessed = [each for each in left if each.score >= 0]
+        last_wrong = max((place for place, each in enumerate(guessed) if not each.guessed_right), default=-1)
+        wanted = [*[each for each in left if each.score < 0][:_MOST_UNGUESSED], *guessed[: last_wrong + 1]]
+        earlier = len(self._gains()) - 1
         async with contextlib.aclosing(
             in_order(self._answer, wanted, self._runtime.settings.parallel)
         ) as results:
@@ -120,24 +121,30 @@ class _Practising:
                     self._exercises.remove(exercise)
                     continue
                 self._answers[exercise] = graded
-                self._progress("asking the model", len(self._answers), len(wanted))
-                rest = wanted[wanted.index(exercise) + 1 :]
-                could_gain, gains = sum(not each.guessed_right for each in rest), self._gains()
-                if not rest or gains[-1] + could_gain <= max(gains) or self._is_late(_SHARE_FOR_ANSWERING):
+                done = wanted.index(exercise) + 1
+                self._progress("asking the model", done, len(wanted))
+                could_gain, gains = sum(not each.guessed_right for each in wanted[done:]), self._gains()
+                in_vain = len(gains) - 1 - max(gains.index(max(gains)), earlier)
+                is_plain = in_vain >= _PATIENCE or gains[-1] + could_gain <= max(gains)
+                if is_plain or done == len(wanted) or self._is_late(_SHARE_FOR_ANSWERING):
                     break
 
     async def _answer(self, exercise: Exercise, drafts: Sequence[Lesson] = ()) -> Graded:
         return await self._grader.by_model(exercise, await self._grader.advice(exercise, drafts))
 
-    def _like_mistakes(self) -> list[tuple[str, list[Exercise]]]:
-        """Largest group first. A group must leave some mistakes over, for a draft to cure unseen."""
+    async def _learn_a_lesson(self) -> bool:
+        """From the commonest mistake. If no rule cures that one, rarer ones are not worth the wait."""
         groups = defaultdict(list)
         for exercise, graded in self._answers.items():
             if not graded.right:
                 name = exercise.predictor.shape.mistake(graded.answer.outputs, exercise.row.outputs)
                 groups[name].append(exercise)
-        large = [(name, group) for name, group in groups.items() if len(group) > CLEAR_GAIN]
-        return sorted(large, key=lambda group: -len(group[1]))
+        name, mistakes = max(groups.items(), key=lambda group: len(group[1]), default=("", []))
+        # Some of the mistakes must be left over, for the draft to cure unseen.
+        if (shown := min(_MISTAKES_SHOWN, len(mistakes) - CLEAR_GAIN)) < 1:
+            return False
+        draft = await self._draft(f"{name}, in {len(mistakes)} rows", mistakes[:shown])
+        return draft is not None and await self._prove(draft, mistakes[shown:])
 
     async def _draft(self, name: str, mistakes: Sequence[Exercise]) -> Lesson | None:
         job, failure = self._predictor.job, self._as_one_failure(name, mistakes)
@@ -162,7 +169,7 @@ class _Practising:
         lessons = tuple(self._runtime.jobs.lessons(self._predictor.job))
         return Trial(1, lessons, Trajectory(answer="\n".join(attempts)), verdict)
 
-    async def _prove(self, draft: Lesson, alike: Sequence[Exercise]) -> None:
+    async def _prove(self, draft: Lesson, alike: Sequence[Exercise]) -> bool:
         """On like mistakes that the reflector did not see, and on right answers that it might spoil."""
         right = [exercise for exercise, graded in self._answers.items() if graded.right]
         cases = [*await self._reached_by(draft, alike), *await self._reached_by(draft, right)]
@@ -184,13 +191,14 @@ class _Practising:
 
         proof = await prove(draft, cases, try_both, self._runtime.settings.parallel, self._progress, is_over)
         if is_cut_short:
-            return
+            return False
         is_kept = clearly_helps(proof)
         self._result.drafts.append(TestedDraft(draft.text, len(proof.pairs), proof.won, proof.lost, is_kept))
         if is_kept:
             memory = self._runtime.memory()
             memory.record_proof(memory.keep(draft, self._predictor.job.name), proof)
             self._answers |= retried
+        return is_kept
 
     async def _reached_by(self, draft: Lesson, exercises: Sequence[Exercise]) -> list[Exercise]:
         """The first few that the draft would be sent with."""
@@ -203,11 +211,14 @@ class _Practising:
         return reached
 
     def _gains(self) -> list[int]:
-        """How many more rows are right if the model answers the most doubtful 0, 1, 2… of them."""
+        """How many more rows are right if the model answers the 0, 1, 2… most doubtful guesses."""
         gains = [0]
-        for exercise, graded in self._answers.items():
-            gains.append(gains[-1] + graded.right - exercise.guessed_right)
+        for exercise in self._second_guessed():
+            gains.append(gains[-1] + self._answers[exercise].right - exercise.guessed_right)
         return gains
+
+    def _second_guessed(self) -> list[Exercise]:
+        return [each for each in self._answers if each.score >= 0]
 
     def _settle(self) -> None:
         result = self._result
@@ -225,8 +236,7 @@ class _Practising:
     def _best_threshold(self) -> float:
         """The guess costs nothing, so the model must clearly beat it."""
         gains = self._gains()
-        unguessed = min(sum(each.score < 0 for each in self._exercises), len(gains) - 1)
-        best = max(range(unguessed, len(gains)), key=gains.__getitem__)
-        if gains[best] - gains[unguessed] < CLEAR_GAIN:
+        if max(gains) < CLEAR_GAIN:
             return 0.0
-        return min(math.floor(self._exercises[best - 1].score * 100 + 1) / 100, 1.0)
+        last = self._second_guessed()[gains.index(max(gains)) - 1]
+        return min(math.floor(last.score * 100 + 1) / 100, 1.0)

@@ -1,6 +1,7 @@
 """What differs between the shapes of a job's output."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from reflexion_tui.jobs.values import as_request
 from reflexion_tui.memory.recall.examples import ExampleIndex
 from reflexion_tui.store.key_values import KeyValueTable
 
+LONGEST_SHOWN_REQUEST = 1200  # characters of an example in a prompt; its answer is what it teaches
+
 
 class Trust(NamedTuple):
     """How far an answer can be relied on."""
@@ -24,6 +27,24 @@ class Trust(NamedTuple):
     @classmethod
     def of(cls, confidence: float, doubt_if_low: str) -> "Trust":
         return cls(confidence, doubt_if_low if confidence < DOUBTFUL_BELOW else "")
+
+
+class Overlap(NamedTuple):
+    """Between answers and the right ones, in labels or in words."""
+
+    shared: int = 0
+    total: int = 0  # on both sides
+
+    @classmethod
+    def of(cls, given: Sequence[str], right: Sequence[str]) -> "Overlap":
+        return cls((Counter(given) & Counter(right)).total(), len(given) + len(right))
+
+    def plus(self, other: "Overlap") -> "Overlap":
+        return Overlap(self.shared + other.shared, self.total + other.total)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.shared / self.total if self.total else 1.0
 
 
 _UNFOUNDED = Trust(0.0, "The job has no example that is like this request.")
@@ -61,7 +82,7 @@ class ShapeContext:
 
 
 class Shape(ABC):
-    checkable = True  # an answer can be compared with the right one
+    checkable = True  # a request has one right answer
     guesses = True  # the examples can suggest an answer without the model
 
     def __init__(self, materials: ShapeContext) -> None:
@@ -103,6 +124,13 @@ class Shape(ABC):
     async def agree(self, outputs: Values, others: Values) -> bool:
         """Whether two answers are the same one."""
         return [value.split() for value in outputs] == [value.split() for value in others]
+
+    async def is_right(self, outputs: Values, right: Values) -> bool:
+        return await self.agree(outputs, right)
+
+    def overlap(self, outputs: Values, right: Values) -> Overlap | None:
+        """For a shape whose answers can be partly right."""
+        return None
 
     @abstractmethod
     def mistake(self, outputs: Values, right: Values) -> str:

@@ -11,12 +11,12 @@ from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust, Unreadable, token_limit
+from reflexion_tui.jobs.shapes.classifier import Classifier
 from reflexion_tui.jobs.shapes.infer_shape import holds_labels
 from reflexion_tui.jobs.shapes.replies import json_objects, spelled_as
 from reflexion_tui.jobs.shapes.spans import WORD, as_written, cuts_a_number, find_span, is_copied, spans_of
 from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.shapes.tagger import Tagger
-from reflexion_tui.jobs.shapes.voting import Vote
 from reflexion_tui.jobs.values import as_json, as_text
 from reflexion_tui.tables.table import loose_name
 
@@ -56,8 +56,11 @@ class FieldsShape(Shape):
         )
 
     @functools.cached_property
-    def _votes(self) -> dict[int, Vote]:
-        return {place: Vote(self.index, place, labels) for place, labels in self._labels.items()}
+    def _classifiers(self) -> dict[int, Classifier]:
+        return {
+            place: Classifier(self.index, [[each.outputs[place]] for each in self.index.examples], labels)
+            for place, labels in self._labels.items()
+        }
 
     @functools.cached_property
     def _supports(self) -> dict[int, Support]:
@@ -88,8 +91,8 @@ class FieldsShape(Shape):
             score *= min(len(self.index.examples) / _ENOUGH_EXAMPLES, 1)
         confidence = max(score**_OVERCONFIDENCE, by_wording)
         trust = Trust.of(confidence, "The examples do not show clearly which words to copy.")
-        for place, vote in self._votes.items():
-            result = vote.on(request)
+        for place, classifier in self._classifiers.items():
+            result = classifier.on(request)
             values[place], score, trust = result.ranked[0], min(score, result.score), min(trust, result.trust)
         if any(self._cuts_a_number(request, place, value) for place, value in values.items()):
             return values, None, Trust(0.0, "The examples point to a piece of a number.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.definition import Job, ShapeName
 from reflexion_tui.jobs.shapes.spans import is_copied
+from reflexion_tui.jobs.values import split_labels
 
 _LONGEST_LABEL = 80  # characters
 _FEWEST_TO_TELL = 4  # examples
@@ -22,6 +23,14 @@ def holds_labels(values: Sequence[str]) -> bool:
     return share_recurring >= (0.7 if any(" " in value for value in counts) else 0.5)
 
 
+def _holds_several_labels(values: Sequence[str], listed: Sequence[str]) -> bool:
+    """A label may itself hold a semicolon, but then its parts do not turn up in other company."""
+    cells = [split_labels(value) for value in values if value not in listed]
+    company = Counter(label for cell in set(map(frozenset, cells)) for label in cell) + Counter(listed)
+    is_combined = any(company[label] > 1 for cell in cells if len(cell) > 1 for label in cell)
+    return is_combined and (bool(listed) or holds_labels([label for cell in cells for label in cell]))
+
+
 def shape_of(job: Job, examples: Sequence[Example]) -> ShapeName:
     if job.shape:
         return job.shape
@@ -29,9 +38,11 @@ def shape_of(job: Job, examples: Sequence[Example]) -> ShapeName:
         return "sql"
     if len(job.outputs) > 1:
         return "fields"
+    values = [example.outputs[0] for example in examples]
+    if _holds_several_labels(values, job.labels):
+        return "labels"
     if job.labels:
         return "label"
-    values = [example.outputs[0] for example in examples]
     if len(filled := [value for value in values if value]) >= _FEWEST_TO_TELL and len(set(filled)) > 1:
         values = filled  # blanks recur among free texts too
     # Cities that requests name recur as labels do. But if some are named just once, new ones will follow.

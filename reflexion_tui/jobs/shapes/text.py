@@ -1,13 +1,15 @@
-"""A job whose answer is free text. Only the operator, a command or a rubric can judge it."""
+"""A job whose answer is free text. Without a command or a rubric, only its words can be compared."""
 
 import functools
 
 from reflexion_tui.core.example import Values
 from reflexion_tui.core.prompt_spec import PromptSpec
-from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
+from reflexion_tui.jobs.shapes.base import Guess, Overlap, Shape, Trust, token_limit
 from reflexion_tui.jobs.shapes.support import Support
+from reflexion_tui.search import terms
 
 _SHOWN = 3
+_CLOSE = 0.5  # the share of their words that an answer and the operator's have in common
 
 
 class TextShape(Shape):
@@ -36,5 +38,13 @@ class TextShape(Shape):
     async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
         return self._support.trust("\n".join(inputs), outputs[0])
 
+    async def is_right(self, outputs: Values, right: Values) -> bool:
+        return self.overlap(outputs, right).f1 >= _CLOSE
+
+    def overlap(self, outputs: Values, right: Values) -> Overlap:
+        return Overlap.of(*(terms(each[0]) or [each[0]] for each in (outputs, right)))
+
     def mistake(self, outputs: Values, right: Values) -> str:
-        return "the answer is refused"
+        return (
+            "the answer is refused" if self.job.command or self.job.rubric else "the answer is unlike yours"
+        )

@@ -63,7 +63,7 @@ class Neighbour(NamedTuple):
     place: int  # among the examples
     example: Example
     similarity: float
-    vector: Vectors | None = None
+    text: str  # as it was compared
 
     @property
     def is_like_correction(self) -> bool:
@@ -96,12 +96,12 @@ class ExampleIndex:
 
     def nearest(self, request: str, count: int) -> list[Neighbour]:
         """Nearest first."""
-        scores, vectors = self.similarity.to(request), self.similarity.vectors
+        scores = self.similarity.to(request)
         ranks = scores + _CORRECTION_BONUS * (self._corrected & (scores >= LIKE_A_CORRECTION))
         # Of equals a correction goes first, and then the later example.
         order = numpy.lexsort((numpy.arange(len(scores)), self._corrected, ranks))[::-1][:count]
         return [
-            Neighbour(int(place), self.examples[place], float(scores[place]), _row(vectors, place))
+            Neighbour(int(place), self.examples[place], float(scores[place]), self._texts[place])
             for place in order
         ]
 
@@ -121,13 +121,9 @@ class ExampleIndex:
             list(stripped.values()), embedder, embedder.vector if embedder else self.comparer.stored
         )
         found = [each for each in self.nearest(own, len(neighbours)) if each.place not in stripped]
-        for row, (place, similarity) in enumerate(zip(stripped, anew.to(own), strict=True)):
-            found.append(Neighbour(place, self.examples[place], float(similarity), _row(anew.vectors, row)))
+        for (place, text), similarity in zip(stripped.items(), anew.to(own), strict=True):
+            found.append(Neighbour(place, self.examples[place], float(similarity), text))
         return own, sorted(found, key=lambda each: -each.rank)
-
-
-def _row(vectors: Vectors | None, place: int) -> Vectors | None:
-    return None if vectors is None else vectors[place]
 
 
 def _own_parts(one: str, other: str) -> tuple[str, str] | None:

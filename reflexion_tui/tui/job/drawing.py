@@ -10,7 +10,7 @@ from reflexion_tui.core.narration import step_line
 from reflexion_tui.core.text import counted, rounded_down, shorten
 from reflexion_tui.core.trial import Step
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.values import as_request
+from reflexion_tui.jobs.values import NO_LABEL, as_request
 from reflexion_tui.tui.drawing import changes, lines, plain, steps
 from reflexion_tui.tui.excerpts import telling_part
 
@@ -38,7 +38,7 @@ def request(job: Job, inputs: Values, unfolded: bool = False) -> Content:
 
 
 def outputs(job: Job, values: Values) -> Content:
-    text = shorten(as_request(job.outputs, values), _LONGEST) or "(no answer)"
+    text = shorten(as_request(job.outputs, values), _LONGEST) or NO_LABEL
     return plain("→ ", "dim") + plain(text.replace("\n", "\n  "), "bold")
 
 

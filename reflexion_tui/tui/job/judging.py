@@ -9,7 +9,7 @@ from textual.binding import Binding
 from reflexion_tui.core.example import Values
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.values import as_request, as_text
+from reflexion_tui.jobs.values import NO_LABEL, as_request, as_text
 from reflexion_tui.tui.dialogs import Choice, Picker
 from reflexion_tui.tui.forms import Field, fill_in
 from reflexion_tui.tui.page import Key
@@ -52,7 +52,9 @@ class Judging:
         """The right answer, as it was saved, or else what is to happen."""
         labels = await self._labels()
         choices: list[Choice[Values | Rejection | Literal["type"]]] = [
-            Choice((label,), label) for label in labels if (label,) != outputs
+            Choice((label,), label or "None of these")
+            for label in dict.fromkeys([*labels, ""] if labels else [])
+            if (label,) != outputs
         ]
         if not labels:
             choices.append(Choice("again", "Let the model try again"))
@@ -60,7 +62,7 @@ class Judging:
             Choice("type", "A new label…" if labels else "Type the right answer…"),
             Choice("drop", "Leave it"),
         ]
-        title = f"Not {outputs[0]}. Which is right?" if labels else "That is wrong"
+        title = f"Not {outputs[0] or NO_LABEL}. Which is right?" if labels else "That is wrong"
         chosen = await Picker(title, choices, self._request).ask(self.services.app)
         if chosen == "type":
             return await self.edit(("",) if labels else outputs)

@@ -100,6 +100,9 @@ class JobOperations:
         answers = await self._runtime.compute(lambda: FileAnswers(job, predictor, source, target))
         return await answers.run(progress, lambda *_: None)
 
+    def score_lines(self, tally: Tally) -> list[str]:
+        return findings.score_lines(tally.score)
+
     async def measure_lesson(self, name: str, lesson: Lesson, progress: Progress) -> Evidence:
         return await job_report.measure_lesson(self.open(name), lesson, DEFAULT_PAIRS, progress)
 

@@ -128,7 +128,7 @@ class JobScreen(AskingScreen):
         except asyncio.CancelledError:
             self._note([f"Stopped before {near(target)} was written."], "ctrl+f with the same files goes on.")
             raise
-        findings = [f"Marked as doubtful: {tally.doubtful:,}."]
+        findings = [f"Marked as doubtful: {tally.doubtful:,}.", *operations.score_lines(tally)]
         findings += [f"Cut off, or failing the job's checks: {tally.failed:,}."] if tally.failed else []
         findings += [f"Not answered, for a fault of the server: {tally.errors:,}."] if tally.errors else []
         outcome = f"Wrote {counted(tally.rows, 'row')} to {near(target)}."
