@@ -21,7 +21,7 @@ from reflexion_tui.tools.programs import COLUMNS
 JOB_FORMAT = 1
 DOUBTFUL_BELOW = 0.5  # confidence
 _THRESHOLD, _MEASURED = "ask_model_below", "learn measured {}"
-ShapeName = Literal["label", "labels", "fields", "sql", "text", "tools"]
+ShapeName = Literal["label", "labels", "fields", "value", "sql", "text", "tools"]
 Names = Annotated[OneOrMany[Name], Field(min_length=1)]
 
 

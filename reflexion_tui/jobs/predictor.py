@@ -18,6 +18,7 @@ from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.shapes.label import LabelShape, LabelsShape
 from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.shapes.text import TextShape
+from reflexion_tui.jobs.shapes.value import ValueShape
 from reflexion_tui.jobs.spelling import only_looks_alike
 from reflexion_tui.memory.memory import Memory
 from reflexion_tui.memory.recall.examples import Comparer, ExampleIndex
@@ -29,6 +30,7 @@ _SHAPES: dict[ShapeName, type[Shape]] = {
     "label": LabelShape,
     "labels": LabelsShape,
     "fields": FieldsShape,
+    "value": ValueShape,
     "sql": SqlShape,
     "text": TextShape,
     "tools": TextShape,

@@ -11,6 +11,7 @@ SHAPE_NAMES = {
     "label": "a label",
     "labels": "any number of labels",
     "fields": "fields",
+    "value": "a converted value",
     "sql": "SQL",
     "text": "free text",
 }

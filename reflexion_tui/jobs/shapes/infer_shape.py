@@ -1,15 +1,19 @@
 """Telling a job's shape from its examples."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 
 from reflexion_tui.core.example import Example
+from reflexion_tui.jobs.conversion.converter import Converter
 from reflexion_tui.jobs.definition import Job, ShapeName
 from reflexion_tui.jobs.shapes.spans import is_copied
 from reflexion_tui.jobs.values import split_labels
 
 _LONGEST_LABEL = 80  # characters
 _FEWEST_TO_TELL = 4  # examples
+_ENOUGH_TO_TELL = 24
+_LONGEST_RECORD = 6  # words; a longer request is prose, from which a tagger copies better than a rule
 
 
 def holds_labels(values: Sequence[str]) -> bool:
@@ -21,6 +25,16 @@ def holds_labels(values: Sequence[str]) -> bool:
         return False
     share_recurring = sum(count for count in counts.values() if count > 1) / len(values)
     return share_recurring >= (0.7 if any(" " in value for value in counts) else 0.5)
+
+
+def is_converted(examples: Sequence[Example], output: int) -> bool:
+    """Whether rules explain this output. What could also be a label or a copy must leave little doubt."""
+    sample = examples[:: len(examples) // _ENOUGH_TO_TELL + 1]
+    copied = is_copied(sample, output)
+    if copied and statistics.median(len(each.text.split()) for each in sample) > _LONGEST_RECORD:
+        return False
+    has_other_reading = copied or holds_labels([each.outputs[output] for each in examples])
+    return Converter(sample, output).share_explained >= (0.8 if has_other_reading else 0.5)
 
 
 def _holds_several_labels(values: Sequence[str], listed: Sequence[str]) -> bool:
@@ -43,6 +57,8 @@ def shape_of(job: Job, examples: Sequence[Example]) -> ShapeName:
         return "labels"
     if job.labels:
         return "label"
+    if is_converted(examples, 0):
+        return "value"
     if len(filled := [value for value in values if value]) >= _FEWEST_TO_TELL and len(set(filled)) > 1:
         values = filled  # blanks recur among free texts too
     # Cities that requests name recur as labels do. But if some are named just once, new ones will follow.

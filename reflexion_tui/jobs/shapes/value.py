@@ -1,0 +1,49 @@
+"""A job whose answer is one short value that is converted from its request, such as a date or a number."""
+
+import functools
+
+from reflexion_tui.core.example import Values
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.trial import Verdict
+from reflexion_tui.jobs.conversion.converter import Converter
+from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
+from reflexion_tui.jobs.shapes.support import Support
+
+_SHOWN = 10  # examples, since they are short
+
+
+class ValueShape(Shape):
+    @functools.cached_property
+    def _converter(self) -> Converter:
+        return Converter(self.index.examples, 0)
+
+    @functools.cached_property
+    def _support(self) -> Support:
+        return Support([(each.text, each.outputs[0]) for each in self.index.examples], self.job.instruction)
+
+    def guess(self, inputs: Values) -> Guess:
+        shown = self.nearest(inputs, _SHOWN)
+        if not (converted := self._converter.on("\n".join(inputs))):
+            return Guess(shown=shown)
+        return Guess((converted.answer,), converted.trust.confidence, converted.trust, shown)
+
+    def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
+        answers = [example.outputs[0] for example in guess.shown]
+        manner = ", converted as before" if answers else ""
+        return PromptSpec(
+            self.instructions(f"Reply with the {self.job.outputs[0]} alone{manner}."),
+            self.request(inputs),
+            max_tokens=token_limit(answers, 60),
+        )
+
+    async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
+        return Verdict.of(True) if outputs == guess.outputs else await super().check(inputs, outputs, guess)
+
+    async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
+        if guess.outputs:
+            return await super().trust(inputs, outputs, guess)
+        return self._support.trust("\n".join(inputs), outputs[0])
+
+    def mistake(self, outputs: Values, right: Values) -> str:
+        given, wanted = (sorted(filter(str.isalnum, each[0].casefold())) for each in (outputs, right))
+        return "the value is written in another way" if given == wanted else "the value is wrong"
