@@ -31,7 +31,7 @@ class Converted(NamedTuple):
 
 class Converter:
     def __init__(self, examples: Sequence[Example], output: int) -> None:
-        newest_first = sorted(reversed(examples), key=lambda each: not each.corrected)
+        newest_first = sorted(examples, key=lambda each: each.corrected)[::-1]
         self._pairs = _varied([Pair(each.text, each.outputs[output]) for each in newest_first])
         self._corrected = {each.text for each in examples if each.corrected}
         self._filled = tuple(pair for pair in self._pairs if pair.answer)
@@ -107,14 +107,16 @@ def _rules_of(pairs: tuple[Pair, ...]) -> list[Rule]:
     rules: list[Rule] = []
     short = [pair for pair in pairs if len(pair.answer) <= LONGEST_VALUE]
     short = [pair for pair in short if len(pair.request) <= _LONGEST_REQUEST]
+    tried = 0
     for first in short:
         if any(first in rule.pairs for rule in rules) or not (rule := Rule.of(first)):
             continue
+        tried += 1
         for pair in sorted(short, key=lambda each: _distance(first.request, each.request)):
             if pair != first:
                 rule = rule.widened(pair) or rule
-        rules.append(rule)
-        if len(rules) >= (_MOST_RULES if any(_answers(each) > 1 for each in rules) else _MOST_IN_VAIN):
+        rules = [*(each for each in rules if not {*each.pairs} <= {*rule.pairs}), rule]
+        if tried >= (_MOST_RULES if any(_answers(each) > 1 for each in rules) else _MOST_IN_VAIN):
             break
     return rules
 

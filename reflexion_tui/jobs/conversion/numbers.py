@@ -16,7 +16,7 @@ _MARKS = {".": ",' ", ",": ".' "}  # each decimal mark, with those for thousands
 _NUMBER = {
     point: re.compile(
         rf"(?:(?<![\w.,])-)?(?:\d{{1,3}}(?:[{marks}]\d{{3}})+(?!\d)|\d+|(?<![\w.,])(?=[{point}]\d))"
-        rf"(?:[{point}]\d+)?"
+        rf"(?:[{point}]\d+)?(?:e[-+]?0*\d\d?(?!\w))?"
     )
     for point, marks in _MARKS.items()
 }
@@ -24,6 +24,8 @@ _LONGEST = 20  # characters of a number
 _MOST_DECIMALS = 4
 _ONE, _ZERO = Decimal(1), Decimal(0)
 _STEPS = [Decimal(digits).scaleb(power) for power in range(-2, 5) for digits in ("1", "2", "2.5", "5")]
+_STEPS += [Decimal(15), Decimal(30)]  # minutes
+_BASES = (12, 16, 60)  # inches in a foot, ounces in a pound and minutes in an hour
 _ROUNDINGS = {ROUND_HALF_UP: 0.5, ROUND_FLOOR: 0.55, ROUND_CEILING: 0.6, ROUND_DOWN: 0.7}
 # Between units of time, data, length, weight and volume. Any other rate is read from an example.
 _RATES = [
@@ -47,11 +49,12 @@ class _Source(NamedTuple):
     place: int
     before: str | None = None
     after: str | None = None
+    base: int = 0  # if it is given in two units, as in 5 ft 9 in
 
     def within(self, request: str) -> Decimal | None:
         values = [
             each.value
-            for each in _numbers(request, self.style)
+            for each in _numbers(request, self.style, self.base)
             if self.before in (None, each.before) and self.after in (None, each.after)
         ]
         return values[self.place] if -len(values) <= self.place < len(values) else None
@@ -86,8 +89,10 @@ class _Format(NamedTuple):
 
 def numbers(request: str, answer: str) -> Iterator[Piece]:
     sources = list(_sources(request))
-    for point, pattern in _NUMBER.items():
-        for written in dict.fromkeys(each for each in pattern.findall(answer) if len(each) <= _LONGEST):
+    for point in _MARKS if set(_MARKS) & set(answer) else ".":
+        for written in dict.fromkeys(_NUMBER[point].findall(answer)):
+            if len(written) > _LONGEST or "e" in written:
+                continue
             formats = list(_formats(written, point))
             for source, value, cost in sources:
                 for sum_, cost_of_sum in _sums(value, written, point, has_unit=source.after is not None):
@@ -115,6 +120,9 @@ def _sources(request: str) -> Iterator[tuple[_Source, Decimal, float]]:
             for source, extra in ways.items():
                 if source.within(request) == number.value:
                     yield source, number.value, cost + extra
+    for base in _BASES:
+        for number in _numbers(request, "point", base)[:1]:
+            yield _Source("point", 0, after=number.after, base=base), number.value, 0.8
 
 
 def _sums(value: Decimal, written: str, point: str, has_unit: bool) -> Iterator[tuple[_Sum, float]]:
@@ -122,6 +130,8 @@ def _sums(value: Decimal, written: str, point: str, has_unit: bool) -> Iterator[
     wanted = _value(written, point)
     sums = {_Sum(): 0.0}
     for step, (rounding, cost) in itertools.product(_STEPS, _ROUNDINGS.items()):
+        if not value % step:
+            continue  # an example in which the rounding shows will start that rule
         offset = wanted - _Sum(step=step, rounding=rounding).of(value)
         # The ends of a range, such as 20-29, lie a step apart, or one less.
         if abs(offset) in (0, step, step - 1, 1, Decimal("0.01")) and abs(offset) <= step:
@@ -143,10 +153,11 @@ def _formats(written: str, point: str) -> Iterator[tuple[_Format, float]]:
     shown = len(decimals)
     lengths = {(shown, shown): 0.0, (0, _LONGEST): 0.1}
     for fewest, most in itertools.product(range(min(shown, 2) + 1), range(shown, _MOST_DECIMALS + 1)):
-        lengths.setdefault((fewest, most), 0.7)
+        if shown:
+            lengths.setdefault((fewest, most), 0.7)
     marks = dict.fromkeys(re.findall(r"\D", whole), 0.0) or {"": 0.0, _MARKS[point][0]: 0.7}
     for (mark, cost), (length, cost_of_length) in itertools.product(marks.items(), lengths.items()):
-        for width in {0} if mark else {0, len(whole)}:
+        for width in {0, len(whole)} if whole.startswith("0") else {0}:
             unusual = 0.7 * (width > 0) + 0.7 * (point == "," and not decimals)
             yield _Format(point, mark, width, *length), cost + cost_of_length + unusual
 
@@ -156,7 +167,13 @@ def _value(written: str, point: str) -> Decimal:
 
 
 @functools.lru_cache(maxsize=2048)
-def _numbers(text: str, style: _Style) -> list[_Found]:
+def _numbers(text: str, style: _Style, base: int = 0) -> list[_Found]:
+    if base:
+        return [
+            large._replace(value=large.value * base + small.value)
+            for large, small in itertools.pairwise(_numbers(text, style))
+            if large.after and 0 <= small.value < base
+        ]
     point = "," if style == "comma" else "."
     text = in_digits(text) if style == "words" else text.casefold().replace("−", "-")
     text = re.sub("[\u00a0\u202f]", " ", text)
@@ -165,5 +182,6 @@ def _numbers(text: str, style: _Style) -> list[_Found]:
         before = re.search(r"([^\W\d_]+|\S)? ?\Z", text[max(number.start() - _LONGEST, 0) : number.start()])
         after = re.match(r" ?(°? ?[^\W\d_]+|[%€£$\"'])?", text[number.end() : number.end() + _LONGEST])
         if before and after and len(number[0]) <= _LONGEST:
-            found.append(_Found(_value(number[0], point), before[1] or "", after[1] or ""))
+            if abs(value := _value(number[0], point)) < 10**_LONGEST:
+                found.append(_Found(value, before[1] or "", after[1] or ""))
     return found

@@ -78,7 +78,7 @@ def _written(time: int, format_: str) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _times(text: str) -> list[int]:
-    """In seconds since midnight. Digits alone, such as 0930, are a time only if they are the whole request."""
+    """In seconds since midnight. Bare digits, such as 0930, are a time only as a whole request."""
     bare, found = _WITHOUT_COLON.fullmatch(text.lower()), []
     for each in [bare] if bare else _TIME.finditer(text.lower()):
         hour, minute, second = (int(each[name] or 0) for name in ("hour", "minute", "second"))

@@ -31,7 +31,8 @@ def is_converted(examples: Sequence[Example], output: int) -> bool:
     """Whether rules explain this output. What could also be a label or a copy must leave little doubt."""
     sample = examples[:: len(examples) // _ENOUGH_TO_TELL + 1]
     copied = is_copied(sample, output)
-    if copied and statistics.median(len(each.text.split()) for each in sample) > _LONGEST_RECORD:
+    words = statistics.median(sum(map(str.isalpha, each.text.split())) for each in sample) if sample else 0
+    if copied and words > _LONGEST_RECORD:
         return False
     has_other_reading = copied or holds_labels([each.outputs[output] for each in examples])
     return Converter(sample, output).share_explained >= (0.8 if has_other_reading else 0.5)
