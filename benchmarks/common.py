@@ -7,6 +7,9 @@ from pathlib import Path
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.events import Event
 from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage
+from reflexion_tui.runtime.findings import practice_lines
+from reflexion_tui.runtime.open_job import OpenJob
+from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.sources import Sources
 from reflexion_tui.tasks.judges import JudgedTask
@@ -34,6 +37,12 @@ def seconds(action: Callable[[], object]) -> float:
 
 def report(measure: str, result: str) -> None:
     print(f"| {measure} | {result} |", flush=True)
+
+
+async def report_practice(job: OpenJob, limit: float = DEFAULT_SECONDS) -> None:
+    started = time.perf_counter()
+    lines = practice_lines(await practise(job, limit))
+    report(f"{job.name}, {time.perf_counter() - started:.0f} s of practice", " ".join(lines))
 
 
 class Parrot:

@@ -10,15 +10,14 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks import baseline
-from benchmarks.common import fresh_runtime, report
+from benchmarks.common import fresh_runtime, report, report_practice
 from reflexion_tui.jobs.predictor import Advice, Predictor
 from reflexion_tui.jobs.request_task import trial_input_of
 from reflexion_tui.jobs.rows import Columns, table_rows
 from reflexion_tui.jobs.teaching import Teaching, from_table
 from reflexion_tui.runtime.file_answers import FileAnswers
-from reflexion_tui.runtime.findings import practice_lines
 from reflexion_tui.runtime.open_job import OpenJob, teach
-from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
+from reflexion_tui.runtime.practice import DEFAULT_SECONDS
 from reflexion_tui.tables import open_table
 
 
@@ -33,8 +32,7 @@ async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJ
         assert runtime.jobs.embedder, "run `reflexion models pull minilm`"
         await teach(runtime, from_table(runtime.jobs, teaching, table.path))
         job = OpenJob(runtime, suite.name)
-        for line in practice_lines(await practise(job, seconds)):
-            report(f"{suite.name}, learning", line)
+        await report_practice(job, seconds)
         yield job
 
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.common import fresh_runtime, report
+from benchmarks.common import fresh_runtime, report, report_practice
 from reflexion_tui.jobs.shapes.base import Overlap
 from reflexion_tui.jobs.teaching import Teaching, from_mappings
 from reflexion_tui.jobs.values import split_labels
@@ -40,7 +40,10 @@ async def taught(rows: Rows, model: str | None) -> AsyncIterator[OpenJob]:
         assert runtime.jobs.embedder, "run `reflexion models pull minilm`"
         mappings = [{"input": request, "answer": answer} for request, answer in rows]
         await teach(runtime, from_mappings(runtime.jobs, Teaching("job", ("input",), ("answer",)), mappings))
-        yield OpenJob(runtime, "job")
+        job = OpenJob(runtime, "job")
+        if model:
+            await report_practice(job)
+        yield job
 
 
 async def answered(job: OpenJob, rows: Rows) -> list[Answered]:
@@ -124,6 +127,6 @@ async def main(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", type=Path, help="the folder that holds the suites")
-    parser.add_argument("--model", help="without one, every row gets the guess")
+    parser.add_argument("--model", help="with one, each job practises first; else every row gets the guess")
     parser.add_argument("--only", nargs="+", choices=SUITES)
     asyncio.run(main(parser.parse_args()))

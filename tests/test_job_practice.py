@@ -66,11 +66,26 @@ def test_the_model_is_used_only_where_it_beats_the_guess(cli, server, home, skil
     assert (home / "jobs/sides.toml").read_text().startswith("# Mine.\n")
 
 
-def test_practice_stops_once_the_model_plainly_gains_nothing(cli, server):
-    server.script = Script(lambda prompt: ["right", "left"][parity(prompt.rpartition("item ")[2][:3] or 0)])
+@pytest.mark.parametrize(
+    ("reply", "most"),
+    [
+        (lambda prompt: ["right", "left"][parity(prompt.rpartition("item ")[2][:3] or 0)], 6),
+        (lambda prompt: "left", 30),
+    ],
+    ids=["always wrong", "as good as the guess"],
+)
+def test_practice_stops_once_the_model_plainly_gains_nothing(cli, server, reply, most):
+    server.script = Script(reply)
     summary = cli(*LEARN, "--json").json[-1]
-    assert (summary["asked"], summary["ask_model_below"]) == (12, 0) and summary["rows"] > 40
-    assert len(server.script.prompts) < 25
+    assert 0 < summary["asked"] <= most < summary["rows"] and not summary["out_of_time"]
+    assert len(server.script.prompts) <= summary["asked"] + 8
+
+
+def test_practice_needs_no_model_where_the_guess_leaves_nothing_to_gain(cli, server, home):
+    rows = "".join(f"a {side} turn at {n},{side}\n" for n in range(20) for side in ("left", "right"))
+    (home / "rows.csv").write_text(f"text,side\n{rows}")
+    server.script = Script("left")
+    assert cli(*LEARN, "--json").json[-1]["ask_model_below"] == 0 and not server.script.prompts
 
 
 def test_practice_resumes_without_asking_again(cli, server):

@@ -155,7 +155,9 @@ def _learn(parser: Parser) -> None:
     parser.files("--tools", tools, metavar="TOOLS", action="append")
     parser.files("--folder", "in which the tools work", metavar="PATH")
     parser.add_argument(
-        "--shape", choices=("label", "labels", "fields", "sql", "text"), help="default: told from the rows"
+        "--shape",
+        choices=("label", "labels", "fields", "value", "sql", "text"),
+        help="default: told from the rows",
     )
     parser.add_argument(
         "--blank",

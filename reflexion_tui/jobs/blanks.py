@@ -29,7 +29,7 @@ def blanks_are_answers(
     shape = shape_of(job, answered)
     answers = {answer.lower() for answer in (*job.labels, *(each.outputs[0] for each in answered))}
     blank, answered = blank[:_MOST_COMPARED], answered[:_MOST_COMPARED]
-    if shape == "fields":
+    if shape in ("fields", "value"):
         return _have_less_to_copy(blank, answered) or _are_of_another_kind(blank, answered, comparer)
     if shape == "labels":
         return are_mixed or _are_of_another_kind(blank, answered, comparer)

@@ -106,6 +106,8 @@ class Predictor:
         if guess.choices:
             named = (label for lesson in insisting for label in self.shape.labels_in(lesson.text))
             guess = dataclasses.replace(guess, choices=tuple(dict.fromkeys([*guess.choices, *named])))
+        if insisting:
+            guess = dataclasses.replace(guess, settled=())
         return Advice(guess, tuple(picks), bool(insisting) and not guess.follows_correction)
 
     def _similarities(self, lessons: Sequence[Lesson], text: str) -> dict[Lesson, float]:

@@ -32,7 +32,8 @@ class RequestEvaluator(Evaluator):
         return self._shape.prompt_spec(self._inputs, self._guess)
 
     def read(self, reply: str) -> Values:
-        return self._shape.read(self._inputs, reply)
+        outputs, settled = self._shape.read(self._inputs, reply), dict(self._guess.settled)
+        return tuple(settled.get(place, value) for place, value in enumerate(outputs))
 
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
         try:

@@ -153,7 +153,7 @@ def check_not_empty(job: Job, examples: Iterable[Example], outputs: Values) -> N
     known = list(examples)
     answers = {example.outputs for example in known}
     has_one_label = len(answers) == 1 and len(known) > 1
-    can_be_none = shape_of(job, known) in ("label", "labels", "fields")
+    can_be_none = shape_of(job, known) in ("label", "labels", "fields", "value")
     if not (any(outputs) or outputs in answers or has_one_label or can_be_none):
         raise BadInput("the answer is empty; give the right one")
 

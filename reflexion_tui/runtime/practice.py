@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from reflexion_tui.agent.reflector import Reflector
@@ -28,8 +28,9 @@ _ENOUGH_TO_SETTLE = 20  # rows, for deciding where the model is worth asking
 _SHARE_FOR_ANSWERING = 0.6  # of the time; the rest is for proving drafts
 _MISTAKES_SHOWN = 3
 _MOST_LESSONS = 4
-_MOST_UNGUESSED = 16  # rows that are asked about before each draft, only to find like mistakes
+_MOST_UNGUESSED = 10  # rows that are asked about before each draft, only to find like mistakes
 _PATIENCE = 12  # rows in which the model gains nothing over the guess
+_PLAIN_LOSS = 3  # right guesses that it spoils, beyond those that it mends
 _TESTS_OF_A_DRAFT = 16
 
 
@@ -107,15 +108,28 @@ class _Practising:
         self._exercises.sort(key=lambda exercise: exercise.score)
 
     async def _ask_the_model(self) -> None:
-        """About a few rows that have no guess, and about doubtful guesses for as long as it mends them."""
+        """About a few rows that have no guess, and about doubtful guesses for as long as it may mend them."""
         left = [each for each in self._exercises if each not in self._answers]
-        guessed = [each for each in left if each.score >= 0]
-        last_wrong = max((place for place, each in enumerate(guessed) if not each.guessed_right), default=-1)
-        wanted = [*[each for each in left if each.score < 0][:_MOST_UNGUESSED], *guessed[: last_wrong + 1]]
+        await self._ask([each for each in left if each.score < 0][:_MOST_UNGUESSED], lambda _: False)
         earlier = len(self._gains()) - 1
-        async with contextlib.aclosing(
-            in_order(self._answer, wanted, self._runtime.settings.parallel)
-        ) as results:
+
+        def is_in_vain(rest: Sequence[Exercise]) -> bool:
+            gains = self._gains()
+            best, at_most = max(gains), gains[-1] + sum(not each.guessed_right for each in rest)
+            since = gains[max(gains.index(best), earlier) :]
+            has_stalled = len(since) > _PATIENCE or since[0] - since[-1] >= _PLAIN_LOSS
+            return has_stalled or at_most < max(best + 1, CLEAR_GAIN)
+
+        await self._ask([each for each in left if each.score >= 0], is_in_vain)
+
+    async def _ask(
+        self, wanted: Sequence[Exercise], is_in_vain: Callable[[Sequence[Exercise]], bool]
+    ) -> None:
+        """`is_in_vain` is given the rows that are still to come."""
+        if is_in_vain(wanted) or (self._answers and self._is_late(_SHARE_FOR_ANSWERING)):
+            return
+        work = in_order(self._answer, wanted, self._runtime.settings.parallel)
+        async with contextlib.aclosing(work) as results:
             async for exercise, graded in results:
                 if graded.answer.is_error:
                     self._exercises.remove(exercise)
@@ -123,10 +137,7 @@ class _Practising:
                 self._answers[exercise] = graded
                 done = wanted.index(exercise) + 1
                 self._progress("asking the model", done, len(wanted))
-                could_gain, gains = sum(not each.guessed_right for each in wanted[done:]), self._gains()
-                in_vain = len(gains) - 1 - max(gains.index(max(gains)), earlier)
-                is_plain = in_vain >= _PATIENCE or gains[-1] + could_gain <= max(gains)
-                if is_plain or done == len(wanted) or self._is_late(_SHARE_FOR_ANSWERING):
+                if done == len(wanted) or is_in_vain(wanted[done:]) or self._is_late(_SHARE_FOR_ANSWERING):
                     break
 
     async def _answer(self, exercise: Exercise, drafts: Sequence[Lesson] = ()) -> Graded:

@@ -42,12 +42,14 @@ class Converter:
 
     @property
     def share_explained(self) -> float:
-        """Of the examples, by rules that give more than one answer."""
-        if not any(_answers(rule) >= _FEWEST_ANSWERS for rule in self._rules):
-            return 0.0
-        return len({pair for rule in self._rules if _answers(rule) > 1 for pair in rule.pairs}) / len(
-            self._filled
-        )
+        """Of the examples that have an answer. A rule with few answers may fit them by chance."""
+        explained = {pair for rule in self._rules if _answers(rule) >= _FEWEST_ANSWERS for pair in rule.pairs}
+        return len(explained) / max(len(self._filled), 1)
+
+    @property
+    def share_of_one_rule(self) -> float:
+        fitted = (len(rule.pairs) for rule in self._rules if _answers(rule) >= _FEWEST_ANSWERS)
+        return max(fitted, default=0) / max(len(self._filled), 1)
 
     def on(self, request: str) -> Converted | None:
         if len(request) > _LONGEST_REQUEST:

@@ -61,6 +61,7 @@ class Guess:
     shown: tuple[Example, ...] = ()  # the examples for the model's prompt, nearest first
     choices: tuple[str, ...] = ()  # the only labels worth offering the model
     follows_correction: bool = False
+    settled: tuple[tuple[int, str], ...] = ()  # fields, by place, that the model's answer cannot change
 
     def needs_the_model(self, ask_model_below: float) -> bool:
         """At 1, the setting means that the model is always asked."""

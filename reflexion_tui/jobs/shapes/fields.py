@@ -1,4 +1,4 @@
-"""A job whose answer is a value for each of some fields. A field is copied, a label, or free text."""
+"""A job whose answer is a value for each of some fields. Each is copied, converted, a label or free text."""
 
 import functools
 import re
@@ -10,9 +10,10 @@ from reflexion_tui.core.constraint import JsonSchema
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.trial import Verdict
+from reflexion_tui.jobs.conversion.converter import Converter
 from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust, Unreadable, token_limit
 from reflexion_tui.jobs.shapes.classifier import Classifier
-from reflexion_tui.jobs.shapes.infer_shape import holds_labels
+from reflexion_tui.jobs.shapes.infer_shape import holds_labels, is_converted
 from reflexion_tui.jobs.shapes.replies import json_objects, spelled_as
 from reflexion_tui.jobs.shapes.spans import WORD, as_written, cuts_a_number, find_span, is_copied, spans_of
 from reflexion_tui.jobs.shapes.support import Support
@@ -33,12 +34,17 @@ class FieldsShape(Shape):
         examples, places = self.index.examples, range(len(self.job.outputs))
         self._cache = materials.cache
         self._copied = [place for place in places if is_copied(examples, place)]
+        others = [place for place in places if place not in self._copied]
+        self._converters = {
+            place: Converter(examples, place) for place in others if is_converted(examples, place)
+        }
         self._labels = {
             place: sorted({example.outputs[place] for example in examples})
-            for place in places
-            if place not in self._copied and holds_labels([example.outputs[place] for example in examples])
+            for place in others
+            if place not in self._converters and holds_labels([each.outputs[place] for each in examples])
         }
-        self.guesses = not any(map(self._is_free_text, places))
+        self._written = [place for place in others if place not in (*self._converters, *self._labels)]
+        self.guesses = not any(each.outputs[place] for each in examples for place in self._written)
         lengths = (
             len(WORD.findall(example.outputs[place])) for example in examples for place in self._copied
         )
@@ -69,21 +75,23 @@ class FieldsShape(Shape):
             place: Support(
                 [(each.text, each.outputs[place]) for each in self.index.examples], self.job.instruction
             )
-            for place in range(len(self.job.outputs))
-            if place not in self._copied and place not in self._labels
+            for place in self._written
         }
 
     def guess(self, inputs: Values) -> Guess:
-        shown = self.nearest(inputs, _SHOWN)
-        if not shown or not self.guesses:
-            return Guess(shown=shown)
-        values, score, trust = self._predict("\n".join(inputs))
-        return Guess(
-            tuple(values.get(place, "") for place in range(len(self.job.outputs))), score, trust, shown
+        request, shown = "\n".join(inputs), self.nearest(inputs, _SHOWN)
+        converted = {place: converter.on(request) for place, converter in self._converters.items()}
+        settled = tuple(
+            (place, each.answer) for place, each in converted.items() if each and not each.trust.doubt
         )
+        if not shown or not self.guesses:
+            return Guess(shown=shown, settled=settled)
+        values, score, trust = self._predict(request)
+        outputs = tuple(values.get(place, "") for place in range(len(self.job.outputs)))
+        return Guess(outputs, score, trust, shown, settled=settled)
 
     def _predict(self, request: str) -> tuple[dict[int, str], float | None, Trust]:
-        """The copied fields and the labels, with the score and the trust of the weakest."""
+        """All but the free texts, with the score and the trust of the weakest."""
         values, score = self._tagger.tag(request) if self._copied else ({}, 1.0)
         # Where examples have the very same words around their values, a few of them are evidence enough.
         by_wording = score**2 if self._wordings[_wording(request, values)] > 1 else 0
@@ -94,6 +102,15 @@ class FieldsShape(Shape):
         for place, classifier in self._classifiers.items():
             result = classifier.on(request)
             values[place], score, trust = result.ranked[0], min(score, result.score), min(trust, result.trust)
+        for place, converter in self._converters.items():
+            if not (converted := converter.on(request)):
+                return (
+                    values,
+                    None,
+                    Trust(0.0, f"No example shows how to find this {self.job.outputs[place]}."),
+                )
+            values[place], trust = converted.answer, min(trust, converted.trust)
+            score = min(score, converted.trust.confidence)
         if any(self._cuts_a_number(request, place, value) for place, value in values.items()):
             return values, None, Trust(0.0, "The examples point to a piece of a number.")
         if self._copied and not Tagger.reads_all_of(request):
@@ -110,7 +127,7 @@ class FieldsShape(Shape):
         trusts = [support.trust(request, outputs[place]) for place, support in self._supports.items()]
         if guess.outputs:
             return await super().trust(inputs, outputs, guess)
-        if self._copied or self._labels:
+        if self._copied or self._labels or self._converters:
             values, score, trust = self._predict(request)
             expected = [
                 value if place in self._supports else values.get(place, "")
@@ -131,7 +148,7 @@ class FieldsShape(Shape):
         }
         copying = (
             'Copy values exactly from the text, and give "" for one that is not there.'
-            if self._copied
+            if self._copied and not self._converters
             else ""
         )
         return PromptSpec(
@@ -178,6 +195,8 @@ class FieldsShape(Shape):
                 allowed, fault = spelled_as(value, self._labels[place]), "is none of its labels"
             elif place in self._copied:
                 allowed, fault = as_written(request, value), "must be copied exactly from the text"
+            elif place in self._converters and value.casefold() in _NOTHING:
+                allowed, fault = "", ""
             else:
                 allowed, fault = value, ""
             if allowed and self._cuts_a_number(request, place, allowed):
@@ -208,10 +227,6 @@ class FieldsShape(Shape):
         return repr(
             [value if place in self._labels else bool(value) for place, value in enumerate(example.outputs)]
         )
-
-    def _is_free_text(self, place: int) -> bool:
-        known = place in self._copied or place in self._labels
-        return not known and any(example.outputs[place] for example in self.index.examples)
 
     def _schema(self, place: int, spans: list[str]) -> dict[str, Any]:
         if place in self._labels:

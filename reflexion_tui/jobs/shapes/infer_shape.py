@@ -29,13 +29,17 @@ def holds_labels(values: Sequence[str]) -> bool:
 
 def is_converted(examples: Sequence[Example], output: int) -> bool:
     """Whether rules explain this output. What could also be a label or a copy must leave little doubt."""
-    sample = examples[:: len(examples) // _ENOUGH_TO_TELL + 1]
-    copied = is_copied(sample, output)
-    words = statistics.median(sum(map(str.isalpha, each.text.split())) for each in sample) if sample else 0
-    if copied and words > _LONGEST_RECORD:
-        return False
-    has_other_reading = copied or holds_labels([each.outputs[output] for each in examples])
-    return Converter(sample, output).share_explained >= (0.8 if has_other_reading else 0.5)
+    filled = [each for each in examples if each.outputs[output]]
+    sample = filled[:: len(filled) // _ENOUGH_TO_TELL + 1]
+    converter = Converter(sample, output)
+    if is_copied(examples, output):
+        words = statistics.median(sum(map(str.isalpha, each.text.split())) for each in sample)
+        return (
+            words <= _LONGEST_RECORD and len(filled) == len(examples) and converter.share_of_one_rule >= 0.8
+        )
+    return converter.share_explained >= (
+        0.8 if holds_labels([each.outputs[output] for each in filled]) else 0.5
+    )
 
 
 def _holds_several_labels(values: Sequence[str], listed: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.conversion.converter import Converter
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
 from reflexion_tui.jobs.shapes.support import Support
+from reflexion_tui.jobs.values import NO_LABEL
 
 _SHOWN = 10  # examples, since they are short
 
@@ -36,8 +37,15 @@ class ValueShape(Shape):
             max_tokens=token_limit(answers, 60),
         )
 
+    def reply_for(self, outputs: Values) -> str:
+        return outputs[0] or NO_LABEL
+
+    def read(self, inputs: Values, reply: str) -> Values:
+        return ("",) if reply.strip() == NO_LABEL else (reply.strip(),)
+
     async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
-        return Verdict.of(True) if outputs == guess.outputs else await super().check(inputs, outputs, guess)
+        may_be_empty = any(not each.outputs[0] for each in self.index.examples)
+        return Verdict.of(True) if may_be_empty else await super().check(inputs, outputs, guess)
 
     async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
         if guess.outputs:
