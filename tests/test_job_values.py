@@ -119,6 +119,14 @@ def test_a_correction_teaches_a_new_way_of_writing(learn, ask, cli, server):
     assert [ask(text)["answer"] for text in ("2013-06", "21 June 1984")] == ["2013-06-01", "1984-06-21"]
 
 
+@pytest.mark.parametrize(
+    ("request_", "phone"),
+    [("Ada wrote on 1965-12-22", ""), ("Ring +1 590 646 8443 before 1965-12-22", "+15906468443")],
+)
+def test_neither_a_date_nor_a_second_country_code_gets_into_a_telephone_number(request_, phone):
+    assert converted([(text, phone) for text, *_, phone in CALLS], request_).answer == phone
+
+
 def test_a_value_may_be_missing(learn, ask, server):
     server.script = Script("(none)")
     rows = [(text, phone) for text, *_, phone in CALLS]

@@ -21,6 +21,7 @@ _MOST_RULES = 12
 _MOST_IN_VAIN = 4  # rules that fit no second answer, before any does
 _FEWEST_ANSWERS = 3  # different ones, before a rule is believed
 _CLEARLY_CHEAPER = 0.5  # than the next reading
+_SHORTEST_CODE = 7  # digits
 _MOSTLY = 0.85
 
 
@@ -35,6 +36,7 @@ class Converter:
         self._pairs = _varied([Pair(each.text, each.outputs[output]) for each in newest_first])
         self._corrected = {each.text for each in examples if each.corrected}
         self._filled = tuple(pair for pair in self._pairs if pair.answer)
+        self._may_be_blank = len(self._filled) < len(self._pairs)
 
     @property
     def _rules(self) -> list[Rule]:
@@ -56,8 +58,9 @@ class Converter:
             return None
         for rule in sorted(self._rules, key=functools.partial(self._precedence, request)):
             if (_answers(rule) > 1 or _is_like(request, rule)) and (readings := rule.readings(request)):
-                return Converted(readings[0].answer, self._trust(request, rule, readings))
-        return self._nothing(request)
+                if not (self._may_be_blank and _is_odd(readings[0].answer, rule)):
+                    return Converted(readings[0].answer, self._trust(request, rule, readings))
+        return self._nothing(request) if self._may_be_blank else None
 
     def _precedence(self, request: str, rule: Rule) -> tuple[float, int]:
         """By its nearest example. A correction comes first, and a lone example may be a slip."""
@@ -68,10 +71,8 @@ class Converter:
         )
         return min(distances), -len(rule.pairs)
 
-    def _nothing(self, request: str) -> Converted | None:
-        """No rule applies. Where answers may be blank, the request may simply have no such value."""
-        if len(self._filled) == len(self._pairs):
-            return None
+    def _nothing(self, request: str) -> Converted:
+        """No rule applies. The request may have no such value, if its numbers are like those of others."""
         blank = [pair.request for pair in self._pairs if not pair.answer]
         known = {_outline(each) for text in blank for each in re.findall(r"\S*\d\S*", text)}
         is_plain = known.issuperset(map(_outline, re.findall(r"\S*\d\S*", request)))
@@ -86,7 +87,7 @@ class Converter:
             return Trust(0.15, f"The examples of this conversion all have '{shorten(min(missing), 40)}'.")
         if _is_new(request, [pair.request for pair in rule.pairs]):
             return Trust(0.35, "No example of this conversion is written as this request is.")
-        if _is_new(best.answer, [pair.answer for pair in rule.pairs]) or best.cost > rule.cost + 1:
+        if _is_odd(best.answer, rule) or best.cost > rule.cost + 1:
             return Trust(0.25, "No example was converted in quite this way.")
         alike = [pair for pair in self._pairs if _outline(pair.request) == _outline(request)] or self._pairs
         against = [
@@ -150,6 +151,14 @@ def _is_new(text: str, others: Sequence[str]) -> bool:
     """Whether its outline is none of theirs, though theirs recur."""
     outlines = Counter(map(_outline, others))
     return _outline(text) not in outlines and 2 * len(outlines) <= len(others) + 1
+
+
+def _is_odd(answer: str, rule: Rule) -> bool:
+    """Whether it is unlike the rule's answers. Codes that are long and all of one length keep it."""
+    answers = [pair.answer for pair in rule.pairs]
+    lengths = {sum(map(str.isdigit, each)) for each in answers}
+    has_fixed_length = len(lengths) == 1 and min(lengths) >= _SHORTEST_CODE
+    return _is_new(answer, answers) or (has_fixed_length and sum(map(str.isdigit, answer)) not in lengths)
 
 
 def _words(text: str) -> set[str]:

@@ -51,6 +51,10 @@ class _Source(NamedTuple):
     after: str | None = None
     base: int = 0  # if it is given in two units, as in 5 ft 9 in
 
+    @property
+    def has_unit(self) -> bool:
+        return self.after is not None or self.before in ("$", "€", "£")
+
     def within(self, request: str) -> Decimal | None:
         values = [
             each.value
@@ -95,7 +99,7 @@ def numbers(request: str, answer: str) -> Iterator[Piece]:
                 continue
             formats = list(_formats(written, point))
             for source, value, cost in sources:
-                for sum_, cost_of_sum in _sums(value, written, point, has_unit=source.after is not None):
+                for sum_, cost_of_sum in _sums(value, written, point, source.has_unit):
                     for format_, cost_of_format in formats:
                         if format_.of(sum_.of(value)) == written:
                             total = 1.1 + cost + cost_of_sum + cost_of_format

@@ -28,6 +28,9 @@ _CASES: dict[Callable[[str], str], float] = {
     str.capitalize: 0.3,
 }
 _TELEPHONE = re.compile(r"\d(?:[ ./()-]{0,3}\d){6,}")
+_DATE = re.compile(
+    r"(?<![\d./-])(?:(?:19|20)\d\d(?:[-/.]\d\d?){2}|(?:\d\d?[-/.]){2}(?:19|20)\d\d)(?![-/.]?\d)"
+)
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -106,6 +109,9 @@ def _positions(text: str, by_count: bool) -> dict[int, dict[_Position, float]]:
             for match, cost in places_of(0, 1):
                 found[place][_Position(r"\d+", match, 0, place - _spans(r"\d+", text)[match][0])] = 0.6 + cost
                 found[place][_Position(r"\d+", match, 1, place - _spans(r"\d+", text)[match][1])] = 0.5 + cost
+    if by_count:  # a country's code may come in front, so a telephone number is best counted from its end
+        for ways in found.values():
+            ways |= {position: cost + 0.8 for position, cost in ways.items() if not position.side}
     return found
 
 
@@ -145,7 +151,7 @@ def _joined(sign: str, length: int | None, text: str) -> str:
 @functools.lru_cache(maxsize=512)
 def _telephone_digits(text: str) -> str:
     """However they are grouped. Nothing, if there are two such numbers."""
-    found = _TELEPHONE.findall(text)
+    found = _TELEPHONE.findall(_DATE.sub("|", text))
     return re.sub(r"\D", "", found[0]) if len(found) == 1 else ""
 
 
