@@ -5,7 +5,7 @@ import json
 import sys
 
 import pytest
-from fakes import Script
+from fakes import Script, unpack
 
 TOPICS = {"parking": "is there parking for my car", "wifi": "the wifi is down", "spa": "book the spa"}
 SEVERAL = [
@@ -143,3 +143,15 @@ def test_long_texts_stay_out_of_the_notebook_and_the_report_compares_words(cli, 
     *methods, summary = cli("jobs", "report", "j", "--model", "ollama:mock", "--limit", 2, "--json").json
     f1 = {each["method"]: each["f1"] for each in methods}
     assert f1["empty"] == 0 < f1["job"] < 1 and "your own" in summary["conclusions"][0]
+
+
+def test_stored_jobs_of_several_labels_and_of_values_open_whole(cli, home):
+    unpack("jobs-3", home)
+    for job, request, answer in [
+        ("topics", "the spa has no wifi", "spa; wifi"),
+        ("topics", "thank you and goodbye", ""),
+        ("days", "21 June 1984", "1984-06-21"),
+    ]:
+        assert cli("ask", "--job", job, request, "--json").json[-1]["answer"] == answer
+    shapes = {job["name"]: (job["shape"], job["examples"]) for job in cli("jobs", "list", "--json").json}
+    assert shapes == {"topics": ("labels", 11), "days": ("value", 4)}
