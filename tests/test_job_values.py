@@ -23,7 +23,8 @@ CONVERSIONS = {
     "ranges": "23=20-29|47=40-49|5=0-9|90=90-99|118=110-119",
     "decimal commas": "1.234,50 €=1234.50|7,00 €=7.00|19,9 €=19.90|12.000 €=12000.00",
     "number words": "twelve=12|forty-two=42|one hundred=100|seven=7",
-    "units": "5 lb=2.27 kg|12 lb=5.44 kg|1 lb=0.45 kg|300 g=0.30 kg|1250 g=1.25 kg|40 g=0.04 kg|150 lb=68.04 kg",
+    "units": "5 lb=2.27 kg|12 lb=5.44 kg|1 lb=0.45 kg|300 g=0.30 kg|"
+    "1250 g=1.25 kg|40 g=0.04 kg|150 lb=68.04 kg",
     "two units": "1h 5m=65|2h 30m=150|3h 47m=227|4h 12m=252",
     "exponents": "1.5e3=1500|2.25E-1=0.225|7.1e1=71|3.2e-2=0.032",
     "temperatures": "212 F=100 C|32 F=0 C|50 F=10 C|98 F=37 C|-40 F=-40 C",

@@ -57,9 +57,9 @@ class Converter:
         if len(request) > _LONGEST_REQUEST:
             return None
         for rule in sorted(self._rules, key=functools.partial(self._precedence, request)):
-            if (_answers(rule) > 1 or _is_like(request, rule)) and (readings := rule.readings(request)):
-                if not (self._may_be_blank and _is_odd(readings[0].answer, rule)):
-                    return Converted(readings[0].answer, self._trust(request, rule, readings))
+            readings = rule.readings(request) if _answers(rule) > 1 or _is_like(request, rule) else []
+            if readings and not (self._may_be_blank and _is_odd(readings[0].answer, rule)):
+                return Converted(readings[0].answer, self._trust(request, rule, readings))
         return self._nothing(request) if self._may_be_blank else None
 
     def _precedence(self, request: str, rule: Rule) -> tuple[float, int]:

@@ -186,6 +186,5 @@ def _numbers(text: str, style: _Style, base: int = 0) -> list[_Found]:
         before = re.search(r"([^\W\d_]+|\S)? ?\Z", text[max(number.start() - _LONGEST, 0) : number.start()])
         after = re.match(r" ?(°? ?[^\W\d_]+|[%€£$\"'])?", text[number.end() : number.end() + _LONGEST])
         if before and after and len(number[0]) <= _LONGEST:
-            if abs(value := _value(number[0], point)) < 10**_LONGEST:
-                found.append(_Found(value, before[1] or "", after[1] or ""))
-    return found
+            found.append(_Found(_value(number[0], point), before[1] or "", after[1] or ""))
+    return [each for each in found if abs(each.value) < 10**_LONGEST]
