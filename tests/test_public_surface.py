@@ -44,6 +44,8 @@ COMMANDS = {
     "apply": f"{STORED} id --discard",
     "ask": f"{STORED} text --job --model --from --to --overwrite --instruction --max-trials --apply",
     "correct": f"{STORED} text --job --model --input --id",
+    "serve": f"{WORKSPACE} --port --host --model --url --parallel --no-learn",
+    "mcp": f"{WORKSPACE} --model --url --no-learn",
     "jobs list": STORED,
     **{f"jobs {name}": f"{STORED} name" for name in ("show", "remove")},
     "jobs report": f"{STORED} {MODEL} name --from --export --overwrite",

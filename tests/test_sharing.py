@@ -2,6 +2,7 @@ import io
 import sys
 
 import pytest
+import yaml
 from fakes import RULE, Script, learner
 
 NOTEBOOK = """## Tag: desk
@@ -140,3 +141,18 @@ def test_a_comparison_ends_in_a_decision_against_the_best_way_without_a_notebook
     )
 
     assert all("Use the notebook" in cli("runs", "export", "--format", each).out for each in ("md", "html"))
+
+
+@pytest.mark.parametrize(
+    ("tag", "output", "folder"),
+    [("Café Reports", "skills", "skills/cafe-reports"), ("2031", "a/2031", "a/2031"), ("報告", "", "tag-*")],
+)
+def test_a_skill_is_a_folder_of_its_own_name(cli, home, tag, output, folder):
+    cli("notebook", "add", 'Write "a: b" --- never <c>.', "--tag", tag)
+    words = ("notebook", "export", "--tag", tag, "--format", "skill", "--output", output)
+    assert cli(*words).status == 0
+    [file] = home.glob(f"{folder}/SKILL.md")
+    _, front, body = file.read_text().split("---", 2)
+    about = yaml.safe_load(front)
+    assert about["name"] == file.parent.name and tag in about["description"] and 'Write "a: b" ---' in body
+    assert "--overwrite" in cli(*words).err

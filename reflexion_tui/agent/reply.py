@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from reflexion_tui.core.model import COMMON_TAGS, KNOWN_MARKERS, Chunk, Markers
+from reflexion_tui.core.text import without_start_of
 
 _LOOP_LENGTH, _LOOP_REPEATS, _LOOP_WINDOW = 120, 5, 16_000
 # A reply is sorted again whenever it has grown by this share, so the work stays in proportion to its length.
@@ -68,7 +69,7 @@ class Reply:
             opening, closing = markers.opening.strip(), markers.closing.strip()
             if start.startswith(opening):
                 thought, closed, answer = start.removeprefix(opening).partition(closing)
-                return thought if closed else _without_start_of(closing, thought), answer.lstrip()
+                return thought if closed else without_start_of(closing, thought), answer.lstrip()
         # Some templates open the thought themselves, so only its end arrives. A quoted one ends nothing.
         for markers in self._markers:
             closing = markers.closing.strip()
@@ -82,11 +83,3 @@ def _joined(chunks: list[Chunk]) -> str:
     return (
         "".join(each.text for each in chunks).encode(errors="replace").decode()
     )  # JSON can carry half a character
-
-
-def _without_start_of(marker: str, text: str) -> str:
-    """Hold back an ending that may be the first part of the marker."""
-    for length in range(len(marker) - 1, 0, -1):
-        if text.endswith(marker[:length]):
-            return text[:-length]
-    return text

@@ -13,6 +13,7 @@ import httpx
 from reflexion_tui.core.errors import ModelFault, PassingFault
 
 CONNECT_SECONDS = 5
+USER_AGENT = "reflexion"  # by which `reflexion serve` knows that it has been named as a back end
 _SHORTEST_PAUSE = 1.0  # second
 
 
@@ -20,7 +21,7 @@ def client(url: str, timeout: float, headers: Mapping[str, str] | None = None) -
     """No proxy and no redirect: a prompt goes to the named server or nowhere."""
     return httpx.AsyncClient(
         base_url=url,
-        headers=headers,
+        headers={"User-Agent": USER_AGENT, **(headers or {})},
         trust_env=False,
         verify=authorities(url),
         timeout=httpx.Timeout(timeout, connect=CONNECT_SECONDS),

@@ -62,7 +62,10 @@ async def _catalogue(timeout: float) -> list[dict[str, Any]]:
     """Asked directly, since the package drops `remote_host`, the only sign of an alias for a cloud model."""
     async with _response_to("/api/tags", None, timeout) as response:
         if not response.is_success:
-            raise PassingFault(f"Ollama at {shown_host()} answered {response.status_code}; check the address")
+            raise PassingFault(
+                f"Ollama at {shown_host()} answered {response.status_code} "
+                f"({shorten(response.text, 200)}); check the address"
+            )
         return [{"model": entry.get("name"), **entry} for entry in response.json()["models"] or []]
 
 

@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import contextlib
+import dataclasses
 import json
 import os
 import re
@@ -19,8 +20,17 @@ from reflexion_tui.backends.ollama_template import OllamaTemplate
 from reflexion_tui.backends.schemas import schema_of
 from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import Fault
-from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, Message, ModelInfo, Request, Usage
+from reflexion_tui.core.errors import Fault, Refusal
+from reflexion_tui.core.model import (
+    DEFAULT_CONTEXT,
+    Chunk,
+    Message,
+    ModelInfo,
+    Request,
+    ToolCall,
+    ToolMessage,
+    Usage,
+)
 
 _REPEAT_LIMIT = 25  # Ollama ends a stream without `done` after about 30 identical tokens
 
@@ -44,6 +54,14 @@ class Modelfile:
 def _context_of_environment() -> int:
     given = os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip(" \"'")
     return int(given) if given.isdecimal() else 0
+
+
+def as_ollama_call(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = dict(json.loads(call.arguments or "{}"))
+    except (ValueError, TypeError):
+        raise Refusal(f"the arguments in a call of {call.name} are not a JSON object") from None
+    return {"id": call.id, "function": {"name": call.name, "arguments": arguments}}
 
 
 class OllamaModel(ServerModel):
@@ -91,9 +109,13 @@ class OllamaModel(ServerModel):
 
     def _body(self, request: Request) -> tuple[str, dict[str, Any]]:
         """The route, and what is sent there."""
+        if request.must_call:
+            raise Refusal("Ollama cannot be made to call a tool; leave tool_choice at auto")
+        most = request.max_tokens or self.info.context
         options = {
             **self._options,
-            "num_predict": min(request.max_tokens, self._modelfile.size("num_predict") or request.max_tokens),
+            **dict(request.sampling),
+            "num_predict": min(most, self._modelfile.size("num_predict") or most),
             "temperature": request.temperature,
             "seed": request.seed,
         }
@@ -109,6 +131,8 @@ class OllamaModel(ServerModel):
             "shift": False,
             "options": options,
         }
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         if self.info.can_think:
             body["think"] = self._think_on if request.thinking else self._think_off
         if request.constraint:
@@ -119,6 +143,7 @@ class OllamaModel(ServerModel):
 
     async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         recent: deque[str] = deque(maxlen=_REPEAT_LIMIT)
+        calls: list[ToolCall] = []
         async with contextlib.aclosing(self._lines(*self._body(request))) as lines:
             async for line in lines:
                 part = json.loads(line)
@@ -128,9 +153,12 @@ class OllamaModel(ServerModel):
                 recent.append(str(message.get("content") or message.get("thinking") or "").strip())
                 yield Chunk(message.get("thinking") or "", thinking=True)
                 yield Chunk(message.get("content") or "")
+                for call in message.get("tool_calls") or ():
+                    name, arguments = call["function"]["name"], call["function"].get("arguments") or {}
+                    calls.append(ToolCall(name, json.dumps(arguments), call.get("id") or ""))
                 if part.get("done"):
                     await self._note_device()
-                    yield self._usage(part)
+                    yield dataclasses.replace(self._usage(part), calls=tuple(calls))
         if len(recent) == _REPEAT_LIMIT and len(set(recent)) == 1:
             # The server is well, so the other tasks go on; and the same request would end the same way.
             raise Fault(f"{self.info.name} repeated one token until Ollama broke off its reply")
@@ -140,6 +168,11 @@ class OllamaModel(ServerModel):
         # A server that ignores `shift` goes on past its context, and forgets half of the prompt.
         overran = prompt + reply > self.info.context + 1
         return Usage(prompt, reply, cut_short=overran or last_part.get("done_reason", "stop") != "stop")
+
+    def _tool_fields(self, turn: ToolMessage) -> dict[str, Any]:
+        if turn.role == "tool":
+            return {"tool_name": turn.calls[0].name, "tool_call_id": turn.calls[0].id}
+        return {"tool_calls": [as_ollama_call(call) for call in turn.calls]}
 
     def _was_truncated(self, request: Request, prompt_tokens: int) -> bool:
         return prompt_tokens >= self.info.context - 1

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import AsyncGenerator
 from typing import Any, Self
 
@@ -14,16 +15,20 @@ from reflexion_tui.backends.schemas import schema_of
 from reflexion_tui.backends.server import ServerModel
 from reflexion_tui.config import EngineSettings
 from reflexion_tui.core.errors import BadInput, ModelFault
-from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, Usage
+from reflexion_tui.core.model import DEFAULT_CONTEXT, Chunk, ModelInfo, Request, ToolCall, ToolMessage, Usage
 
 _MAX_STOPS = 4  # the API's limit; the loop cuts at the others
-_NATURAL_ENDINGS = ("stop", "stop_sequence", "eos", "eos_token", "end_turn")
+_NATURAL_ENDINGS = ("stop", "stop_sequence", "eos", "eos_token", "end_turn", "tool_calls")
 _SMALLEST_CONTEXT = 256
 _ABOUT_TEMPLATE_OPTIONS = re.compile(r"chat.?template|enable_thinking", re.IGNORECASE)
 
 
 class _TemplateRefused(ModelFault):
     pass
+
+
+def as_openai_call(call: ToolCall) -> dict[str, Any]:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 
 
 class OpenAIModel(ServerModel):
@@ -74,12 +79,18 @@ class OpenAIModel(ServerModel):
         body: dict[str, Any] = {
             "model": self._name,
             "messages": self._messages(request),
-            "max_tokens": request.max_tokens,
+            **dict(request.sampling),
             "temperature": request.temperature,
             "seed": request.seed,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if request.max_tokens:
+            body["max_tokens"] = request.max_tokens
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        if request.must_call:
+            body["tool_choice"] = "required"
         if request.constraint:
             schema = {"name": "reply", "schema": schema_of(request.constraint)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -89,6 +100,7 @@ class OpenAIModel(ServerModel):
 
     async def _streamed(self, body: dict[str, Any]) -> AsyncGenerator[Chunk | Usage, None]:
         usage: dict[str, int] = {}
+        calls: dict[int, dict[str, str]] = defaultdict(lambda: {"name": "", "arguments": "", "id": ""})
         ending = computed = None
         async with contextlib.aclosing(self._lines("/chat/completions", body)) as lines:
             async for line in lines:
@@ -104,10 +116,21 @@ class OpenAIModel(ServerModel):
                     delta = choice.get("delta") or {}
                     yield Chunk(delta.get("reasoning_content") or delta.get("reasoning") or "", thinking=True)
                     yield Chunk(delta.get("content") or "")
+                    for place, piece in enumerate(delta.get("tool_calls") or ()):
+                        call, function = calls[piece.get("index", place)], piece.get("function") or {}
+                        call["id"] = piece.get("id") or call["id"]
+                        call["name"] = function.get("name") or call["name"]
+                        call["arguments"] += function.get("arguments") or ""
                     ending = choice.get("finish_reason") or ending
         if ending:
             prompt, reply = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-            yield Usage(prompt, reply, ending not in _NATURAL_ENDINGS, computed)
+            made = tuple(ToolCall(**call) for call in calls.values())
+            yield Usage(prompt, reply, ending not in _NATURAL_ENDINGS, computed, made)
+
+    def _tool_fields(self, turn: ToolMessage) -> dict[str, Any]:
+        if turn.role == "tool":
+            return {"tool_call_id": turn.calls[0].id}
+        return {"tool_calls": [as_openai_call(call) for call in turn.calls]}
 
     def _was_truncated(self, request: Request, prompt_tokens: int) -> bool:
         """The server's context may be smaller than we take it for, but a word takes at least a token."""

@@ -10,8 +10,8 @@ import httpx
 
 from reflexion_tui.backends import connection
 from reflexion_tui.backends.schemas import JsonReply
-from reflexion_tui.core.errors import ModelFault, Overflow, PassingFault
-from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, Usage, estimate_tokens
+from reflexion_tui.core.errors import ModelFault, ModelRefusal, Overflow, PassingFault
+from reflexion_tui.core.model import Chunk, Message, ModelInfo, Request, ToolMessage, Usage, estimate_tokens
 from reflexion_tui.core.text import one_line, shorten
 
 _TEMPLATE_TOKENS = 8  # around each message
@@ -30,6 +30,10 @@ class ServerModel(ABC):
 
     @abstractmethod
     def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]: ...
+
+    @abstractmethod
+    def _tool_fields(self, turn: ToolMessage) -> dict[str, Any]:
+        """What such a message has beyond its role and its content."""
 
     @abstractmethod
     def _was_truncated(self, request: Request, prompt_tokens: int) -> bool:
@@ -62,8 +66,7 @@ class ServerModel(ABC):
     async def close(self) -> None:
         await self._http.aclose()
 
-    @staticmethod
-    def _messages(request: Request) -> list[dict[str, str]]:
+    def _messages(self, request: Request) -> list[dict[str, Any]]:
         turns = list(request.messages)
         if request.thought:  # no API lets us put it back where the model wrote it
             reminder = _AFTER_THOUGHT.format(request.thought)
@@ -73,6 +76,7 @@ class ServerModel(ABC):
         # A zero-width space keeps text that spells a control token from becoming one.
         return [
             {"role": turn.role, "content": re.sub(r"<(?=\|\w+\|>)", "<\u200b", turn.content)}
+            | (self._tool_fields(turn) if isinstance(turn, ToolMessage) else {})
             for turn in turns
         ]
 
@@ -95,6 +99,8 @@ class ServerModel(ABC):
         if _OVERFLOW.search(str(reason)):
             return Overflow(f"the prompt does not fit the server's context ({said})")
         kind = PassingFault if status >= 500 or status == httpx.codes.TOO_MANY_REQUESTS else ModelFault
+        if status in (httpx.codes.BAD_REQUEST, httpx.codes.UNPROCESSABLE_ENTITY):
+            kind = ModelRefusal
         return kind(
             f"the server at {self.url} answered {status} for {self.info.name} ({said}); check its log"
         )

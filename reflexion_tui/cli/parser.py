@@ -215,6 +215,19 @@ def _jobs(parser: Parser) -> None:
             command.output("--export", "also write the report as an .html page")
 
 
+def _serving_flags(parser: Parser) -> None:
+    _model_flags(parser, limit=None)
+    _workspace_flags(parser, json=False)
+    parser.off_switch("--no-learn", "learn", "refuse feedback, and never write the notebook")
+
+
+def _serve(parser: Parser) -> None:
+    parser.value("--port", "N", "default 11435; 0 takes any that is free", type=count, default=11435)
+    where = "default 127.0.0.1; any but loopback needs a token in REFLEXION_TOKEN"
+    parser.value("--host", "ADDRESS", where, default="127.0.0.1")
+    _serving_flags(parser)
+
+
 def _scope_flags(parser: Parser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--tag", metavar="NAME", help="for the tasks of this tag; default: everywhere")
@@ -262,11 +275,13 @@ def _notebook(parser: Parser) -> None:
     exporting = action("export", "a tag's proven lessons and its examples, for another tool")
     exporting.add_argument("--tag", required=True, metavar="NAME")
     exporting.add_argument(
-        "--format", choices=("text", "modelfile"), help="default: text, unless --output is a Modelfile"
+        "--format",
+        choices=("text", "modelfile", "skill"),
+        help="skill is an Agent Skills folder; default: text, unless --output is a Modelfile",
     )
     exporting.value("--examples", "N", "at most so many (default 30)", type=count)
     exporting.files("--model", "the model that a Modelfile builds on", metavar="SPEC")
-    exporting.output("--output", "default: standard output")
+    exporting.output("--output", "default: standard output; for a skill, the folder that it goes in")
     importing = action("import", "merge another notebook into this one, after showing the diff")
     importing.files("path", "the other notebook")
     importing.value("--tag", "NAME", "only what is under this tag")
@@ -330,6 +345,8 @@ def build() -> Parser:
     _correct(_command(group, "correct", "give a job the right answer"))
     _apply(_command(group, "apply", "accept the changes that tools would make"))
     _jobs(_command(group, "jobs", "list, show, measure and remove jobs"))
+    _serve(_command(group, "serve", "offer the jobs and tags as models, in OpenAI's and Ollama's protocols"))
+    _serving_flags(_command(group, "mcp", "offer the notebook to an agent, on standard input and output"))
     _notebook(_command(group, "notebook", "curate the notebook"))
     _runs(_command(group, "runs", "the history of runs"))
     _models(_command(group, "models", "local models"))

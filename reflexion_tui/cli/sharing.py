@@ -22,9 +22,12 @@ def export(runtime: Runtime, args: argparse.Namespace) -> None:
     found = exporting.gather(
         runtime.notebook.read(), scope, runtime.ledger().evidence(), files.of_scope(scope), limit
     )
-    target = output_file(args.output, args.overwrite)
+    output = _skill_file(args.output, scope) if args.format == "skill" else args.output
+    target = output_file(output, args.overwrite)
     by_name = "modelfile" if target and "modelfile" in target.path.name.lower() else "text"
-    if (args.format or by_name) == "text":
+    if args.format == "skill":
+        text = exporting.as_skill(found)
+    elif (args.format or by_name) == "text":
         text = exporting.as_text(found)
     else:
         text = exporting.as_modelfile(found, _ollama_source(runtime.settings.model, runtime.workspace))
@@ -40,6 +43,12 @@ def export(runtime: Runtime, args: argparse.Namespace) -> None:
         )
     else:
         show(text.rstrip("\n"))
+
+
+def _skill_file(folder: str | None, scope: Scope) -> str:
+    """A skill's folder must bear its name, so any other folder is where that one goes."""
+    path, name = Path(folder or ""), exporting.skill_name(scope)
+    return str((path if path.name == name else path / name) / "SKILL.md")
 
 
 def _ollama_source(model: str | None, workspace: Workspace) -> str:

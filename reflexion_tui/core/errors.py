@@ -23,7 +23,15 @@ class PassingFault(ModelFault):
     """A model fault that may be gone on the next try."""
 
 
-class Overflow(Fault):
+class Refusal(Fault):
+    """The model cannot do what this request asks of it."""
+
+
+class ModelRefusal(Refusal, ModelFault):
+    """Its server or its template refuses a request, as it would every task's."""
+
+
+class Overflow(Refusal):
     """The prompt does not fit the model's context."""
 
 

@@ -12,6 +12,7 @@ _SCOPED_HEADING = re.compile(r"[*_]*(tag|task)[*_]*\s*[:：](?:\*\*|__)?\s*(.+)"
 _NESTED_MARKS = re.compile(r"(?i)^\[[ x]\] | \(pinned\)$")
 WENT_WRONG = "Went wrong: "
 FROM = "From: "
+REQUEST_KEY_LENGTH = 8  # characters with which an answer's id begins, so that a request finds its answers
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def scopes_of(task: Task) -> list[Scope]:
     """The scopes that reach a task, narrowest first."""
     tags = [Scope("tag", name) for name in (*task.tags, task.suite) if name]
     return list(dict.fromkeys([Scope("task", task.id), *tags, Scope()]))
+
+
+def request_scope(name: str, key: str) -> Scope:
+    """Of one request to a job or a tag, which is a task while a draft about it waits for its proof."""
+    return Scope("task", f"{name}/{key[:REQUEST_KEY_LENGTH]}")
 
 
 def first_tag(task: Task) -> Scope | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from reflexion_tui.core.constraint import Constraint
 
@@ -12,14 +12,30 @@ DEFAULT_CONTEXT = 4096
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """Of a function that a client of the server offers, and runs itself."""
+
+    name: str
+    arguments: str  # JSON
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class ToolMessage(Message):
+    """The assistant's calls, or a tool's result with the call that it answers."""
+
+    calls: tuple[ToolCall, ...]
 
 
 @dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
-    max_tokens: int
+    max_tokens: int  # 0: as many as the context has room for
     temperature: float = 0.0
     seed: int = 0
     prefill: str = ""  # the reply's opening, which the model continues
@@ -28,6 +44,9 @@ class Request:
     likely: str = ""  # text that the reply may repeat, for speculation
     thinking: bool = False  # reason first. A back end may then end its reply with the thought
     thought: str | None = None  # the reasoning is over, and this is it: only the answer is wanted
+    sampling: tuple[tuple[str, float], ...] = ()  # such as top_p, by llama.cpp's names
+    tools: tuple[dict[str, Any], ...] = ()  # functions, each with its name, description and parameters
+    must_call: bool = False  # one of the tools
 
 
 @dataclass(frozen=True)
@@ -45,6 +64,7 @@ class Usage:
     reply_tokens: int
     cut_short: bool = False  # it did not end by itself or at a stop, or it outgrew the context
     computed_tokens: int | None = None  # prompt tokens not found in a cache, where that is known
+    calls: tuple[ToolCall, ...] = ()  # of the request's tools
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,14 @@ def shorten(text: str, limit: int) -> str:
     return text[: max(limit - tail - 1, 0)] + "…" + text[len(text) - tail :]
 
 
+def without_start_of(marker: str, text: str) -> str:
+    """Hold back an ending that may be the first part of the marker."""
+    for length in range(min(len(marker) - 1, len(text)), 0, -1):
+        if text.endswith(marker[:length]):
+            return text[:-length]
+    return text
+
+
 def without_addresses(text: str) -> str:
     """Where an object lay in memory tells a model nothing, and would make a prompt differ on every run."""
     return re.sub(r" at 0x[0-9a-fA-F]{6,}(?=[>;])", "", text)

@@ -37,10 +37,12 @@ class Drafts:
         self._of: dict[str, _OfTask] = defaultdict(_OfTask)
         self._cures: set[str] = set()  # the ids of this run's drafts that passed
         self._untagged_cures = self._ledger.untagged_cures()  # those that moved to the tag of a task file
+        by_id = self._notebook.read().by_id
         self._earlier_cures = {
             lesson.id
-            for lesson in self._notebook.read().lessons
-            if self._is_open_to_all(lesson) and _has_helped(self._evidence(lesson))
+            for id, record in memory.evidence.items()
+            for lesson in by_id.get(id, ())
+            if self._is_open_to_all(lesson) and _has_helped(record)
         }
 
     def recall(self, task: Task, trials: Sequence[Trial]) -> list[Pick]:

@@ -46,7 +46,7 @@ class Memory:
     @functools.cached_property
     def evidence(self) -> dict[str, Evidence]:
         """By lesson id. Uses from which nothing was learned sway no choice."""
-        return self.ledger.evidence(learning_only=True)
+        return self.ledger.learning_evidence()
 
     @functools.cached_property
     def _proven(self) -> set[str]:
@@ -56,6 +56,11 @@ class Memory:
         """The lessons for one prompt. Of `drafts`, the latest that is untried goes too."""
         with self.catalogue.of(self.notebook.read().lessons) as catalogue:
             return Selection(catalogue, self.evidence, query, self._proven).picks(drafts, self._limits)
+
+    def drafts(self, scope: Scope) -> list[Lesson]:
+        """Those that wait under one task for their proof."""
+        with self.catalogue.of(self.notebook.read().lessons) as catalogue:
+            return [catalogue.lessons[place] for place in catalogue.learned.get(scope, ())]
 
     def notices(self, reaches: Sequence[Sequence[Scope]]) -> Iterator[str]:
         """On the operator's lessons for which a prompt has no room. `reaches` are each query's scopes."""
@@ -82,14 +87,19 @@ class Memory:
                 self.ledger.add_visit(run, scopes_of(task))
         self.ledger.add_uses(run, task.id, trial, self.learning)
 
-    def record_answer(self, answer: str, scopes: Sequence[Scope], trial: Trial) -> None:
+    def record_answer(self, tag: str, id: str, trial: Trial) -> None:
         """As `record`, for the answer of a job. Nobody may have checked it, so it sways no choice."""
-        self.ledger.add_visit(todays_run(), scopes)
-        self.ledger.add_uses(todays_run(), answer, trial, learning=False)
+        self.ledger.add_visit(todays_run(), [Scope("tag", tag)])
+        self.ledger.add_uses(todays_run(), _in_evidence(tag, id), trial, learning=False)
 
-    def record_correction(self, answer: str, lessons: Sequence[str]) -> None:
+    def record_outcome(self, tag: str, id: str, trial: Trial) -> None:
+        """Somebody has checked that answer, so it counts as a trial does."""
+        self.ledger.add_visit(todays_run(), [Scope("tag", tag)])
+        self.ledger.judge_uses(_in_evidence(tag, id), trial)
+
+    def record_correction(self, tag: str, id: str, lessons: Sequence[str]) -> None:
         """That answer was wrong after all. `lessons` are the ids of those in its prompt."""
-        self.ledger.fail_uses(answer, lessons)
+        self.ledger.fail_uses(_in_evidence(tag, id), lessons)
 
     def record_proof(self, lesson: Lesson, proof: Paired) -> Evidence:
         """Returns all the evidence that the lesson then has."""
@@ -174,6 +184,11 @@ class Memory:
             tasks_passed=len(self.passed_on(lesson)),
         )
         (self._proven.add if is_proven(now) else self._proven.discard)(lesson.id)
+
+
+def _in_evidence(tag: str, id: str) -> str:
+    """The name under which an answer counts for its lessons."""
+    return f"{tag} ({id})"
 
 
 def _item(scope: Scope, request: str, solution: str, columns: Columns) -> Item:

@@ -12,8 +12,8 @@ from reflexion_tui.agent.loop import Loop
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, ModelFault
 from reflexion_tui.core.evaluator import Evaluator
-from reflexion_tui.core.example import Example, Values
-from reflexion_tui.core.lesson import Lesson, Pick
+from reflexion_tui.core.example import Example, Values, request_key
+from reflexion_tui.core.lesson import Lesson, Pick, request_scope
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.trial import Step
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW
@@ -69,7 +69,7 @@ class Answerer:
             raise BadInput("the request is empty; give some text to answer")
         if known := predictor.index.same(inputs):
             return JobAnswer(known.outputs, "example", 1.0, (known,))
-        advice = await self.advice(predictor, inputs)
+        advice = self._with_draft(await self.advice(predictor, inputs), predictor.shape, inputs)
         guessed = await self.by_guess(predictor.shape, inputs, advice.guess)
         if guessed and is_enough(advice, predictor.job.ask_model_below):
             return guessed
@@ -81,6 +81,15 @@ class Answerer:
         return await self._runtime.compute(
             lambda: predictor.advice(self._memory, inputs, guess or predictor.guess(inputs), drafts)
         )
+
+    def _with_draft(self, advice: Advice, shape: Shape, inputs: Values) -> Advice:
+        """Feedback may have left a draft about this very request, which only the model can follow."""
+        if not (drafts := self._memory.drafts(request_scope(shape.job.name, request_key(inputs)))):
+            return advice
+        guess, named = advice.guess, shape.labels_in(drafts[-1].text)
+        if guess.choices:
+            guess = dataclasses.replace(guess, choices=tuple(dict.fromkeys([*guess.choices, *named])))
+        return Advice(guess, (*advice.picks, Pick(drafts[-1], "drafted for this failure")), insists=True)
 
     async def by_guess(self, shape: Shape, inputs: Values, guess: Guess) -> JobAnswer | None:
         """None unless the guess accounts for all of the request, and passes the job's checks."""

@@ -12,7 +12,7 @@ from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
-from reflexion_tui.core.lesson import Scope
+from reflexion_tui.core.lesson import REQUEST_KEY_LENGTH, Scope
 from reflexion_tui.core.trial import Trajectory, Trial, Verdict
 from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
@@ -32,7 +32,6 @@ from reflexion_tui.runtime.tool_job import ToolJob
 from reflexion_tui.store.key_values import KeyValueTable
 
 ANSWERS_KEPT = 10_000  # that can be corrected by their ids
-_OF_THE_REQUEST = 8  # characters with which an answer's id begins, so that a request finds its answers
 _LAST_REQUEST = "last request"
 
 
@@ -115,7 +114,7 @@ class OpenJob:
         else:
             answer = await Answerer(self.runtime, listener).answer(await self.predictor(), inputs)
         answer = self.record(inputs, answer)
-        self.table("answers").keep_latest(ANSWERS_KEPT)
+        self.table("answers").keep_about(ANSWERS_KEPT)
         return answer
 
     async def ask_as_operator(
@@ -148,13 +147,13 @@ class OpenJob:
 
     def record(self, inputs: Values, answer: JobAnswer) -> JobAnswer:
         """Gives it its id. If it passed the job's checks, its lessons have passed, until it is corrected."""
-        id = request_key(inputs)[:_OF_THE_REQUEST] + secrets.token_hex(4)
+        id = request_key(inputs)[:REQUEST_KEY_LENGTH] + secrets.token_hex(4)
         lessons = () if answer.is_error else tuple(pick.lesson for pick in answer.picks)
         outputs = () if answer.is_error else answer.outputs
         self.table("answers").put(id, [inputs, outputs, [lesson.id for lesson in lessons]])
         trial = Trial(answer.trials, lessons, Trajectory(), Verdict.of(not answer.problem))
         with housekeeping():
-            self.runtime.memory().record_answer(self._in_evidence(id), [Scope("tag", self.name)], trial)
+            self.runtime.memory().record_answer(self.name, id, trial)
         return dataclasses.replace(answer, id=id)
 
     def answered(self, id: str) -> Example:
@@ -197,7 +196,7 @@ class OpenJob:
         with housekeeping():
             for id, (_, given, lessons) in self._answers_to(inputs):
                 if lessons and not await shape.agree(tuple(given), example.outputs):
-                    self.runtime.memory().record_correction(self._in_evidence(id), lessons)
+                    self.runtime.memory().record_correction(self.name, id, lessons)
         return example
 
     async def accept(self, inputs: Values, outputs: Values) -> bool:
@@ -227,13 +226,9 @@ class OpenJob:
         ]
         return sorted(rows, key=lambda row: row.confidence)
 
-    def _in_evidence(self, id: str) -> str:
-        """The name under which an answer counts for its lessons."""
-        return f"{self.name} ({id})"
-
     def _answers_to(self, inputs: Values) -> list[tuple[str, list[list[str]]]]:
         key = request_key(inputs)
-        found = self.table("answers").items(key[:_OF_THE_REQUEST])
+        found = self.table("answers").items(key[:REQUEST_KEY_LENGTH])
         return [(id, stored) for id, stored in found if request_key(stored[0]) == key]
 
     async def _keep(self, example: Example, label: str) -> Example:

@@ -58,8 +58,10 @@ class ReplayingModel:
     def _digest(self, request: Request) -> str:
         # A guess changes only the speed, and a seed changes nothing in a greedy reply.
         seed = request.seed if request.temperature else 0
-        decisive = dataclasses.replace(request, max_tokens=0, likely="", seed=seed)
-        return digest(self.info.digest, self.info.name, *self.info.sampling, dataclasses.asdict(decisive))
+        decisive = dataclasses.asdict(dataclasses.replace(request, max_tokens=0, likely="", seed=seed))
+        for name in ("sampling", "tools", "must_call"):  # only served requests set them, and none is stored
+            del decisive[name]
+        return digest(self.info.digest, self.info.name, *self.info.sampling, decisive)
 
     async def _replay(self, request: Request, stored: _Reply) -> AsyncGenerator[Chunk | Usage, None]:
         for chunk in stored.chunks:

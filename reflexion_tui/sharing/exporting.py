@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import json
 import re
 import unicodedata
 from collections import defaultdict
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.evidence import Evidence
+from reflexion_tui.core.example import digest
 from reflexion_tui.core.lesson import Lesson, Scope
 from reflexion_tui.core.model import DEFAULT_CONTEXT, estimate_tokens
 from reflexion_tui.core.schema import nearest
@@ -83,13 +85,29 @@ def as_text(export: Export) -> str:
     return f"{instruction}\n\n{document.text}" if instruction else document.text
 
 
+def skill_name(scope: Scope) -> str:
+    """The Agent Skills format allows up to 64 small letters, digits and single hyphens."""
+    plain = unicodedata.normalize("NFKD", scope.key).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", plain))[:64].strip("-") or f"tag-{digest(scope.key)[:8]}"
+
+
+def as_skill(export: Export) -> str:
+    """A SKILL.md. An agent reads only its description until it has work that this fits."""
+    about = f"Lessons and worked examples for {export.scope.name}. Use them for any work of that kind."
+    topics = one_line(" ".join([about, *_rules(export)]))[:500]
+    # Some readers take any three hyphens for the end of the front matter, or refuse angle brackets in it.
+    description = json.dumps(re.sub(r"-{3,}|[<>]", " ", topics), ensure_ascii=False)
+    name = json.dumps(skill_name(export.scope))
+    return f"---\nname: {name}\ndescription: {description}\n---\n\n{as_text(export)}"
+
+
 def as_modelfile(export: Export, model: str) -> str:
     """`model` is an Ollama model's name, or the path of a GGUF file."""
     lines = [f'FROM """{model}"""' if any(map(str.isspace, model)) else f"FROM {model}"]
     if system := "\n".join(map(_for_modelfile, _rules(export))):
         lines.append(f'SYSTEM """{system}"""')
     for item in export.examples:
-        request, answer = map(_for_modelfile, _turns(item, export.job))
+        request, answer = map(_for_modelfile, turns_of(item, export.job))
         lines += [f'MESSAGE user """{request}"""', f'MESSAGE assistant """{answer}"""']
     # Ollama drops the first messages of a prompt that outgrows its context, and says nothing.
     if (size := estimate_tokens("\n".join(lines))) > DEFAULT_CONTEXT // 2:
@@ -99,7 +117,7 @@ def as_modelfile(export: Export, model: str) -> str:
 
 def respelled(export: Export) -> list[str]:
     """A sentence for each text that a Modelfile holds in another spelling."""
-    texts = [*_rules(export), *(text for item in export.examples for text in _turns(item, export.job))]
+    texts = [*_rules(export), *(text for item in export.examples for text in turns_of(item, export.job))]
     return [
         f"A Modelfile has only plain spaces, and no three double quotes at a line's end, so {_named(text)} "
         "is written with plain spaces and single quotes in their place."
@@ -113,7 +131,7 @@ def _rules(export: Export) -> list[str]:
     return list(filter(None, [instruction, *(lesson.text for lesson in export.lessons)]))
 
 
-def _turns(item: Item, job: Job | None) -> tuple[str, str]:
+def turns_of(item: Item, job: Job | None) -> tuple[str, str]:
     """With no job to say otherwise, the last cell is the answer."""
     outputs = {loose_name(name) for name in job.outputs} if job else {loose_name(item.cells[-1][0])}
     asked = {name: value for name, value in item.cells if loose_name(name) not in outputs}

@@ -46,6 +46,7 @@ class Database:
         """With no path, nothing outlives the process."""
         self._path = path
         self._turn = threading.RLock()  # any thread may use it, and a transaction belongs to one
+        self.kept: dict[str, Any] = {}  # for the ledger's sums, which all who use this connection share
         with self._named_faults():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)

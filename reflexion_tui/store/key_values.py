@@ -1,6 +1,7 @@
 """Values by key, for caches and unfinished work such as those in `jobs.db`. Nothing learned is here."""
 
 import json
+import random
 import sys
 from pathlib import Path
 from typing import Any
@@ -48,11 +49,24 @@ class KeyValueTable:
         )
         return [(key, json.loads(value)) for key, value in rows]
 
+    def latest(self, count: int) -> list[Any]:
+        """The values last put, the latest first."""
+        rows = self._rows(
+            "SELECT value FROM entries NOT INDEXED WHERE job = ? AND shelf = ? ORDER BY rowid DESC LIMIT ?",
+            *(*self._place, count),
+        )
+        return [json.loads(value) for [value] in rows]
+
     def values(self) -> list[Any]:
         return [value for _, value in self.items()]
 
     def remove(self, key: str) -> None:
         self._rows("DELETE FROM entries WHERE job = ? AND shelf = ? AND key = ?", *self._place, key)
+
+    def keep_about(self, count: int) -> None:
+        """For after each `put`. Trimming reads every key, so the table may outgrow `count` by a hundredth."""
+        if random.randrange(count) < 100:
+            self.keep_latest(count)
 
     def keep_latest(self, count: int) -> None:
         self._rows(

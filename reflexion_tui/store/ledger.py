@@ -39,7 +39,19 @@ class Use(NamedTuple):
 
 class Ledger:
     def __init__(self, database: Database, model: str) -> None:
-        self._rows, self.model = database.rows, model
+        self._database, self._rows, self.model = database, database.rows, model
+
+    def learning_evidence(self) -> dict[str, Evidence]:
+        """Adding up all uses is dear, so the sums are kept until this process or another changes them."""
+        kept, version = self._database.kept, self._rows("PRAGMA data_version")
+        if self.model not in kept or kept[self.model][0] != version:
+            kept[self.model] = version, self.evidence(learning_only=True)
+        return dict(kept[self.model][1])
+
+    def _change(self, query: str, *values: object) -> None:
+        """For a write that may change the learning evidence."""
+        self._rows(query, *values)
+        self._database.kept = {}  # not cleared, since another thread may be about to store the old sums
 
     def evidence(self, lesson: str | None = None, learning_only: bool = False) -> dict[str, Evidence]:
         """By lesson id. Runs that do not learn can be left out, so that they never sway a later choice."""
@@ -68,11 +80,19 @@ class Ledger:
     def add_uses(self, run: int, task: str, trial: Trial, learning: bool) -> None:
         for lesson in trial.lessons:
             values = (lesson.id, self.model, run, task, trial.number, trial.verdict.passed, learning)
-            self._rows("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+            write = self._change if learning else self._rows
+            write("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+
+    def judge_uses(self, answer: str, trial: Trial) -> None:
+        """It takes the place of whatever was on record for that answer."""
+        with self._database.transaction():
+            for lesson in trial.lessons:
+                self._change("DELETE FROM uses WHERE lesson = ? AND task = ?", lesson.id, answer)
+            self.add_uses(todays_run(), answer, trial, learning=True)
 
     def fail_uses(self, task: str, lessons: Iterable[str]) -> None:
         for lesson in lessons:
-            self._rows("UPDATE uses SET passed = 0 WHERE lesson = ? AND task = ?", lesson, task)
+            self._change("UPDATE uses SET passed = 0 WHERE lesson = ? AND task = ?", lesson, task)
 
     def tasks_passed(self, lesson: str) -> set[str]:
         """In runs that learn."""
@@ -83,9 +103,9 @@ class Ledger:
         """Of these lessons, or of all."""
         query = "DELETE FROM uses WHERE run = ? AND task IN (SELECT value FROM json_each(?))"
         if lessons is None:
-            self._rows(query, run, json.dumps(list(tasks)))
+            self._change(query, run, json.dumps(list(tasks)))
         for lesson in lessons or ():
-            self._rows(f"{query} AND lesson = ?", run, json.dumps(list(tasks)), lesson)
+            self._change(f"{query} AND lesson = ?", run, json.dumps(list(tasks)), lesson)
 
     def uses(self, lesson: str) -> list[Use]:
         """By any model, latest first."""
@@ -96,7 +116,8 @@ class Ledger:
 
     def add_pair(self, lesson: str, pair: Pair) -> None:
         """The same sample measured again replaces itself: a repeat is no new evidence."""
-        self._rows("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?)", lesson, self.model, *pair)
+        query = "INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?)"
+        self._change(query, lesson, self.model, *pair)
 
     def add_untagged_cure(self, lesson: str) -> None:
         self._rows("INSERT OR IGNORE INTO untagged_cures VALUES (?)", lesson)

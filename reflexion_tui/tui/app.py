@@ -1,8 +1,10 @@
 """The terminal app. Its help and its palette are both read off the key bindings."""
 
+import asyncio
 import contextlib
 import functools
 import gc
+import importlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,6 +40,7 @@ from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.work_screen import WorkScreen
 
 _MOST_RECENT = 8
+_SERVED = "Served requests"
 _NEW_WORK = (
     Choice(
         "job",
@@ -130,8 +133,18 @@ class ReflexionApp(App[None]):
 
     @guarded
     async def action_other_work(self) -> None:
-        if (work := await _choose_work(self.services)) and await self._may_leave():
+        if (work := await _choose_work(self.services)) == _SERVED:
+            self.action_served()
+        elif isinstance(work, Work) and await self._may_leave():
             await self.open(work)
+
+    @guarded
+    async def action_served(self) -> None:
+        served = await asyncio.to_thread(
+            importlib.import_module, "reflexion_tui.tui.served"
+        )  # it loads NumPy
+        if self.screen is self.main:
+            self.push_screen(served.ServedScreen(self.services))
 
     def _open_ids(self) -> list[str]:
         return list(screen.tasks) if (screen := self._own_task_screen()) else []
@@ -191,12 +204,14 @@ class ReflexionApp(App[None]):
         self._close_messages_no_wait()
 
 
-async def _choose_work(services: Services) -> Work | None:
+async def _choose_work(services: Services) -> Work | str | None:
     own = own_tasks(services.runtime.workspace)
     recent = [each for each in recent_tasks(services.runtime) if not is_example(each)]
-    choices: list[Choice[JobWork | Sources]] = [
+    choices: list[Choice[JobWork | Sources | str]] = [
         Choice(JobWork(name), f"Job: {name}") for name in services.runtime.jobs.files.names()
     ]
+    if (services.runtime.workspace.state / "served.db").exists():
+        choices.append(Choice(_SERVED, _SERVED))
     for place, sources in enumerate(recent):
         if sources == own:
             choices.append(Choice(sources, f"Your tasks: {sources.label}"))

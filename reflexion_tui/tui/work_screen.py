@@ -15,6 +15,7 @@ COMMON_BINDINGS = [
     Binding("A", "add_example", "Add an example"),
     Binding("m", "model", "Switch model"),
     Binding("f2", "app.about_the_model", "See the model's device, and how to get an idle GPU"),
+    Binding("f3", "app.served", "See and correct the requests that `reflexion serve` has had"),
     Binding("ctrl+n", "app.new_work", "New work: teach a job, fix a repository, write a task"),
     Binding("ctrl+o", "app.other_work", "Open another job, or other tasks"),
 ]

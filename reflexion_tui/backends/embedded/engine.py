@@ -42,10 +42,9 @@ class Engine:
         else:
             try:
                 self._generate(order)
-            except ModelFault:
-                raise
-            except Fault as fault:  # it spoils only this request
-                self._send({"id": order["id"], "refused": str(fault)})
+            except Fault as fault:  # other requests go on
+                refusal = {"refused": str(fault), "by_the_model": isinstance(fault, ModelFault)}
+                self._send({"id": order["id"], **refusal})
 
     def _generate(self, request: dict[str, Any]) -> None:
         prompt = self._prompt(request, request["messages"])
@@ -61,13 +60,14 @@ class Engine:
         order = Order(
             request["id"],
             prompt,
-            max_tokens=min(request["max_tokens"], self._length - len(prompt)),
+            max_tokens=min(request["max_tokens"] or self._length, self._length - len(prompt)),
             stop=stop,
             likely=self._weights.tokenize(request["likely"]),
             lasting_length=0 if self._weights.rewinds else self._lasting_length(request, prompt),
             markers=self._markers.opening + self._markers.closing if self._markers else "",
         )
-        sampler = Sampler(self._weights, request["temperature"], request["seed"], self._sampling, grammar)
+        sampling = self._sampling | dict(request["sampling"])
+        sampler = Sampler(self._weights, request["temperature"], request["seed"], sampling, grammar)
         self.scheduler.submit(Job(order, self._weights, sampler, self._send))
 
     def _is_for_thought(self, request: dict[str, Any]) -> bool:

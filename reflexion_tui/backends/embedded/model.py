@@ -9,8 +9,9 @@ from typing import Any
 
 from reflexion_tui.backends import gguf_file, hardware
 from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, ChildProcess
+from reflexion_tui.backends.embedded.tool_calls import in_words, with_calls
 from reflexion_tui.config import EngineSettings
-from reflexion_tui.core.errors import Fault, Overflow
+from reflexion_tui.core.errors import ModelRefusal, Overflow, Refusal
 from reflexion_tui.core.model import Chunk, Markers, Message, ModelInfo, Request, Usage
 
 
@@ -71,7 +72,11 @@ class EmbeddedModel:
         answer = await child.ask({"do": "count", "messages": [dataclasses.asdict(turn) for turn in messages]})
         return int(answer["tokens"])
 
-    async def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+    def stream(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
+        reply = self._reply(in_words(request))
+        return with_calls(reply, request) if request.tools and not request.thinking else reply
+
+    async def _reply(self, request: Request) -> AsyncGenerator[Chunk | Usage, None]:
         child = await self.load()
         order = {"do": "generate", **dataclasses.asdict(request)}
         async with contextlib.aclosing(child.answers(order)) as answers:
@@ -79,7 +84,7 @@ class EmbeddedModel:
                 if "overflow" in answer:
                     raise Overflow(f"a prompt of {answer['overflow']} tokens exceeds the context")
                 if "refused" in answer:
-                    raise Fault(answer["refused"])
+                    raise (ModelRefusal if answer.get("by_the_model") else Refusal)(answer["refused"])
                 if "usage" in answer:
                     yield Usage(*answer["usage"])
                     return

@@ -41,7 +41,7 @@ class Sampler:
                 self._weights.vocabulary_size,
                 _PENALISED_TOKENS,
                 options["repeat_penalty"],
-                0,
+                options.get("frequency_penalty", 0.0),
                 options["presence_penalty"],
             ),
             llama.llama_sampler_init_top_p(options["top_p"], 1),

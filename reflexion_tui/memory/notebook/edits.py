@@ -100,10 +100,17 @@ def discard(document: Document, lesson: Lesson) -> Document:
     start = document.entry(lesson).start
     place = count_before(document.headings, start) - 1
     document = remove(document, lesson)
-    if (
-        lesson.scope.kind != "task"
-        or document.text[document.headings[place].end : _section_end(document, place)].strip()
-    ):
+    return _without_heading(document, place) if lesson.scope.kind == "task" else document
+
+
+def without_empty_task(document: Document, scope: Scope) -> Document:
+    places = [place for place, heading in enumerate(document.headings) if heading.scope == scope]
+    return _without_heading(document, places[-1]) if places else document
+
+
+def _without_heading(document: Document, place: int) -> Document:
+    """Unless something is under it."""
+    if document.text[document.headings[place].end : _section_end(document, place)].strip():
         return document
     before, after = (
         document.text[: document.headings[place].start],

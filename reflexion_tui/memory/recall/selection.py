@@ -1,6 +1,7 @@
 """Choosing the few lessons that a prompt gets."""
 
 import functools
+import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Query:
     scopes: Sequence[Scope]  # the narrowest first, and Everywhere last
     trials: Sequence[Trial] = ()  # so far
     fits: Callable[[Sequence[Lesson]], Mapping[Lesson, Fit]] = lambda _: {}
+    is_only_trial: bool = False  # so a lesson that fits cannot wait for a later one
 
     @classmethod
     def of(cls, task: Task, trials: Sequence[Trial] = ()) -> "Query":
@@ -62,6 +64,7 @@ class Selection:
             trials,
             query.scopes,
         )
+        self._is_only_trial = query.is_only_trial
         self._tried = {lesson.id for trial in trials for lesson in trial.lessons}
         self._proven_in = {scope: catalogue.find(proven, scope) for scope in self._scopes}
         self._favoured = {scope: self._favoured_in(scope) for scope in self._scopes}
@@ -89,11 +92,14 @@ class Selection:
             *self._written(limits.max_count),
             *self._called_for(learned=True),
             *self._working(),
+            *self._most_relevant(limits.max_count),
             *self._proven(),
         ]
         fresh = [Pick(draft, "drafted for this failure") for draft in drafts if draft.id not in self._tried]
-        if not fresh and (self._trials or not standing):
-            fresh = list(self._contender({pick.lesson.id for pick in standing}))
+        if self._is_only_trial:
+            standing += self._contenders({pick.lesson.id for pick in standing})
+        elif not fresh and (self._trials or not standing):
+            fresh = self._contenders({pick.lesson.id for pick in standing})[:1]
         count, room = len(chosen) + limits.max_count, limits.max_tokens
         for pick in [*fresh[-1:], *standing, *self._in_turn(limits.max_count)]:
             cost = estimate_tokens(pick.lesson.text)
@@ -178,6 +184,15 @@ class Selection:
             if max(scores[0]) > max(scores[1]) or (proven and fitted == {False}):
                 yield Pick(lesson, "a trial without it did worse")
 
+    def _most_relevant(self, few: int) -> Iterator[Pick]:
+        if not self._is_only_trial:
+            return
+        best = heapq.nlargest(few, self._relevance, self._relevance.__getitem__)
+        for rank, place in enumerate(self._allowed(best)):
+            if self._relevance[place] >= RELEVANT * (2 if rank else 1):  # as among the unscoped ones
+                why = f"relevant to the request ({self._relevance[place]:.0%})"
+                yield Pick(self._catalogue.lessons[place], why)
+
     def _proven(self) -> Iterator[Pick]:
         """In each scope, the best of those that have passed on several tasks or were measured to help."""
         for scope in self._scopes[:-1]:
@@ -206,7 +221,8 @@ class Selection:
                 found.update(sorted(places, key=scores.__getitem__)[-_SHORTLIST:])
         return found
 
-    def _contender(self, taken: set[str]) -> Iterator[Pick]:
+    def _contenders(self, taken: set[str]) -> list[Pick]:
+        """The best first."""
         ranked = []
         for place in self._shortlist:
             lesson, record = self._catalogue.lessons[place], self._record(place)
@@ -217,9 +233,7 @@ class Selection:
                 narrowness = -self._scopes.index(lesson.scope) / 10
                 score = 2 * fit + relevance / 2 + 2 * record.pass_rate + record.worth[0] + narrowness
                 ranked.append((score, place, why))  # of equals, the later is the more recent
-        if ranked:
-            _, place, why = max(ranked)
-            yield Pick(self._catalogue.lessons[place], why)
+        return [Pick(self._catalogue.lessons[place], why) for _, place, why in sorted(ranked, reverse=True)]
 
     def _reason(self, lesson: Lesson, record: Evidence, relevance: float, fit: float) -> str:
         if lesson.is_draft and record.uses and not record.passes:
@@ -230,7 +244,8 @@ class Selection:
             return "written for this task" if lesson.scope.kind == "task" and not record.uses else ""
         if lesson.scope.kind == "task" or (lesson.learned and lesson.scope.name and record.pass_rate >= 0.4):
             return f"{'learned' if lesson.learned else 'written'} under {lesson.scope}; {record.used}"
-        return f"relevant to the task ({relevance:.0%})" if relevance >= RELEVANT else ""
+        is_relevant = relevance >= RELEVANT and not self._is_only_trial  # or it has had its chance
+        return f"relevant to the task ({relevance:.0%})" if is_relevant else ""
 
 
 def is_proven(record: Evidence) -> bool:
