@@ -15,12 +15,15 @@ import mcp
 import ollama
 import openai
 import pytest
-from fakes import HANG, Handler, Script, ScriptedModel, Server, Unending, fault, unpack
+from fakes import HANG, Handler, Script, ScriptedModel, Server, Unending, code, fault, unpack
+from toolboxes import RETURN, board, library, returned
 
 from reflexion_tui.backends.embedded.tool_calls import in_words, with_calls
 from reflexion_tui.config import Settings, Workspace
+from reflexion_tui.consent import Consent
 from reflexion_tui.core.model import Markers
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.tool_job import accept
 from reflexion_tui.serve import server as serving
 from reflexion_tui.serve.feedback import Feedback
 from reflexion_tui.serve.mcp_server import mcp_server
@@ -471,6 +474,43 @@ def agent(service):
             yield call
 
     return connect
+
+
+async def test_a_job_with_tools_shows_its_changes_and_never_makes_them(serve, agent, home, runtime):
+    loans, request = library(home), "Dracula has come back."
+    (home / "jobs/library.toml").write_text('tools = ["library/tools.py"]\nfolder = "library/records"')
+    it = await serve(ScriptedModel(code(RETURN)))
+    first = await it.ask(request, "library", extra_body={"apply": True})
+    proposal = first.reflexion["proposal"]
+    assert 'return_book(loan_id="L-1264") → returned' in said(first) and "loans.json: changed" in said(first)
+    assert said(first).endswith(f"`reflexion apply {proposal}` accepts this.")
+    await it.feedback(first, passed=True)
+    assert (await it.feedback(first, answer='return_book("L-1264")'))["example"]
+    assert "Nothing was changed" in (await it.ollama.generate("library", request)).response
+    async with agent() as call:
+        answer = await call("ask", job="library", text=request)
+        await call("correct", id=answer["id"], answer=RETURN)
+        await call("report", id=answer["id"], passed=True)
+    assert answer["proposal"] and len(it.model.prompts) == 1 and returned(loans) == []
+    await accept(runtime, proposal)
+    assert returned(loans) == ["Dracula"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("program", ['post("first")', """post(f"see {post('first')}")"""])
+async def test_a_held_call_never_goes_out_even_with_trust(home, notebook, program):
+    posts, workspace = board(home), Workspace(home)
+    (home / "jobs/board.toml").write_text('tools = ["mcp:board"]')
+    settings = workspace.settings().but(model="scripted", max_trials=1)
+    async with contextlib.aclosing(Runtime.open(workspace, settings, Consent(trusting=True))) as runtime:
+        runtime.models.loaded["scripted"] = ScriptedModel(code(program))
+        with contextlib.closing(Service(runtime)) as service:
+            async with mcp.Client(mcp_server(service)) as client:
+                answer = (
+                    await client.call_tool("ask", {"job": "board", "text": "Post it."})
+                ).structured_content
+            await Feedback(service, service.log.get(answer["id"]), "a test").correct('post("first")')
+    assert 'post(text="first")' in answer["answer"] and posts() == []
 
 
 async def test_an_agents_lesson_is_a_draft_with_its_source(agent, notebook):

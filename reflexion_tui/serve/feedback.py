@@ -70,7 +70,7 @@ class Feedback:
             right = self._usable(answer)
             await self._runtime.compute(lambda: self._keep_example(right))
         was_right = right == tidy_value(served.reply)
-        await self._runtime.compute(lambda: self._replace_proposal(None))
+        await self._runtime.compute(lambda: self._replace_drafted_answer(None))
         await self._judge(Verdict.of(was_right), "passed" if was_right else "corrected", right)
         return dataclasses.replace(self._learning, example=True)
 
@@ -81,7 +81,7 @@ class Feedback:
             answer = as_answer(self._job.definition.outputs, outputs)
         right = self._usable(answer)
         cells = (("source", self._source), ("request", tidy_value(self._served.request)), ("answer", right))
-        await self._runtime.compute(lambda: self._replace_proposal(Item(self._served.scope, cells)))
+        await self._runtime.compute(lambda: self._replace_drafted_answer(Item(self._served.scope, cells)))
         await self._judge(Verdict.of(right == tidy_value(self._served.reply)), "proposed", right)
         note = (
             "It holds for this very request, unless the notebook answers that, until the operator accepts it."
@@ -131,12 +131,12 @@ class Feedback:
 
         self._notebook.edit(f"correct an answer of {tag.name}", with_example)
 
-    def _replace_proposal(self, new: Item | None) -> None:
+    def _replace_drafted_answer(self, new: Item | None) -> None:
         def replaced(now: Document) -> Document:
             now = example_edits.remove_all(now, self._served.scope)
             return example_edits.add(now, [new]) if new else edits.without_empty_task(now, self._served.scope)
 
-        if new or self._service.proposals(self._served.scope):
+        if new or self._service.drafted_answers(self._served.scope):
             self._notebook.edit(f"{'draft' if new else 'settle'} an answer of {self._served.name}", replaced)
 
     async def _judge(self, verdict: Verdict, outcome: str, feedback: str) -> Trial:

@@ -31,6 +31,7 @@ class Served(Value):
     examples: tuple[tuple[str, str], ...] = ()  # each a request and its answer, in brief
     is_finished: bool = True
     doubt: str = ""  # why the reply may be wrong or incomplete
+    proposal: str = ""  # the id of the changes that a job with tools would make
     outcome: Literal["", "passed", "failed", "corrected", "proposed"] = ""
     feedback: str = ""  # the reason for a failure, or the right answer
 
@@ -38,6 +39,17 @@ class Served(Value):
     def scope(self) -> Scope:
         """Where drafts about this very request stand."""
         return request_scope(self.name, self.id)
+
+    @property
+    def grounds(self) -> dict[str, Any]:
+        """What a client is told beside the reply."""
+        lessons = [lesson.text for lesson in self.lessons]
+        return {
+            "lessons": lessons,
+            "doubtful": bool(self.doubt),
+            "doubt": self.doubt,
+            "proposal": self.proposal,
+        }
 
     @property
     def best_answer(self) -> str:

@@ -54,12 +54,12 @@ def mcp_server(service: Service) -> MCPServer[Any]:
                 raise BadInput(f"the tag is empty. {listed()}")
             served, examples = await service.recall(name, text, _client(context))
             drafted = {lesson.id for lesson in service.runtime.memory().drafts(served.scope)}
-            proposed = {item.cells[-1][1] for item in service.proposals(served.scope)}
+            answers = service.drafted_answers(served.scope)
         return {
             "id": served.id,
             "lessons": [{"text": each.text, "draft": each.id in drafted} for each in served.lessons],
             "examples": [
-                {"request": each.text, "answer": each.outputs[0], "draft": each.outputs[0] in proposed}
+                {"request": each.text, "answer": each.outputs[0], "draft": each.outputs[0] in answers}
                 for each in examples
             ],
             "note": note,
@@ -77,9 +77,7 @@ def mcp_server(service: Service) -> MCPServer[Any]:
         return {
             "id": served.id,
             "answer": "".join(item.text for item in items if isinstance(item, Chunk) and not item.thinking),
-            "lessons": [lesson.text for lesson in served.lessons],
-            "doubtful": bool(served.doubt),
-            "doubt": served.doubt,
+            **served.grounds,
         }
 
     @server.tool(annotations=_DRAFTS)

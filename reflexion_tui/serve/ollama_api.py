@@ -70,7 +70,7 @@ class OllamaChat(Exchange):
             eval_count=usage.reply_tokens,
             eval_duration=writing,
             id=self.served.id,
-            reflexion=self.grounds,
+            reflexion=self.served.grounds,
         )
         if usage.calls and "message" in part:
             part["message"]["tool_calls"] = [as_ollama_call(call) for call in usage.calls]

@@ -79,7 +79,7 @@ class Completion(Exchange):
         if usage.calls:
             message["tool_calls"] = [as_openai_call(call) for call in usage.calls]
         choice = {"index": 0, "message": message, "finish_reason": _ending(usage)}
-        return self._part("chat.completion", [choice], usage=_counts(usage), reflexion=self.grounds)
+        return self._part("chat.completion", [choice], usage=_counts(usage), reflexion=self.served.grounds)
 
     def piece(self, chunk: Chunk) -> str:
         return self._delta({"reasoning_content" if chunk.thinking else "content": chunk.text})
@@ -87,7 +87,7 @@ class Completion(Exchange):
     def end(self, usage: Usage) -> str:
         calls = [{"index": place, **as_openai_call(call)} for place, call in enumerate(usage.calls)]
         text = self._delta({"tool_calls": calls}) if calls else ""
-        text += self._delta({}, _ending(usage), reflexion=self.grounds)
+        text += self._delta({}, _ending(usage), reflexion=self.served.grounds)
         if self._request.stream_options.get("include_usage"):
             text += self.framed(self._part("chat.completion.chunk", [], usage=_counts(usage)))
         return f"{text}data: [DONE]\n\n"

@@ -145,9 +145,3 @@ class Exchange(ABC):
     @abstractmethod
     def framed(self, part: Json) -> str:
         """As it stands in a stream."""
-
-    @property
-    def grounds(self) -> Json:
-        """Our own field in a reply."""
-        lessons = [lesson.text for lesson in self.served.lessons]
-        return {"lessons": lessons, "doubtful": bool(self.served.doubt), "doubt": self.served.doubt}

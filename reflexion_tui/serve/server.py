@@ -209,13 +209,13 @@ async def _until_hung_up(work: asyncio.Task[None], receive: Receive) -> None:
 
 async def _json_of(request: Request) -> Json:
     """Whatever type it is said to have, since `curl -d` calls it a form."""
-    body, announced = bytearray(), int(request.headers.get("content-length", 0))
+    body = bytearray()
+    _check_size(int(request.headers.get("content-length", 0)))
     try:
         async with asyncio.timeout(_BODY_SECONDS):
             async for piece in request.stream():
                 body += piece
-                if max(announced, len(body)) > MAX_BODY_MB * 2**20:
-                    raise HTTPException(413, f"the request is over the limit of {MAX_BODY_MB} MB")
+                _check_size(len(body))
         data = json.loads(body)
         # Half of a character, which JSON can spell, could be neither stored nor sent on.
         data = json.loads(json.dumps(data, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
@@ -226,6 +226,11 @@ async def _json_of(request: Request) -> Json:
     if not isinstance(data, dict):
         raise BadInput("the request must be a JSON object")
     return data
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_MB * 2**20:
+        raise HTTPException(413, f"the request is over the limit of {MAX_BODY_MB} MB")
 
 
 def _as_json(body: Json, status: int = 200, headers: dict[str, str] | None = None) -> Response:

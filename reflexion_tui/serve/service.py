@@ -16,13 +16,15 @@ from reflexion_tui.core.events import UsedLesson
 from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.lesson import REQUEST_KEY_LENGTH, Pick, Scope, request_scope
 from reflexion_tui.core.model import Chunk, Message, Model, Request, Usage, estimate_tokens
+from reflexion_tui.core.narration import step_line
 from reflexion_tui.core.schema import nearest
 from reflexion_tui.core.text import one_line, shorten, without_start_of
 from reflexion_tui.jobs.values import as_answer, as_json, read_values
 from reflexion_tui.memory.notebook.document import Document
-from reflexion_tui.memory.notebook.examples import Item, examples_in
+from reflexion_tui.memory.notebook.examples import examples_in
 from reflexion_tui.memory.recall.examples import ExampleIndex
 from reflexion_tui.memory.recall.selection import Query
+from reflexion_tui.runtime.answering import JobAnswer
 from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.serve.log import LONGEST_KEPT, NotFound, Served, ServedLog
@@ -33,7 +35,7 @@ _LONGEST_QUERY = 4000  # characters of a request by which its lessons and exampl
 _MOST_EXAMPLES = 2
 _SIMILAR = 0.35  # an example to a request
 _SHOWN_OF_EXAMPLE = 200  # characters of each side, in the log
-_PROPOSED = "An agent gave this answer, and nobody has accepted it yet."
+_DRAFTED = "An agent gave this answer, and nobody has accepted it yet."
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,10 @@ class Service:
         inputs = read_values(job.definition.inputs, text) if (job := self.job(name)) else (text,)
         return request_key(inputs)[:REQUEST_KEY_LENGTH]
 
-    def proposals(self, scope: Scope) -> list[Item]:
-        """The answers that agents have given for one request."""
+    def drafted_answers(self, scope: Scope) -> list[str]:
+        """Those that agents have given for one request."""
         items = (placed.item for placed in examples_in(self.runtime.notebook.read()).under(scope))
-        return [item for item in items if "muted" not in item.marks]
+        return [item.cells[-1][1] for item in items if "muted" not in item.marks]
 
     async def recall(self, name: str, text: str, client: str) -> tuple[Served, list[Example]]:
         picks, examples = await self.runtime.compute(lambda: self._recall(name, text))
@@ -116,25 +118,33 @@ class Service:
             raise Refusal(f"the job {job.name} answers in its own form, and follows no schema or tool choice")
         text, definition = chat.messages[chat.asking].content, job.definition
         inputs = read_values(definition.inputs, text)
-        proposed = self.proposals(request_scope(job.name, request_key(inputs)))
-        if proposed and not (await job.predictor()).index.same(inputs):
-            outputs: Values = read_values(definition.outputs, proposed[-1].cells[-1][1])
-            served, tokens = self._note("job", job.name, text, client, (), (), doubt=_PROPOSED), 0
+        drafted = self.drafted_answers(request_scope(job.name, request_key(inputs)))
+        if drafted and not (await job.predictor()).index.same(inputs):
+            answer = JobAnswer(read_values(definition.outputs, drafted[-1]), "example", 0.0, doubt=_DRAFTED)
         else:
-            answer = await job.ask(inputs)
-            if answer.is_error:
-                raise ModelFault(answer.problem)
-            doubt = (answer.doubt or "It is a weak guess.") if answer.doubtful else ""
-            outputs, tokens = answer.outputs, answer.tokens
-            served = self._note(
-                "job", job.name, text, client, answer.picks, answer.examples, id=answer.id, doubt=doubt
-            )
-        self.log.update(served.id, reply=shorten(as_answer(definition.outputs, outputs), LONGEST_KEPT))
-        reply = (as_json if chat.schema else as_answer)(definition.outputs, outputs)
-        reply_tokens = min(estimate_tokens(reply), tokens)
-        yield served
+            answer = await job.ask(inputs)  # with no hooks, so nothing is applied and no held call goes out
+        if answer.is_error:
+            raise ModelFault(answer.problem)
+        reply, is_in_doubt = as_answer(definition.outputs, answer.outputs), answer.doubtful or answer.failed
+        yield self._note(
+            "job",
+            job.name,
+            text,
+            client,
+            answer.picks,
+            answer.examples,
+            id=answer.id,
+            reply=shorten(reply, LONGEST_KEPT),
+            doubt=(answer.doubt or answer.problem or "It is a weak guess.") if is_in_doubt else "",
+            proposal=answer.proposal if answer.changes else "",
+        )
+        if chat.schema:
+            reply = as_json(definition.outputs, answer.outputs)
+        elif definition.tools:
+            reply = _work_shown(answer) or reply
+        reply_tokens = min(estimate_tokens(reply), answer.tokens)
         yield Chunk(reply)
-        yield Usage(tokens - reply_tokens, reply_tokens)
+        yield Usage(answer.tokens - reply_tokens, reply_tokens)
 
     async def _of_tag(self, chat: Chat, client: str) -> AsyncGenerator[Served | Chunk | Usage, None]:
         text = chat.messages[chat.asking].content
@@ -192,7 +202,7 @@ class Service:
         picks = memory.recall(Query(words, [own, tag, Scope()], is_only_trial=True), memory.drafts(own))
         near = index.nearest(words, _MOST_EXAMPLES) if index.examples else []
         found = [
-            *(Example((text,), (item.cells[-1][1],)) for item in self.proposals(own)),
+            *(Example((text,), (answer,)) for answer in self.drafted_answers(own)),
             *(each.example for each in near if each.similarity >= _SIMILAR),
         ]
         # The notebook's own answer to this very request needs no other beside it.
@@ -241,6 +251,16 @@ class Service:
             **fields,
         )
         return self.log.add(served)
+
+
+def _work_shown(answer: JobAnswer) -> str:
+    """What `ask` prints for a job with tools."""
+    parts = ["\n".join(map(step_line, answer.steps)), answer.printed, answer.changes.rstrip("\n")]
+    if answer.failed:
+        parts.append(f"This answer fails: {answer.problem}")
+    if answer.proposal and answer.changes:
+        parts.append(f"Nothing was changed; `reflexion apply {answer.proposal}` accepts this.")
+    return "\n\n".join(filter(None, parts))
 
 
 def _fitting(examples: Sequence[Example], chat: Chat, context: int) -> list[Example]:

@@ -206,6 +206,8 @@ def _grounds(served: Served) -> Content:
         parts.append(plain("→ ", "dim") + plain(served.reply if served.is_finished else "…", "bold"))
     if served.doubt:
         parts.append(plain(served.doubt, "$text-warning"))
+    if served.proposal:
+        parts.append(plain(f"The server changed nothing; `reflexion apply {served.proposal}` does.", "dim"))
     if served.outcome:
         said = f": {served.feedback}" if served.feedback and served.outcome != "passed" else "."
         parts.append(plain(" ".join(_OUTCOMES[served.outcome]) + said))
