@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -41,6 +42,7 @@ NOTEBOOK = """## Tag: letters
 | The printer jams | devices |
 | My wages are late | pay |
 """
+MANUAL = Path(__file__).parents[1] / "docs/serving.md"
 RULE = "The answer must be in capitals."
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
 TOOLS = [{"type": "function", "function": WEATHER}]
@@ -573,7 +575,7 @@ async def test_the_app_shows_requests_as_they_come_and_corrects_them(serve, laun
 
 
 @pytest.mark.slow
-async def test_the_commands_share_a_workspace_across_processes(notebook, home, server):
+async def test_the_commands_share_a_workspace_and_the_manuals_clients_work(notebook, home, server):
     command = [sys.executable, "-m", "reflexion_tui"]
     server.script = Script(obedient)
     started = subprocess.Popen([*command, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True)
@@ -592,6 +594,17 @@ async def test_the_commands_share_a_workspace_across_processes(notebook, home, s
                 said(client.chat.completions.create(model="letters", messages=user("Greet him.")))
                 == "DEAR SIR"
             )
+        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        printed = [
+            subprocess.check_output(
+                [sys.executable, "-c", example.replace("http://127.0.0.1:11435", url.removesuffix("/v1"))],
+                env=os.environ | path,
+                text=True,
+            )
+            for example in re.findall(r"(?ms)^```python\n(.*?)^```", MANUAL.read_text())
+        ]
+        assert printed == ["Dear Sir\n", "Dear Sir\n", "[{'text': 'Sign as Kim.', 'draft': False}]\n"]
+        assert "Thank you, Ann! Kim" in notebook.read_text()
     finally:
         started.send_signal(signal.SIGINT)
         rest = started.communicate(timeout=20)[1]
