@@ -499,9 +499,12 @@ async def test_a_job_with_tools_shows_its_changes_and_never_makes_them(serve, ag
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("program", ['post("first")', """post(f"see {post('first')}")"""])
+@pytest.mark.parametrize(
+    "program", ['post("first")', """post(f"see {post('first')}")"""], ids=["held", "needed"]
+)
 async def test_a_held_call_never_goes_out_even_with_trust(home, notebook, program):
     posts, workspace = board(home), Workspace(home)
+    workspace.settings_file.write_text(workspace.settings_file.read_text().replace('"misbehave"', ""))
     (home / "jobs/board.toml").write_text('tools = ["mcp:board"]')
     settings = workspace.settings().but(model="scripted", max_trials=1)
     async with contextlib.aclosing(Runtime.open(workspace, settings, Consent(trusting=True))) as runtime:
