@@ -32,8 +32,8 @@ def test_commands(page, cli, server, home):
     with (home / "reflexion.toml").open("a") as settings:
         settings.write("max_trials = 1\n")  # this model would fail the later ones too
     text = re.sub(r"scripts/start (?=\w)", "reflexion ", "".join(blocks(page, "sh")))
-    # A download needs the hub, so `.ci/run` makes that one.
-    lines = [line for line in text.splitlines() if line.startswith("reflexion") and " pull " not in line]
+    # A download needs the hub, so `.ci/run` makes that one. A server never ends, and has its own tests.
+    lines = [line for line in text.splitlines() if re.match("reflexion(?! serve|.* pull )", line)]
     assert lines
     for line in lines:
         done = cli(*shlex.split(line, comments=True)[1:])
