@@ -98,7 +98,7 @@ def test_practice_resumes_without_asking_again(cli, server):
 def test_practice_ends_with_its_time(cli, server):
     server.script = Script(model(heeds_the_rule=True))
     summary = cli(*LEARN, "--max-seconds", "0.001", "--json").json[-1]
-    assert (summary["out_of_time"], summary["asked"], summary["ask_model_below"]) == (True, 1, None)
+    assert (summary["out_of_time"], summary["asked"], summary["ask_model_below"]) == (True, 0, None)
 
 
 def test_the_report_is_on_rows_that_learning_never_saw(cli, server, home):

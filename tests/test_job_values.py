@@ -30,6 +30,8 @@ CONVERSIONS = {
     "temperatures": "212 F=100 C|32 F=0 C|50 F=10 C|98 F=37 C|-40 F=-40 C",
     "telephones": "(415) 555-0132=+14155550132|212.555.0188=+12125550188|1-646-555-0101=+16465550101|"
     "312 555 0177=+13125550177|(206) 555-0114=+12065550114",
+    "a new grouping": "8456277674=845 627 7674|542.499.4099=542 499 4099|639-452-6669=639 452 6669|"
+    "663 490 0544=663 490 0544|(246) 705-5157=246 705 5157",
     "names": "ada lovelace=Lovelace, A.|alan turing=Turing, A.|grace hopper=Hopper, G.|kurt gödel=Gödel, K.",
     "slugs": "Hello Big World=hello-big-world|Two Words=two-words|One=one|A B Cd Ef=a-b-cd-ef",
     "a date in prose": "Due on 3 May 2021, thanks=2021-05-03|We shipped 2 boxes on June 7, 2020=2020-06-07|"

@@ -110,7 +110,10 @@ class _Practising:
     async def _ask_the_model(self) -> None:
         """About a few rows that have no guess, and about doubtful guesses for as long as it may mend them."""
         left = [each for each in self._exercises if each not in self._answers]
-        await self._ask([each for each in left if each.score < 0][:_MOST_UNGUESSED], lambda _: False)
+        if len(unguessed := [each for each in left if each.score < 0]) > CLEAR_GAIN:
+            await self._ask(unguessed[:_MOST_UNGUESSED], lambda _: False)
+        if len(self._exercises) < _ENOUGH_TO_SETTLE:
+            return  # so few guesses could not show where the model is worth asking
         earlier = len(self._gains()) - 1
 
         def is_in_vain(rest: Sequence[Exercise]) -> bool:

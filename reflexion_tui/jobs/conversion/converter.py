@@ -58,6 +58,7 @@ class Converter:
             return None
         for rule in sorted(self._rules, key=functools.partial(self._precedence, request)):
             readings = rule.readings(request) if _answers(rule) > 1 or _is_like(request, rule) else []
+            readings.sort(key=lambda each: _is_odd(each.answer, rule))
             if readings and not (self._may_be_blank and _is_odd(readings[0].answer, rule)):
                 return Converted(readings[0].answer, self._trust(request, rule, readings))
         return self._nothing(request) if self._may_be_blank else None

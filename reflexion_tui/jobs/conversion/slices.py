@@ -74,8 +74,10 @@ def _slices(view: Callable[[str], str], request: str, answer: str) -> Iterator[P
                 continue
             cases = [case for case in _CASES if case(part) in answer and (case is str or not part.isdigit())]
             for first, last, cost in _bounds(positions[start], positions[end], end - start):
+                counts_digits = part.isdigit() and bool(first.shift or last.shift)
                 for case in cases:
-                    yield Piece(1 + cost + _CASES[case], functools.partial(_slice, view, first, last, case))
+                    finish = _if_digits if counts_digits else case
+                    yield Piece(1 + cost + _CASES[case], functools.partial(_slice, view, first, last, finish))
 
 
 def _bounds(
@@ -138,6 +140,10 @@ def _slice(
     if start is None or end is None or not 0 <= start < end <= len(text):
         return None
     return case(text[start:end])
+
+
+def _if_digits(text: str) -> str:
+    return text if text.isdigit() else ""
 
 
 def _rewritten(rewrite: Callable[[str], str], case: Callable[[str], str], request: str) -> str:

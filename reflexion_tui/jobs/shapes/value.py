@@ -7,10 +7,10 @@ from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.conversion.converter import Converter
 from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
-from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.jobs.values import NO_LABEL
 
 _SHOWN = 10  # examples, since they are short
+_NO_RULE = Trust(0.0, "No example shows how to convert such a request, so nothing has checked this answer.")
 
 
 class ValueShape(Shape):
@@ -18,14 +18,10 @@ class ValueShape(Shape):
     def _converter(self) -> Converter:
         return Converter(self.index.examples, 0)
 
-    @functools.cached_property
-    def _support(self) -> Support:
-        return Support([(each.text, each.outputs[0]) for each in self.index.examples], self.job.instruction)
-
     def guess(self, inputs: Values) -> Guess:
         shown = self.nearest(inputs, _SHOWN)
         if not (converted := self._converter.on("\n".join(inputs))):
-            return Guess(shown=shown)
+            return Guess(trust=_NO_RULE, shown=shown)
         return Guess((converted.answer,), converted.trust.confidence, converted.trust, shown)
 
     def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
@@ -46,11 +42,6 @@ class ValueShape(Shape):
     async def check(self, inputs: Values, outputs: Values, guess: Guess) -> Verdict:
         may_be_empty = any(not each.outputs[0] for each in self.index.examples)
         return Verdict.of(True) if may_be_empty else await super().check(inputs, outputs, guess)
-
-    async def trust(self, inputs: Values, outputs: Values, guess: Guess) -> Trust:
-        if guess.outputs:
-            return await super().trust(inputs, outputs, guess)
-        return self._support.trust("\n".join(inputs), outputs[0])
 
     def mistake(self, outputs: Values, right: Values) -> str:
         given, wanted = (sorted(filter(str.isalnum, each[0].casefold())) for each in (outputs, right))
