@@ -177,6 +177,24 @@ async def test_of_many_lessons_those_that_fit_go(serve, notebook):
     assert it.model.prompts[-1] == "  Hello"
 
 
+async def test_a_learned_lesson_that_fits_is_not_drowned_out_by_many_others(serve, notebook):
+    notes = "  - Went wrong: Late.\n  - From: t, trial 1\n"
+    lessons = "".join(f"- Orders of widget{number} ship on day{number}.\n{notes}" for number in range(30))
+    notebook.write_text(f"## Tag: shop\n\n{lessons}")
+    reply = await (await serve()).ask("When does widget7 come?", "shop")
+    assert reply.reflexion["lessons"] == ["Orders of widget7 ship on day7."]
+
+
+async def test_the_evidence_that_guides_recall_follows_each_feedback(serve, runtime):
+    it = await serve()
+    for passed in (True, False, True):
+        reply = await it.ask("Greet him.")
+        for word in (not passed, passed):
+            await it.feedback(reply, passed=word)
+            assert runtime.memory().evidence == runtime.ledger().evidence()
+    assert [each.used for each in runtime.memory().evidence.values()] == ["used 3×, 2 passed"]
+
+
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_stop_is_never_sent_even_in_part(serve, stream):
     it = await serve(ScriptedModel("one <E two <END> three"))

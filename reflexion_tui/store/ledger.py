@@ -84,11 +84,15 @@ class Ledger:
             write("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
     def judge_uses(self, answer: str, trial: Trial) -> None:
-        """It takes the place of whatever was on record for that answer."""
+        """It takes the place of whatever was on record for that answer. Other lessons keep their sums."""
         with self._database.transaction():
+            version, sums = self._database.kept.get(self.model, (None, {}))
             for lesson in trial.lessons:
                 self._change("DELETE FROM uses WHERE lesson = ? AND task = ?", lesson.id, answer)
             self.add_uses(todays_run(), answer, trial, learning=True)
+            for lesson in trial.lessons:
+                sums = sums | self.evidence(lesson.id, learning_only=True)
+            self._database.kept[self.model] = version, sums
 
     def fail_uses(self, task: str, lessons: Iterable[str]) -> None:
         for lesson in lessons:

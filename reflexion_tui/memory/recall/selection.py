@@ -79,6 +79,7 @@ class Selection:
         self._relevance = catalogue.relevance(query.text, places)
         self._fits = [catalogue.fit(trial, places) for trial in trials[-4:]]
         self._known_fits = query.fits([catalogue.lessons[place] for place in places])
+        self._own = {scope: self._allowed(catalogue.written.get(scope, ())) for scope in self._scopes[:-1]}
 
     def picks(self, drafts: Sequence[Lesson], limits: LessonSettings) -> list[Pick]:
         lessons = self._catalogue.lessons
@@ -87,17 +88,19 @@ class Selection:
             for scope in self._scopes
             for place in self._catalogue.pinned.get(scope, ())
         }
+        relevant = list(self._most_relevant(limits.max_count))
         standing = [
             *self._called_for(learned=False),
             *self._written(limits.max_count),
             *self._called_for(learned=True),
             *self._working(),
-            *self._most_relevant(limits.max_count),
+            *relevant,
             *self._proven(),
         ]
         fresh = [Pick(draft, "drafted for this failure") for draft in drafts if draft.id not in self._tried]
         if self._is_only_trial:
-            standing += self._contenders({pick.lesson.id for pick in standing})
+            others = self._contenders({pick.lesson.id for pick in standing})
+            standing += [] if relevant and len(others) > limits.max_count * _HANDFUL else others
         elif not fresh and (self._trials or not standing):
             fresh = self._contenders({pick.lesson.id for pick in standing})[:1]
         count, room = len(chosen) + limits.max_count, limits.max_tokens
@@ -114,7 +117,8 @@ class Selection:
         return self._known_fits.get(lesson, Fit(0)).score
 
     def _is_held_back(self, lesson: Lesson) -> bool:
-        fit, record = self._known_fits.get(lesson), self._evidence.get(lesson.id, _NO_EVIDENCE)
+        fit = self._known_fits.get(lesson) if self._known_fits else None  # a lesson is slow to hash
+        record = self._evidence.get(lesson.id, _NO_EVIDENCE)
         return record.effect == "hurts" or (fit is not None and not fit.score)
 
     def _called_for(self, learned: bool) -> Iterator[Pick]:
@@ -128,29 +132,26 @@ class Selection:
     def _record(self, place: int) -> Evidence:
         return self._evidence.get(self._catalogue.lessons[place].id, _NO_EVIDENCE)
 
-    def _own(self, scope: Scope) -> list[int]:
-        return self._allowed(self._catalogue.written.get(scope, ()))
-
     def _fitting(self, places: Sequence[int]) -> list[int]:
         return [place for place in places if self._fits and self._fits[-1][place] >= _FITS]
 
     def _in_turn(self, few: int) -> Iterator[Pick]:
         """Where the operator wrote more than a prompt takes: the untried and relevant first."""
         lessons = self._catalogue.lessons
-        for scope in self._scopes[:-1]:
-            if len(places := self._own(scope)) <= few:
+        for scope, places in self._own.items():
+            if len(places) <= few:
                 continue
             if scope.kind == "tag" and (len(places) > few * _HANDFUL or self._fitting(places)):
                 continue
-            places.sort(key=lambda place: (lessons[place].id in self._tried, -self._relevance[place]))
+            order = sorted(places, key=lambda each: (lessons[each].id in self._tried, -self._relevance[each]))
             why = f"one of {len(places)} written by hand for {scope}"
-            yield from (Pick(lessons[place], why) for place in places)
+            yield from (Pick(lessons[place], why) for place in order)
 
     def _written(self, few: int) -> Iterator[Pick]:
         """Where the operator wrote only a few lessons for a task or a tag, each was meant for it."""
         lessons = self._catalogue.lessons
-        for scope in self._scopes[:-1]:
-            if len(places := self._own(scope)) > few:
+        for scope, places in self._own.items():
+            if len(places) > few:
                 continue
             # If one that fits the failure went unheeded, its neighbours may have drowned it out.
             fitting = self._fitting(places) if scope.kind == "tag" else []
