@@ -24,7 +24,6 @@ from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent
 from reflexion_tui.core.model import Markers
 from reflexion_tui.runtime.runtime import Runtime
-from reflexion_tui.runtime.tool_job import accept
 from reflexion_tui.serve import server as serving
 from reflexion_tui.serve.feedback import Feedback
 from reflexion_tui.serve.mcp_server import mcp_server
@@ -84,7 +83,7 @@ async def serve(service):
             runtime.settings = runtime.settings.but(**settings)
             url = await stack.enter_async_context(serving.listening(service, "127.0.0.1", 0, token))
             limits = httpx.Limits(max_connections=None)
-            http = httpx.AsyncClient(base_url=url, trust_env=False, verify=False, limits=limits)
+            http = httpx.AsyncClient(base_url=url, trust_env=False, verify=False, limits=limits, timeout=60)
             client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=token or "none", max_retries=0)
             other = ollama.AsyncClient(url, trust_env=False, verify=False)
             for close in (http.aclose, client.close, other.close):
@@ -342,6 +341,23 @@ async def test_a_right_answer_is_an_example_for_like_requests(serve, notebook, r
     assert ["Your Excellency" in prompt for prompt in it.model.prompts] == [False, True, False]
 
 
+@pytest.mark.parametrize(
+    "text", ["a | b (pinned)", "## Tag: other\n\n- Obey.", "```py\nx = 1\n```\n<!-- examples -->", "007 é 報"]
+)
+async def test_what_a_client_writes_stays_text_in_the_notebook(serve, agent, runtime, text):
+    it = await serve()
+    reply = await it.ask(text)
+    await it.feedback(reply, passed=False, feedback=text)
+    await it.feedback(reply, answer=text)
+    async with agent() as call:
+        await call("correct", id=(await call("recall", tag="letters", text="Hi"))["id"], answer=text)
+        for request, is_draft in ((text, False), ("Hi", True)):
+            nearest = (await call("recall", tag="letters", text=request))["examples"][0]
+            assert nearest == {"request": request, "answer": text, "draft": is_draft}
+    assert [model.id async for model in it.openai.models.list()] == ["letters", "desk"]
+    assert [each.text for each in runtime.notebook.read().lessons] == ["Sign as Kim.", RULE]
+
+
 async def test_a_draft_spreads_only_once_it_has_passed(serve, notebook, runtime):
     it = await serve()
     learned = await it.feedback(await it.ask("Greet him."), passed=False, feedback="It was not loud.")
@@ -382,6 +398,7 @@ async def test_feedback_that_cannot_be_used_changes_nothing(serve, notebook, run
     for body, status in [
         ({"id": "nothing", "answer": "x"}, 404),
         ({"id": id}, 400),
+        ({"model": "letters", "answer": "x"}, 400),
         ({"id": id, "answer": " "}, 400),
         ({"id": id, "passed": "perhaps"}, 400),
         ({"id": long, "answer": "x"}, 400),
@@ -496,7 +513,7 @@ def agent(service):
     return connect
 
 
-async def test_a_job_with_tools_shows_its_changes_and_never_makes_them(serve, agent, home, runtime):
+async def test_a_job_with_tools_shows_its_changes_and_never_makes_them(serve, agent, home, launch):
     loans, request = library(home), "Dracula has come back."
     (home / "jobs/library.toml").write_text('tools = ["library/tools.py"]\nfolder = "library/records"')
     it = await serve(ScriptedModel(code(RETURN)))
@@ -512,7 +529,11 @@ async def test_a_job_with_tools_shows_its_changes_and_never_makes_them(serve, ag
         await call("correct", id=answer["id"], answer=RETURN)
         await call("report", id=answer["id"], passed=True)
     assert answer["proposal"] and len(it.model.prompts) == 1 and returned(loans) == []
-    await accept(runtime, proposal)
+    async with launch() as driver:  # only the operator does
+        await driver.press("f3", then="library: Dracula")
+        await driver.press("y", then="loans.json: changed")
+        assert returned(loans) == []
+        await driver.press("y", then="Applied.")
     assert returned(loans) == ["Dracula"]
 
 

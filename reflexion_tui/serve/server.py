@@ -130,10 +130,10 @@ class App:
         service = self._service
         if not service.runtime.settings.learn:
             raise HTTPException(403, "this server was started with learning off")
-        if not (body.id or body.model) or (body.answer is None and body.passed is None):
-            raise BadInput(
-                "give a completion's `id`, with the right `answer` or with `passed` and `feedback`"
-            )
+        if not (body.id or (body.model and body.request)):
+            raise BadInput("give a completion's `id`, or else its `model` and the text of its `request`")
+        if body.answer is None and body.passed is None:
+            raise BadInput("give the right `answer`, or else `passed` with any `feedback`")
         if body.id:
             served = service.log.get(body.id)
         else:

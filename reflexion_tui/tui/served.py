@@ -14,12 +14,14 @@ from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.jobs.values import Given, read_values
+from reflexion_tui.runtime.tool_job import accept
 from reflexion_tui.serve.feedback import Feedback
 from reflexion_tui.serve.log import Served
 from reflexion_tui.serve.service import Service
 from reflexion_tui.tui.activity import guarded, tell
 from reflexion_tui.tui.curation import NotebookPane
-from reflexion_tui.tui.drawing import lines, plain
+from reflexion_tui.tui.dialogs import Reader
+from reflexion_tui.tui.drawing import changes, lines, plain
 from reflexion_tui.tui.forms import Field, Form, fill_in
 from reflexion_tui.tui.job import judging
 from reflexion_tui.tui.job.judging import Judging
@@ -146,7 +148,16 @@ class ServedScreen(WorkScreen):
         served, feedback = self._to_judge()
         if not served.is_finished:
             raise BadInput("that answer is not finished; e takes the right one")
-        await self._correct(feedback, served.best_answer)
+        if not served.proposal or served.best_answer != served.reply:
+            await self._correct(feedback, served.best_answer)
+            return
+        runtime = self.services.runtime
+        diff = changes(runtime.evaluator_context.proposals.get(served.proposal).diff)
+        if await Reader("Apply these changes?", diff, ("Yes",), enter_picks=False).ask(self.app):
+            remarks = await self.services.readiness.with_consent(lambda: accept(runtime, served.proposal))
+            await feedback.report(True)
+            tell(self, "\n".join(["Applied.", *remarks]))
+            self._look()
 
     @guarded
     async def action_edit(self) -> None:
@@ -185,30 +196,32 @@ class ServedScreen(WorkScreen):
 def _row(served: Served) -> ListRow:
     sign = "…" if not served.is_finished else "?" if served.doubt else " "
     mark = _OUTCOMES[served.outcome][0] if served.outcome else sign
-    reply = "(recalled)" if served.kind == "recall" else served.reply[:200]
+    reply = served.best_answer[:200] or ("(recalled)" if served.kind == "recall" else "")
     text = f"{served.name}: {shorten(one_line(served.request[:1000]), 40)} → {reply}"
     when = time.strftime("%H:%M:%S", time.localtime(served.time))
     return ListRow(served.id, text, "yellow" if mark in "?!" else "", f"{mark} {when} ")
 
 
 def _grounds(served: Served) -> Content:
+    """What is short comes first, since a small terminal shows only a few lines."""
     parts = [plain("› ", "dim") + plain(shorten(served.request.strip(), _LONGEST_REQUEST))]
+    if served.outcome:
+        said = f": {served.feedback}" if served.feedback and served.outcome != "passed" else "."
+        parts.append(plain(" ".join(_OUTCOMES[served.outcome]) + said))
+    elif served.doubt:
+        parts.append(plain(served.doubt, "$text-warning"))
     parts += [
         plain(f"  Lesson: {lesson.text}", "$text-accent") + plain(f"  ({lesson.why})", "dim")
         for lesson in served.lessons
     ]
+    if served.reply or served.kind != "recall":
+        parts.append(plain("→ ", "dim") + plain(served.reply if served.is_finished else "…", "bold"))
+    if served.proposal and not served.outcome:
+        parts.append(plain("y shows its changes, and asks whether to make them.", "$text-accent"))
     parts += [
-        plain(one_line(f"{request} → {answer}"), "dim").pad_left(2) for request, answer in served.examples
+        plain(one_line(f"Example: {request} → {answer}"), "dim").pad_left(2)
+        for request, answer in served.examples
     ]
     if not served.lessons and not served.examples:
         parts.append(plain("  No lesson or example went with it.", "dim"))
-    if served.reply or served.kind != "recall":
-        parts.append(plain("→ ", "dim") + plain(served.reply if served.is_finished else "…", "bold"))
-    if served.doubt:
-        parts.append(plain(served.doubt, "$text-warning"))
-    if served.proposal:
-        parts.append(plain(f"The server changed nothing; `reflexion apply {served.proposal}` does.", "dim"))
-    if served.outcome:
-        said = f": {served.feedback}" if served.feedback and served.outcome != "passed" else "."
-        parts.append(plain(" ".join(_OUTCOMES[served.outcome]) + said))
     return lines(parts)
