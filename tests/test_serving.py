@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import jsonschema
 import mcp
 import ollama
 import openai
@@ -279,6 +280,15 @@ async def test_calls_are_read_from_a_reply_in_words(serve, reply, text, calls):
     message = (await it.ask("Weather?", tools=TOOLS)).choices[0].message
     assert (message.content, len(message.tool_calls or ())) == (text, calls)
     assert json.dumps(WEATHER) in it.model.prompts[0]
+
+
+async def test_a_required_call_is_held_to_its_tools_schema_with_its_definitions(serve):
+    parameters = {"properties": {"city": {"$ref": "#/$defs/City"}}, "$defs": {"City": {"enum": ["Oslo"]}}}
+    tool = {"type": "function", "function": {"name": "weather", "parameters": parameters}}
+    it = await serve(InWords(json.dumps(call := {"name": "weather", "arguments": {"city": "Oslo"}})))
+    assert (await it.ask("Weather?", tools=[tool], tool_choice="required")).choices[0].message.tool_calls
+    validator = jsonschema.Draft202012Validator(it.model.requests[0].constraint.schema)
+    assert validator.is_valid(call) and not validator.is_valid(call | {"arguments": {"city": "Rome"}})
 
 
 async def test_what_cannot_be_done_gets_the_protocols_own_error(serve):

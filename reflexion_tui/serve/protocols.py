@@ -73,12 +73,17 @@ class _Call(Body):
     function: _Function
 
 
+class _Offered(Body):
+    name: str
+    parameters: Json = Field(default_factory=dict)
+
+
 class Tool(Body):
     type: Literal["function"] = "function"
-    function: _Function
+    function: _Offered
 
     def described(self) -> Json:
-        return self.function.model_dump(exclude={"arguments"})
+        return self.function.model_dump(exclude_unset=True)
 
 
 def _text(content: Any) -> Any:

@@ -41,9 +41,10 @@ def in_words(request: Request) -> Request:
             }
             for tool in request.tools
         ]
-        request = dataclasses.replace(
-            request, prefill=f"{_OPENING}\n", constraint=JsonSchema({"anyOf": calls})
-        )
+        # A tool's schema refers to its definitions from its own root, which is now this one.
+        defined = [(tool.get("parameters") or {}).get("$defs", {}) for tool in request.tools]
+        schema = {"anyOf": calls, "$defs": {name: part for each in defined for name, part in each.items()}}
+        request = dataclasses.replace(request, prefill=f"{_OPENING}\n", constraint=JsonSchema(schema))
     return dataclasses.replace(request, messages=tuple(turns))
 
 
