@@ -338,6 +338,16 @@ async def test_a_job_answers_as_ask_does_and_takes_its_correction(serve, noteboo
     assert "| The printer jams (corrected) | building |" in notebook.read_text()
 
 
+@pytest.mark.parametrize(("answer", "kept"), [(["pay", "devices"], "pay; devices"), ([], ""), ("", "")])
+async def test_a_correction_may_be_a_list_of_labels_or_none(serve, service, notebook, answer, kept):
+    notebook.write_text(f"{NOTEBOOK}| No wages and no phone | pay; devices |\n")
+    it = await serve()
+    await it.feedback(await it.ask("The printer jams", "desk"), answer=answer)
+    assert said(again := await it.ask("The printer jams", "desk")) == kept
+    await it.feedback(again, answer=answer[::-1])
+    assert service.log.get(again.id).outcome == "passed"
+
+
 async def test_a_right_answer_is_an_example_for_like_requests(serve, notebook, runtime):
     it = await serve()
     completion = await it.ask("Greet the ambassador.")

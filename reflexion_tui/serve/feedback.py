@@ -16,7 +16,8 @@ from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.task import Task
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.core.trial import Trajectory, Trial, Verdict
-from reflexion_tui.jobs.values import Given, as_answer, as_text, read_values
+from reflexion_tui.jobs.shapes.label import LabelShape
+from reflexion_tui.jobs.values import Given, as_answer, as_text, join_labels, read_values
 from reflexion_tui.memory.failures import learned_from
 from reflexion_tui.memory.memory import SOLUTION_COLUMNS
 from reflexion_tui.memory.notebook import edits, example_edits
@@ -58,18 +59,21 @@ class Feedback:
         self._task = Task(id=served.scope.name[-200:], prompt=served.request.strip() or "(empty)")
         self._learning = Learning(served.id)
 
-    async def correct(self, answer: Given) -> Learning:
+    async def correct(self, answer: Given | list[object]) -> Learning:
         """The right answer becomes an example."""
-        served = self._served
-        if self._job:
-            asked = self._asked(self._job)
-            outputs = await self._job.read_correction(asked, answer)
-            outputs = (await self._job.correct(asked.inputs, outputs)).outputs
-            right = as_answer(self._job.definition.outputs, outputs)
+        if job := self._job:
+            asked, shape = self._asked(job), (await job.predictor()).shape
+            if isinstance(answer, list):
+                answer = (
+                    join_labels(map(as_text, answer)) if isinstance(shape, LabelShape) else as_text(answer)
+                )
+            outputs = (await job.correct(asked.inputs, await job.read_correction(asked, answer))).outputs
+            right = as_answer(job.definition.outputs, outputs)
+            is_alike = len(asked.outputs) == len(outputs) and await shape.agree(asked.outputs, outputs)
         else:
-            right = self._usable(answer)
+            right, is_alike = self._usable(answer), False
             await self._runtime.compute(lambda: self._keep_example(right))
-        was_right = right == tidy_value(served.reply)
+        was_right = is_alike or right == tidy_value(self._served.reply)
         await self._runtime.compute(lambda: self._replace_drafted_answer(None))
         await self._judge(Verdict.of(was_right), "passed" if was_right else "corrected", right)
         return dataclasses.replace(self._learning, example=True)
@@ -112,7 +116,7 @@ class Feedback:
             raise BadInput(f"a request of {LONGEST_KEPT:,} characters or more cannot become an example")
         return tidy_value(self._served.request)
 
-    def _usable(self, answer: Given) -> str:
+    def _usable(self, answer: object) -> str:
         if not (right := as_text(answer)) or not self._whole_request():
             raise BadInput("an example needs a request and an answer, and one of them is empty")
         return right
