@@ -339,11 +339,12 @@ async def test_a_job_answers_as_ask_does_and_takes_its_correction(serve, noteboo
 
 
 @pytest.mark.parametrize(("answer", "kept"), [(["pay", "devices"], "pay; devices"), ([], ""), ("", "")])
-async def test_a_correction_may_be_a_list_of_labels_or_none(serve, service, notebook, answer, kept):
-    notebook.write_text(f"{NOTEBOOK}| No wages and no phone | pay; devices |\n")
+async def test_a_correction_may_be_a_list_of_labels_or_none(serve, service, home, answer, kept):
+    (home / "jobs/desk.toml").write_text('shape = "labels"')
     it = await serve()
     await it.feedback(await it.ask("The printer jams", "desk"), answer=answer)
-    assert said(again := await it.ask("The printer jams", "desk")) == kept
+    again = await it.ask("The printer jams", "desk")
+    assert said(again) == kept
     await it.feedback(again, answer=answer[::-1])
     assert service.log.get(again.id).outcome == "passed"
 
