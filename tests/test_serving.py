@@ -146,7 +146,7 @@ async def test_ollamas_client(serve):
     # This client does not show an id.
     await it.http.post("/v1/feedback", json={"model": "letters", "request": "Hi", "answer": "Hello"})
     await it.ollama.generate("letters", "Hi")
-    assert "Right answer: Hello" in it.model.prompts[-1]
+    assert it.model.prompts[-1].startswith("Hi\nHello\nHi")
 
 
 async def test_only_the_last_message_changes_and_an_edit_counts_at_once(serve, notebook):
@@ -164,6 +164,19 @@ async def test_only_the_last_message_changes_and_an_edit_counts_at_once(serve, n
             *earlier,
             *user(f"Two\n\nImportant: Sign as {name}."),
         ]
+
+
+async def test_pinned_examples_open_a_conversation_and_like_ones_come_last(serve, notebook):
+    rows = "| Spell cat (pinned) | c-a-t |\n| Greet the ambassador | Your Excellency |\n"
+    notebook.write_text(f"## Tag: letters\n\n<!-- examples -->\n| input | answer |\n|---|---|\n{rows}")
+    it = await serve()
+    system, reply = {"role": "system", "content": "Be brief."}, {"role": "assistant", "content": "1"}
+    await it.ask([system, *user("One"), reply, *user("Greet our ambassador")])
+    turns = it.model.requests[0].messages
+    assert [turn.role for turn in turns] == ["system", *["user", "assistant"] * 3, "user"]
+    assert " / ".join(turn.content for turn in turns[1:]) == (
+        "Spell cat / c-a-t / One / 1 / Greet the ambassador / Your Excellency / Greet our ambassador"
+    )
 
 
 async def test_of_many_lessons_those_that_fit_go(serve, notebook):

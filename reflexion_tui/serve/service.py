@@ -5,7 +5,7 @@ import dataclasses
 import random
 import secrets
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -275,14 +275,22 @@ def _fitting(examples: Sequence[Example], chat: Chat, context: int) -> list[Exam
 
 
 def _advised(chat: Chat, picks: Sequence[Pick], examples: Sequence[Example]) -> tuple[Message, ...]:
-    """Only the user's last message changes, so what a back end has cached of the rest stays good."""
-    turns = list(chat.messages)
-    parts = [f"Request: {each.text}\nRight answer: {each.outputs[0]}" for each in reversed(examples)]
-    parts.append(("Request: " if examples else "") + turns[chat.asking].content)
-    if picks:
-        parts.append("\n".join(f"Important: {pick.lesson.text}" for pick in picks))
-    turns[chat.asking] = Message("user", "\n\n".join(parts))
-    return tuple(turns)
+    """What differs between requests goes last, so what a back end has cached of the rest stays good.
+
+    Examples are turns of their own, since a small model copies any label that marks them in a message.
+    """
+
+    def as_turns(pinned: bool) -> Iterator[Message]:
+        for each in reversed(examples):
+            if ("pinned" in each.marks) == pinned:
+                yield from (Message("user", each.text), Message("assistant", each.outputs[0]))
+
+    turns, asking = list(chat.messages), chat.asking
+    lessons = "\n".join(f"Important: {pick.lesson.text}" for pick in picks)
+    request = Message("user", f"{turns[asking].content}\n\n{lessons}") if picks else turns[asking]
+    turns[asking : asking + 1] = [*as_turns(pinned=False), request]
+    start = next(place for place, turn in enumerate(turns) if turn.role != "system")
+    return (*turns[:start], *as_turns(pinned=True), *turns[start:])
 
 
 async def _reply(model: Model, request: Request) -> AsyncGenerator[Chunk | Usage, None]:

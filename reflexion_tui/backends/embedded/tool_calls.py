@@ -49,8 +49,8 @@ def in_words(request: Request) -> Request:
 
 
 def _spelled(turn: ToolMessage) -> Message:
-    if turn.role == "tool":
-        return Message("user", f"<tool_response>\n{turn.content}\n</tool_response>")
+    if turn.role == "tool":  # in plain words, since a small model repeats any tags around it
+        return Message("user", f"The tool {turn.calls[0].name} gave this result:\n{turn.content}")
     calls = (
         f'{_OPENING}\n{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}\n{_CLOSING}'
         for call in turn.calls
