@@ -7,23 +7,28 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from reflexion_tui.agent.actors.one_reply import actor_prompt, lessons_sent
 from reflexion_tui.agent.client import ModelClient, Sampling
 from reflexion_tui.agent.context import UserHooks
+from reflexion_tui.agent.prompts import Prompt
 from reflexion_tui.agent.strategies.registry import strategy_named
 from reflexion_tui.core.events import Event, Stepped
 from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.core.model import Message, Role
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.strategy import Attempt, TrialInput
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.memory.recall.selection import Fit, Query
 from reflexion_tui.search import Index
 from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.tools.diagnosis import wider_search
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, Work
-from reflexion_tui.tasks.tools.prompt import fenced, fitting_tools
+from reflexion_tui.tasks.tools.prompt import fenced, fitting_tools, for_one_call
 from reflexion_tui.tools.dry_run import DryRun, Output, dry_run
 from reflexion_tui.tools.mistakes import tool_scope
 from reflexion_tui.tools.programs import form, names_in, names_set, without_copies_of
 
 _LONGEST_OUTPUT, _MOST_CALLS_SHOWN = 1500, 6
+_CALLS_IN_A_STEP = 2  # where each reply is one call
 _CUT_OFF = "The program was cut off at its limit of tokens. It must be shorter."
 
 
@@ -56,6 +61,18 @@ class ProgramActor:
         trial_input = trial_input.but(picks=(*on_tools, *trial_input.picks))
         self._evaluator.picks = trial_input.picks
         prompt = actor_prompt(spec, trial_input, self._client.run.templates)
+        if not examples and self._role == "actor" and self._client.opens_replies("actor"):
+            last_words, lessons = await self._call_by_call(
+                run, prompt, for_one_call(spec), trial_input, steps
+            )
+        else:
+            last_words, lessons = await self._by_programs(run, prompt, spec, trial_input, steps)
+        return last_words, tuple(dict.fromkeys([*lessons_sent(trial_input, prompt), *lessons]))
+
+    async def _by_programs(
+        self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[_Step]
+    ) -> tuple[str, list[Lesson]]:
+        examples = [blocks(reply)[0].code for _, reply in trial_input.worked]
         likely = trial_input.likely or "\n".join(reply for _, reply in reversed(trial_input.worked))
         last_words, recalled = "", list[Lesson]()
         for number in range(self._evaluator.task.max_steps):
@@ -69,14 +86,35 @@ class ProgramActor:
             steps.append(cut_off if reply.cut_short else await _step(self._evaluator, run, program))
             if _is_the_last(steps[-1], examples):
                 break
-            failed = [call.tool for call in steps[-1].output.calls if call.error]
-            lessons = [pick.lesson for pick in self._lessons_on(failed)]
+            lessons = [pick.lesson for pick in self._lessons_on(_failed(steps[-1]))]
             recalled += lessons
             response = _response(steps, lessons)
             prompt.parts["steps"] += ((Message("assistant", fenced(program)), Message("user", response)),)
             is_done_maybe = not steps[-1].output.error and bool(steps[-1].output.printed)
             spec = dataclasses.replace(spec, prefill="" if is_done_maybe else "```python\n")
-        return last_words, tuple(dict.fromkeys([*lessons_sent(trial_input, prompt), *recalled]))
+        return last_words, recalled
+
+    async def _call_by_call(
+        self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[_Step]
+    ) -> tuple[str, list[Lesson]]:
+        """With no example to follow, a small model's program would define the tools and invent their data."""
+        recalled = list[Lesson]()
+        for number in range(_CALLS_IN_A_STEP * self._evaluator.task.max_steps):
+            sampling = Sampling(trial_input.temperature, self._client.progress.seed(number), spec.statement)
+            reply = await self._client.reply(self._role, prompt, spec, sampling)
+            program = "".join(each.code for each in blocks(reply.text)[:1]).strip()
+            program += "" if parse(program) else ")"
+            if any(program == each.program for each in steps):
+                break
+            step = await _step(self._evaluator, run, program)
+            if not (step.output.calls or step.output.error):
+                return step.output.printed.strip(), recalled
+            steps.append(step)
+            lessons = [pick.lesson for pick in self._lessons_on(_failed(step))]
+            recalled += lessons
+            response = await _response_to_a_call(step, lessons, self._evaluator)
+            prompt.parts["steps"] += ((Message("assistant", fenced(program)), Message("user", response)),)
+        return "", recalled
 
     def _lessons_on(self, tools: Sequence[str]) -> list[Pick]:
         """Those on the tools that a request is likely to use, and again on one that has just failed."""
@@ -176,6 +214,22 @@ def _response(steps: Sequence[_Step], lessons: Sequence[Lesson]) -> str:
     else:
         lines.append("Nothing has been changed yet. Write another program.")
     return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+
+
+async def _response_to_a_call(step: _Step, lessons: Sequence[Lesson], evaluator: ToolsEvaluator) -> str:
+    lines = [step.output.error or step.output.calls[-1].outcome]
+    if step.output.error:
+        lines.append("Make a call that gets what is missing, or mend this one.")
+    elif step.has_changed:
+        lines.append('If that was all of the request, print("Done"). If not, make the next call.')
+    else:
+        lines += await wider_search(step.output.calls[-1], evaluator.toolbox)
+        lines.append(f"Make the next call for the request: {shorten(evaluator.task.prompt, 200)}")
+    return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+
+
+def _failed(step: _Step) -> list[str]:
+    return [call.tool for call in step.output.calls if call.error]
 
 
 def _whole_program(steps: Sequence[_Step]) -> str:

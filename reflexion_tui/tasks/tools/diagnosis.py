@@ -1,12 +1,17 @@
 """What code can tell of a failed trial with tools."""
 
+import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from reflexion_tui.core.text import shorten
 from reflexion_tui.tools.calls import Call
+from reflexion_tui.tools.derivation.explorer import Explorer, Search
+from reflexion_tui.tools.toolbox import Toolbox
 
 _MOST_CALLS, _LONGEST_OUTCOME = 4, 600
+_MOST_WIDER_SEARCHES = 8
 _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 
 
@@ -19,3 +24,18 @@ def remarks_on(calls: Sequence[Call], known: str) -> Iterator[str]:
             if _ADDRESS.fullmatch(value) and value not in known:
                 yield f"{value} was made up. Get it from a function."
         known += f" {call.code} {call.result}"
+
+
+async def wider_search(call: Call, toolbox: Toolbox) -> list[str]:
+    """If a call found nothing, what it finds without some of its arguments. It runs on a copy of its own."""
+    if call.result != [] or len(call.arguments) < 2:
+        return []
+    async with contextlib.aclosing(Explorer(toolbox)) as explorer:
+        search = Search((await explorer.run()).tools[call.tool])
+        sizes = range(len(call.arguments) - 1, 0, -1)
+        subsets = (each for size in sizes for each in itertools.combinations(call.arguments.items(), size))
+        for arguments in map(dict, itertools.islice(subsets, _MOST_WIDER_SEARCHES)):
+            if result := await explorer.read(search, arguments):
+                wider = Call(call.tool, arguments, result)
+                return [f"But {wider.code} gives: {wider.outcome}"]
+    return []

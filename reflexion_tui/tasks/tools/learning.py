@@ -116,6 +116,11 @@ class ToolsReflexion(Reflexion):
 
 
 class ToolsAuto(ToolsReflexion):
+    async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
+        """The examples may be of another kind of request, so every other trial goes without them."""
+        trial_input = await super().reflect(trials)
+        return trial_input.but(worked=()) if len(trials) % 2 and not trial_input.actor else trial_input
+
     async def retry(self, trials: Sequence[Trial]) -> TrialInput:
         """Every other retry sees the last attempt and what code can tell of it."""
         if len(trials) % 2 == 0 and not self._evaluator.job:
