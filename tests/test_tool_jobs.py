@@ -177,3 +177,16 @@ def test_a_report_is_refused_with_the_way_to_measure(cli, loans):
     derived(cli, "Dracula has come back.", 'return_book("L-1264")')
     refused = cli("jobs", "report", "library")
     assert refused.status == 2 and "run tasks that have the tag library" in refused.err
+
+
+def test_an_answer_counts_once_for_its_lesson_and_a_correction_against_it(cli, server, loans):
+    def evidence():
+        [lesson] = cli("notebook", "list", "--json").json
+        return lesson["uses"], lesson["passes"]
+
+    cli("notebook", "add", "Search first.", "--tag", "library")
+    server.script = Script(code('return_book("L-4417")'))
+    cli("ask", *JOB, *MODEL, "Dracula has come back.")
+    assert evidence() == (1, 1)
+    cli("correct", *JOB, 'return_book("L-1264")')
+    assert evidence() == (1, 0)

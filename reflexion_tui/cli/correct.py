@@ -13,7 +13,6 @@ from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.stored_examples import loose_key
 from reflexion_tui.jobs.values import read_values, split_labels
 from reflexion_tui.runtime.open_job import OpenJob
-from reflexion_tui.runtime.tool_job import ToolJob
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -26,7 +25,7 @@ async def main(args: argparse.Namespace) -> int:
             raise BadInput('nothing was piped in; give the right answer, or "" if that is none')
         typed = await job.read_correction(asked, given)
         if definition.tools:
-            kept = await ToolJob(runtime, definition).correct(asked.text, typed[0])
+            kept = await job.with_tools().correct(asked.text, typed[0])
             example, remarks = kept.examples[0], kept.remarks
             if not (args.json or "muted" in example.marks):
                 show(example.outputs[0])

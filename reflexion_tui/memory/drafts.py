@@ -31,7 +31,8 @@ class _OfTask:
 
 
 class Drafts:
-    def __init__(self, memory: Memory, run: int) -> None:
+    def __init__(self, memory: Memory, run: int | None) -> None:
+        """With no run, the caller counts the outcomes."""
         self._memory, self._run = memory, run
         self._notebook, self._ledger = memory.notebook, memory.ledger
         self._of: dict[str, _OfTask] = defaultdict(_OfTask)
@@ -100,7 +101,8 @@ class Drafts:
     def record(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:
         """Note the last trial's outcome, and return the lessons that it promoted."""
         trial, promoted = trials[-1], []
-        self._memory.record(self._run, task, trial)
+        if self._run is not None:
+            self._memory.record(self._run, task, trial)
         self._of[task.id].suite = task.suite
         for lesson in map(self._as_saved, trial.lessons) if trial.verdict.passed else ():
             if self._memory.learning and may_be_promoted(lesson, task, trials):
@@ -121,7 +123,7 @@ class Drafts:
         others = tuple(each for each in trial.lessons if each not in drafts)
         self.record(task, [*earlier, dataclasses.replace(trial, lessons=others, verdict=Verdict.of(False))])
         # A draft on record as failed would be set aside in a later run, which hidden tests would then steer.
-        self._ledger.forget_uses(self._run, [task.id], [each.id for each in drafts])
+        self._ledger.forget_uses(self._run or 0, [task.id], [each.id for each in drafts])
         return self._retract(drafts)
 
     def drop_failed(self, task: Task, trials: Sequence[Trial]) -> list[Lesson]:

@@ -90,6 +90,9 @@ class OpenJob:
     def table(self, name: str) -> KeyValueTable:
         return self.runtime.jobs.table(self.name, name)
 
+    def with_tools(self) -> ToolJob:
+        return ToolJob(self.runtime, self.definition, on_correction=self._count_against_lessons)
+
     async def predictor(self) -> Predictor:
         """As the job's file and the notebook are now."""
         return await self.runtime.compute(lambda: self.runtime.jobs.predictor(self.definition))
@@ -109,8 +112,8 @@ class OpenJob:
         self, inputs: Values, listener: Listener = lambda _: None, hooks: UserHooks | None = None
     ) -> JobAnswer:
         """A job with tools changes nothing, unless `hooks` let a held call go out."""
-        if (job := self.definition).tools:
-            answer = await ToolJob(self.runtime, job).answer(inputs[0], listener, hooks)
+        if self.definition.tools:
+            answer = await self.with_tools().answer(inputs[0], listener, hooks)
         else:
             answer = await Answerer(self.runtime, listener).answer(await self.predictor(), inputs)
         answer = self.record(inputs, answer)
@@ -189,8 +192,8 @@ class OpenJob:
 
     async def correct(self, inputs: Values, outputs: Values) -> Example:
         """The right answer to a request. It outranks the older examples."""
-        if (job := self.definition).tools:
-            return (await ToolJob(self.runtime, job).correct(inputs[0], outputs[0])).examples[0]
+        if self.definition.tools:
+            return (await self.with_tools().correct(inputs[0], outputs[0])).examples[0]
         shape = (await self.predictor()).shape
         example = await self._keep(Example(inputs, outputs, frozenset(["corrected"])), "correct")
         with housekeeping():
@@ -225,6 +228,13 @@ class OpenJob:
             if (len(inputs), len(outputs)) == (len(job.inputs), len(job.outputs))
         ]
         return sorted(rows, key=lambda row: row.confidence)
+
+    def _count_against_lessons(self, corrected: Example) -> None:
+        """Those behind the request's earlier programs."""
+        with housekeeping():
+            for id, (_, given, lessons) in self._answers_to(corrected.inputs):
+                if lessons and tuple(given) != corrected.outputs:
+                    self.runtime.memory().record_correction(self.name, id, lessons)
 
     def _answers_to(self, inputs: Values) -> list[tuple[str, list[list[str]]]]:
         key = request_key(inputs)

@@ -185,7 +185,7 @@ class Runtime:
             yield from self.memory().notices([scopes_of(task) for task in tasks])
 
     @contextlib.asynccontextmanager
-    async def context(self, run: int = 0, hooks: UserHooks | None = None) -> AsyncIterator[RunContext]:
+    async def context(self, run: int | None = 0, hooks: UserHooks | None = None) -> AsyncIterator[RunContext]:
         """What a run's tasks share. Its models stay loaded meanwhile. Work that is not stored is run 0."""
         async with self.models.using(self.settings) as models:
             if self.replies:

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core import events
@@ -32,8 +32,14 @@ _FROZEN_AFTER = 90  # days; a folder on which corrections so old still run does 
 
 
 class ToolJob:
-    def __init__(self, runtime: Runtime, job: Job, task: ToolsTask | None = None) -> None:
-        self._runtime, self._job, self._task = runtime, job, task
+    def __init__(
+        self,
+        runtime: Runtime,
+        job: Job,
+        task: ToolsTask | None = None,
+        on_correction: Callable[[Example], None] = lambda _: None,
+    ) -> None:
+        self._runtime, self._job, self._task, self._on_correction = runtime, job, task, on_correction
 
     @classmethod
     def of_task(cls, runtime: Runtime, task: ToolsTask) -> "ToolJob":
@@ -137,7 +143,9 @@ class ToolJob:
         programs = await self._programs([Correction(request, _unfenced(code))], lambda *_: None)
         for reason in programs.unusable.values():
             raise BadInput(f"{one_line(reason).rstrip('.')}. Nothing was saved")
-        return self._keep(programs, f"correct an answer of {self._job.name}", frozenset(["corrected"]))
+        kept = self._keep(programs, f"correct an answer of {self._job.name}", frozenset(["corrected"]))
+        self._on_correction(kept.examples[0])
+        return kept
 
     def _new_among(self, rows: Sequence[Example], intake: Intake) -> list[Correction]:
         """What the operator has changed or deleted in the notebook stays so."""
@@ -200,7 +208,7 @@ class ToolJob:
 
         await self._runtime.get_model_ready()
         runtime = self._runtime.variant(self._runtime.settings.but(learn=False, strategy="auto"))
-        async with runtime.context(hooks=hooks) as context:
+        async with runtime.context(None, hooks) as context:  # the answer counts once, not each trial
             finished = await solve_task(context, evaluator, hear)
         problem = problem_of(
             finished, {each.trial: each for each in heard if isinstance(each, events.Judged)}

@@ -51,7 +51,11 @@ class JobOperations:
         return JobWork(self.open(name).name)
 
     def tools_of(self, work: Job | ToolsTask) -> ToolJob:
-        return ToolJob(self._runtime, work) if isinstance(work, Job) else ToolJob.of_task(self._runtime, work)
+        return (
+            self.open(work.name).with_tools()
+            if isinstance(work, Job)
+            else ToolJob.of_task(self._runtime, work)
+        )
 
     async def apply(self, proposal: str) -> list[str]:
         return await accept(self._runtime, proposal)
