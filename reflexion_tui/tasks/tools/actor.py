@@ -9,6 +9,7 @@ from reflexion_tui.agent.client import ModelClient, Sampling
 from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.agent.prompts import Prompt
 from reflexion_tui.agent.strategies.registry import strategy_named
+from reflexion_tui.core.constraint import OneOf
 from reflexion_tui.core.events import Event, Stepped
 from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.core.model import Message, Role
@@ -20,15 +21,16 @@ from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.memory.recall.selection import Fit, Query
 from reflexion_tui.search import Index
 from reflexion_tui.tasks.fences import blocks
-from reflexion_tui.tasks.tools.diagnosis import wider_search
+from reflexion_tui.tasks.tools.diagnosis import made_up, wider_search
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, Work
-from reflexion_tui.tasks.tools.prompt import fenced, fitting_tools, for_one_call
+from reflexion_tui.tasks.tools.prompt import fenced, fitting_tools
 from reflexion_tui.tools.dry_run import DryRun, Output, dry_run
 from reflexion_tui.tools.mistakes import tool_scope
 from reflexion_tui.tools.programs import form, names_in, names_set, without_copies_of
 
 _LONGEST_OUTPUT, _MOST_CALLS_SHOWN = 1500, 6
 _CALLS_IN_A_STEP = 2  # where each reply is one call
+_OPENING, _DONE = "```python\n", "Done"
 _CUT_OFF = "The program was cut off at its limit of tokens. It must be shorter."
 
 
@@ -62,9 +64,7 @@ class ProgramActor:
         self._evaluator.picks = trial_input.picks
         prompt = actor_prompt(spec, trial_input, self._client.run.templates)
         if not examples and self._role == "actor" and self._client.opens_replies("actor"):
-            last_words, lessons = await self._call_by_call(
-                run, prompt, for_one_call(spec), trial_input, steps
-            )
+            last_words, lessons = await self._call_by_call(run, prompt, spec, trial_input, steps)
         else:
             last_words, lessons = await self._by_programs(run, prompt, spec, trial_input, steps)
         return last_words, tuple(dict.fromkeys([*lessons_sent(trial_input, prompt), *lessons]))
@@ -98,23 +98,42 @@ class ProgramActor:
         self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[_Step]
     ) -> tuple[str, list[Lesson]]:
         """With no example to follow, a small model's program would define the tools and invent their data."""
-        recalled = list[Lesson]()
+        names = [each.name for each in fitting_tools(spec.statement, self._evaluator.tools, ())]
+        known, recalled = f"{spec.instructions} {spec.statement}", list[Lesson]()
+        openings = [_OPENING + name for name in names]
         for number in range(_CALLS_IN_A_STEP * self._evaluator.task.max_steps):
             sampling = Sampling(trial_input.temperature, self._client.progress.seed(number), spec.statement)
-            reply = await self._client.reply(self._role, prompt, spec, sampling)
-            program = "".join(each.code for each in blocks(reply.text)[:1]).strip()
-            program += "" if parse(program) else ")"
-            if any(program == each.program for each in steps):
+            program = await self._next_call(prompt, spec, sampling, openings)
+            if not program and not any(each.has_changed for each in steps):
+                answering = dataclasses.replace(spec, prefill="The answer is", stop=("\n",))
+                return await self._client.call("actor", prompt, answering, sampling), recalled
+            if not program or any(program == each.program for each in steps):
                 break
-            step = await _step(self._evaluator, run, program)
-            if not (step.output.calls or step.output.error):
-                return step.output.printed.strip(), recalled
+            if guess := made_up(program, known):
+                step = _Step(program, Output([], "", f"{guess} is made up. Get it from a function."), False)
+            else:
+                step = await _step(self._evaluator, run, program)
             steps.append(step)
             lessons = [pick.lesson for pick in self._lessons_on(_failed(step))]
             recalled += lessons
             response = await _response_to_a_call(step, lessons, self._evaluator)
+            known += "" if step.output.error else response
             prompt.parts["steps"] += ((Message("assistant", fenced(program)), Message("user", response)),)
+            openings = [_OPENING + name for name in names if not (guess and program.startswith(name))]
+            openings += [] if step.output.error and openings else [_DONE]
         return "", recalled
+
+    async def _next_call(
+        self, prompt: Prompt, spec: PromptSpec, sampling: Sampling, openings: Sequence[str]
+    ) -> str:
+        """The tool is chosen first, so that it is one that exists. Empty if the model is done."""
+        choosing = dataclasses.replace(spec, prefill="", constraint=OneOf(tuple(openings)))
+        opening = (await self._client.call("actor", prompt, choosing, sampling)).strip()
+        if not opening.startswith(_OPENING):
+            return ""
+        calling = dataclasses.replace(spec, prefill=opening, stop=(")\n", ")  #"))
+        program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
+        return program if parse(program) else f"{program})"
 
     def _lessons_on(self, tools: Sequence[str]) -> list[Pick]:
         """Those on the tools that a request is likely to use, and again on one that has just failed."""
@@ -217,14 +236,14 @@ def _response(steps: Sequence[_Step], lessons: Sequence[Lesson]) -> str:
 
 
 async def _response_to_a_call(step: _Step, lessons: Sequence[Lesson], evaluator: ToolsEvaluator) -> str:
-    lines = [step.output.error or step.output.calls[-1].outcome]
-    if step.output.error:
+    lines = [step.output.error or "".join(call.outcome for call in step.output.calls[-1:])]
+    if step.output.error or not step.output.calls:
         lines.append("Make a call that gets what is missing, or mend this one.")
     elif step.has_changed:
-        lines.append('If that was all of the request, print("Done"). If not, make the next call.')
+        lines.append('If that was all of the request, reply "Done". If not, make the next call.')
     else:
         lines += await wider_search(step.output.calls[-1], evaluator.toolbox)
-        lines.append(f"Make the next call for the request: {shorten(evaluator.task.prompt, 200)}")
+        lines.append(f"Nothing has been changed yet. The request was: {shorten(evaluator.task.prompt, 200)}")
     return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
 
 

@@ -1,10 +1,12 @@
 """What code can tell of a failed trial with tools."""
 
+import ast
 import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.text import shorten
 from reflexion_tui.tools.calls import Call
 from reflexion_tui.tools.derivation.explorer import Explorer, Search
@@ -24,6 +26,17 @@ def remarks_on(calls: Sequence[Call], known: str) -> Iterator[str]:
             if _ADDRESS.fullmatch(value) and value not in known:
                 yield f"{value} was made up. Get it from a function."
         known += f" {call.code} {call.result}"
+
+
+def made_up(program: str, known: str) -> str:
+    """An address or an id in the program that the model was never told."""
+    for node in ast.walk(parse(program) or ast.Pass()):
+        is_an_id = isinstance(node, ast.keyword) and str(node.arg).endswith("_id")
+        value = node.value if isinstance(node, ast.keyword) else node
+        text = str(value.value) if isinstance(value, ast.Constant) else ""
+        if text and (is_an_id or _ADDRESS.fullmatch(text)) and text.lower() not in known.lower():
+            return text
+    return ""
 
 
 async def wider_search(call: Call, toolbox: Toolbox) -> list[str]:

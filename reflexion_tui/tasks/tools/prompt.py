@@ -1,6 +1,5 @@
 """What the model is told of its tools."""
 
-import dataclasses
 from collections.abc import Sequence
 from datetime import date
 
@@ -34,13 +33,6 @@ def tools_prompt(
         prefill="```python\n",
         closing="\n```",
         max_tokens=400 + len(request) // 3,
-    )
-
-
-def for_one_call(spec: PromptSpec) -> PromptSpec:
-    """The reply lacks its last bracket, at which it is stopped."""
-    return dataclasses.replace(
-        spec, prefill="```python\nprint(", stop=(")\n",), max_tokens=spec.max_tokens - 280
     )
 
 
