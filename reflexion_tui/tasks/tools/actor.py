@@ -21,8 +21,8 @@ from reflexion_tui.core.trial import Trajectory
 from reflexion_tui.memory.recall.selection import Fit, Query
 from reflexion_tui.search import Index
 from reflexion_tui.tasks.fences import blocks
-from reflexion_tui.tasks.tools.diagnosis import made_up, wider_search
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, Work
+from reflexion_tui.tasks.tools.guidance import lookup_of, made_up, usable_first, wider_search
 from reflexion_tui.tasks.tools.prompt import fenced, fitting_tools
 from reflexion_tui.tools.dry_run import DryRun, Output, dry_run
 from reflexion_tui.tools.mistakes import tool_scope
@@ -89,7 +89,7 @@ class ProgramActor:
             lessons = [pick.lesson for pick in self._lessons_on(_failed(steps[-1]))]
             recalled += lessons
             response = _response(steps, lessons)
-            prompt.parts["steps"] += ((Message("assistant", fenced(program)), Message("user", response)),)
+            prompt.parts["steps"] += (_turns(steps[-1], response),)
             is_done_maybe = not steps[-1].output.error and bool(steps[-1].output.printed)
             spec = dataclasses.replace(spec, prefill="" if is_done_maybe else "```python\n")
         return last_words, recalled
@@ -98,42 +98,54 @@ class ProgramActor:
         self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[_Step]
     ) -> tuple[str, list[Lesson]]:
         """With no example to follow, a small model's program would define the tools and invent their data."""
-        names = [each.name for each in fitting_tools(spec.statement, self._evaluator.tools, ())]
+        tools = fitting_tools(spec.statement, self._evaluator.tools, ())
         known, recalled = f"{spec.instructions} {spec.statement}", list[Lesson]()
-        openings = [_OPENING + name for name in names]
+        openings = [_OPENING + tool.name for tool in usable_first(tools)]
         for number in range(_CALLS_IN_A_STEP * self._evaluator.task.max_steps):
             sampling = Sampling(trial_input.temperature, self._client.progress.seed(number), spec.statement)
-            program = await self._next_call(prompt, spec, sampling, openings)
-            if not program and not any(each.has_changed for each in steps):
+            opening, program = await self._next_call(prompt, spec, sampling, openings)
+            has_changed = any(each.has_changed for each in steps)
+            if not (program or has_changed):
                 answering = dataclasses.replace(spec, prefill="The answer is", stop=("\n",))
                 return await self._client.call("actor", prompt, answering, sampling), recalled
-            if not program or any(program == each.program for each in steps):
+            is_a_repeat = any(program == each.program for each in steps)
+            if not program or (is_a_repeat and (has_changed or len(openings) == 1)):
                 break
-            if guess := made_up(program, known):
-                step = _Step(program, Output([], "", f"{guess} is made up. Get it from a function."), False)
-            else:
-                step = await _step(self._evaluator, run, program)
-            steps.append(step)
-            lessons = [pick.lesson for pick in self._lessons_on(_failed(step))]
+            if is_a_repeat:
+                openings.remove(opening)
+                continue
+            steps += await self._guided_call(run, program, known)
+            lessons = [pick.lesson for pick in self._lessons_on(_failed(steps[-1]))]
             recalled += lessons
-            response = await _response_to_a_call(step, lessons, self._evaluator)
-            known += "" if step.output.error else response
-            prompt.parts["steps"] += ((Message("assistant", fenced(program)), Message("user", response)),)
-            openings = [_OPENING + name for name in names if not (guess and program.startswith(name))]
-            openings += [] if step.output.error and openings else [_DONE]
+            response = _response_to_a_call(steps[-1], lessons, spec.statement)
+            known += " ".join(str(call.result) for call in steps[-1].output.calls)
+            prompt.parts["steps"] += (_turns(steps[-1], response),)
+            openings = [_OPENING + tool.name for tool in tools] + ([] if steps[-1].output.error else [_DONE])
         return "", recalled
+
+    async def _guided_call(self, run: DryRun, program: str, known: str) -> list[_Step]:
+        """The model is shown the last of these as its own, since it follows what it has done, and no advice."""
+        evaluator = self._evaluator
+        if address := made_up(program, known):
+            program = await lookup_of(address, evaluator.task.prompt, evaluator.tools, run.toolbox) or program
+        if address := made_up(program, known):
+            return [_Step(program, Output([], "", f"{address} is made up. Get it from a function."), False)]
+        step = await _step(evaluator, run, program)
+        if step.output.calls and (wider := await wider_search(step.output.calls[-1], run.toolbox)):
+            return [step, await _step(evaluator, run, wider)]
+        return [step]
 
     async def _next_call(
         self, prompt: Prompt, spec: PromptSpec, sampling: Sampling, openings: Sequence[str]
-    ) -> str:
-        """The tool is chosen first, so that it is one that exists. Empty if the model is done."""
+    ) -> tuple[str, str]:
+        """The opening is chosen first, so that the tool is one that exists. No call means "done"."""
         choosing = dataclasses.replace(spec, prefill="", constraint=OneOf(tuple(openings)))
         opening = (await self._client.call("actor", prompt, choosing, sampling)).strip()
-        if not opening.startswith(_OPENING):
-            return ""
+        if opening == _DONE or opening not in openings:
+            return opening, ""
         calling = dataclasses.replace(spec, prefill=opening, stop=(")\n", ")  #"))
         program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
-        return program if parse(program) else f"{program})"
+        return opening, program if parse(program) else f"{program})"
 
     def _lessons_on(self, tools: Sequence[str]) -> list[Pick]:
         """Those on the tools that a request is likely to use, and again on one that has just failed."""
@@ -235,16 +247,19 @@ def _response(steps: Sequence[_Step], lessons: Sequence[Lesson]) -> str:
     return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
 
 
-async def _response_to_a_call(step: _Step, lessons: Sequence[Lesson], evaluator: ToolsEvaluator) -> str:
+def _response_to_a_call(step: _Step, lessons: Sequence[Lesson], request: str) -> str:
     lines = [step.output.error or "".join(call.outcome for call in step.output.calls[-1:])]
-    if step.output.error or not step.output.calls:
+    if step.output.error:
         lines.append("Make a call that gets what is missing, or mend this one.")
     elif step.has_changed:
-        lines.append('If that was all of the request, reply "Done". If not, make the next call.')
+        lines.append(f'If that was all of the request, reply "{_DONE}". If not, make the next call.')
     else:
-        lines += await wider_search(step.output.calls[-1], evaluator.toolbox)
-        lines.append(f"Nothing has been changed yet. The request was: {shorten(evaluator.task.prompt, 200)}")
+        lines.append(f"Nothing has been changed yet. The request was: {shorten(request, 200)}")
     return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+
+
+def _turns(step: _Step, response: str) -> tuple[Message, Message]:
+    return Message("assistant", fenced(step.program)), Message("user", response)
 
 
 def _failed(step: _Step) -> list[str]:

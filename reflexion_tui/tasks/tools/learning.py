@@ -119,7 +119,8 @@ class ToolsAuto(ToolsReflexion):
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         """The examples may be of another kind of request, so every other trial goes without them."""
         trial_input = await super().reflect(trials)
-        return trial_input.but(worked=()) if len(trials) % 2 and not trial_input.actor else trial_input
+        goes_without = len(trials) % 2 and not trial_input.actor and self.client.opens_replies("actor")
+        return trial_input.but(worked=()) if goes_without else trial_input
 
     async def retry(self, trials: Sequence[Trial]) -> TrialInput:
         """Every other retry sees the last attempt and what code can tell of it."""

@@ -22,6 +22,7 @@ from reflexion_tui.tools.toolbox import Toolbox
 class Correction(NamedTuple):
     request: str
     code: str  # calls, or a program
+    by_operator: bool = True  # a model's searches may have found the right rows by luck
 
 
 @dataclass
@@ -83,7 +84,7 @@ async def generalised(
         return program
     if not (worked := [call for call in calls if not call.error]):
         return ""
-    correction = Correction(request, "\n".join(call.code for call in worked))
+    correction = Correction(request, "\n".join(call.code for call in worked), by_operator=False)
     derived = (await programs_behind([correction], toolbox, today)).derived.get(correction, "")
     return derived or ("" if any(_is_code_word(text) and says(results, text) for text in unsaid) else program)
 
@@ -103,7 +104,11 @@ async def _tried(explorer: Explorer, correction: Correction, today: date) -> Der
     """None if there is nothing to derive. Raises if the correction does not run."""
     if calls := plain_calls(correction.code):
         reads, actions = await explorer.replay(calls)
-        return Derivation(explorer, correction.request, reads, actions) if actions else None
+        return (
+            Derivation(explorer, correction.request, reads, actions, correction.by_operator)
+            if actions
+            else None
+        )
     if not parse(correction.code):
         raise BadInput('that is not Python; write calls such as tool(name="value"), or a program')
     try:

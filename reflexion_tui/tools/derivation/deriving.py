@@ -13,7 +13,7 @@ from reflexion_tui.tools.derivation.finding import Finder, Finding, Term, says, 
 from reflexion_tui.tools.derivation.mentions import moment
 
 _MOST_PHRASES, _MOST_CANDIDATES = 400, 30
-_NAMES_A_ROW = re.compile(r"(?i)(^|_)(id|key|uuid)$|[a-z]Id$")
+NAMES_A_ROW = re.compile(r"(?i)(^|_)(id|key|uuid)$|[a-z]Id$")
 
 
 class Candidate(NamedTuple):
@@ -32,8 +32,14 @@ class Derivation:
     """Call `locate`, and then `candidates`."""
 
     def __init__(
-        self, explorer: Explorer, request: str, reads: Sequence[Call], actions: Sequence[Call]
+        self,
+        explorer: Explorer,
+        request: str,
+        reads: Sequence[Call],
+        actions: Sequence[Call],
+        trusts_reads: bool,
     ) -> None:
+        self._trusts_reads = trusts_reads
         self.request, self.actions, self._explorer, self._reads = request, actions, explorer, reads
         self._lookups: dict[str, Term] = {}  # by their values
         self._targets: dict[int, _Target] = {}  # by the action's place
@@ -65,7 +71,7 @@ class Derivation:
         await self._try_phrases(searches)
         for place, call in enumerate(self.actions):
             unsaid = {name: value for name, value in call.arguments.items() if self._is_unsaid(value)}
-            names_a_row = any(map(_NAMES_A_ROW.search, unsaid))
+            names_a_row = any(map(NAMES_A_ROW.search, unsaid))
             if unsaid and not _target(searches, unsaid):
                 await self._try_periods(searches, today)
             for search in searches if names_a_row and not _target(searches, unsaid) else ():
@@ -162,9 +168,12 @@ class Derivation:
         ]
         shown = [call for call in self._reads if call.tool == search.tool.name and rows_of(call.result)]
         finder = Finder(self._explorer, search, rows, self._rest, periods, terms)
-        findings = await finder.findings(shown, lambda value: self._code("", value, today, None))
-        # One that uses nothing of the request, or a row from the middle, fits by chance.
-        return [each for each in findings if each.score > 0][:_MOST_CANDIDATES]
+        for searches in [shown] if self._trusts_reads else [[], shown]:
+            findings = await finder.findings(searches, lambda value: self._code("", value, today, None))
+            # One that uses nothing of the request, or a row from the middle, fits by chance.
+            if fitting := [each for each in findings if each.score > 0]:
+                return fitting[:_MOST_CANDIDATES]
+        return []
 
     def _code(self, name: str, value: Any, today: date, target: _Target | None) -> str:
         """An expression that gives an argument."""
@@ -215,9 +224,7 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
             is_generic = field.lower() in ("id", "key", "uuid") and not any(
                 name in other for other in search.rows.values()
             )
-            agrees = (
-                field == name or (is_generic and _is_about(search, name)) or not _NAMES_A_ROW.search(name)
-            )
+            agrees = field == name or (is_generic and _is_about(search, name)) or not NAMES_A_ROW.search(name)
             counts = Counter(str(other.get(field)) for other in search.rows.values())
             if (
                 agrees
@@ -230,7 +237,7 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
 
 def _is_about(search: Search, name: str) -> bool:
     """As `list_orders` is for `order_id`."""
-    noun = _NAMES_A_ROW.sub("", name).lower()
+    noun = NAMES_A_ROW.sub("", name).lower()
     return noun[:-1] in f"{search.tool.name} {search.tool.about}".lower()
 
 

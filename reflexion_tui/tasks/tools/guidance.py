@@ -1,0 +1,70 @@
+"""What code can do for a small model that makes one call at a time. It tries calls on a copy of its own."""
+
+import ast
+import contextlib
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from reflexion_tui.core.python_parsing import parse
+from reflexion_tui.core.text import words
+from reflexion_tui.tools.calls import Call, Tool
+from reflexion_tui.tools.derivation.deriving import NAMES_A_ROW
+from reflexion_tui.tools.derivation.explorer import Explorer, Search, rows_of
+from reflexion_tui.tools.toolbox import Toolbox
+
+_MOST_TRIES = 8
+_ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
+
+
+def usable_first(tools: Sequence[Tool]) -> Sequence[Tool]:
+    """Before anything has been read, the id of a row would be a guess."""
+    return [tool for tool in tools if not any(map(NAMES_A_ROW.search, tool.required))] or tools
+
+
+def made_up(program: str, known: str) -> str:
+    """An address in the program that the model was never told."""
+    texts = (node.value for node in ast.walk(parse(program) or ast.Pass()) if isinstance(node, ast.Constant))
+    addresses = (text for text in texts if isinstance(text, str) and _ADDRESS.fullmatch(text))
+    return next((text for text in addresses if text.lower() not in known.lower()), "")
+
+
+async def lookup_of(address: str, request: str, tools: Sequence[Tool], toolbox: Toolbox) -> str:
+    """A call that gives the real address, from a name that the made-up one shares with the request."""
+    names = [
+        word for word in re.split(r"[\W_]+", address.lower().partition("@")[0]) if word in words(request)
+    ]
+    calls = (
+        Call(tool.name, {tool.required[0]: name})
+        for name in names
+        for tool in usable_first(tools)
+        if len(tool.required) == 1
+    )
+    found = [each for each in await _tried(calls, toolbox) if _ADDRESS.search(str(each.result))]
+    return min(found, key=lambda each: len(each.outcome)).code if found else ""
+
+
+async def wider_search(call: Call, toolbox: Toolbox) -> str:
+    """If a call found nothing, one that finds rows with only some of its arguments."""
+    if call.result != [] or len(call.arguments) < 2:
+        return ""
+    return next((each.code for each in await _tried(_shorter(call), toolbox) if rows_of(each.result)), "")
+
+
+def _shorter(call: Call) -> Iterator[Call]:
+    """The first argument tends to say what is sought, so it stays."""
+    first, *others = call.arguments.items()
+    for size in reversed(range(len(others))):
+        for kept in itertools.combinations(others, size):
+            yield Call(call.tool, dict([first, *kept]))
+
+
+async def _tried(calls: Iterable[Call], toolbox: Toolbox) -> list[Call]:
+    """With their results. One that fails or would change something has none."""
+    async with contextlib.aclosing(Explorer(toolbox)) as explorer:
+        tools = (await explorer.run()).tools
+        harmless = (each for each in calls if not (tools[each.tool].held or tools[each.tool].takes_code))
+        return [
+            Call(each.tool, each.arguments, await explorer.read(Search(tools[each.tool]), each.arguments))
+            for each in itertools.islice(harmless, _MOST_TRIES)
+        ]
