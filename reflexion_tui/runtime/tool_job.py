@@ -19,9 +19,9 @@ from reflexion_tui.runtime.answering import JobAnswer, Listener, problem_of
 from reflexion_tui.runtime.runtime import Runtime
 from reflexion_tui.runtime.schedule import solve_task
 from reflexion_tui.tasks.fences import blocks
-from reflexion_tui.tasks.tools.actor import run_example
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, ToolsTask
 from reflexion_tui.tasks.tools.learning import keep_example
+from reflexion_tui.tasks.tools.steps import run_example
 from reflexion_tui.tools.derivation.corrections import Correction, Programs, programs_behind
 from reflexion_tui.tools.dry_run import DryRun, dry_run
 from reflexion_tui.tools.programs import today_in

@@ -58,6 +58,12 @@ def plain_calls(program: str) -> list[Call] | None:
     return calls or None
 
 
+def as_program(code: str) -> str:
+    """Calls that only read are the answer to a question."""
+    *earlier, last = code.strip().split("\n")
+    return "\n".join([*earlier, f"print({last})"]) if plain_calls(code) and plain_calls(last) else code
+
+
 def literals(program: str) -> list[str]:
     nodes = ast.walk(parse(program) or ast.Pass())
     return [str(node.value) for node in nodes if isinstance(node, ast.Constant)]

@@ -15,7 +15,7 @@ from reflexion_tui.tools.derivation.deriving import Derivation
 from reflexion_tui.tools.derivation.explorer import Explorer
 from reflexion_tui.tools.derivation.finding import says
 from reflexion_tui.tools.derivation.mentions import moment
-from reflexion_tui.tools.programs import literals, plain_calls
+from reflexion_tui.tools.programs import as_program, literals, plain_calls
 from reflexion_tui.tools.toolbox import Toolbox
 
 
@@ -55,7 +55,7 @@ async def programs_behind(
                 if derivation := await _tried(explorer, correction, today):
                     derivations[correction] = derivation
                 else:
-                    found.written[correction] = _as_program(correction.code)
+                    found.written[correction] = as_program(correction.code)
             except BadInput as error:
                 found.unusable[correction] = str(error)
         for done, derivation in enumerate(derivations.values()):
@@ -92,12 +92,6 @@ async def generalised(
 def _is_code_word(text: str) -> bool:
     """Such as an id or an address."""
     return len(text) > 2 and " " not in text and any(each.isdigit() or each == "@" for each in text)
-
-
-def _as_program(code: str) -> str:
-    """Calls that only read are the answer to a question."""
-    *earlier, last = code.strip().split("\n")
-    return "\n".join([*earlier, f"print({last})"]) if plain_calls(code) and plain_calls(last) else code
 
 
 async def _tried(explorer: Explorer, correction: Correction, today: date) -> Derivation | None:

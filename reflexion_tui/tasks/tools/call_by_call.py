@@ -1,0 +1,100 @@
+"""A trial in which each reply is one call.
+
+With no example to follow, a small model's program would define the tools itself and invent their data.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from reflexion_tui.agent.client import ModelClient, Sampling
+from reflexion_tui.agent.prompts import Prompt
+from reflexion_tui.core.constraint import OneOf
+from reflexion_tui.core.lesson import Lesson
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.python_parsing import parse
+from reflexion_tui.core.text import shorten
+from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
+from reflexion_tui.tasks.tools.guidance import lookup_of, made_up, usable_first, wider_search
+from reflexion_tui.tasks.tools.prompt import fitting_tools
+from reflexion_tui.tasks.tools.steps import Step, run_step, turns_of
+from reflexion_tui.tools.dry_run import DryRun, Output
+
+_CALLS_IN_A_STEP = 2  # of the task's `max_steps`
+_OPENING, _DONE = "```python\n", "Done"
+
+
+class CallByCall:
+    def __init__(
+        self,
+        evaluator: ToolsEvaluator,
+        client: ModelClient,
+        run: DryRun,
+        lessons_after: Callable[[Step], list[Lesson]],
+    ) -> None:
+        self._evaluator, self._client, self._run = evaluator, client, run
+        self._lessons_after = lessons_after
+
+    async def work(
+        self, prompt: Prompt, spec: PromptSpec, temperature: float, steps: list[Step]
+    ) -> tuple[str, list[Lesson]]:
+        """Adds to `steps`. Returns the answer to a question, and the lessons that errors have recalled."""
+        tools = fitting_tools(spec.statement, self._evaluator.tools, ())
+        known, recalled = f"{spec.instructions} {spec.statement}", list[Lesson]()
+        openings = [_OPENING + tool.name for tool in usable_first(tools)]
+        for number in range(_CALLS_IN_A_STEP * self._evaluator.task.max_steps):
+            sampling = Sampling(temperature, self._client.progress.seed(number), spec.statement)
+            opening, program = await self._next_call(prompt, spec, sampling, openings)
+            has_changed = any(each.has_changed for each in steps)
+            if not (program or has_changed):
+                answering = dataclasses.replace(spec, prefill="The answer is", stop=("\n",))
+                return await self._client.call("actor", prompt, answering, sampling), recalled
+            is_a_repeat = any(program == each.program for each in steps)
+            if not program or (is_a_repeat and (has_changed or len(openings) == 1)):
+                break
+            if is_a_repeat:
+                openings.remove(opening)
+                continue
+            steps += await self._guided_call(program, known)
+            lessons = self._lessons_after(steps[-1])
+            recalled += lessons
+            response = _response(steps[-1], lessons, spec.statement)
+            known += " ".join(str(call.result) for call in steps[-1].output.calls)
+            prompt.parts["steps"] += (turns_of(steps[-1], response),)
+            openings = [_OPENING + tool.name for tool in tools] + ([] if steps[-1].output.error else [_DONE])
+        return "", recalled
+
+    async def _guided_call(self, program: str, known: str) -> list[Step]:
+        """The model is shown the last of these as its own, since it would not heed advice."""
+        evaluator, run = self._evaluator, self._run
+        if address := made_up(program, known):
+            program = await lookup_of(address, evaluator.task.prompt, evaluator.tools, run.toolbox) or program
+        if address := made_up(program, known):
+            return [Step(program, Output([], "", f"{address} is made up. Get it from a function."), False)]
+        step = await run_step(evaluator, run, program)
+        if step.output.calls and (wider := await wider_search(step.output.calls[-1], run.toolbox)):
+            return [step, await run_step(evaluator, run, wider)]
+        return [step]
+
+    async def _next_call(
+        self, prompt: Prompt, spec: PromptSpec, sampling: Sampling, openings: Sequence[str]
+    ) -> tuple[str, str]:
+        """The opening is chosen first, so that the tool is one that exists. No call means "done"."""
+        choosing = dataclasses.replace(spec, prefill="", constraint=OneOf(tuple(openings)))
+        opening = (await self._client.call("actor", prompt, choosing, sampling)).strip()
+        if opening == _DONE or opening not in openings:
+            return opening, ""
+        calling = dataclasses.replace(spec, prefill=opening, stop=(")\n", ")  #"))
+        program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
+        return opening, program if parse(program) else f"{program})"
+
+
+def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
+    lines = [step.output.error or "".join(call.outcome for call in step.output.calls[-1:])]
+    if step.output.error:
+        lines.append("Make a call that gets what is missing, or mend this one.")
+    elif step.has_changed:
+        lines.append(f'If that was all of the request, reply "{_DONE}". If not, make the next call.')
+    else:
+        lines.append(f"Nothing has been changed yet. The request was: {shorten(request, 200)}")
+    return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
