@@ -1,9 +1,11 @@
 """Tools with no example: one call in each reply, with the help that code gives."""
 
+import re
+
 from fakes import ScriptedModel
 from toolboxes import RETURN, library, task
 
-POST = '''
+POST = """
 from pathlib import Path
 
 def address_of(name: str) -> list[str]:
@@ -11,13 +13,17 @@ def address_of(name: str) -> list[str]:
 
 def send(to: str) -> None:
     Path("sent").write_text(to)
-'''
+"""
 
 
 def calling(*calls, then=()):
     """Each call is two replies: the choice of its tool, and the rest up to the last bracket."""
     parts = (call.removesuffix(")").partition("(") for call in calls)
-    replies = [reply for tool, _, rest in parts for reply in (f"```python\n{tool}", f"({rest}")]
+    replies = [
+        reply
+        for tool, _, rest in parts
+        for reply in (f"```python\n{tool}", re.sub(r"^(loan_id|to)", "", rest))
+    ]
     model = ScriptedModel(*replies, "Done", *then)
     model.info.prefills = True
     return model
@@ -25,7 +31,7 @@ def calling(*calls, then=()):
 
 async def test_an_empty_search_is_widened_and_the_pass_leaves_a_program(play, home):
     library(home)
-    model = calling('search_loans("Dracula", due_to="2020-01-01")', 'return_book("L-1264")')
+    model = calling('search_loans("Dracula", due_to="2020-01-01")', 'return_book(loan_id="L-1264")')
     run = await play(model, file="library.toml", limit=1)
     assert run.summary.solved == 1 and run.step[1].step.action == 'search_loans(text="Dracula")'
     assert model.requests[0].constraint.choices == ("```python\nsearch_loans",)
@@ -36,7 +42,9 @@ async def test_an_empty_search_is_widened_and_the_pass_leaves_a_program(play, ho
 async def test_a_made_up_address_is_looked_up_and_never_sent_to(play, home):
     (home / "post.py").write_text(POST)
     (home / "desk").mkdir()
-    model = calling('send("bob@example.com")', 'send("ada@example.com")', 'send("ada.byron@example.org")')
+    model = calling(
+        'send(to="bob@example.com")', 'send(to="ada@example.com")', 'send(to="ada.byron@example.org")'
+    )
     run = await play(model, task(["post.py"], "grep -q byron sent", prompt="Write to Ada.", folder="desk"))
     assert run.summary.solved == 1 and "bob@example.com is made up" in model.prompts[2]
     assert [each.step.action for each in run.step] == [

@@ -17,6 +17,7 @@ from reflexion_tui.search import Index
 from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.tools.call_by_call import CallByCall
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
+from reflexion_tui.tasks.tools.guidance import days_in
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, opened, run_step, trajectory_of, turns_of
 from reflexion_tui.tools.dry_run import DryRun, Output
@@ -48,8 +49,11 @@ class ProgramActor:
         on_tools = self._lessons_on([each.name for each in tools if each.name in called or not called])
         trial_input = trial_input.but(picks=(*on_tools, *trial_input.picks))
         self._evaluator.picks = trial_input.picks
+        is_unaided = not examples and self._role == "actor" and self._client.opens_replies("actor")
+        if is_unaided:
+            trial_input = trial_input.but(examples=days_in(spec.statement, self._evaluator.today))
         prompt = actor_prompt(spec, trial_input, self._client.run.templates)
-        if not examples and self._role == "actor" and self._client.opens_replies("actor"):
+        if is_unaided:
             caller = CallByCall(self._evaluator, self._client, run, self._lessons_after)
             last_words, lessons = await caller.work(prompt, spec, trial_input.temperature, steps)
         else:

@@ -12,15 +12,18 @@ from reflexion_tui.core.constraint import OneOf
 from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.python_parsing import parse
-from reflexion_tui.core.text import shorten
+from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.guidance import lookup_of, made_up, usable_first, wider_search
 from reflexion_tui.tasks.tools.prompt import fitting_tools
-from reflexion_tui.tasks.tools.steps import Step, run_step, turns_of
+from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, run_step, turns_of
+from reflexion_tui.tools.calls import Call
+from reflexion_tui.tools.derivation.explorer import rows_of
 from reflexion_tui.tools.dry_run import DryRun, Output
 
 _CALLS_IN_A_STEP = 2  # of the task's `max_steps`
+_LONGEST_CELL = 70  # characters
 _OPENING, _DONE = "```python\n", "Done"
 
 
@@ -84,13 +87,15 @@ class CallByCall:
         opening = (await self._client.call("actor", prompt, choosing, sampling)).strip()
         if opening == _DONE or opening not in openings:
             return opening, ""
-        calling = dataclasses.replace(spec, prefill=opening, stop=(")\n", ")  #"))
+        [tool] = (each for each in self._evaluator.tools if opening == _OPENING + each.name)
+        start = f"{opening}({''.join(tool.required[:1])}"
+        calling = dataclasses.replace(spec, prefill=start, stop=(")\n", ")  #"))
         program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
         return opening, program if parse(program) else f"{program})"
 
 
 def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
-    lines = [step.output.error or "".join(call.outcome for call in step.output.calls[-1:])]
+    lines = [step.output.error or "".join(map(_result, step.output.calls[-1:]))]
     if step.output.error:
         lines.append("Make a call that gets what is missing, or mend this one.")
     elif step.has_changed:
@@ -98,3 +103,15 @@ def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
     else:
         lines.append(f"Nothing has been changed yet. The request was: {shorten(request, 200)}")
     return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+
+
+def _result(call: Call) -> str:
+    """Rows become a table, which is read much sooner than dicts that each repeat their keys."""
+    rows = rows_of(call.result)
+    if not rows or any(row.keys() != rows[0].keys() for row in rows):
+        return call.outcome
+    lines = [list(rows[0]), *([row[key] for key in rows[0]] for row in rows)]
+    table = "\n".join(
+        " | ".join(shorten(one_line(str(cell)), _LONGEST_CELL) for cell in line) for line in lines
+    )
+    return shorten(table, LONGEST_OUTPUT)

@@ -5,12 +5,14 @@ import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 
 from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.text import words
 from reflexion_tui.tools.calls import Call, Tool
 from reflexion_tui.tools.derivation.deriving import NAMES_A_ROW
 from reflexion_tui.tools.derivation.explorer import Explorer, Search, rows_of
+from reflexion_tui.tools.derivation.mentions import days
 from reflexion_tui.tools.toolbox import Toolbox
 
 _MOST_TRIES = 8
@@ -20,6 +22,15 @@ _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 def usable_first(tools: Sequence[Tool]) -> Sequence[Tool]:
     """Before anything has been read, the id of a row would be a guess."""
     return [tool for tool in tools if not any(map(NAMES_A_ROW.search, tool.required))] or tools
+
+
+def days_in(request: str, today: date) -> tuple[str, ...]:
+    """A small model would search only today."""
+    named: dict[str, date] = {}
+    for day, said in days(request, today):
+        if "timedelta" not in day.expression or not said[0].isdigit():  # "3 days" may lie ahead or behind
+            named.setdefault(said, day.value)
+    return tuple(f"{said.capitalize()} is {day}." for said, day in named.items())
 
 
 def made_up(program: str, known: str) -> str:

@@ -117,10 +117,11 @@ class ToolsReflexion(Reflexion):
 
 class ToolsAuto(ToolsReflexion):
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        """The examples may be of another kind of request, so every other trial goes without them."""
-        trial_input = await super().reflect(trials)
-        goes_without = len(trials) % 2 and not trial_input.actor and self.client.opens_replies("actor")
-        return trial_input.but(worked=()) if goes_without else trial_input
+        """The examples may be of another kind of request, so every other trial goes call by call."""
+        has_teacher = self.run.models["reflector"] is not self.run.models["actor"]
+        if len(trials) % 2 and not has_teacher and self.client.opens_replies("actor"):
+            return self.resampling(trials).but(picks=self._recall(trials))
+        return await super().reflect(trials)
 
     async def retry(self, trials: Sequence[Trial]) -> TrialInput:
         """Every other retry sees the last attempt and what code can tell of it."""
