@@ -1,7 +1,5 @@
 """Tools with no example: one call in each reply, with the help that code gives."""
 
-import re
-
 from fakes import ScriptedModel
 from toolboxes import RETURN, library, task
 
@@ -18,12 +16,8 @@ def send(to: str) -> None:
 
 def calling(*calls, then=()):
     """Each call is two replies: the choice of its tool, and the rest up to the last bracket."""
-    parts = (call.removesuffix(")").partition("(") for call in calls)
-    replies = [
-        reply
-        for tool, _, rest in parts
-        for reply in (f"```python\n{tool}", re.sub(r"^(loan_id|to)", "", rest))
-    ]
+    parts = (call.removesuffix(")").partition("=") for call in calls)
+    replies = [reply for opening, _, rest in parts for reply in (f"```python\n{opening}", f"={rest}")]
     model = ScriptedModel(*replies, "Done", *then)
     model.info.prefills = True
     return model
@@ -31,10 +25,11 @@ def calling(*calls, then=()):
 
 async def test_an_empty_search_is_widened_and_the_pass_leaves_a_program(play, home):
     library(home)
-    model = calling('search_loans("Dracula", due_to="2020-01-01")', 'return_book(loan_id="L-1264")')
+    model = calling('search_loans(text="Dracula", due_to="2020-01-01")', 'return_book(loan_id="L-1264")')
     run = await play(model, file="library.toml", limit=1)
     assert run.summary.solved == 1 and run.step[1].step.action == 'search_loans(text="Dracula")'
-    assert model.requests[0].constraint.choices == ("```python\nsearch_loans",)
+    assert model.requests[0].constraint.choices[0] == "```python\nsearch_loans(text"
+    assert "return_book" not in str(model.requests[0].constraint)
     assert "2020" not in model.prompts[2] and "L-1264" in model.prompts[2]
     assert RETURN in (home / "notebook.md").read_text()
 
@@ -56,6 +51,6 @@ async def test_a_made_up_address_is_looked_up_and_never_sent_to(play, home):
 async def test_a_question_is_answered_in_words_and_its_example_prints(play, home):
     library(home)
     keys = {"prompt": "Which card has Dracula?", "folder": "library/records", "answer": "C9", "tags": ["q"]}
-    model = calling('search_loans("Dracula")', then=[" C9."])
+    model = calling('search_loans(text="Dracula")', then=[" C9."])
     assert (await play(model, task(["library/tools.py"], None, **keys))).summary.solved == 1
-    assert 'print(search_loans("Dracula"))' in (home / "notebook.md").read_text()
+    assert 'print(search_loans(text="Dracula"))' in (home / "notebook.md").read_text()

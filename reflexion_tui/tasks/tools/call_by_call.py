@@ -18,13 +18,15 @@ from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.guidance import lookup_of, made_up, usable_first, wider_search
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, run_step, turns_of
-from reflexion_tui.tools.calls import Call
+from reflexion_tui.tools.calls import Call, Tool
 from reflexion_tui.tools.derivation.explorer import rows_of
 from reflexion_tui.tools.dry_run import DryRun, Output
 
 _CALLS_IN_A_STEP = 2  # of the task's `max_steps`
 _LONGEST_CELL = 70  # characters
-_OPENING, _DONE = "```python\n", "Done"
+_CALL_TOKENS = 120  # beside what a call may copy from the request
+_MOST_ERRORS = 3
+_DONE = "Done"
 
 
 class CallByCall:
@@ -44,27 +46,29 @@ class CallByCall:
         """Adds to `steps`. Returns the answer to a question, and the lessons that errors have recalled."""
         tools = fitting_tools(spec.statement, self._evaluator.tools, ())
         known, recalled = f"{spec.instructions} {spec.statement}", list[Lesson]()
-        openings = [_OPENING + tool.name for tool in usable_first(tools)]
+        offered, may_end = list(usable_first(tools)), False
         for number in range(_CALLS_IN_A_STEP * self._evaluator.task.max_steps):
             sampling = Sampling(temperature, self._client.progress.seed(number), spec.statement)
-            opening, program = await self._next_call(prompt, spec, sampling, openings)
+            tool, program = await self._next_call(prompt, spec, sampling, offered, may_end)
             has_changed = any(each.has_changed for each in steps)
-            if not (program or has_changed):
+            if not (tool or has_changed):
                 answering = dataclasses.replace(spec, prefill="The answer is", stop=("\n",))
                 return await self._client.call("actor", prompt, answering, sampling), recalled
             is_a_repeat = any(program == each.program for each in steps)
-            if not program or (is_a_repeat and (has_changed or len(openings) == 1)):
+            if not tool or (is_a_repeat and (has_changed or len(offered) == 1)):
                 break
             if is_a_repeat:
-                openings.remove(opening)
+                offered.remove(tool)
                 continue
             steps += await self._guided_call(program, known)
+            if sum(bool(each.output.error) for each in steps) == _MOST_ERRORS:
+                break
             lessons = self._lessons_after(steps[-1])
             recalled += lessons
             response = _response(steps[-1], lessons, spec.statement)
             known += " ".join(str(call.result) for call in steps[-1].output.calls)
             prompt.parts["steps"] += (turns_of(steps[-1], response),)
-            openings = [_OPENING + tool.name for tool in tools] + ([] if steps[-1].output.error else [_DONE])
+            offered, may_end = list(tools), not steps[-1].output.error
         return "", recalled
 
     async def _guided_call(self, program: str, known: str) -> list[Step]:
@@ -80,18 +84,24 @@ class CallByCall:
         return [step]
 
     async def _next_call(
-        self, prompt: Prompt, spec: PromptSpec, sampling: Sampling, openings: Sequence[str]
-    ) -> tuple[str, str]:
-        """The opening is chosen first, so that the tool is one that exists. No call means "done"."""
-        choosing = dataclasses.replace(spec, prefill="", constraint=OneOf(tuple(openings)))
+        self, prompt: Prompt, spec: PromptSpec, sampling: Sampling, tools: Sequence[Tool], may_end: bool
+    ) -> tuple[Tool | None, str]:
+        """The opening is a choice, so that the tool and its first parameter exist. No tool means "done"."""
+        # An opening that ended at the bracket would split a token, after which the model writes nonsense.
+        openings = {
+            f"```python\n{tool.name}({name}": tool
+            for tool in tools
+            for name in tool.required[:1] or tool.parameters or [""]
+        }
+        choices = OneOf((*openings, _DONE) if may_end else tuple(openings))
+        choosing = dataclasses.replace(spec, prefill="", constraint=choices)
         opening = (await self._client.call("actor", prompt, choosing, sampling)).strip()
-        if opening == _DONE or opening not in openings:
-            return opening, ""
-        [tool] = (each for each in self._evaluator.tools if opening == _OPENING + each.name)
-        start = f"{opening}({''.join(tool.required[:1])}"
-        calling = dataclasses.replace(spec, prefill=start, stop=(")\n", ")  #"))
+        if not (tool := openings.get(opening)):
+            return None, ""
+        room = spec.max_tokens if tool.takes_code else _CALL_TOKENS + len(spec.statement) // 3
+        calling = dataclasses.replace(spec, prefill=opening, stop=(")\n", ") #", ")  #"), max_tokens=room)
         program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
-        return opening, program if parse(program) else f"{program})"
+        return tool, program if parse(program) else f"{program})"
 
 
 def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
