@@ -67,7 +67,7 @@ def _difference(wrong: Call, right: Call, earlier: Sequence[Call]) -> tuple[str,
         if (old := wrong.arguments[name]) == value and type(old) is type(value):
             continue
         if source := _source(value, earlier):
-            return f"take {name} from the result of {source}", True
+            return f"take {name} from the result of {source}", False
         if type(old) is not type(value):
             return f"give {name} as {type(value).__name__}, not as {type(old).__name__}", True
         is_quoted = any(_quotes(each, call) for each in (old, value) for call in earlier)

@@ -60,7 +60,10 @@ class CallByCall:
             if is_a_repeat:
                 offered.remove(tool)
                 continue
-            steps += await self._guided_call(program, known)
+            made = await self._guided_call(program, known)
+            if has_changed and not any(each.has_changed or each.output.error for each in made):
+                break  # one that goes back to reading only wanders, and spoils what it has done
+            steps += made
             if sum(bool(each.output.error) for each in steps) == _MOST_ERRORS:
                 break
             lessons = self._lessons_after(steps[-1])
@@ -99,7 +102,9 @@ class CallByCall:
         if not (tool := openings.get(opening)):
             return None, ""
         room = spec.max_tokens if tool.takes_code else _CALL_TOKENS + len(spec.statement) // 3
-        calling = dataclasses.replace(spec, prefill=opening, stop=(")\n", ") #", ")  #"), max_tokens=room)
+        calling = dataclasses.replace(
+            spec, prefill=opening, stop=(")\n", ") #", ")  #", ") ->"), max_tokens=room
+        )
         program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
         return tool, program if parse(program) else f"{program})"
 

@@ -117,10 +117,15 @@ class ToolsReflexion(Reflexion):
 
 class ToolsAuto(ToolsReflexion):
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        """The examples may be of another kind of request, so every other trial goes call by call."""
+        """The examples may be of another kind of request, so one trial goes without them."""
         has_teacher = self.run.models["reflector"] is not self.run.models["actor"]
-        if len(trials) % 2 and not has_teacher and self.client.opens_replies("actor"):
-            return self.resampling(trials).but(picks=self._recall(trials))
+        if (
+            len(trials) == 1
+            and self._evaluator.examples
+            and self.client.opens_replies("actor")
+            and not has_teacher
+        ):
+            return (await self.first()).but(worked=())
         return await super().reflect(trials)
 
     async def retry(self, trials: Sequence[Trial]) -> TrialInput:
