@@ -217,3 +217,9 @@ async def test_of_many_tools_the_prompt_gets_those_that_fit(play, home):
 async def test_tools_that_cannot_be_had_are_refused_before_any_trial(play, world, tools, cause):
     with refused(cause):
         await play(programs("pass"), task(tools, folder="world"))
+
+
+async def test_where_a_value_came_from_is_no_lesson_if_the_trial_fails(play, home, loans):
+    model = programs('return_book("Dracula")', RETURN.replace("Dracula", "Persuasion"))
+    assert (await play(model, file="library.toml", limit=1, max_trials=1)).summary.solved == 0
+    assert not (home / "notebook.md").exists()
