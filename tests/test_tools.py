@@ -223,3 +223,10 @@ async def test_where_a_value_came_from_is_no_lesson_if_the_trial_fails(play, hom
     model = programs('return_book("Dracula")', RETURN.replace("Dracula", "Persuasion"))
     assert (await play(model, file="library.toml", limit=1, max_trials=1)).summary.solved == 0
     assert not (home / "notebook.md").exists()
+
+
+async def test_a_last_bracket_that_is_missing_is_added(play, loans):
+    model = programs(
+        'for row in search_loans("Dracula", due_to=str(date(2030, 1, 1)):\n' + " " * 4 + RETURN.split("\n")[1]
+    )
+    assert (await play(model, file="library.toml", limit=1, max_trials=1)).summary.solved == 1

@@ -39,6 +39,16 @@ def without_copies_of(tools: Collection[str], program: str) -> str:
     return "\n".join(line for line in lines if line is not None).strip()
 
 
+def with_brackets_closed(program: str) -> str:
+    """Of three brackets in a row, small models write two, and again when they are told."""
+    lines = program.split("\n")
+    for place, line in enumerate([] if parse(program) else lines):
+        closed = re.sub(r"\)\)(:?)$", r")))\1", line)
+        if parse(mended := "\n".join([*lines[:place], closed, *lines[place + 1 :]])):
+            return mended
+    return program
+
+
 def plain_calls(program: str) -> list[Call] | None:
     """None unless it is nothing but calls with literal arguments."""
     tree, calls = parse(textwrap.dedent(program)), []

@@ -22,7 +22,7 @@ from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, opened, run_step, trajectory_of, turns_of
 from reflexion_tui.tools.dry_run import DryRun, Output
 from reflexion_tui.tools.mistakes import tool_scope
-from reflexion_tui.tools.programs import form, names_in, without_copies_of
+from reflexion_tui.tools.programs import form, names_in, with_brackets_closed, without_copies_of
 
 _MOST_CALLS_SHOWN = 6
 _CUT_OFF = "The program was cut off at its limit of tokens. It must be shorter."
@@ -113,7 +113,7 @@ def _program_in(reply: str, run: DryRun) -> str | None:
     code = "\n".join(each.code for each in found[:1]).strip("\n")
     if not code.strip() or not (found[0].before or names_in(code) & run.tools.keys()):
         return None
-    return without_copies_of(run.tools, code)
+    return without_copies_of(run.tools, with_brackets_closed(code))
 
 
 def _is_the_last(step: Step, examples: Sequence[str]) -> bool:
