@@ -127,6 +127,7 @@ async def test_every_example_loads(runtime, load):
         "game",
         "open",
         "repo",
+        "tools",
     }
 
 

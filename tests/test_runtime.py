@@ -48,15 +48,16 @@ def test_a_program_that_asks_meanwhile_does_not_take_the_operators_correction(cl
 
 
 def test_threads_share_an_agent_with_no_crossed_answer_or_lost_correction(cli, echo):
+    fixed = [f"fixed {n * 7919 % 1000}" for n in range(16)]  # by no rule that the job could learn
     with Agent(model="ollama:mock") as agent, ThreadPoolExecutor(8) as threads:
 
         def ask_and_correct(number):
             answer = agent.ask("echo", f"word{number}")
-            agent.correct("echo", id=answer.id, answer=f"fixed {number}")
+            agent.correct("echo", id=answer.id, answer=fixed[number])
             return answer.answer
 
         assert list(threads.map(ask_and_correct, range(16))) == [f"heard {n}" for n in range(16)]
-        assert [agent.ask("echo", f"word{n}").answer for n in range(16)] == [f"fixed {n}" for n in range(16)]
+        assert [agent.ask("echo", f"word{n}").answer for n in range(16)] == fixed
         with pytest.raises(ReflexionError, match="either"):
             agent.correct("echo", answer="whose?")
 
