@@ -35,22 +35,29 @@ _SEARCHING = (
     "Search[title or keywords] shows a page.",
     "Lookup[keyword] shows the next sentence with that keyword on that page.",
 )
-_FINISHING = "Finish[answer] ends with the answer, in as few words as possible."
+_FINISHING = "Finish[answer] ends with the answer alone: a name, a number, a few words, or yes or no."
 _SEARCH_EXAMPLES = (
     (
         "Norland: Norland is a country whose capital is Brevik.\n\n"
-        "Question: Which river flows through the capital of Norland?",
-        "Thought: The capital is Brevik, but its river is not given.\nAction: Search[Brevik]",
+        "Question: The capital of Norland lies on which river?",
+        "Thought: I must name a river. Norland's capital is Brevik, but its river is not given.\n"
+        "Action: Search[Brevik]",
     ),
     (
-        "Observation: Brevik is a port on the river Sel.",
+        "Observation: Brevik is a port on the Sel.",
         "Thought: Brevik, the capital, is on the Sel.\nAction: Finish[Sel]",
     ),
     (
         "Tarn Hall: Tarn Hall is a house that Ida Voss built in 1820.\n"
-        "Ida Voss: Ida Voss (born 4 May 1781) was a builder from Oster.\n\n"
-        "Question: Where did the builder of Tarn Hall come from?",
-        "Thought: Ida Voss built Tarn Hall. She was from Oster.\nAction: Finish[Oster]",
+        "Ida Voss: Ida Voss (born 4 May 1781) was a stone mason from Oster.\n\n"
+        "Question: What trade did the builder of Tarn Hall follow?",
+        "Thought: I must name a trade. Ida Voss built Tarn Hall. She was a stone mason.\n"
+        "Action: Finish[stone mason]",
+    ),
+    (
+        "Oster: Oster is a town on the coast.\nLake Aune: Lake Aune is a reservoir.\n\n"
+        "Question: Are Oster and Lake Aune both towns?",
+        "Thought: I must say yes or no. Oster is a town. Lake Aune is a reservoir.\nAction: Finish[no]",
     ),
 )
 
