@@ -28,3 +28,13 @@ async def test_retry_and_a_task_with_tools_begin_afresh(play, keys, strategy):
     model = ScriptedModel(step("Finish[red]"), *drafts, step("Finish[blue]"), step("Finish[green]"))
     run = await play(model, QUESTION + keys, max_trials=3, strategy=strategy)
     assert run.summary.solved == 1 and model.prompts[-1] == model.prompts[0]
+
+
+async def test_the_thought_begins_with_the_latest_wrong_answer(play):
+    model = ScriptedModel(
+        step("Finish[red]"), *NO_RULE, *map(step, ["Finish[blue]", "Search[Skarn]", "Finish[green]"])
+    )
+    model.info.prefills = True
+    await play(model, QUESTION, max_trials=3)
+    reconsidering, going_on = (request.prefill for request in model.requests[-2:])
+    assert reconsidering.startswith('Thought: My answer "blue" was wrong') and going_on == "Thought:"
