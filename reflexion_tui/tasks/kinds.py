@@ -19,7 +19,6 @@ from reflexion_tui.tasks.game.replanning import Replanning
 from reflexion_tui.tasks.judges import Combined, JudgedTask, judges_of
 from reflexion_tui.tasks.open import OpenEvaluator
 from reflexion_tui.tasks.qa.evaluator import QaEvaluator, QaTask
-from reflexion_tui.tasks.qa.reconsidering import QaAuto
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator, RepoTask
 from reflexion_tui.tasks.repo.repair.line_edits import RepoAuto
 from reflexion_tui.tasks.tools.actor import ProgramActor
@@ -40,7 +39,7 @@ class Kind(NamedTuple):
 KINDS = {
     "tools": Kind(ToolsTask, ToolsEvaluator, ProgramActor, {"auto": ToolsAuto, "reflexion": ToolsReflexion}),
     "code": Kind(CodeTask, CodeEvaluator, strategies={"auto": CodeEvaluator.auto}),
-    "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor, {"auto": QaAuto}),
+    "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor),
     "repo": Kind(RepoTask, RepoEvaluator, strategies={"auto": RepoAuto}),
     "game": Kind(GameTask, GameEvaluator, Player, {"auto": Replanning, "reflexion": Replanning}),
     "open": Kind(JudgedTask, None),

@@ -54,11 +54,6 @@ def opening_request(statement: str, opening: str) -> str:
     return f"{statement}\n\n{opening}".strip()
 
 
-def step_turns(step: Step) -> tuple[Message, Message]:
-    said = f"Thought: {step.thought}\nAction: {step.action}"
-    return Message("assistant", said), Message("user", f"Observation: {step.observation}")
-
-
 class StepwiseActor:
     """Each prompt of a trial extends the last, so that the engine reads only what is new."""
 
@@ -101,9 +96,8 @@ class StepwiseActor:
         return parse_step(reply.text) if constraint else parse_call(reply.text, reply.cut_short)
 
     def _note(self, thought: str, action: str, seen: Observation) -> Step:
-        step = Step(thought=thought, action=action, observation=seen.text)
-        self._prompt.parts["steps"] += (step_turns(step),)
-        return step
+        self._add("steps", f"Thought: {thought}\nAction: {action}", f"Observation: {seen.text}")
+        return Step(thought=thought, action=action, observation=seen.text)
 
     def _with_answer(self, played: Trajectory) -> Trajectory:
         return played.but(answer=self._evaluator.extract(played.steps[-1].action if played.steps else ""))
