@@ -22,6 +22,7 @@ from reflexion_tui.tasks.repo.edits.applier import edited
 from reflexion_tui.tasks.repo.edits.placeholders import without_remarks
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 from reflexion_tui.tasks.repo.examination import Examination
+from reflexion_tui.tasks.repo.locating import Located, body_of, likeliest_functions
 from reflexion_tui.tasks.repo.repair.edit_search import EditSearch
 from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
 from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
@@ -46,7 +47,7 @@ _RUNNING = "running your tests"
 class RepoTask(JudgedTask):
     repo: str = "."
     test: str
-    files: OneOrMany[str] = ()  # default: the sources that best match the goal and the failure
+    files: OneOrMany[str] = ()  # default: the sources that the failing tests point to
     ran: re.Pattern[str] | None = None  # matches the count of tests that ran, for an unknown runner
 
     @property
@@ -90,7 +91,9 @@ class RepoEvaluator(Evaluator):
             suite = Suite(self._sandbox, tree, Command(self.task.test, tree), self.task.ran)
             self._examination = examination = await Examination.begin(suite)
             self._query = f"{self.task.prompt}\n{examination.failure}"
-            names = await examination.choose_files(self.task.id, self._named, self._query)
+            self._located = await self._locate()
+            wanted = self._named or list(dict.fromkeys(each.file for each in self._located))
+            names = await examination.choose_files(self.task.id, wanted, self._query)
         self._files = {name: tree.read(name) for name in names}
         self._search = EditSearch(examination, self._files, self.task.prompt.strip(), self._diff)
         services.notify(f"May change: {', '.join(self._files)}")
@@ -100,16 +103,28 @@ class RepoEvaluator(Evaluator):
         if examination.before.has_a_hang:
             services.notify("A test was stopped as hanging. If it is only slow, raise sandbox.test_seconds.")
 
+    async def _locate(self) -> list[Located]:
+        """It costs a run of the tests, so code that can be shown whole goes without."""
+        examination, peek = self._examination, self._tree.peek
+        size = sum(len(peek(name)) for name in self._named) or examination.roles.size_of_sources
+        if size <= WHOLE_FILE_LIMIT or not examination.can_trace:
+            return []
+        may_change = self._named.__contains__ if self._named else examination.roles.is_product
+        traced = await examination.trace({})
+        return await asyncio.to_thread(likeliest_functions, traced, peek, may_change, self.task.prompt)
+
     def prompt_spec(self) -> PromptSpec:
         python = all(name.endswith(".py") for name in self._files)
         short = all(len(text) <= WHOLE_FILE_LIMIT for text in self._files.values())
         shown = (
-            f"{name}:\n```\n{excerpt(Source(name, text), self._query)}\n```"
+            f"{name}:\n```\n{excerpt(Source(name, text), self._query, self._located)}\n```"
             for name, text in self._files.items()
         )
+        test = body_of(self._examination.before.failures[0], self._tree.peek) if self._located else ""
+        the_test = f"A test, which must stay as it is:\n```\n{test}\n```\n" if test else ""
         return PromptSpec(
             instructions=f"You fix code. {_FUNCTIONS if python else _WHOLE_FILE if short else _REPLACEMENTS}",
-            statement=f"The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
+            statement=f"{the_test}The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
             context="\n\n".join(shown),
             prefill="```python" * python,
             needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
@@ -118,10 +133,9 @@ class RepoEvaluator(Evaluator):
         )
 
     def search(self) -> EditSearch | None:
-        """Only Python tests that get as far as running can show their lines."""
         has_python = any(name.endswith(".py") for name in self._files)
-        has_run = any(not failure.loading for failure in self._examination.before.failures)
-        return self._search if has_python and has_run and self.task.is_judged_by_tests_alone else None
+        can_search = has_python and self._examination.can_trace and self.task.is_judged_by_tests_alone
+        return self._search if can_search else None
 
     def extract(self, reply: str) -> str:
         try:

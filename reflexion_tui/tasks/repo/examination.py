@@ -1,6 +1,7 @@
 """A repository's tests as the judge of edits: one run before any change, and one for each edit."""
 
 import asyncio
+import dataclasses
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,6 +30,8 @@ from reflexion_tui.tasks.repo.testing.shortfalls import (
 _MARGIN = 3
 _LEAST_PATIENCE = 2.0  # seconds
 _MOST_TRIPWIRES = 3  # each costs a run
+_SLOW_SUITE = 3.0  # seconds; a quicker one is always run whole
+_MOST_RUN_FIRST = 50  # tests
 _REPORTING_RUNNERS = {"jest", "vitest", "mocha"}
 _CHANGED_A_CHECK = (
     "The attempt changed `{}`, which is one of the checks, since the tests pass when it does nothing. "
@@ -47,6 +50,8 @@ class Examination:
         self._patience = _MARGIN * max(self._limits.test_seconds, before.slowest)
         self._has_waited_in_full = False
         self._outcomes: dict[frozenset[tuple[str, str]], Outcome] = {}  # by edit
+        self._traces: dict[frozenset[tuple[str, str]], Outcome] = {}
+        self._run_first: list[str] = []  # the tests that an edit must mend before the others are run
 
     @classmethod
     async def begin(cls, suite: Suite) -> "Examination":
@@ -54,7 +59,14 @@ class Examination:
         examination = cls(suite, await suite.run({}, suite.sandbox.limits.test_seconds))
         if obstacle := examination._obstacle():
             raise Fault(f"`{suite.command.line}` {obstacle}")
+        await examination._choose_tests_to_run_first()
         return examination
+
+    @property
+    def can_trace(self) -> bool:
+        """Only Python tests that get as far as running can show their lines."""
+        files = (file for each in self.before.failures if not each.loading for file in each.files or ["?.py"])
+        return any(file.endswith(".py") for file in files)
 
     async def choose_files(self, task: str, named: Sequence[str], query: str) -> list[str]:
         """Those that may change. One that turns out to hold the failing check makes room for another."""
@@ -78,14 +90,40 @@ class Examination:
         flaw = await self._flaw_of_pass(changed, after) if verdict.passed else ""
         return Verdict.of(False, flaw) if flaw else verdict, after
 
-    async def glance(self, changed: Mapping[str, str], traced: Sequence[str] = ()) -> Outcome:
+    async def glance(self, changed: Mapping[str, str]) -> Outcome:
         """A run with little patience, for edits of which many will hang. It gives no verdict."""
-        return await self._suite.run(
-            changed, _MARGIN * self.before.slowest + _LEAST_PATIENCE, traced, self.before
-        )
+        return await self._run_failing_first(changed, self._little_patience)
+
+    async def trace(self, changed: Mapping[str, str]) -> Outcome:
+        """With the lines that each test ran."""
+        edit = frozenset(changed.items())
+        if edit not in self._traces:
+            self._traces = {edit: await self._suite.run(changed, self._little_patience, True, self.before)}
+        return self._traces[edit]
 
     def is_a_pass(self, after: Outcome, changed: Mapping[str, str]) -> bool:
         return self._verdict(after, changed).passed
+
+    @property
+    def _little_patience(self) -> float:
+        return _MARGIN * self.before.slowest + _LEAST_PATIENCE
+
+    async def _choose_tests_to_run_first(self) -> None:
+        """The failing ones, if they fail in the same way without the others."""
+        before, names = self.before, [each.name for each in self.before.failures]
+        is_worth_it = before.seconds > _SLOW_SUITE and before.passes and len(names) <= _MOST_RUN_FIRST
+        if is_worth_it and self.can_trace and not before.has_a_hang:
+            alone = await self._suite.run({}, self._patience, before=before, only=names)
+            if not alone.passes and feedback(alone, self._files) == self.failure:
+                self._run_first = names
+
+    async def _run_failing_first(self, changed: Mapping[str, str], patience: float) -> Outcome:
+        """If the edit mends none of them, the other tests are taken to end as they did before."""
+        if self._run_first:
+            alone = await self._suite.run(changed, patience, before=self.before, only=self._run_first)
+            if {each.name for each in alone.failures} == set(self._run_first):
+                return dataclasses.replace(alone, results={**self.before.results, **alone.results})
+        return await self._suite.run(changed, patience, before=self.before)
 
     async def _outcome(self, changed: Mapping[str, str]) -> Outcome:
         edit = frozenset(changed.items())
@@ -160,7 +198,7 @@ class Examination:
         return spoiled
 
     async def _run(self, changed: Mapping[str, str]) -> Outcome:
-        after = await self._suite.run(changed, self._patience, before=self.before)
+        after = await self._run_failing_first(changed, self._patience)
         if self._may_be_only_slow(after):
             self._has_waited_in_full = True
             after = await self._suite.run(changed, self._limits.command_seconds, before=self.before)

@@ -108,6 +108,14 @@ class Roles:
         best = list(itertools.islice(product, 2)) or ranked[:2]
         return [name for score, name in best if score >= best[0][0] * 0.6]
 
+    def is_product(self, name: str) -> bool:
+        """Whether it is a source file that the tests do not rely on."""
+        return name in self._sources() and not self._is_helper(name)
+
+    @property
+    def size_of_sources(self) -> int:
+        return sum(map(len, self._sources().values()))
+
     def is_check(self, name: str) -> bool:
         return name in self.tests or self._is_helper(name)
 

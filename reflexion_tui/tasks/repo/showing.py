@@ -1,12 +1,13 @@
 """What a small model is shown of a long file."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.search import Index
 from reflexion_tui.tasks.repo.edits.outline import Definition, outline
 from reflexion_tui.tasks.repo.edits.source import Source
+from reflexion_tui.tasks.repo.locating import Located
 
 WHOLE_FILE_LIMIT = 2500  # characters
 
@@ -16,11 +17,16 @@ class _Part(NamedTuple):
     text: str
 
 
-def excerpt(source: Source, query: str) -> str:
-    """A long file is cut down to the parts that bear most on the query."""
+def excerpt(source: Source, query: str, located: Sequence[Located] = ()) -> str:
+    """A long file is cut down to its `located` functions, or else to the parts that bear most on the query."""
     text = "\n".join(source.texts)
     if len(text) <= WHOLE_FILE_LIMIT:
         return text.rstrip()
+    own = sorted((each for each in located if each.file == source.name), key=lambda each: each.function.start)
+    if own:
+        return _joined(
+            _Part(_header(each.owner) if each.owner else "", _abridged(each.function)) for each in own
+        )
     parts = list(_parts(outline(source.lines), "")) if source.language == "python" else []
     parts = parts or [_Part("", paragraph) for paragraph in re.split(r"\n\n(?=\S)", text)]
     scores = Index([f"{part.text.partition('(')[0]} " * 3 + part.text for part in parts]).scores(query)
@@ -30,8 +36,12 @@ def excerpt(source: Source, query: str) -> str:
         if not chosen or (len(parts[place].text) <= room and scores[place] * 2 >= best):
             chosen.append(place)
             room -= len(parts[place].text)
+    return _joined(parts[place] for place in sorted(chosen))
+
+
+def _joined(parts: Iterable[_Part]) -> str:
     shown, owner = [], ""
-    for part in (parts[place] for place in sorted(chosen)):
+    for part in parts:
         shown.append(f"{part.owner}\n{part.text}" if part.owner not in ("", owner) else part.text)
         owner = part.owner
     return "\n\n".join(shown)
@@ -40,9 +50,13 @@ def excerpt(source: Source, query: str) -> str:
 def _parts(definitions: Sequence[Definition], owner: str) -> Iterator[_Part]:
     for each in definitions:
         if each.kind == "class" and each.has_members:
-            yield from _parts(each.parts, "\n".join(line.text for line in each.lines[each.head : each.body]))
+            yield from _parts(each.parts, _header(each))
         elif each.kind in ("function", "value"):
             yield _Part(owner, _abridged(each))
+
+
+def _header(definition: Definition) -> str:
+    return "\n".join(line.text for line in definition.lines[definition.head : definition.body])
 
 
 def _abridged(definition: Definition) -> str:

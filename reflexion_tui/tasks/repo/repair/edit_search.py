@@ -46,7 +46,7 @@ class EditSearch:
         self._tried, self._has_passed = 0, False
         sources = [Source(name, text) for name, text in {**self._files, **self._base.changed}.items()]
         self._seen |= set(filter(None, map(_meaning, sources)))
-        traced = await self._examination.glance(self._base.changed, traced=list(self._files))
+        traced = await self._examination.trace(self._base.changed)
         self._untested = {source.name: untested(source, traced) for source in sources}
         new = [suspect for suspect in suspects(sources, traced) if _identity(suspect) not in self._asked]
         chosen = new[:_SUSPECTS_IN_A_BATCH]

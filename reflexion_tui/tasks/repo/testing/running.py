@@ -42,19 +42,21 @@ class Suite:
         self,
         changed: Mapping[str, str],
         patience: float,
-        traced: Sequence[str] = (),
+        traced: bool = False,
         before: Outcome | None = None,
+        only: Sequence[str] = (),
     ) -> Outcome:
         """With these files in place of the repository's. What hangs is stopped after `patience` seconds.
 
-        Python tests also report which lines of the `traced` files they ran. A test that the sandbox let run
-        `before` is not set aside now.
+        `traced` Python tests also report which lines they ran, and pytest and unittest can run `only` some
+        tests. A test that the sandbox let run `before` is not set aside now.
         """
         earlier = before.results.values() if before else ()
         probing = {
             "patience": patience,
             "notes_reads": not changed,
-            "traced": list(traced),
+            "traced": traced,
+            "only": list(only),
             "changed": list(changed),
             "set_aside": [each.name for each in earlier if each.denial],
         }

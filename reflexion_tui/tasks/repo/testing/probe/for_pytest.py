@@ -10,6 +10,11 @@ import pytest
 from .recorder import RECORDER
 
 
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    if RECORDER and not RECORDER.test:
+        items[:] = [item for item in items if RECORDER.is_wanted(item.nodeid)]
+
+
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_protocol(item: Any) -> Generator[None, Any, None]:
     if not RECORDER or RECORDER.test:

@@ -40,6 +40,8 @@ def _recorded(recorder: Recorder, run: Callable[..., Any]) -> Callable[..., Any]
         # pytest brings a result of its own kind, and a test may run further tests inside it.
         if recorder.test or _is_stand_in(test) or not isinstance(result, unittest.TestResult):
             return run(test, result)
+        if not recorder.is_wanted(test.id()):
+            return result
         recorder.start(test, test.id(), _paths(test))
         completed = False
         try:

@@ -23,7 +23,10 @@ class Places:
         return full[len(self._root) :] if is_inside else ""
 
     def is_under_test(self, place: dict[str, Any]) -> bool:
-        return place["file"] not in self.test_files and not self._test_pattern.search(place["file"])
+        return place["file"] not in self.test_files and not self.is_named_as_test(place["file"])
+
+    def is_named_as_test(self, name: str) -> bool:
+        return bool(self._test_pattern.search(name))
 
     def of_stack(self, frame: FrameType | None) -> list[dict[str, Any]]:
         """Outermost first."""

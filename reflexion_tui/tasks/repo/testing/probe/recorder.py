@@ -27,7 +27,7 @@ class Recorder:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.places = Places(settings["root"], settings["test_pattern"])
         self.watch = Watch(self.places, settings["patience"], self._seen)
-        self._tracer = Tracer(self.places, settings["traced"]) if settings["traced"] else None
+        self._tracer = Tracer(self.places) if settings["traced"] else None
         self.test: Any = None  # the runner's object for the test that is running
         self._result: dict[str, Any] = {}
         self._started = 0.0
@@ -35,12 +35,16 @@ class Recorder:
         self._set_aside = set(settings["set_aside"])
         with open(settings["must_run"]) as names:
             self._must_run = set(json.load(names))
+        self._only = set(settings["only"])
         self._scratch = settings["root"] + os.sep
         self._reads: set[str] = set()
         path = os.path.join(settings["reports"], f"{time.time_ns()}-{os.getpid()}.jsonl")
         self._report = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         if settings["notes_reads"] and hasattr(sys, "addaudithook"):
             sys.addaudithook(self._note_read)
+
+    def is_wanted(self, name: str) -> bool:
+        return not self._only or name in self._only
 
     def start(self, test: object, name: str, paths: list[str]) -> None:
         """`paths` are the files that hold the test."""

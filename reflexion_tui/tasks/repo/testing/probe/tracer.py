@@ -1,4 +1,4 @@
-"""Noting which lines of some files a test runs, and the values that each line first met."""
+"""Noting which lines of the code under test a test runs, and the values that each line first met."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ _brief = _Brief().repr
 
 
 class Tracer:
-    def __init__(self, places: Places, files: list[str]) -> None:
-        self._places, self._files = places, files
+    def __init__(self, places: Places) -> None:
+        self._places = places
         self._names: dict[str, str] = {}  # by path
         self._values: dict[tuple[str, int], str] = {}  # by file and line
         self._steps = 0
@@ -43,8 +43,9 @@ class Tracer:
     def _follow(self, frame: FrameType, event: str, argument: object) -> Any:
         path = frame.f_code.co_filename
         if path not in self._names:
-            self._names[path] = self._places.name_of(path)
-        if self._names[path] not in self._files:
+            name = self._places.name_of(path)
+            self._names[path] = "" if self._places.is_named_as_test(name) else name
+        if not self._names[path]:
             return None
         place = self._names[path], frame.f_lineno
         if event == "line" and place not in self._values:
