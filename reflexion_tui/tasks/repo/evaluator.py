@@ -121,10 +121,11 @@ class RepoEvaluator(Evaluator):
             for name, text in self._files.items()
         )
         test = body_of(self._examination.before.failures[0], self._tree.peek) if self._located else ""
+        failure, goal = self._examination.failure, self.task.prompt.strip()
         the_test = f"A test, which must stay as it is:\n```\n{test}\n```\n" if test else ""
         return PromptSpec(
             instructions=f"You fix code. {_FUNCTIONS if python else _WHOLE_FILE if short else _REPLACEMENTS}",
-            statement=f"{the_test}The tests fail:\n{self._examination.failure}\n\nGoal: {self.task.prompt.strip()}",
+            statement=f"{the_test}The tests fail:\n{failure}\n\nGoal: {goal}",
             context="\n\n".join(shown),
             prefill="```python" * python,
             needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another

@@ -92,5 +92,5 @@ def _mentions(found: Located, failures: Sequence[Result], goal: str) -> float:
 
 
 def _words(text: str) -> str:
-    """The same for `split_before` and `SplitBefore`, and with spaces around, so that only whole words match."""
+    """The same for `split_before` and `SplitBefore`. The spaces around it let only whole words match."""
     return f" {' '.join(re.findall(r'[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])', text)).lower()} "

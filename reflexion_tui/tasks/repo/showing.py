@@ -18,7 +18,7 @@ class _Part(NamedTuple):
 
 
 def excerpt(source: Source, query: str, located: Sequence[Located] = ()) -> str:
-    """A long file is cut down to its `located` functions, or else to the parts that bear most on the query."""
+    """A long file is cut down to its `located` functions, or else to what bears most on the query."""
     text = "\n".join(source.texts)
     if len(text) <= WHOLE_FILE_LIMIT:
         return text.rstrip()
