@@ -83,8 +83,8 @@ async def test_only_an_edit_that_mends_a_test_meets_the_others(play, home, runs,
     breaks_others = code("def cents(amount):\n    return 300")
     model = ScriptedModel(RIGHT.replace("sum", "max"), breaks_others, RIGHT)
     run = await play(model, task(test), max_trials=3, strategy="retry")
-    assert [each.status for each in run.judged] == ["fail", "fail", "pass"]
-    assert runs[:5] == [1, 1, 4, 1, 4]
+    assert run.task_finished[0].solved and run.task_finished[0].trials == 3
+    assert runs == [1, 1, 4, 1, 4]
 
 
 async def test_a_test_that_needs_an_earlier_one_never_runs_alone(play, home, runs):
