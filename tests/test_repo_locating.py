@@ -51,7 +51,7 @@ async def test_the_prompt_has_the_test_and_its_function_whatever_the_goal_says(p
     [prompt] = model.prompts
     assert "class Basket:\n    def total(self, amounts):" in prompt
     assert "def test_d(self):\n    two = [1, 2]\n" in prompt
-    assert prompt.count("def ") == 2
+    assert "def add_" not in prompt and "def empty(" not in prompt
 
 
 async def test_a_function_that_refuses_its_arguments_is_shown(play, home):

@@ -12,7 +12,7 @@ from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 
 _MOST_FUNCTIONS = 3
-_NEARLY_AS_LIKELY = 0.7  # of the best score; a model retypes whatever it is shown, and may break it
+_NEARLY_AS_LIKELY = 0.55  # of the best score; a model retypes whatever it is shown, and may break it
 _MOST_TEST_LINES = 14
 
 
@@ -38,7 +38,7 @@ def likeliest_functions(
             suspicion = max((_ochiai(visitors[file][line], failing) for line in lines), default=0)
             # A call with the wrong arguments fails before any line of its function runs.
             if suspicion or _is_refusing(each, traced.failures):
-                scores[each] = suspicion + _mentions(each, traced.failures, goal)
+                scores[each] = suspicion + _witnesses(each, traced.failures, goal)
     ranked = sorted(scores, key=lambda each: -scores[each])[:_MOST_FUNCTIONS]
     return [each for each in ranked if scores[each] >= _NEARLY_AS_LIKELY * scores[ranked[0]]]
 
@@ -78,19 +78,20 @@ def _is_refusing(found: Located, failures: Sequence[Result]) -> bool:
     return any(each.error.startswith(f"TypeError: {name}() ") for each in failures)
 
 
-def _mentions(found: Located, failures: Sequence[Result], goal: str) -> float:
-    """One for each witness that names the function: a test's name, an error's place or words, the goal."""
-    name, owner = found.function.name, found.owner.name if found.owner else ""
-    titles = [_words(each.name.rpartition("/")[2]) for each in failures]
-    innermost = [(each.places[-1].file, each.places[-1].function) for each in failures if each.places]
+def _witnesses(found: Located, failures: Sequence[Result], goal: str) -> float:
+    """Up to one each for a test's last call, a test's name and the goal. A refused call counts for two."""
+    name, owner = _words(found.function.name), _words(found.owner.name if found.owner else "")
+    titles = _words(" ".join(each.name.rpartition("/")[2] for each in failures))
+    last = {(visit.file, visit.line - 1) for each in failures for visit in each.visits if visit.is_last}
+    lines = range(found.function.body, found.function.stop)
     return (
-        any(_words(name) in title for title in titles)
-        + any(_words(owner) in title for title in titles if owner) / 2
-        + ((found.file, name) in innermost or _is_refusing(found, failures))
-        + (_words(name) in _words(goal))
+        any((found.file, line) in last for line in lines)
+        + 2 * _is_refusing(found, failures)
+        + len((name | owner) & titles) / max(len(name | owner), 1)
+        + (name <= _words(goal))
     )
 
 
-def _words(text: str) -> str:
-    """The same for `split_before` and `SplitBefore`. The spaces around it let only whole words match."""
-    return f" {' '.join(re.findall(r'[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])', text)).lower()} "
+def _words(text: str) -> set[str]:
+    """The same for `split_before` and `SplitBefore`."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", text)}

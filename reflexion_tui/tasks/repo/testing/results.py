@@ -20,6 +20,7 @@ class Visit(Value):
     file: str
     line: int
     values: str = ""  # of its variables, when it was first reached
+    is_last: bool = False  # it ran within the test's last call of the code
 
 
 class Result(Value):
