@@ -59,7 +59,15 @@ async def test_a_function_that_refuses_its_arguments_is_shown(play, home):
     write(home / "r", {**SHOP, "test_shop.py": tests})
     model = ScriptedModel(RIGHT)
     await play(model, task(UNITTEST), max_trials=1)
-    assert "def total(" in model.prompts[0] and "def cents(" not in model.prompts[0]
+    assert "def total(" in model.prompts[0]
+
+
+async def test_a_test_that_only_tracing_breaks_points_to_nothing(play, home):
+    shy = "    def test_empty(self):\n        assert Basket().empty() and not __import__('sys').gettrace()\n"
+    write(home / "r", {**SHOP, "test_shop.py": TESTS + shy})
+    model = ScriptedModel(RIGHT)
+    await play(model, task(UNITTEST), max_trials=1)
+    assert "def total(" in model.prompts[0] and "def empty(" not in model.prompts[0]
 
 
 @pytest.fixture

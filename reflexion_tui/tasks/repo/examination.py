@@ -95,10 +95,13 @@ class Examination:
         return await self._run_failing_first(changed, self._little_patience)
 
     async def trace(self, changed: Mapping[str, str]) -> Outcome:
-        """With the lines that each test ran."""
+        """With the lines that each test ran. It leaves out one that tracing breaks, as by keeping objects."""
         edit = frozenset(changed.items())
         if edit not in self._traces:
-            self._traces = {edit: await self._suite.run(changed, self._little_patience, True, self.before)}
+            traced = await self._suite.run(changed, self._little_patience, True, self.before)
+            broken = {each.name for each in traced.failures} & {each.name for each in self.before.passes}
+            results = {name: each for name, each in traced.results.items() if name not in broken}
+            self._traces = {edit: dataclasses.replace(traced, results=results)}
         return self._traces[edit]
 
     def is_a_pass(self, after: Outcome, changed: Mapping[str, str]) -> bool:

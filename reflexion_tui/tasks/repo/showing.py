@@ -22,11 +22,8 @@ def excerpt(source: Source, query: str, located: Sequence[Located] = ()) -> str:
     text = "\n".join(source.texts)
     if len(text) <= WHOLE_FILE_LIMIT:
         return text.rstrip()
-    own = sorted((each for each in located if each.file == source.name), key=lambda each: each.function.start)
-    if own:
-        return _joined(
-            _Part(_header(each.owner) if each.owner else "", _abridged(each.function)) for each in own
-        )
+    if own := [each for each in located if each.file == source.name]:
+        return _joined(_likeliest_parts(own))
     parts = list(_parts(outline(source.lines), "")) if source.language == "python" else []
     parts = parts or [_Part("", paragraph) for paragraph in re.split(r"\n\n(?=\S)", text)]
     scores = Index([f"{part.text.partition('(')[0]} " * 3 + part.text for part in parts]).scores(query)
@@ -37,6 +34,16 @@ def excerpt(source: Source, query: str, located: Sequence[Located] = ()) -> str:
             chosen.append(place)
             room -= len(parts[place].text)
     return _joined(parts[place] for place in sorted(chosen))
+
+
+def _likeliest_parts(located: Sequence[Located]) -> Iterator[_Part]:
+    """The first, and each other that there is room for, in the file's order."""
+    chosen: list[Located] = []
+    for each in located:
+        if not chosen or sum(len(_abridged(it.function)) for it in (*chosen, each)) <= WHOLE_FILE_LIMIT:
+            chosen.append(each)
+    for each in sorted(chosen, key=lambda each: each.function.start):
+        yield _Part(_header(each.owner) if each.owner else "", _abridged(each.function))
 
 
 def _joined(parts: Iterable[_Part]) -> str:
