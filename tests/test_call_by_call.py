@@ -17,7 +17,7 @@ def send(to: str) -> None:
 def calling(*calls, then=()):
     """Each call is two replies: the choice of its tool, and the rest up to the last bracket."""
     parts = (call.removesuffix(")").partition("=") for call in calls)
-    replies = [reply for opening, _, rest in parts for reply in (f"```python\n{opening}", f"={rest}")]
+    replies = [reply for opening, _, rest in parts for reply in (f"```python\n{opening}=", rest)]
     model = ScriptedModel(*replies, "Done", *then)
     model.info.prefills = True
     return model
@@ -28,7 +28,7 @@ async def test_an_empty_search_is_widened_and_the_pass_leaves_a_program(play, ho
     model = calling('search_loans(text="Dracula", due_to="2020-01-01")', 'return_book(loan_id="L-1264")')
     run = await play(model, file="library.toml", limit=1)
     assert run.summary.solved == 1 and run.step[1].step.action == 'search_loans(text="Dracula")'
-    assert model.requests[0].constraint.choices[0] == "```python\nsearch_loans(text"
+    assert model.requests[0].constraint.choices[0] == '```python\nsearch_loans(text="'
     assert "return_book" not in str(model.requests[0].constraint)
     assert "2020" not in model.prompts[2] and "L-1264" in model.prompts[2]
     assert RETURN in (home / "notebook.md").read_text()

@@ -90,12 +90,7 @@ class CallByCall:
         self, prompt: Prompt, spec: PromptSpec, sampling: Sampling, tools: Sequence[Tool], may_end: bool
     ) -> tuple[Tool | None, str]:
         """The opening is a choice, so that the tool and its first parameter exist. No tool means "done"."""
-        # An opening that ended at the bracket would split a token, after which the model writes nonsense.
-        openings = {
-            f"```python\n{tool.name}({name}": tool
-            for tool in tools
-            for name in tool.required[:1] or tool.parameters or [""]
-        }
+        openings = {opening: tool for tool in tools for opening in _openings(tool)}
         choices = OneOf((*openings, _DONE) if may_end else tuple(openings))
         choosing = dataclasses.replace(spec, prefill="", constraint=choices)
         opening = (await self._client.call("actor", prompt, choosing, sampling)).strip()
@@ -107,6 +102,13 @@ class CallByCall:
         )
         program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
         return tool, program if parse(program) else f"{program})"
+
+
+def _openings(tool: Tool) -> list[str]:
+    """Each ends with a whole token, or the model writes nonsense. With no sign, it copies the signature."""
+    names = tool.required[:1] or tool.parameters
+    starts = [name + sign for name in names for sign in ('="', "=")]
+    return [f"```python\n{tool.name}({start}" for start in starts or [""]]
 
 
 def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
