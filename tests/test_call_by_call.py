@@ -17,7 +17,7 @@ def send(to: str) -> None:
 def calling(*calls, then=()):
     """Each call is two replies: the choice of its tool, and the rest up to the last bracket."""
     parts = (call.removesuffix(")").partition("=") for call in calls)
-    replies = [reply for opening, _, rest in parts for reply in (f"```python\n{opening}=", rest)]
+    replies = [reply for opening, _, rest in parts for reply in (f'```python\n{opening}="', rest[1:])]
     model = ScriptedModel(*replies, "Done", *then)
     model.info.prefills = True
     return model
@@ -51,6 +51,6 @@ async def test_a_made_up_address_is_looked_up_and_never_sent_to(play, home):
 async def test_a_question_is_answered_in_words_and_its_example_prints(play, home):
     library(home)
     keys = {"prompt": "Which card has Dracula?", "folder": "library/records", "answer": "C9", "tags": ["q"]}
-    model = calling('search_loans(text="Dracula")', then=[" C9."])
+    model = calling('search_loans(text="Dracula"); print(1)', then=[" C9."])
     assert (await play(model, task(["library/tools.py"], None, **keys))).summary.solved == 1
     assert 'print(search_loans(text="Dracula"))' in (home / "notebook.md").read_text()

@@ -60,7 +60,8 @@ class Reply:
     def _starts_afresh(self, text: str) -> bool:
         """Some templates ignore a prefill."""
         first_line = self._prefill.partition("\n")[0].strip()
-        return first_line in text or bool(self._prefill[-1:] != "[" and re.match(r"[A-Z]|def ", text))
+        awaits_a_value = self._prefill.endswith(("[", '"', "="))
+        return first_line in text or bool(not awaits_a_value and re.match(r"[A-Z]|def ", text))
 
     def _split(self) -> tuple[str, str]:
         """The reasoning that is marked within the text, and the answer."""

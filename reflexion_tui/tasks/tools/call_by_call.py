@@ -4,6 +4,7 @@ With no example to follow, a small model's program would define the tools itself
 """
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 
 from reflexion_tui.agent.client import ModelClient, Sampling
@@ -27,6 +28,7 @@ _LONGEST_CELL = 70  # characters
 _CALL_TOKENS = 120  # beside what a call may copy from the request
 _MOST_ERRORS = 3
 _DONE = "Done"
+_ENDS = (")\n", ") \n", ") #", ")  #")  # of a call; the reply is cut before its last bracket
 
 
 class CallByCall:
@@ -97,11 +99,9 @@ class CallByCall:
         if not (tool := openings.get(opening)):
             return None, ""
         room = spec.max_tokens if tool.takes_code else _CALL_TOKENS + len(spec.statement) // 3
-        calling = dataclasses.replace(
-            spec, prefill=opening, stop=(")\n", ") #", ")  #", ") ->"), max_tokens=room
-        )
+        calling = dataclasses.replace(spec, prefill=opening, stop=_ENDS, max_tokens=room)
         program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
-        return tool, program if parse(program) else f"{program})"
+        return tool, _first_call(program)
 
 
 def _openings(tool: Tool) -> list[str]:
@@ -109,6 +109,12 @@ def _openings(tool: Tool) -> list[str]:
     names = tool.required[:1] or tool.parameters
     starts = [name + sign for name in names for sign in ('="', "=")]
     return [f"```python\n{tool.name}({start}" for start in starts or [""]]
+
+
+def _first_call(text: str) -> str:
+    closed = f"{text})"
+    starts = (closed[: found.end()] for found in re.finditer(r"\)", closed))
+    return next(filter(parse, starts), closed)
 
 
 def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
