@@ -230,3 +230,9 @@ async def test_a_last_bracket_that_is_missing_is_added(play, loans):
         'for row in search_loans("Dracula", due_to=str(date(2030, 1, 1)):\n' + " " * 4 + RETURN.split("\n")[1]
     )
     assert (await play(model, file="library.toml", limit=1, max_trials=1)).summary.solved == 1
+
+
+async def test_with_an_example_a_program_that_changes_something_is_the_last(play, loans):
+    model = programs(RETURN, RETURN.replace("Dracula", "Persuasion") + "\nprint('ok')", "print('more')")
+    assert (await play(model, file="library.toml", limit=2)).summary.solved == 2
+    assert len(model.prompts) == 2

@@ -120,7 +120,7 @@ def _is_the_last(step: Step, examples: Sequence[str]) -> bool:
     """An example is a whole solution, so a program in its form is done even if it finds nothing to do."""
     if step.output.error:
         return False
-    if step.has_changed and not step.output.printed:
+    if step.has_changed and (examples or not step.output.printed):
         return True
     return form(step.program) in map(form, examples) or not (step.output.calls or step.output.printed)
 
