@@ -100,8 +100,9 @@ class CallByCall:
             return None, ""
         room = spec.max_tokens if tool.takes_code else _CALL_TOKENS + len(spec.statement) // 3
         calling = dataclasses.replace(spec, prefill=opening, stop=_ENDS, max_tokens=room)
-        program = blocks(await self._client.call("actor", prompt, calling, sampling))[0].code.strip()
-        return tool, _first_call(program)
+        reply = await self._client.reply("actor", prompt, calling, sampling)
+        # Closing a call that was cut off would run it with some of its arguments missing.
+        return tool, _first_call(blocks(reply.text)[0].code.strip() + ("" if reply.cut_short else ")"))
 
 
 def _openings(tool: Tool) -> list[str]:
@@ -112,9 +113,8 @@ def _openings(tool: Tool) -> list[str]:
 
 
 def _first_call(text: str) -> str:
-    closed = f"{text})"
-    starts = (closed[: found.end()] for found in re.finditer(r"\)", closed))
-    return next(filter(parse, starts), closed)
+    starts = (text[: found.end()] for found in re.finditer(r"\)", text))
+    return next(filter(parse, starts), text)
 
 
 def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
