@@ -35,12 +35,18 @@ def likeliest_functions(
     for file in filter(may_change, visitors):
         for each in _functions(file, outline(Source(file, read(file)).lines), None):
             lines = range(each.function.body, each.function.stop)
-            suspicion = max((_ochiai(visitors[file][line], failing) for line in lines), default=0)
+            by_line = (visitors[file][line] for line in lines)
+            suspicion = max((ochiai(len(it & failing), len(it), len(failing)) for it in by_line), default=0)
             # A call with the wrong arguments fails before any line of its function runs.
             if suspicion or _is_refusing(each, traced.failures):
                 scores[each] = suspicion + _witnesses(each, traced.failures, goal)
     ranked = sorted(scores, key=lambda each: -scores[each])[:_MOST_FUNCTIONS]
     return [each for each in ranked if scores[each] >= _NEARLY_AS_LIKELY * scores[ranked[0]]]
+
+
+def ochiai(failing_visitors: int, visitors: int, failing: int) -> float:
+    """Of a line, by counts of tests. It is high where all the failing tests come by, and few others."""
+    return failing_visitors / math.sqrt(failing * visitors or 1)
 
 
 def body_of(test: Result, read: Callable[[str], str]) -> str:
@@ -66,11 +72,6 @@ def _functions(file: str, definitions: Sequence[Definition], owner: Definition |
             yield Located(file, owner, each)
         else:
             yield from _functions(file, each.parts, each if each.kind == "class" else owner)
-
-
-def _ochiai(visitors: set[str], failing: set[str]) -> float:
-    """High where all the failing tests come by, and few others."""
-    return len(visitors & failing) / math.sqrt(len(failing) * len(visitors) or 1)
 
 
 def _is_refusing(found: Located, failures: Sequence[Result]) -> bool:

@@ -1,18 +1,17 @@
 """What code can do for a small model that makes one call at a time. It tries calls on a copy of its own."""
 
-import ast
 import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
-from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.text import words
 from reflexion_tui.tools.calls import Call, Tool
 from reflexion_tui.tools.derivation.deriving import NAMES_A_ROW
 from reflexion_tui.tools.derivation.explorer import Explorer, Search, rows_of
 from reflexion_tui.tools.derivation.mentions import days
+from reflexion_tui.tools.programs import literals
 from reflexion_tui.tools.toolbox import Toolbox
 
 _MOST_TRIES = 8
@@ -35,8 +34,7 @@ def days_in(request: str, today: date) -> tuple[str, ...]:
 
 def made_up(program: str, known: str) -> str:
     """An address in the program that the model was never told."""
-    texts = (node.value for node in ast.walk(parse(program) or ast.Pass()) if isinstance(node, ast.Constant))
-    addresses = (text for text in texts if isinstance(text, str) and _ADDRESS.fullmatch(text))
+    addresses = filter(_ADDRESS.fullmatch, literals(program))
     return next((text for text in addresses if text.lower() not in known.lower()), "")
 
 

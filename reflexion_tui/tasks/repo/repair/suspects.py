@@ -1,12 +1,12 @@
 """Which statements of a Python file are likeliest to hold the fault, by the tests that run them."""
 
 import ast
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.core.python_parsing import Function, parse
 from reflexion_tui.tasks.repo.edits.source import Source
+from reflexion_tui.tasks.repo.locating import ochiai
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
 
 
@@ -30,9 +30,8 @@ def suspects(sources: Sequence[Source], traced: Outcome) -> list[Suspect]:
             failing = _values_at(source, statement, failed)
             if not failing:
                 continue
-            # Ochiai's measure: high where all the failing tests come by, and few others.
             visitors = len(failing) + len(_values_at(source, statement, passed))
-            suspicion = len(failing) / math.sqrt(len(failed) * visitors)
+            suspicion = ochiai(len(failing), visitors, len(failed))
             ranked.append((suspicion, Suspect(source, function, statement, min(failing, key=len))))
     ranked.sort(key=lambda pair: (-pair[0], -len(pair[1].code)))
     return [suspect for _, suspect in ranked]
