@@ -14,6 +14,7 @@ from reflexion_tui.tools.calls import Call
 
 COLUMNS = ("request", "program")
 _TODAY = re.compile(r"(?i)\b(?:today|current date)\b[^.\d\n]{0,30}(\d{4})-(\d\d)-(\d\d)")
+_MOST_WORDS = 0.7
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -114,6 +115,12 @@ def frame(request: str, program: str) -> list[str]:
         for part in [literal] if literal.casefold() in text else literal.split():
             text = re.sub(rf"(?<!\w){re.escape(part.casefold())}(?!\w)", " ", text, count=1)
     return _WORD.findall(text)
+
+
+def is_rewording(request: str, example: str, program: str) -> bool:
+    """Whether the request has most of the words of the example's frame."""
+    theirs = set(frame(example, program))
+    return len(theirs & set(_WORD.findall(request.casefold()))) >= _MOST_WORDS * len(theirs)
 
 
 def nearest_examples(request: str, examples: Sequence[Example], count: int) -> list[Example]:

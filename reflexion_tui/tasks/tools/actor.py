@@ -18,19 +18,29 @@ from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.tools.call_by_call import CallByCall
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.guidance import days_in
+from reflexion_tui.tasks.tools.guided import GuidedProgram
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, opened, run_step, trajectory_of, turns_of
+from reflexion_tui.tools.calls import Call
+from reflexion_tui.tools.derivation.finding import cues
 from reflexion_tui.tools.dry_run import DryRun, Output
 from reflexion_tui.tools.mistakes import tool_scope
-from reflexion_tui.tools.programs import form, names_in, with_brackets_closed, without_copies_of
+from reflexion_tui.tools.programs import form, is_rewording, names_in, with_brackets_closed, without_copies_of
 
 _MOST_CALLS_SHOWN = 6
 _CUT_OFF = "The program was cut off at its limit of tokens. It must be shorter."
 
 
 class ProgramActor:
-    def __init__(self, evaluator: ToolsEvaluator, client: ModelClient, role: Role = "actor") -> None:
-        self._evaluator, self._client, self._role = evaluator, client, role
+    def __init__(
+        self,
+        evaluator: ToolsEvaluator,
+        client: ModelClient,
+        role: Role = "actor",
+        failed: Sequence[Sequence[Call]] = (),
+    ) -> None:
+        """`failed` are the calls of earlier trials, which code does not choose again."""
+        self._evaluator, self._client, self._role, self._failed = evaluator, client, role, failed
 
     async def act(self, trial_input: TrialInput) -> Attempt:
         progress, steps = self._client.progress, list[Step]()
@@ -49,7 +59,12 @@ class ProgramActor:
         on_tools = self._lessons_on([each.name for each in tools if each.name in called or not called])
         trial_input = trial_input.but(picks=(*on_tools, *trial_input.picks))
         self._evaluator.picks = trial_input.picks
-        is_unaided = not examples and self._role == "actor" and self._client.opens_replies("actor")
+        is_led = self._role == "actor" and self._client.opens_replies("actor")
+        if is_led and (program := await self._guided_program(trial_input)):
+            self._evaluator.examples = ()
+            steps.append(await run_step(self._evaluator, run, program))
+            return "", tuple(pick.lesson for pick in trial_input.picks)
+        is_unaided = is_led and not examples
         if is_unaided:
             trial_input = trial_input.but(examples=days_in(spec.statement, self._evaluator.today))
         prompt = actor_prompt(spec, trial_input, self._client.run.templates)
@@ -59,6 +74,20 @@ class ProgramActor:
         else:
             last_words, lessons = await self._by_programs(run, prompt, spec, trial_input, steps)
         return last_words, tuple(dict.fromkeys([*lessons_sent(trial_input, prompt), *lessons]))
+
+    async def _guided_program(self, trial_input: TrialInput) -> str:
+        """Empty if the model has something better to go by: a like example, or what a failure has taught."""
+        request = self._evaluator.task.prompt
+        examples = [(theirs, blocks(reply)[0].code) for theirs, reply in trial_input.worked]
+        has_reflected = trial_input.turns or any(pick.lesson.unsaved for pick in trial_input.picks)
+        if trial_input.feedback or has_reflected or any(is_rewording(request, *each) for each in examples):
+            return ""
+        guided = GuidedProgram(self._evaluator, self._client, trial_input)
+        if not (tool := await guided.tool()):
+            return ""
+        if any(tool.name in names_in(code) and cues(theirs) == cues(request) for theirs, code in examples):
+            return ""
+        return await guided.program(tool, self._failed)
 
     async def _by_programs(
         self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[Step]

@@ -73,7 +73,8 @@ class CallByCall:
             response = _response(steps[-1], lessons, spec.statement)
             known += " ".join(str(call.result) for call in steps[-1].output.calls)
             prompt.parts["steps"] += (turns_of(steps[-1], response),)
-            offered, may_end = list(tools), not steps[-1].output.error
+            # After its change, a small model that may call another tool does, and spoils what it has done.
+            offered, may_end = [tool] if steps[-1].has_changed else list(tools), not steps[-1].output.error
         return "", recalled
 
     async def _guided_call(self, program: str, known: str) -> list[Step]:

@@ -18,6 +18,7 @@ from reflexion_tui.tasks.tools.prompt import fenced
 from reflexion_tui.tools.programs import COLUMNS, form, nearest_examples
 
 _EXAMPLES_SHOWN = 2
+_GUIDED_RETRIES = 2
 _MOST_OF_A_FORM = 2  # examples whose programs differ only in their texts; the notebook must stay readable
 _LONGEST_ATTEMPT = 1500  # characters
 _QUOTATION = 4  # words in a row
@@ -117,16 +118,13 @@ class ToolsReflexion(Reflexion):
 
 class ToolsAuto(ToolsReflexion):
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        """The examples may be of another kind of request, so one trial goes without them."""
+        """The examples may be of another kind of request, so the first retries go without them."""
         has_teacher = self.run.models["reflector"] is not self.run.models["actor"]
-        if (
-            len(trials) == 1
-            and self._evaluator.examples
-            and self.client.opens_replies("actor")
-            and not has_teacher
-        ):
-            return (await self.first()).but(worked=())
-        return await super().reflect(trials)
+        if len(trials) > _GUIDED_RETRIES or has_teacher or not self.client.opens_replies("actor"):
+            return await super().reflect(trials)
+        failed = [self._evaluator.work_of(trial.trajectory).calls for trial in trials]
+        plan = self.resampling(trials) if len(trials) > 1 else await self.first()
+        return plan.but(worked=(), actor=ProgramActor(self._evaluator, self.client, failed=failed))
 
     async def retry(self, trials: Sequence[Trial]) -> TrialInput:
         """Every other retry sees the last attempt and what code can tell of it."""

@@ -45,15 +45,7 @@ class Derivation:
         self._targets: dict[int, _Target] = {}  # by the action's place
         self._spent: set[str] = set()  # words that give an argument, and so bound no search
         self._is_lost = False  # an action names a row that nothing finds
-        # What a call only passes on, such as the text of a message, says nothing of what to search for.
-        self._rest = request
-        for text in sorted(
-            (str(value) for call in actions for value in call.arguments.values()), key=len, reverse=True
-        ):
-            if len(text) > 3:
-                self._rest = re.sub(
-                    rf"(?i)(?<!\w)['\"]?{re.escape(text)}['\"]?(?!\w)", "\n", self._rest, count=1
-                )
+        self._rest = without(request, [str(value) for call in actions for value in call.arguments.values()])
         self._phrases = mentions.phrases(self._rest)[:_MOST_PHRASES]
 
     @property
@@ -128,14 +120,9 @@ class Derivation:
                     self._note_lookup(Call(search.tool.name, arguments, result), phrase.text)
 
     def _note_lookup(self, call: Call, words: str) -> None:
-        """A tool that turns a phrase into one value, such as a name into an address."""
-        is_list = isinstance(call.result, list) and bool(call.result)
-        value = call.result[0] if is_list else call.result
-        if isinstance(value, str | int) and value and call.arguments:
-            # Of several phrases that give it, the one that it spells out is the least likely to be chance.
-            weight = 1.0 if says(str(value), words) else 0.8
-            if str(value) not in self._lookups or self._lookups[str(value)].weight < weight:
-                self._lookups[str(value)] = Term(value, call.code + "[0]" * is_list, words, weight)
+        if lookup := lookup_in(call, words):
+            known = self._lookups.setdefault(str(lookup.value), lookup)
+            self._lookups[str(lookup.value)] = max(known, lookup, key=lambda each: each.weight)
 
     async def _try_periods(self, searches: Sequence[Search], today: date) -> None:
         for search in searches:
@@ -208,6 +195,24 @@ class Derivation:
         return as_code(value)
 
 
+def without(request: str, arguments: Sequence[str]) -> str:
+    """What a call only passes on, such as the text of a message, says nothing of what to search for."""
+    for text in sorted(arguments, key=len, reverse=True):
+        if len(text) > 2:
+            request = re.sub(rf"(?i)(?<!\w)['\"]?{re.escape(text)}['\"]?(?!\w)", "\n", request, count=1)
+    return request
+
+
+def lookup_in(call: Call, words: str) -> Term | None:
+    """If the call turns a phrase into one value, such as a name into an address."""
+    is_list = isinstance(call.result, list) and bool(call.result)
+    value = call.result[0] if is_list else call.result
+    if not (isinstance(value, str | int) and value and call.arguments):
+        return None
+    # Of several phrases that give it, the one that it spells out is the least likely to be chance.
+    return Term(value, call.code + "[0]" * is_list, words, 1.0 if says(str(value), words) else 0.8)
+
+
 def _target(searches: Sequence[Search], unsaid: dict[str, Any]) -> _Target | None:
     for name, value in unsaid.items():
         for search in searches:
@@ -224,7 +229,7 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
             is_generic = field.lower() in ("id", "key", "uuid") and not any(
                 name in other for other in search.rows.values()
             )
-            agrees = field == name or (is_generic and _is_about(search, name)) or not NAMES_A_ROW.search(name)
+            agrees = field == name or (is_generic and is_about(search, name)) or not NAMES_A_ROW.search(name)
             counts = Counter(str(other.get(field)) for other in search.rows.values())
             if (
                 agrees
@@ -235,7 +240,7 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
     return ""
 
 
-def _is_about(search: Search, name: str) -> bool:
+def is_about(search: Search, name: str) -> bool:
     """As `list_orders` is for `order_id`."""
     noun = NAMES_A_ROW.sub("", name).lower()
     return noun[:-1] in f"{search.tool.name} {search.tool.about}".lower()

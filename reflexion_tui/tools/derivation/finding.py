@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from reflexion_tui.tools.calls import Call, as_code, call_code
@@ -66,8 +66,7 @@ class Finder:
 
     async def findings(self, shown: Sequence[Call], express: Callable[[Any], str]) -> list[Finding]:
         """`shown` are searches that the operator made, and `express` spells their arguments."""
-        queries = [query async for query in self._queries()]
-        queries = sorted(queries, key=lambda each: -each.score)[:_MOST_SEARCHES]
+        queries = await self._best_queries()
         for call in shown:
             arguments = {name: Term(value, express(value), "", 0) for name, value in call.arguments.items()}
             has_period = any(map(moment, call.arguments.values()))
@@ -77,11 +76,34 @@ class Finder:
             queries.append(_Query(arguments, tuple(words), _SHOWN, has_period))
         found: list[Finding] = []
         for query in queries:
-            values = {name: term.value for name, term in query.arguments.items()}
-            rows = rows_of(await self.explorer.read(self.search, values))
+            rows = await self._rows(query)
             if all(row in rows for row in self.wanted):
                 found += self._narrowed(query, rows)
         return sorted(found, key=lambda each: -each.score)
+
+    async def choices(self) -> AsyncIterator[tuple[Sequence[Row], Finding]]:
+        """Where none are known to be wanted: the rows that the request could mean, with their searches."""
+        for query in await self._best_queries():
+            rows = await self._rows(query)
+            groups = [rows]
+            groups += [
+                [row for row in rows if any(_holds(row, name, term) for name in row)] for term in self.terms
+            ]
+            for period in () if self.search.bounds else self.periods:
+                groups += [
+                    [row for row in rows if _is_within(row, name, period)] for name in self.search.date_fields
+                ]
+            for wanted in (part for group in groups if group for part in (group, group[:1], group[-1:])):
+                for finding in replace(self, wanted=wanted)._narrowed(query, rows):
+                    yield wanted, finding
+
+    async def _rows(self, query: _Query) -> list[Row]:
+        values = {name: term.value for name, term in query.arguments.items()}
+        return rows_of(await self.explorer.read(self.search, values))
+
+    async def _best_queries(self) -> list[_Query]:
+        queries = [query async for query in self._queries()]
+        return sorted(queries, key=lambda each: -each.score)[:_MOST_SEARCHES]
 
     async def _queries(self) -> AsyncIterator[_Query]:
         joined = [

@@ -28,7 +28,10 @@ _DATES = (
     rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}",
     r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)",
 )
-_CLOCK = re.compile(r"\b(?:at|after|before|from|until|by) (\d{1,2})(?::(\d\d))? ?(am|pm)?\b(?![.,]\d)")
+_CLOCK = re.compile(
+    r"\b(?:at|after|before|from|until|by) (\d{1,2})(?::(\d\d))? ?(am|pm)?\b"
+    r"(?![.,]\d|[ -]?(?:minute|hour|day|week))"
+)
 _LENGTH = re.compile(r"\b(\d{1,4}(?:\.\d+)?|an?|one)[ -](minute|hour|day|week)s?\b")
 _NEAR_DAYS = {"today": 0, "tomorrow": 1, "yesterday": -1}
 _NEAR_WEEKS = {"this week": 0, "next week": 1, "last week": -1}

@@ -1,0 +1,146 @@
+"""A program for a request that is like no example: the model gives the call, and code finds its rows."""
+
+import ast
+import contextlib
+import dataclasses
+import re
+import textwrap
+from collections.abc import AsyncIterator, Collection, Sequence
+
+from reflexion_tui.agent.actors.one_reply import actor_prompt
+from reflexion_tui.agent.client import ModelClient, Sampling
+from reflexion_tui.core.constraint import OneOf
+from reflexion_tui.core.python_parsing import parse
+from reflexion_tui.core.strategy import TrialInput
+from reflexion_tui.tasks.fences import blocks
+from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
+from reflexion_tui.tasks.tools.guidance import days_in, made_up
+from reflexion_tui.tasks.tools.prompt import fitting_tools
+from reflexion_tui.tools.calls import Call, Tool, as_code
+from reflexion_tui.tools.derivation.explorer import Explorer
+from reflexion_tui.tools.derivation.finding import Term, says
+from reflexion_tui.tools.derivation.guessing import Guess, Guesser, row_parameter
+from reflexion_tui.tools.derivation.mentions import moment
+from reflexion_tui.tools.dry_run import dry_run
+from reflexion_tui.tools.programs import literals
+
+_NAMING = "After any searches, the last function to call is `{}`"
+_QUESTION = re.compile(r"(?i)\W*(what|when|where|which|who|whose|why|how)\b")
+_CALL_TOKENS = 90  # beside what a call may copy from the request
+_MOST_TOOLS, _MOST_GUESSES = 3, 3
+_ENDS = (")\n\n", ")\n```", ")\nprint", ")\n#", ") #", ")  #")  # the reply is cut before the bracket
+
+
+class GuidedProgram:
+    def __init__(self, evaluator: ToolsEvaluator, client: ModelClient, trial_input: TrialInput) -> None:
+        self._evaluator, self._client, self._spec = evaluator, client, evaluator.prompt_spec()
+        self._trial_input = trial_input.but(worked=())
+        self._sampling = Sampling(trial_input.temperature, client.progress.seed(), self._spec.statement)
+        self._known = f"{self._spec.instructions} {self._spec.statement}"
+        self._tools = fitting_tools(self._spec.statement, evaluator.tools, ())  # not yet ruled out
+
+    async def tool(self) -> Tool | None:
+        """The one that the model takes to carry the request out. None for a question."""
+        if _QUESTION.match(self._spec.statement) or not any(map(row_parameter, self._tools)):
+            return None
+        choices = {_NAMING.format(each.name): each for each in self._tools}
+        naming = OneOf((*choices, _NAMING.format("print")))
+        spec = dataclasses.replace(self._spec, prefill="", constraint=naming)
+        prompt = actor_prompt(spec, self._trial_input, self._client.run.templates)
+        tool = choices.get((await self._client.call("actor", prompt, spec, self._sampling)).strip())
+        return tool if tool and (row_parameter(tool) or len(tool.required) > 1) else None
+
+    async def program(self, tool: Tool, failed: Collection[Sequence[Call]]) -> str:
+        """The likeliest that makes a change, and does not repeat the calls of a trial that has failed."""
+        evaluator = self._evaluator
+        async with contextlib.aclosing(Explorer(evaluator.toolbox)) as explorer:
+            guesser = Guesser(explorer, evaluator.task.prompt, evaluator.today, self._spec.instructions)
+            await guesser.explore()
+            for _ in range(_MOST_TOOLS):
+                calls = await self._calls(tool, guesser.lookups)
+                async for program in self._programs(tool, calls, guesser):
+                    if await self._is_new(tool, program, failed):
+                        return program
+                # Rows that cannot be found are no reason to do something else.
+                if calls and not any(_calls_of(tool, each) for each in failed):
+                    break
+                self._tools.remove(tool)
+                if not (other := await self.tool()):
+                    break
+                tool = other
+        return ""
+
+    async def _is_new(self, tool: Tool, program: str, failed: Collection[Sequence[Call]]) -> bool:
+        async with dry_run(self._evaluator.toolbox) as run:
+            before, output = run.stamp(), await run.run(program, self._evaluator.today)
+            if output.error or run.stamp() == before:
+                return False
+        return all(_calls_of(tool, output.calls) != _calls_of(tool, each) for each in failed)
+
+    async def _programs(self, tool: Tool, calls: str, guesser: Guesser) -> AsyncIterator[str]:
+        parameter = row_parameter(tool)
+        if not calls:
+            return
+        if not parameter:
+            yield calls
+            return
+        for guess in (await guesser.guesses(parameter, literals(calls)))[:_MOST_GUESSES]:
+            if any(map(moment, literals(calls))):  # a new date may rest on the row's own
+                calls = await self._calls(tool, guesser.lookups, guess)
+            indent = "    " if guess.finding.lines[-1].endswith(":") else ""
+            acting = calls.replace(f"row[{as_code(parameter)}]", f"row[{as_code(guess.field)}]")
+            yield "\n".join([*guess.finding.lines, textwrap.indent(acting, indent)])
+
+    async def _calls(self, tool: Tool, lookups: Sequence[Term], guess: Guess | None = None) -> str:
+        """One or more of the tool, on `row`. Empty if the model writes none that can be used."""
+        parameter = row_parameter(tool)
+        given = [f"{parameter}=row[{as_code(parameter)}]"] if parameter else []
+        if not (others := [name for name in tool.parameters if name != parameter]):
+            return f"{tool.name}({given[0]})"
+        note = f"row = {Call('', result=guess.rows[:1]).outcome[1:-1]}\n" if guess else ""
+        sign = '="' if f"{others[0]}: str" in tool.signature else "="
+        opening = f"{tool.name}({', '.join([*given, others[0] + sign])}"
+        room = _CALL_TOKENS + len(self._spec.statement) // 3
+        spec = dataclasses.replace(
+            self._spec, prefill=f"```python\n{note}{opening}", stop=_ENDS, max_tokens=room
+        )
+        dated = self._trial_input.but(examples=days_in(spec.statement, self._evaluator.today))
+        prompt = actor_prompt(spec, dated, self._client.run.templates)
+        reply = await self._client.reply("actor", prompt, spec, self._sampling)
+        # Closing a call that was cut off would run it with some of its arguments missing.
+        text = blocks(reply.text)[0].code.removeprefix(note).strip() + ("" if reply.cut_short else ")")
+        calls = _with_lookups(_leading_calls(tool, text), lookups, self._known)
+        return "" if made_up(calls, self._known) else calls
+
+
+def _calls_of(tool: Tool, calls: Sequence[Call]) -> list[str]:
+    return sorted(call.code for call in calls if call.tool == tool.name)
+
+
+def _leading_calls(tool: Tool, text: str) -> str:
+    """The longest start of the text that is nothing but calls of the tool, less any made-up parameter."""
+    for end in reversed([found.end() for found in re.finditer(r"\)", text)]):
+        tree = parse(text[:end])
+        if tree and all(ast.unparse(each).startswith(f"{tool.name}(") for each in tree.body):
+            keywords = [
+                each for line in tree.body for each in ast.walk(line) if isinstance(each, ast.keyword)
+            ]
+            calls = text[:end]
+            for keyword in (each for each in keywords if each.arg not in tool.parameters):
+                code = re.escape(ast.get_source_segment(text, keyword) or "")
+                calls = re.sub(rf",\s*{code}", "", calls)
+            return calls
+    return ""
+
+
+def _with_lookups(calls: str, lookups: Sequence[Term], known: str) -> str:
+    """The model makes up an address from a name, where a tool would give the real one."""
+    original, tree = calls, parse(calls) or ast.Module([], [])
+    for keyword in (each for line in tree.body for each in ast.walk(line) if isinstance(each, ast.keyword)):
+        code = ast.get_source_segment(original, keyword) or ""
+        text = str(keyword.value.value) if isinstance(keyword.value, ast.Constant) else ""
+        for lookup in (each for each in lookups if "@" in str(each.value)):
+            is_made_from = made_up(as_code(text), known) and says(text.partition("@")[0], lookup.words)
+            if is_made_from or text.casefold() == lookup.words.casefold():
+                calls = calls.replace(code, f"{keyword.arg}={lookup.code}")
+    return calls
