@@ -20,7 +20,7 @@ from reflexion_tui.tools.calls import Call, Tool, as_code
 from reflexion_tui.tools.derivation.explorer import Explorer
 from reflexion_tui.tools.derivation.finding import Term, says
 from reflexion_tui.tools.derivation.guessing import Guess, Guesser, row_parameter
-from reflexion_tui.tools.derivation.mentions import moment
+from reflexion_tui.tools.derivation.mentions import lengths, moment, phrases
 from reflexion_tui.tools.dry_run import dry_run
 from reflexion_tui.tools.programs import literals
 
@@ -84,8 +84,9 @@ class GuidedProgram:
         if not parameter:
             yield calls
             return
+        may_move_a_date = any(lengths(self._spec.statement)) or any(map(moment, literals(calls)))
         for guess in (await guesser.guesses(parameter, literals(calls)))[:_MOST_GUESSES]:
-            if any(map(moment, literals(calls))):  # a new date may rest on the row's own
+            if may_move_a_date:
                 calls = await self._calls(tool, guesser.lookups, guess)
             indent = "    " if guess.finding.lines[-1].endswith(":") else ""
             acting = calls.replace(f"row[{as_code(parameter)}]", f"row[{as_code(guess.field)}]")
@@ -109,8 +110,23 @@ class GuidedProgram:
         reply = await self._client.reply("actor", prompt, spec, self._sampling)
         # Closing a call that was cut off would run it with some of its arguments missing.
         text = blocks(reply.text)[0].code.removeprefix(note).strip() + ("" if reply.cut_short else ")")
-        calls = _with_lookups(_leading_calls(tool, text), lookups, self._known)
+        calls = _leading_calls(tool, text)
+        for keyword, code in _keywords(calls):
+            if keyword.arg not in tool.parameters:
+                calls = re.sub(rf",\s*{re.escape(code)}", "", calls)
+            elif isinstance(keyword.value, ast.Constant) and (meant := self._meant(keyword.value, lookups)):
+                calls = calls.replace(code, f"{keyword.arg}={meant}")
         return "" if made_up(calls, self._known) else calls
+
+    def _meant(self, argument: ast.Constant, lookups: Sequence[Term]) -> str:
+        """Code for it, where the model has made up an address from a name, or lost a quotation's blanks."""
+        text = str(argument.value)
+        for lookup in (each for each in lookups if "@" in str(each.value)):
+            is_made_up = made_up(as_code(text), self._known) and says(text.partition("@")[0], lookup.words)
+            if is_made_up or text.casefold() == lookup.words.casefold():
+                return lookup.code
+        quoted = (each.text for each in phrases(self._spec.statement) if each.quoted)
+        return next((as_code(each) for each in quoted if each != text and each.split() == text.split()), "")
 
 
 def _calls_of(tool: Tool, calls: Sequence[Call]) -> list[str]:
@@ -118,29 +134,16 @@ def _calls_of(tool: Tool, calls: Sequence[Call]) -> list[str]:
 
 
 def _leading_calls(tool: Tool, text: str) -> str:
-    """The longest start of the text that is nothing but calls of the tool, less any made-up parameter."""
+    """The longest start of the text that is nothing but calls of the tool."""
     for end in reversed([found.end() for found in re.finditer(r"\)", text)]):
         tree = parse(text[:end])
         if tree and all(ast.unparse(each).startswith(f"{tool.name}(") for each in tree.body):
-            keywords = [
-                each for line in tree.body for each in ast.walk(line) if isinstance(each, ast.keyword)
-            ]
-            calls = text[:end]
-            for keyword in (each for each in keywords if each.arg not in tool.parameters):
-                code = re.escape(ast.get_source_segment(text, keyword) or "")
-                calls = re.sub(rf",\s*{code}", "", calls)
-            return calls
+            return text[:end]
     return ""
 
 
-def _with_lookups(calls: str, lookups: Sequence[Term], known: str) -> str:
-    """The model makes up an address from a name, where a tool would give the real one."""
-    original, tree = calls, parse(calls) or ast.Module([], [])
-    for keyword in (each for line in tree.body for each in ast.walk(line) if isinstance(each, ast.keyword)):
-        code = ast.get_source_segment(original, keyword) or ""
-        text = str(keyword.value.value) if isinstance(keyword.value, ast.Constant) else ""
-        for lookup in (each for each in lookups if "@" in str(each.value)):
-            is_made_from = made_up(as_code(text), known) and says(text.partition("@")[0], lookup.words)
-            if is_made_from or text.casefold() == lookup.words.casefold():
-                calls = calls.replace(code, f"{keyword.arg}={lookup.code}")
-    return calls
+def _keywords(calls: str) -> list[tuple[ast.keyword, str]]:
+    """Of the outermost calls, each with its code."""
+    lines = (each.value for each in ast.parse(calls).body if isinstance(each, ast.Expr))
+    keywords = (each for line in lines if isinstance(line, ast.Call) for each in line.keywords)
+    return [(each, ast.get_source_segment(calls, each) or "") for each in keywords]
