@@ -14,7 +14,6 @@ from reflexion_tui.tools.calls import Call
 
 COLUMNS = ("request", "program")
 _TODAY = re.compile(r"(?i)\b(?:today|current date)\b[^.\d\n]{0,30}(\d{4})-(\d\d)-(\d\d)")
-_MOST_WORDS = 0.7
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -117,10 +116,10 @@ def frame(request: str, program: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def is_rewording(request: str, example: str, program: str) -> bool:
-    """Whether the request has most of the words of the example's frame."""
-    theirs = set(frame(example, program))
-    return len(theirs & set(_WORD.findall(request.casefold()))) >= _MOST_WORDS * len(theirs)
+def share_of_frame(request: str, example: Example) -> float:
+    """How many of the words of the example's frame the request has too."""
+    theirs = set(frame(example.text, example.outputs[0]))
+    return len(theirs & set(_WORD.findall(request.casefold()))) / len(theirs) if theirs else 1
 
 
 def nearest_examples(request: str, examples: Sequence[Example], count: int) -> list[Example]:

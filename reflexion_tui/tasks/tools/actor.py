@@ -18,14 +18,13 @@ from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.tools.call_by_call import CallByCall
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.guidance import days_in
-from reflexion_tui.tasks.tools.guided import GuidedProgram
+from reflexion_tui.tasks.tools.guided import GuidedProgram, is_like
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, opened, run_step, trajectory_of, turns_of
 from reflexion_tui.tools.calls import Call
-from reflexion_tui.tools.derivation.finding import cues
 from reflexion_tui.tools.dry_run import DryRun, Output
 from reflexion_tui.tools.mistakes import tool_scope
-from reflexion_tui.tools.programs import form, is_rewording, names_in, with_brackets_closed, without_copies_of
+from reflexion_tui.tools.programs import form, names_in, with_brackets_closed, without_copies_of
 
 _MOST_CALLS_SHOWN = 6
 _CUT_OFF = "The program was cut off at its limit of tokens. It must be shorter."
@@ -77,17 +76,11 @@ class ProgramActor:
 
     async def _guided_program(self, trial_input: TrialInput) -> str:
         """Empty if the model has something better to go by: a like example, or what a failure has taught."""
-        request = self._evaluator.task.prompt
-        examples = [(theirs, blocks(reply)[0].code) for theirs, reply in trial_input.worked]
+        request, shown = self._evaluator.task.prompt, self._evaluator.examples if trial_input.worked else ()
         has_reflected = trial_input.turns or any(pick.lesson.unsaved for pick in trial_input.picks)
-        if trial_input.feedback or has_reflected or any(is_rewording(request, *each) for each in examples):
+        if trial_input.feedback or has_reflected or any(is_like(request, each) for each in shown):
             return ""
-        guided = GuidedProgram(self._evaluator, self._client, trial_input)
-        if not (tool := await guided.tool()):
-            return ""
-        if any(tool.name in names_in(code) and cues(theirs) == cues(request) for theirs, code in examples):
-            return ""
-        return await guided.program(tool, self._failed)
+        return await GuidedProgram(self._evaluator, self._client, trial_input).write(self._failed)
 
     async def _by_programs(
         self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[Step]

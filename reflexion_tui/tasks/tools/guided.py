@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from reflexion_tui.agent.actors.one_reply import actor_prompt
 from reflexion_tui.agent.client import ModelClient, Sampling
 from reflexion_tui.core.constraint import OneOf
+from reflexion_tui.core.example import Example
 from reflexion_tui.core.python_parsing import parse
 from reflexion_tui.core.strategy import TrialInput
 from reflexion_tui.tasks.fences import blocks
@@ -18,17 +19,26 @@ from reflexion_tui.tasks.tools.guidance import days_in, made_up
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tools.calls import Call, Tool, as_code
 from reflexion_tui.tools.derivation.explorer import Explorer
-from reflexion_tui.tools.derivation.finding import Term, says
+from reflexion_tui.tools.derivation.finding import Term, cues, says
 from reflexion_tui.tools.derivation.guessing import Guess, Guesser, row_parameter
 from reflexion_tui.tools.derivation.mentions import lengths, moment, phrases
 from reflexion_tui.tools.dry_run import dry_run
-from reflexion_tui.tools.programs import literals
+from reflexion_tui.tools.programs import literals, share_of_frame
 
 _NAMING = "After any searches, the last function to call is `{}`"
 _QUESTION = re.compile(r"(?i)\W*(what|when|where|which|who|whose|why|how)\b")
 _CALL_TOKENS = 90  # beside what a call may copy from the request
+_SOME_WORDS, _MOST_WORDS = 0.5, 0.7
 _MOST_TOOLS, _MOST_GUESSES = 3, 3
 _ENDS = (")\n\n", ")\n```", ")\nprint", ")\n#", ") #", ")  #")  # the reply is cut before the bracket
+
+
+def is_like(request: str, example: Example) -> bool:
+    """Whether the model should follow it. What the operator has taught reaches further than its own passes."""
+    share = share_of_frame(request, example)
+    if example.corrected or "pinned" in example.marks:
+        return share >= _SOME_WORDS
+    return share >= _MOST_WORDS and cues(request) == cues(example.text)
 
 
 class GuidedProgram:
@@ -39,7 +49,7 @@ class GuidedProgram:
         self._known = f"{self._spec.instructions} {self._spec.statement}"
         self._tools = fitting_tools(self._spec.statement, evaluator.tools, ())  # not yet ruled out
 
-    async def tool(self) -> Tool | None:
+    async def _tool(self) -> Tool | None:
         """The one that the model takes to carry the request out. None for a question."""
         if _QUESTION.match(self._spec.statement) or not any(map(row_parameter, self._tools)):
             return None
@@ -50,9 +60,11 @@ class GuidedProgram:
         tool = choices.get((await self._client.call("actor", prompt, spec, self._sampling)).strip())
         return tool if tool and (row_parameter(tool) or len(tool.required) > 1) else None
 
-    async def program(self, tool: Tool, failed: Collection[Sequence[Call]]) -> str:
+    async def write(self, failed: Collection[Sequence[Call]]) -> str:
         """The likeliest that makes a change, and does not repeat the calls of a trial that has failed."""
         evaluator = self._evaluator
+        if not (tool := await self._tool()):
+            return ""
         async with contextlib.aclosing(Explorer(evaluator.toolbox)) as explorer:
             guesser = Guesser(explorer, evaluator.task.prompt, evaluator.today, self._spec.instructions)
             await guesser.explore()
@@ -65,7 +77,7 @@ class GuidedProgram:
                 if calls and not any(_calls_of(tool, each) for each in failed):
                     break
                 self._tools.remove(tool)
-                if not (other := await self.tool()):
+                if not (other := await self._tool()):
                     break
                 tool = other
         return ""
