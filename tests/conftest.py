@@ -53,9 +53,11 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("REFLEXION_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    # A test that says --yes must never install the engine into the Python that runs it.
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
     with socket.socket() as closed_port:
         closed_port.bind(("127.0.0.1", 0))
-        for name in ("OLLAMA_HOST", "HF_ENDPOINT"):
+        for name in ("OLLAMA_HOST", "HF_ENDPOINT", "REFLEXION_WHEELS"):
             monkeypatch.setenv(name, f"http://127.0.0.1:{closed_port.getsockname()[1]}")
         yield root
 

@@ -237,11 +237,24 @@ async def test_a_model_is_chosen_when_the_first_run_needs_one(launch, runtime, s
     assert runtime.workspace.settings().model == "ollama:mock:latest"
 
 
+async def test_the_engine_is_installed_after_a_yes_in_the_app(launch, runtime, home, monkeypatch):
+    async def install(progress, note):
+        runtime.models.loaded["my.gguf"] = ScriptedModel(learner)
+
+    monkeypatch.setattr(readiness.installing, "is_up_to_date", lambda: False)
+    monkeypatch.setattr(readiness.installing, "install", install)
+    (home / "my.gguf").touch()
+    runtime.settings = runtime.settings.but(model="my.gguf")
+    async with launch(size=SMALL) as ui:
+        await ui.press("r", then="Install llama.cpp")
+        await ui.press("y", then="Solved 2 of 2")
+
+
 async def test_a_download_needs_a_yes_in_the_app(launch, runtime, monkeypatch):
     async def pull(profile, progress):
         runtime.models.loaded[profile.name] = ScriptedModel(learner)
 
-    monkeypatch.setattr(readiness, "is_installed", lambda: True)
+    monkeypatch.setattr(readiness.installing, "is_up_to_date", lambda: True)
     monkeypatch.setattr(download, "pull", pull)
     runtime.settings = runtime.settings.but(model="smollm2-1.7b")
     async with launch(size=SMALL) as ui:

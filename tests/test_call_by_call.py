@@ -1,7 +1,7 @@
 """Tools with no example: one call in each reply, with the help that code gives."""
 
 from fakes import ScriptedModel
-from toolboxes import RETURN, library, task
+from toolboxes import RETURN, library, naming, task
 
 POST = """
 from pathlib import Path
@@ -14,23 +14,24 @@ def send(to: str) -> None:
 """
 
 
-def calling(*calls, then=()):
+def calling(*calls, first=(), then=()):
     """Each call is two replies: the choice of its tool, and the rest up to the last bracket."""
     parts = (call.removesuffix(")").partition("=") for call in calls)
     replies = [reply for opening, _, rest in parts for reply in (f'```python\n{opening}="', rest[1:])]
-    model = ScriptedModel(*replies, "Done", *then)
+    model = ScriptedModel(*first, *replies, "Done", *then)
     model.info.prefills = True
     return model
 
 
 async def test_an_empty_search_is_widened_and_the_pass_leaves_a_program(play, home):
     library(home)
-    model = calling('search_loans(text="Dracula", due_to="2020-01-01")', 'return_book(loan_id="L-1264")')
+    calls = 'search_loans(text="Dracula", due_to="2020-01-01")', 'return_book(loan_id="L-1264")'
+    model = calling(*calls, first=[naming("search_loans")])
     run = await play(model, file="library.toml", limit=1)
     assert run.summary.solved == 1 and run.step[1].step.action == 'search_loans(text="Dracula")'
-    assert model.requests[0].constraint.choices[0] == '```python\nsearch_loans(text="'
-    assert "return_book" not in str(model.requests[0].constraint)
-    assert "2020" not in model.prompts[2] and "L-1264" in model.prompts[2]
+    assert model.requests[1].constraint.choices[0] == '```python\nsearch_loans(text="'
+    assert "return_book" not in str(model.requests[1].constraint)
+    assert "2020" not in model.prompts[3] and "L-1264" in model.prompts[3]
     assert RETURN in (home / "notebook.md").read_text()
 
 

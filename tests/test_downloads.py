@@ -14,6 +14,7 @@ import pytest
 from fakes import Handler, Server
 from tiny_models import write_gguf, write_safetensors
 
+from reflexion_tui.backends.embedded import installing
 from reflexion_tui.backends.hub import fetch
 from reflexion_tui.cli import install_engine
 
@@ -173,7 +174,7 @@ def test_no_network_is_told_at_once(cli):
 
 
 def test_a_refused_model_gives_way_to_the_next(cli, hub, home, monkeypatch):
-    monkeypatch.setattr("reflexion_tui.cli.models.is_installed", lambda: True)
+    monkeypatch.setattr(installing, "is_up_to_date", lambda: True)
     monkeypatch.setattr("reflexion_tui.cli.models.usable_gpus", lambda: asyncio.sleep(0, []))
     (home / "models").mkdir()
     (home / "models/mine.toml").write_text('[tiny]\nrepo = "me/tiny"\nfile = "t.gguf"')
@@ -274,8 +275,8 @@ def test_a_model_that_came_before_the_engine_is_quantised_after_it(cli, hub, hom
         assert cli("models", "pull", "tiny").status == 0 and file_type("tiny") == "F16"
         assert cli("models", "import", source, "--name", "whole", "--quantisation", "F16").status == 0
     if then == "install":
-        monkeypatch.setattr(install_engine, "install", lambda _: None)
-        assert install_engine.main([]) == 0
+        monkeypatch.setattr(installing, "_install", lambda _: asyncio.sleep(0))
+        assert install_engine.main() == 0
     elif then == "pull":
         assert cli("models", "pull", "tiny").status == 0
     else:

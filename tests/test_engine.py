@@ -41,19 +41,21 @@ def load(tmp_path, monkeypatch):
         native.Context, "decode", lambda self, rows: batches.append(rows) or decode(self, rows)
     )
 
-    def loaded(architecture="llama", parallel=1, context=512, profile=(), **file):
+    def loaded(architecture="llama", parallel=1, context=512, profile=(), path=None, **file):
         sent = []
         order = {
-            "path": str(write_gguf(tmp_path / "tiny.gguf", architecture, **file)),
+            "path": str(path or write_gguf(tmp_path / "tiny.gguf", architecture, **file)),
+            "prefixes": str(tmp_path / "prefixes"),
             "sampling": dict(profile),
         }
         order |= {"context": context, "context_is_fixed": True, "parallel": parallel}
         running = engine.Engine(order | {"threads": 1, "gpu_layers": 0, "speculate": True}, sent.append)
 
-        def run(*texts, max_tokens=6, **options):
+        def run(*texts, max_tokens=6, instructions="", **options):
             sent.clear(), logits.clear(), batches.clear()
             for number, text in enumerate(texts):
-                request = Request((Message("user", text),), max_tokens, **options)
+                first = (Message("system", instructions),) if instructions else ()
+                request = Request((*first, Message("user", text)), max_tokens, **options)
                 running.carry_out({"do": "generate", "id": number, **json.loads(json.dumps(asdict(request)))})
             while running.scheduler.busy:
                 running.scheduler.step()
@@ -95,6 +97,26 @@ def test_a_reused_prefix_gives_the_same_logits(load, architecture):
         assert_same_logits(reply, load(architecture)(text, max_tokens=2))
         saved += reply.prompt - reply.computed
     assert saved > 100
+
+
+def test_long_instructions_are_read_once_by_all_commands(load, tmp_path):
+    def command(request, saves=True):
+        return load(path=tmp_path / "tiny.gguf")(request, instructions=STORY * 6, saves_instructions=saves)
+
+    load()
+    fresh = command("A private request.", saves=False)
+    assert not (tmp_path / "prefixes").exists()
+    assert command("A private request.").computed == fresh.prompt
+    again = command("A private request.")
+    assert len("A private request.") <= again.computed < 60
+    assert_same_logits(again, fresh)
+
+    [saved] = (tmp_path / "prefixes").iterdir()
+    saved.write_bytes(saved.read_bytes()[:-999])
+    assert_same_logits(command("A private request."), fresh)
+    assert command("Another.").computed < 60
+    load()  # it writes the model's file anew
+    assert command("A private request.").computed == fresh.prompt
 
 
 def test_cells_that_slid_out_of_the_window_and_were_recycled_are_computed_again(load):

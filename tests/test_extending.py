@@ -12,7 +12,7 @@ from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.trial import Verdict
 from reflexion_tui.tasks.judges import JudgedTask
-from reflexion_tui.tasks.kinds import KINDS, Kind
+from reflexion_tui.tasks.kinds import Kind, kinds
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 
@@ -41,7 +41,7 @@ class BallotEvaluator(Evaluator):
 
 @pytest.fixture
 def ballots(monkeypatch):
-    monkeypatch.setitem(KINDS, "ballot", Kind(Ballot, BallotEvaluator))
+    monkeypatch.setitem(kinds(), "ballot", Kind(Ballot, BallotEvaluator))
 
 
 def test_a_new_strategy_runs_and_is_compared(cli, server, monkeypatch):

@@ -1,19 +1,19 @@
 """Choosing, installing and fitting the engine, against fake tools. None of this needs a GPU."""
 
+import asyncio
 import io
-import os
 import shutil
-import subprocess
+import sys
 import zipfile
-from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from fakes import Handler, Server, fault, halted
 from tiny_models import INNER, WIDTH, write_gguf
 
 from reflexion_tui.backends import hardware, profiles
-from reflexion_tui.backends.embedded import process
+from reflexion_tui.backends.embedded import installing, process
 from reflexion_tui.backends.embedded.fitting import Needs, Placement, placements
 from reflexion_tui.cli import install_engine
 
@@ -76,7 +76,7 @@ def install(tools, monkeypatch, capsys):
         tools(outputs)
         tried, installed = [], list(present)
 
-        def pip_install(_, *arguments, environment=None):
+        async def pip_install(_, *arguments, environment=None):
             if "--force-reinstall" in arguments:
                 if environment:
                     flags = environment["CMAKE_ARGS"].removeprefix("-DLLAVA_BUILD=OFF ")
@@ -102,12 +102,12 @@ def install(tools, monkeypatch, capsys):
             kinds = {"cu": "cuda", "vulkan": "vulkan", "metal": "metal"}
             return {f"libggml-{kind}" for sign, kind in kinds.items() if sign in installed[-1].lower()}
 
-        monkeypatch.setattr(install_engine, "_libraries", libraries)
-        monkeypatch.setattr(install_engine.Pip, "install", pip_install)
-        monkeypatch.setattr(install_engine, "is_installed", lambda: bool(installed))
-        monkeypatch.setattr(install_engine, "usable_gpus", usable_gpus)
-        monkeypatch.setattr(install_engine, "_is_pinned_version", lambda: True)
-        return SimpleNamespace(status=install_engine.main([]), tried=tried, said=capsys.readouterr().err)
+        monkeypatch.setattr(installing, "_libraries", libraries)
+        monkeypatch.setattr(installing.Pip, "install", pip_install)
+        monkeypatch.setattr(installing, "is_installed", lambda: bool(installed))
+        monkeypatch.setattr(installing, "usable_gpus", usable_gpus)
+        monkeypatch.setattr(installing, "_is_pinned_version", lambda: True)
+        return SimpleNamespace(status=install_engine.main(), tried=tried, said=capsys.readouterr().err)
 
     return run
 
@@ -154,17 +154,21 @@ def test_the_engine_finds_the_libraries_in_nvidias_packages(tmp_path, monkeypatc
     assert process._environment()["LD_LIBRARY_PATH"].startswith(f"/mine:{libraries}")
 
 
-def test_a_python_without_pip_gets_it_or_is_named(tmp_path, monkeypatch):
+def pip_with_log(folder, progress=lambda *_: None):
+    return installing.Pip(folder / "log", progress, print)
+
+
+async def test_a_python_without_pip_gets_it_or_is_named(tmp_path, monkeypatch):
     """It has no ensurepip either, so uv is asked."""
-    monkeypatch.setattr(install_engine.sys, "executable", shutil.which("false"))
-    monkeypatch.setattr(install_engine, "_has_pip", (tmp_path / "asked").exists)
+    monkeypatch.setattr(installing.sys, "executable", shutil.which("false"))
+    monkeypatch.setattr(installing, "_has_pip", (tmp_path / "asked").exists)
     monkeypatch.setenv("PATH", str(tmp_path))
-    pip = install_engine.Pip(tmp_path / "log")
+    pip = pip_with_log(tmp_path)
     with halted("has no pip"):
-        pip.install("anything")
+        await pip.install("anything")
     (tmp_path / "uv").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/asked\n')
     (tmp_path / "uv").chmod(0o755)
-    pip.install("anything")
+    await pip.install("anything")
     assert (tmp_path / "asked").read_text().startswith("pip install --python")
 
 
@@ -187,7 +191,7 @@ class WheelIndex(Handler):
     """The maker's layout, with an empty wheel for Vulkan alone."""
 
     def do_GET(self):
-        name = f"llama_cpp_python-{install_engine._requirement().partition('==')[2]}"
+        name = f"llama_cpp_python-{installing._requirement().partition('==')[2]}"
         if self.path == "/vulkan/llama-cpp-python/":
             page = f'<!DOCTYPE html><a href="/{name}-py3-none-any.whl">wheel</a>'
             return self.answer(200, page.encode(), {"Content-Type": "text/html"})
@@ -201,73 +205,81 @@ class WheelIndex(Handler):
         return self.answer(200, data.getvalue())
 
 
-def test_pip_takes_a_wheel_from_the_makers_index(tmp_path, monkeypatch):
+async def test_pip_takes_a_wheel_from_the_makers_index(tmp_path, monkeypatch):
     index = Server(WheelIndex)
     monkeypatch.setenv("REFLEXION_WHEELS", index.url)
     monkeypatch.setenv("PIP_DRY_RUN", "1")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    pip = install_engine.Pip(tmp_path / "log")
+    pip = pip_with_log(tmp_path)
     for wheel in ("metal", "vulkan"):
-        install_engine._take_wheel(pip, hardware.Build("a GPU", wheel, "", "", ""))
+        await installing._take_wheel(pip, hardware.Build("a GPU", wheel, "", "", ""))
         assert ("Would install llama_cpp_python" in pip.log.read_text()) == (wheel == "vulkan")
     index.stop()
 
 
-def test_compiling_shows_its_progress(tmp_path, monkeypatch, capsys):
+async def test_compiling_shows_its_progress(tmp_path):
     (tmp_path / "pip.py").write_text("print('  [3/12] Building a.cpp'); print('  [ 50%] Building b.cpp')")
-    monkeypatch.setattr("reflexion_tui.cli.terminal._LOG_EVERY", -1)
-    assert install_engine.Pip(tmp_path / "log").install(environment={"PYTHONPATH": str(tmp_path)})
-    assert "compiling: 25%\ncompiling: 50%" in capsys.readouterr().err
+    shown = []
+    pip = pip_with_log(tmp_path, lambda *step: shown.append(step))
+    assert await pip.install(environment={"PYTHONPATH": str(tmp_path)})
+    assert shown[1:] == [("compiling", 3, 12), ("compiling", 50, 100)]
+
+
+async def test_a_cancelled_install_leaves_no_compiler_running(tmp_path):
+    (tmp_path / "pip.py").write_text("import os; os.system('sleep 60 & echo [$!/1]; wait')")
+    steps = asyncio.Queue()
+    pip = pip_with_log(tmp_path, lambda _, done, total: total and steps.put_nowait(done))
+    installing_it = asyncio.create_task(pip.install(environment={"PYTHONPATH": str(tmp_path)}))
+    process = psutil.Process(await steps.get())
+    installing_it.cancel()
+    await asyncio.wait([installing_it])
+    psutil.wait_procs([process], timeout=2)
+    assert not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.fixture
+def installs(monkeypatch, home):
+    """On a machine with no engine. It counts the tries to install one, which all fail."""
+    tries = []
+
+    async def fail(_):
+        tries.append(1)
+        raise fault("no compiler")
+
+    monkeypatch.setitem(sys.modules, "llama_cpp", None)
+    monkeypatch.setattr(installing, "_install", fail)
+    (home / "my.gguf").touch()
+    (home / "q.toml").write_text('prompt = "One and one?"\nanswer = "2"')
+    return tries
 
 
 @pytest.mark.parametrize(
-    ("words", "settings", "beside_ollama", "without_ollama"),
+    ("words", "is_needed"),
     [
-        ("run tasks.toml", "", False, True),
-        ("--help", "", False, True),
-        ("--model=ollama:x", 'model = "smollm3-3b"', False, False),
-        ("", 'model = "openai:x"', False, False),
-        ("", 'model = "smollm3-3b"', True, True),
-        ("run --judge-model my.gguf", "", True, True),
-        ("compare --models ollama:x,smollm3-3b", "", True, True),
-        ("models pull smollm3-3b", "", True, True),
-        ("models pull ollama:x", "", False, False),
-        ("", "not toml", False, True),
+        ("run q.toml", False),
+        ("run q.toml --model my.gguf", True),
+        ("run q.toml --model smollm3-3b", True),
+        ("run q.toml --model mistyped", False),
+        ("run q.toml --judge-model my.gguf", True),
+        ("compare q.toml --models ollama:x,my.gguf", True),
     ],
 )
-def test_nothing_is_compiled_where_a_server_will_do(
-    server, home, words, settings, beside_ollama, without_ollama
+def test_beside_ollama_the_engine_is_installed_only_for_a_model_that_needs_it(
+    cli, server, installs, words, is_needed
 ):
-    (home / "reflexion.toml").write_text(settings)
-    assert install_engine.is_needed(words.split()) == beside_ollama
-    server.models = []
-    assert install_engine.is_needed(words.split()) == without_ollama
+    cli(*words.split(), "--yes")
+    assert len(installs) == is_needed
 
 
-def test_the_start_script_asks_until_the_engine_is_installed(tmp_path):
-    """The clone's Python is a fake that notes its arguments, and whose installer exits as it is told."""
-    clone, checkout = tmp_path / "a clone", Path(__file__).parents[1]
-    shutil.copytree(checkout / "scripts", clone / "scripts")
-    shutil.copy(checkout / "pyproject.toml", clone)
-    (programs := clone / ".venv/bin").mkdir(parents=True)
-    for name in ("pip", "python", "reflexion"):
-        (programs / name).write_text(f'#!/bin/sh\necho {name} "$@" >&2\n[ "$1" != -P ] || exit $INSTALLER\n')
-        (programs / name).chmod(0o755)
+def test_a_job_that_needs_no_model_installs_nothing(cli, installs):
+    assert cli("learn", "example:helpdesk", "--job", "desk", "--max-seconds", "0").status == 0
+    assert cli("ask", "--job", "desk", "The printer upstairs jams", "--yes").status == 0
+    assert not installs
 
-    def start(installer):
-        environment = {**os.environ, "INSTALLER": str(installer)}
-        done = subprocess.run(
-            [clone / "scripts/start", "run", "x"], env=environment, capture_output=True, text=True
-        )
-        assert "[embedded]" not in done.stderr
-        return done.returncode, "--if-needed run x" in done.stderr, "reflexion run x" in done.stderr
 
-    assert [start(each) for each in (10, 3, 0, 3)] == [
-        (0, True, True),
-        (3, True, False),
-        (0, True, True),
-        (0, False, True),
-    ]
+def test_with_nobody_to_ask_nothing_is_installed(cli, installs):
+    done = cli("run", "q.toml", "--model", "my.gguf")
+    assert (done.status, installs) == (2, []) and "pass --yes to install llama.cpp" in done.err
 
 
 NEEDS = Needs(weight_bytes=5 * GB, bytes_a_cell=150_000, layers=37, cells=8192, fewest_cells=2048)

@@ -296,6 +296,7 @@ def test_the_wheel_carries_every_file_of_the_package(wheel):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_install_runs_outside_the_checkout(server, wheel, home, tmp_path, monkeypatch, origin):
     monkeypatch.delenv("PYTHONPATH", raising=False)  # it could put the checkout before the install
+    monkeypatch.delenv("PIP_NO_INDEX")
     source = wheel if origin == "wheel" else f"git+file://{CHECKOUT}"
     places = {f"PIPX_{name}": str(tmp_path / name) for name in ("HOME", "BIN_DIR", "MAN_DIR")}
     subprocess.run(

@@ -54,6 +54,11 @@ def library(home):
     return home / "library/records/loans.json"
 
 
+def naming(tool):
+    """The reply in which a model says which tool carries a request out."""
+    return f"After any searches, the last function to call is `{tool}`"
+
+
 def returned(loans):
     return [loan["title"] for loan in json.loads(loans.read_text()) if loan["state"] == "returned"]
 

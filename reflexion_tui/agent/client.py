@@ -165,6 +165,7 @@ class ModelClient:
             constraint=spec.constraint,
             likely=sampling.likely,
             thinking=self._is_asked_to_think(role),
+            saves_instructions=True,
         )
         return Question(request, size, thought_tokens, spec.stop)
 

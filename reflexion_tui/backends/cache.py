@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
 
 from reflexion_tui.core.errors import Fault, ModelFault
 from reflexion_tui.core.text import file_name
@@ -25,6 +24,10 @@ class Refused(ModelFault):
 
 def cache_folder() -> Path:
     return Path(os.environ.get("REFLEXION_CACHE") or platformdirs.user_cache_dir("reflexion")) / "models"
+
+
+def download_folder(repo: str) -> Path:
+    return cache_folder() / "downloads" / file_name(repo)
 
 
 def require_space(size: int, purpose: str) -> None:
@@ -51,6 +54,8 @@ def writing(folder: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def claimed(name: str) -> Iterator[None]:
     """Keep other processes from making a model of this name."""
+    from filelock import FileLock, Timeout  # slow to import
+
     folder = cache_folder()
     with writing(folder):
         try:

@@ -67,7 +67,7 @@ async def _resolved(repo: str, pattern: str) -> str:
 async def _pull_safetensors(profile: Profile, progress: Progress) -> Path:
     from reflexion_tui.backends import convert
 
-    repo, folder = profile.repo, hub.folder_of(profile.repo)
+    repo, folder = profile.repo, cache.download_folder(profile.repo)
     await hub.fetch(repo, "config.json", progress)
     convert.check_convertible(folder)  # before gigabytes are fetched
     for name in ("tokenizer.json", "tokenizer_config.json"):

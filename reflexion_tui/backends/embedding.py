@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from reflexion_tui.backends.cache import download_folder
 from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import ModelFault
 
@@ -19,18 +20,12 @@ _MOST_TOKENS = 254  # it was trained on no longer texts
 _MOST_CHARACTERS = 4000
 
 
-def _folder() -> Path:
-    from reflexion_tui.backends import hub  # slow to import
-
-    return hub.folder_of(_REPO)
-
-
 def is_ready() -> bool:
-    return all((_folder() / name).exists() for name in (_WEIGHTS, _TOKENIZER))
+    return all((download_folder(_REPO) / name).exists() for name in (_WEIGHTS, _TOKENIZER))
 
 
 async def pull(progress: Progress) -> None:
-    from reflexion_tui.backends import hub
+    from reflexion_tui.backends import hub  # slow to import
 
     for name in (_WEIGHTS, _TOKENIZER):
         await hub.fetch(_REPO, name, progress)
@@ -59,7 +54,7 @@ class MiniLM:
 
     @classmethod
     def if_ready(cls) -> Self | None:
-        return cls(_folder()) if is_ready() else None
+        return cls(download_folder(_REPO)) if is_ready() else None
 
     def _vector(self, text: str) -> "Vectors":
         return _unit(self._states(self._tokens(text[:_MOST_CHARACTERS])[:_MOST_TOKENS]).mean(axis=0))

@@ -42,13 +42,9 @@ class Missing(Refused):
     """The hub has no such file or repository."""
 
 
-def folder_of(repo: str) -> Path:
-    return cache.cache_folder() / "downloads" / file_name(repo)
-
-
 async def fetch(repo: str, name: str, progress: Progress = lambda *_: None) -> Path:
     """The path of a repository's file in our cache. The hub is contacted only if it is not there yet."""
-    target = folder_of(repo).joinpath(*map(file_name, name.split("/")))
+    target = cache.download_folder(repo).joinpath(*map(file_name, name.split("/")))
     if target.exists():
         return target
     url = huggingface_hub.hf_hub_url(repo, name, endpoint=_endpoint())

@@ -21,6 +21,17 @@ def model_name(spec: str) -> str:
     return (Path(spec).stem if spec.lower().endswith(".gguf") else spec).lower().removesuffix(":latest")
 
 
+def is_served(spec: str) -> bool:
+    """Whether it runs without the embedded engine."""
+    return spec.lower().startswith(("ollama:", "openai:"))
+
+
+def check_exists(spec: str, workspace: Workspace) -> None:
+    """So that a mistyped name is refused before the engine is installed for it."""
+    if not profile_named(spec, workspace):
+        _locate(spec, None, workspace)
+
+
 async def open_model(spec: str, settings: Settings, workspace: Workspace) -> Model:
     backend, _, name = spec.partition(":")
     if backend.lower() == "ollama" and name:
@@ -66,11 +77,11 @@ def _locate(spec: str, profile: Profile | None, workspace: Workspace) -> Path:
 
 
 async def ready_models(workspace: Workspace) -> dict[str, int]:
-    """What can run now with no download, with its size in bytes."""
+    """What needs no download, with its size in bytes. Nothing is compiled where Ollama will do."""
     from reflexion_tui.backends.ollama import local_models
 
-    files = gguf_files(workspace) if is_installed() else {}
-    ready = {name: gguf_file.total_size(path) for name, path in files.items() if path.is_file()}
+    served = {}
     with contextlib.suppress(ModelFault, BadInput):
-        ready |= {f"ollama:{name}": size for name, size in await local_models()}
-    return ready
+        served = {f"ollama:{name}": size for name, size in await local_models()}
+    files = gguf_files(workspace) if is_installed() or not served else {}
+    return {name: gguf_file.total_size(path) for name, path in files.items() if path.is_file()} | served

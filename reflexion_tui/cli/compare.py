@@ -48,7 +48,7 @@ async def main(args: argparse.Namespace) -> int:
             runtime.settings = runtime.settings.but(model=choices.models[0])
         if args.max_tokens and not args.max_trials:
             runtime.settings = runtime.settings.but(max_trials=compare.UNCAPPED_TRIALS)
-        await get_ready(runtime, [*tasks, *transfer_tasks], args)
+        await get_ready(runtime, [*tasks, *transfer_tasks], args, choices.models)
         design = Design.of(runtime, sources, choices)
         run = await compare.begin(runtime, design)
         status = await carry_out(runtime, run, design, args.json)

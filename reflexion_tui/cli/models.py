@@ -6,12 +6,13 @@ from pathlib import Path
 
 import psutil
 
-from reflexion_tui.backends import embedding, gguf_file, ollama
+from reflexion_tui.backends import embedding, gguf_file
 from reflexion_tui.backends.cache import Refused
+from reflexion_tui.backends.embedded import installing
 from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, usable_gpus
 from reflexion_tui.backends.importing import import_model
 from reflexion_tui.backends.profiles import Profile, profile_named, profiles, recommended
-from reflexion_tui.backends.registry import ready_models
+from reflexion_tui.backends.registry import is_served, ready_models
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.config import Workspace
 from reflexion_tui.consent import may_download
@@ -65,12 +66,18 @@ async def _pull(workspace: Workspace, name: str | None) -> str:
     if not name:
         return await _download_best(workspace, may_download=True)
     if name.lower().startswith("ollama:"):
+        from reflexion_tui.backends import ollama  # its client is slow to import
+
         with progress_bar() as progress:
             await ollama.pull(name.partition(":")[2], progress)
         return name
     known, profile = list(profiles(workspace)), profile_named(name, workspace)
     if not profile:
         raise BadInput(f"no profile is named '{name}'; {nearest(name, known)} (or hf:OWNER/REPO)")
+    try:
+        await get_engine_ready(may_download())  # the machine may be offline by the time that it is needed
+    except ReflexionError:
+        note(f"llama.cpp is not installed, so {name} cannot run yet; {INSTALL_HINT}.")
     try:
         await _download(profile)
     except Refused as refusal:
@@ -106,11 +113,25 @@ def _agreed(profile: Profile, may_download: bool) -> bool:
     return may_download or confirm(question, default=True)
 
 
-async def _download_best(workspace: Workspace, may_download: bool) -> str:
-    if not is_installed():
+async def install_engine() -> None:
+    with progress_bar() as progress:
+        await installing.install(progress, note)
+
+
+async def get_engine_ready(may_download: bool) -> None:
+    if installing.is_up_to_date():
+        return
+    if may_download or confirm(installing.QUESTION, default=True):
+        await install_engine()
+    elif not is_installed():
         raise BadInput(
-            f"no model is ready; {INSTALL_HINT}: `ollama serve`, then `reflexion models pull ollama:qwen3:4b`"
+            "this needs a language model; pass --yes to install llama.cpp, which runs one, or use Ollama: "
+            "`ollama serve`, then `reflexion models pull ollama:qwen3:4b`"
         )
+
+
+async def _download_best(workspace: Workspace, may_download: bool) -> str:
+    await get_engine_ready(may_download)
     for profile in await _suitable(workspace):
         if not _agreed(profile, may_download):
             raise BadInput(
@@ -127,7 +148,7 @@ async def _download_best(workspace: Workspace, may_download: bool) -> str:
 
 
 async def offer(profile: Profile, may_download: bool) -> None:
-    if is_installed() and _agreed(profile, may_download):
+    if _agreed(profile, may_download):
         await _download(profile)
 
 
@@ -136,6 +157,8 @@ async def choose(workspace: Workspace, may_download: bool) -> str:
     ready, room = await ready_models(workspace), psutil.virtual_memory().total / 2
     best = max(ready, key=lambda name: ready[name] if ready[name] < room else -ready[name], default=None)
     spec = best or await _download_best(workspace, may_download)
+    if not is_served(spec):
+        await get_engine_ready(may_download)
     with contextlib.suppress(Fault):  # a read-only workspace chooses again next time
         workspace.remember("model", spec)
     note(f"Using {spec}. To change it, set `model` in {workspace.settings_file}.")

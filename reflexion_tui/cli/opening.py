@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from reflexion_tui.backends.profiles import absent_profile
+from reflexion_tui.backends.registry import check_exists, is_served
+from reflexion_tui.cli import models
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent, consented_settings, may_download
@@ -92,18 +94,22 @@ def sources_of(args: argparse.Namespace) -> Sources:
     return Sources(typed=(task,))
 
 
-async def get_ready(runtime: Runtime, tasks: Sequence[JudgedTask], args: argparse.Namespace) -> None:
+async def get_ready(
+    runtime: Runtime, tasks: Sequence[JudgedTask], args: argparse.Namespace, other_models: Sequence[str] = ()
+) -> None:
     """Every question is asked here, before anything runs."""
     runtime.evaluators(tasks)
     if not await runtime.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")
-    name, workspace = runtime.settings.model or "", runtime.workspace
-    absent = absent_profile(name, workspace)
-    if absent or not name:
-        from reflexion_tui.cli import models  # it loads an HTTP client, which most starts can do without
-
-        agreed = may_download(getattr(args, "yes", False))
-        if absent:
-            await models.offer(absent, agreed)
-        else:
-            runtime.settings = runtime.settings.but(model=await models.choose(workspace, agreed))
+    settings, workspace = runtime.settings, runtime.workspace
+    agreed = may_download(getattr(args, "yes", False))
+    named = [settings.model, settings.reflector_model, settings.judge_model, *other_models]
+    embedded = [spec for spec in named if spec and not is_served(spec) and spec not in runtime.models.loaded]
+    for spec in embedded:
+        check_exists(spec, workspace)
+    if embedded:
+        await models.get_engine_ready(agreed)
+    if not settings.model:
+        runtime.settings = settings.but(model=await models.choose(workspace, agreed))
+    elif absent := absent_profile(settings.model, workspace):
+        await models.offer(absent, agreed)

@@ -8,9 +8,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from rich.console import Console
-from rich.text import Text
-
 from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line, printable, shorten
@@ -22,7 +19,11 @@ _LOG_EVERY = 10  # seconds, where there is no terminal for a bar
 
 def show(text: str, style: str = "") -> None:
     if style and sys.stdout.isatty():
-        Console(soft_wrap=True).print(Text(printable(text), style))
+        from rich.console import Console  # slow to import, and a plain answer needs none of it
+
+        Console(soft_wrap=True).print(
+            printable(text), style=style, markup=False, emoji=False, highlight=False
+        )
     else:
         print(printable(text), flush=True)
 
@@ -85,6 +86,7 @@ def write_output(destination: Destination, text: str) -> None:
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Progress]:
     from rich import progress
+    from rich.console import Console
 
     live = sys.stderr.isatty()
     with progress.Progress(

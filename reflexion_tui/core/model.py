@@ -47,6 +47,7 @@ class Request:
     sampling: tuple[tuple[str, float], ...] = ()  # such as top_p, by llama.cpp's names
     tools: tuple[dict[str, Any], ...] = ()  # functions, each with its name, description and parameters
     must_call: bool = False  # one of the tools
+    saves_instructions: bool = False  # later commands are likely to send the same first message
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class ReplayingModel:
         decisive = dataclasses.asdict(dataclasses.replace(request, max_tokens=0, likely="", seed=seed))
         for name in ("sampling", "tools", "must_call"):  # only served requests set them, and none is stored
             del decisive[name]
+        del decisive["saves_instructions"]  # it changes only the speed
         return digest(self.info.digest, self.info.name, *self.info.sampling, decisive)
 
     async def _replay(self, request: Request, stored: _Reply) -> AsyncGenerator[Chunk | Usage, None]:

@@ -15,7 +15,7 @@ from reflexion_tui.core.events import Event, Summary, TaskFinished
 from reflexion_tui.core.lesson import Lesson, Pick, Scope, chosen_tag
 from reflexion_tui.core.strategy import Strategy, TrialInput
 from reflexion_tui.tasks.judges import without_judges
-from reflexion_tui.tasks.kinds import KINDS
+from reflexion_tui.tasks.kinds import kinds
 
 
 async def solve_task(run: RunContext, evaluator: Evaluator, emit: Callable[[Event], None]) -> TaskFinished:
@@ -33,13 +33,13 @@ async def sample_task(run: RunContext, evaluator: Evaluator, lessons: Sequence[L
 
 
 def _loop_for(evaluator: Evaluator, client: ModelClient) -> Loop:
-    actor = KINDS[evaluator.task.kind].actor(without_judges(evaluator), client)
+    actor = kinds()[evaluator.task.kind].actor(without_judges(evaluator), client)
     return Loop(actor, evaluator, client)
 
 
 def _strategy_for(evaluator: Evaluator, client: ModelClient) -> Strategy:
     name = client.run.settings.strategy
-    if own_version := KINDS[evaluator.task.kind].strategies.get(name):
+    if own_version := kinds()[evaluator.task.kind].strategies.get(name):
         return own_version(without_judges(evaluator), client)
     return strategy_named(name)(evaluator.prompt_spec, client)
 

@@ -14,7 +14,6 @@ from reflexion_tui.core.task import Task
 from reflexion_tui.store.runs import Run, Runs
 from reflexion_tui.tasks.judges import JudgedTask
 from reflexion_tui.tasks.kinds import parse_task
-from reflexion_tui.tasks.loading.load import load_tasks
 
 _NOT_CONTENT = {"id", "tags", "suite", "home"}
 _RUNS_READ = 200
@@ -43,6 +42,8 @@ class Sources(Value):
 
     def load(self, editable: Container[str] = ()) -> list[JudgedTask]:
         """A known id leads only to the task that had it, unless it is `editable`."""
+        from reflexion_tui.tasks.loading.load import load_tasks  # slow to import, and jobs do without it
+
         tasks = identified(load_tasks(self.files, self.limit), self.known, editable)
         tasks += (parse_task(each, "the task") for each in self.typed)
         only = set(self.only)

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from textual.app import App
 
 from reflexion_tui.backends import embedding
-from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, usable_gpus
+from reflexion_tui.backends.embedded import installing
+from reflexion_tui.backends.embedded.process import usable_gpus
 from reflexion_tui.backends.profiles import Profile, absent_profile, file_of, recommended
-from reflexion_tui.backends.registry import ready_models
+from reflexion_tui.backends.registry import check_exists, is_served, ready_models
 from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.jobs.definition import Job
@@ -76,10 +77,11 @@ class Readiness:
     async def model(self) -> None:
         """Afterwards one is chosen, and downloaded if it has to be."""
         async with self._choosing:
-            if not self._runtime.settings.model:
-                if not await self.switch_model():
-                    raise BadInput("no model is chosen, and this needs one; try again to choose")
-            elif profile := self._absent(self._runtime.settings.model):
+            if not (self._runtime.settings.model or await self.switch_model()):
+                raise BadInput("no model is chosen, and this needs one; try again to choose")
+            settings = self._runtime.settings
+            await self._engine_for(settings.model, settings.reflector_model, settings.judge_model)
+            if profile := absent_profile(settings.model or "", self._runtime.workspace):
                 if not await self._agrees(f"{profile.name}{profile.size_note}", profile.about):
                     raise BadInput(f"{profile.name} is not downloaded; m chooses another model")
                 await self._download(profile)
@@ -87,14 +89,14 @@ class Readiness:
     async def switch_model(self, checks: bool = True) -> bool:
         """False if none was chosen. With `checks`, a name that does not work is never saved."""
         runtime = self._runtime
-        above = "" if is_installed() else f"To download one, {INSTALL_HINT}."
-        spec = await Picker("Choose a model", await self._models(), above).ask(self._app)
+        spec = await Picker("Choose a model", await self._models()).ask(self._app)
         if spec == _ANOTHER:
             field = Field("A .gguf path, hf:OWNER/REPO, ollama:NAME or openai:NAME", is_path=True)
             spec = (await Form("Another model", [field]).ask(self._app) or [""])[0]
         if not spec:
             return False
-        if profile := self._absent(spec):
+        await self._engine_for(spec)
+        if profile := absent_profile(spec, runtime.workspace):
             await self._download(profile)
         if checks:
             chosen = runtime.variant(runtime.settings.but(model=spec))
@@ -124,18 +126,25 @@ class Readiness:
         workspace = self._runtime.workspace
         ready = await ready_models(workspace)
         choices = [Choice(name, f"{name} ({size / 1e9:.1f} GB)") for name, size in ready.items()]
-        if is_installed():
-            video_bytes = 0 if ready else sum(free for _, free in await usable_gpus())  # asking takes a while
-            absent = [each for each in recommended(workspace, video_bytes) if not file_of(each, workspace)]
-            choices += [
-                Choice(each.name, f"Download {each.name}{each.size_note}", each.about)
-                for each in absent[:_DOWNLOADS_OFFERED]
-            ]
+        video_bytes = 0 if ready else sum(free for _, free in await usable_gpus())  # asking takes a while
+        absent = [each for each in recommended(workspace, video_bytes) if not file_of(each, workspace)]
+        choices += [
+            Choice(each.name, f"Download {each.name}{each.size_note}", each.about)
+            for each in absent[:_DOWNLOADS_OFFERED]
+        ]
         return [*choices, Choice(_ANOTHER, "Another…")]
 
-    def _absent(self, spec: str) -> Profile | None:
-        profile = absent_profile(spec, self._runtime.workspace)
-        return profile if is_installed() else None
+    async def _engine_for(self, *specs: str | None) -> None:
+        loaded = self._runtime.models.loaded
+        embedded = [spec for spec in specs if spec and not is_served(spec) and spec not in loaded]
+        if not embedded or installing.is_up_to_date():
+            return
+        for spec in embedded:
+            check_exists(spec, self._runtime.workspace)
+        question = Reader("Install?", plain(installing.QUESTION), ("Yes", "No"))
+        if self._may_download or await question.ask(self._app) == "Yes":
+            install = partial(installing.install, note=partial(tell, self._app))
+            await with_progress(self._app, "Installing llama.cpp", install)
 
     async def _agrees(self, what: str, about: str) -> bool:
         question = Reader("Download?", plain(f"Download {what}?\n\n{about}".strip()), ("Yes", "No"))

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from reflexion_tui.backends.embedded import loading
@@ -11,6 +12,7 @@ from reflexion_tui.backends.embedded.job import Job, Order, Send
 from reflexion_tui.backends.embedded.native import Weights
 from reflexion_tui.backends.embedded.prefixes import shared_length
 from reflexion_tui.backends.embedded.sampler import Sampler
+from reflexion_tui.backends.embedded.saved_prefixes import SavedPrefixes
 from reflexion_tui.backends.embedded.scheduler import Scheduler
 from reflexion_tui.backends.embedded.template import ChatTemplate, Turn
 from reflexion_tui.core.errors import Fault, ModelFault
@@ -24,7 +26,10 @@ class Engine:
         self._markers = self._chat.template.markers
         self._length = min(order["context"], loaded.weights.trained_context, loaded.context.cells)
         self._sampling = loading.sampling_of(loaded.weights) | order["sampling"]
-        self.scheduler = Scheduler(loaded.weights, loaded.context, order["parallel"], order["speculate"])
+        saved = SavedPrefixes(Path(order["prefixes"]), Path(order["path"]), loaded.context)
+        self.scheduler = Scheduler(
+            loaded.weights, loaded.context, saved, order["parallel"], order["speculate"]
+        )
         self.facts = {
             "context": self._length,
             "can_think": self._chat.template.can_think,
@@ -64,6 +69,7 @@ class Engine:
             stop=stop,
             likely=self._weights.tokenize(request["likely"]),
             lasting_length=0 if self._weights.rewinds else self._lasting_length(request, prompt),
+            saved_length=self._saved_length(request, prompt),
             markers=self._markers.opening + self._markers.closing if self._markers else "",
         )
         sampling = self._sampling | dict(request["sampling"])
@@ -77,6 +83,14 @@ class Engine:
         if self._is_for_thought(request):
             return self._chat.for_thought(turns)
         return self._chat.for_answer(turns, request["prefill"], request["thought"])
+
+    def _saved_length(self, request: dict[str, Any], prompt: list[int]) -> int:
+        """That of the instructions alone. No request, example or lesson is written to the disk."""
+        first, *_ = request["messages"]
+        can_be_cut = self._weights.rewinds and not self._weights.window
+        if not (request["saves_instructions"] and first["role"] == "system" and can_be_cut):
+            return 0
+        return shared_length(prompt, self._prompt(request, [first, {"role": "user", "content": "\u200b"}]))
 
     def _lasting_length(self, request: dict[str, Any], prompt: list[int]) -> int:
         """A retry adds its lessons to the end of the last message."""

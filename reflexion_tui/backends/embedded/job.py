@@ -41,6 +41,7 @@ class Order:
     stop: Sequence[str] = ()
     likely: Sequence[int] = ()
     lasting_length: int = 0  # how much of the prompt a retry is likely to begin with
+    saved_length: int = 0  # how much of it later commands are likely to begin with
     markers: str = ""  # the control tokens in this text are spelled out in the reply
 
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from reflexion_tui.backends import gguf_file, hardware
+from reflexion_tui.backends import cache, gguf_file, hardware
 from reflexion_tui.backends.embedded.process import INSTALL_COMMAND, ChildProcess
 from reflexion_tui.backends.embedded.tool_calls import in_words, with_calls
 from reflexion_tui.config import EngineSettings
@@ -27,9 +27,11 @@ class EmbeddedModel:
         gguf_file.check_parts(path)
         path = gguf_file.parts(path)[0]
         self.info = info
+        info.digest, info.sampling = gguf_file.fingerprint(path), tuple(sorted((sampling or {}).items()))
         self._order = {
             "do": "load",
             "path": str(path),
+            "prefixes": str(cache.cache_folder().with_name("prefixes")),
             "context": info.context,
             "context_is_fixed": settings.context is not None,
             "sampling": dict(sampling or {}),
@@ -38,7 +40,6 @@ class EmbeddedModel:
             "gpu_layers": settings.gpu_layers,
             "speculate": settings.speculate,
         }
-        info.digest, info.sampling = gguf_file.fingerprint(path), tuple(sorted((sampling or {}).items()))
         self._child: ChildProcess | None = None
         self._loading = asyncio.Lock()
 

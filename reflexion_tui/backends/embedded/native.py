@@ -5,6 +5,7 @@ import functools
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import llama_cpp as llama
@@ -221,6 +222,18 @@ class Context:
 
     def cut(self, sequence: int, length: int) -> None:
         llama.llama_memory_seq_rm(self._memory, sequence, length, -1)
+
+    def save(self, sequence: int, path: Path, tokens: Sequence[int]) -> bool:
+        array = (llama.llama_token * len(tokens))(*tokens)
+        return bool(llama.llama_state_seq_save_file(self.handle, bytes(path), sequence, array, len(tokens)))
+
+    def load(self, sequence: int, path: Path, most_tokens: int) -> list[int]:
+        """The tokens that the sequence now holds; none if the file is damaged or there is no room."""
+        array, count = (llama.llama_token * most_tokens)(), ctypes.c_size_t()
+        size = llama.llama_state_seq_load_file(
+            self.handle, bytes(path), sequence, array, most_tokens, ctypes.byref(count)
+        )
+        return list(array[: count.value]) if size else []
 
     def copy(self, source: int, target: int, length: int) -> None:
         llama.llama_memory_seq_cp(self._memory, source, target, 0, length)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from reflexion_tui.backends.embedded.native import Context, Weights
+from reflexion_tui.backends.embedded.saved_prefixes import SHORTEST, SavedPrefixes
 
 
 @dataclass(eq=False)
@@ -23,8 +24,8 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 class PrefixCache:
     """A recurrent state cannot be cut back, so such a model reuses only whole sequences: see `checkpoint`."""
 
-    def __init__(self, weights: Weights, context: Context) -> None:
-        self._weights, self._context = weights, context
+    def __init__(self, weights: Weights, context: Context, saved: SavedPrefixes) -> None:
+        self._weights, self._context, self._saved = weights, context, saved
         self._slots = [Slot(number) for number in range(context.sequences)]
         self._clock = itertools.count(1)
 
@@ -53,6 +54,22 @@ class PrefixCache:
     def checkpoint(self, slot: Slot) -> None:
         """Keep a sequence as it is now, for later prompts to go on from. The copy shares its cells."""
         self._copy(slot, len(slot.tokens)).last_used = next(self._clock)
+
+    def restore(self, prefix: Sequence[int]) -> None:
+        """From the disk, if that spares much reading."""
+        if len(prefix) - self.longest_reusable(prefix) >= SHORTEST and self._saved.has(prefix):
+            slot = self._idle()[0]
+            self.cut(slot, 0)
+            if self._saved.load(prefix, slot.number):
+                slot.tokens, slot.last_used = list(prefix), next(self._clock)
+            else:
+                self.cut(slot, 0)
+
+    def save(self, slot: Slot, length: int) -> None:
+        """The start of a sequence, for later commands."""
+        if length >= SHORTEST and not self._saved.has(slot.tokens[:length]):
+            copy = self._copy(slot, length)
+            self._saved.save(copy.tokens, copy.number)
 
     def release(self, slot: Slot) -> None:
         slot.in_use = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from reflexion_tui.backends.embedded.job import Job
 from reflexion_tui.backends.embedded.native import BatchToken, Context, Weights
 from reflexion_tui.backends.embedded.prefixes import PrefixCache, Slot, shared_length
+from reflexion_tui.backends.embedded.saved_prefixes import SavedPrefixes
 from reflexion_tui.core.errors import Fault
 
 # Quantised CPU kernels take four rows at a time, so guesses that fill a block are cheap.
@@ -23,10 +24,12 @@ class _Turn:
 
 
 class Scheduler:
-    def __init__(self, weights: Weights, context: Context, parallel: int, speculate: bool) -> None:
+    def __init__(
+        self, weights: Weights, context: Context, saved: SavedPrefixes, parallel: int, speculate: bool
+    ) -> None:
         self._context, self._parallel, self._rewinds = context, parallel, weights.rewinds
         self._speculate = speculate and weights.rewinds
-        self._cache = PrefixCache(weights, context)
+        self._cache = PrefixCache(weights, context, saved)
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, Slot] = {}
 
@@ -54,6 +57,8 @@ class Scheduler:
                 job.checkpoints.remove(len(slot.tokens))
                 self._cache.checkpoint(slot)
         for turn in turns:
+            if not turn.job.is_replying:
+                self._cache.save(self._running[turn.job], turn.job.order.saved_length)
             try:
                 self._advance(turn)
             except Fault as fault:
@@ -79,6 +84,7 @@ class Scheduler:
 
     def _start(self, job: Job) -> None:
         prompt = job.order.prompt
+        self._cache.restore(prompt[: job.order.saved_length])
         shared = self._cache.longest_shared(prompt)
         slot = self._running[job] = self._cache.take(prompt, self._spare_cells(job))
         reused = len(slot.tokens)

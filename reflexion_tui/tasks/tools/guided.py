@@ -34,7 +34,7 @@ _ENDS = (")\n\n", ")\n```", ")\nprint", ")\n#", ") #", ")  #")  # the reply is c
 
 
 def is_like(request: str, example: Example) -> bool:
-    """Whether the model should follow it. What the operator has taught reaches further than its own passes."""
+    """Whether the model should follow it. A correction reaches further than a pass does."""
     share = share_of_frame(request, example)
     if example.corrected or "pinned" in example.marks:
         return share >= _SOME_WORDS
