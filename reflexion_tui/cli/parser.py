@@ -84,7 +84,7 @@ def _model_flags(parser: Parser, limit: str | None = "only the first N tasks") -
     parser.number("--parallel", "sequences in flight")
     if limit:
         parser.number("--limit", limit)
-    parser.flag("--yes", "download a model without asking")
+    parser.flag("--yes", "download a model, and its engine, without asking")
 
 
 def _workspace_flags(parser: Parser, json: bool = True) -> None:
