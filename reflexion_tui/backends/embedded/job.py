@@ -66,10 +66,14 @@ class Job:
     def is_finished(self) -> bool:
         return self._stopped or self._generated >= self.order.max_tokens
 
+    @property
+    def tokens_left(self) -> int:
+        return self.order.max_tokens - self._generated
+
     def guess(self, limit: int) -> list[int]:
         """Tokens that may come after the pending ones."""
         guess = self._likely_next or self._guesser.guess(limit)
-        return guess[: self.order.max_tokens - self._generated - 1]
+        return guess[: self.tokens_left - 1]
 
     def write(self, token: int) -> None:
         """Add a sampled token to the reply, and whatever the grammar then forces."""

@@ -50,7 +50,10 @@ class Scheduler:
         while self._waiting and len(self._running) < self._parallel and self._may_start(self._waiting[0]):
             self._start(self._waiting.popleft())
         rows, turns = self._batch()
-        self._context.decode(rows)
+        filler = self._filler(rows, turns)
+        self._context.decode(rows + filler)
+        if filler:
+            self._context.cut(filler[0].sequence, filler[0].position)
         for job, slot in self._running.items():
             job.report_reading(len(slot.tokens))
             if len(slot.tokens) in job.checkpoints:
@@ -115,6 +118,17 @@ class Scheduler:
                 )
             slot.tokens += fed
         return rows, turns
+
+    def _filler(self, rows: list[BatchToken], turns: list[_Turn]) -> list[BatchToken]:
+        """Rows that fill the last block, since three rows take half as long again as four."""
+        count = -len(rows) % _BLOCK
+        if not (self._speculate and 0 < count <= 2 and len(rows) + count <= self._context.batch_size):
+            return []
+        for turn in turns:
+            if len(turn.guess) + count < turn.job.tokens_left:  # its cells are set aside already
+                sequence, position, token, _ = rows[turn.row + len(turn.guess)]
+                return [BatchToken(sequence, position + 1 + step, token, False) for step in range(count)]
+        return []
 
     def _guesses(self) -> dict[Job, list[int]]:
         if not self._speculate:

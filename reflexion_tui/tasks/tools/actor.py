@@ -97,7 +97,7 @@ class ProgramActor:
                 break
             cut_off = Step(program, Output([], "", _CUT_OFF), has_changed=False)
             steps.append(cut_off if reply.cut_short else await run_step(self._evaluator, run, program))
-            if _is_the_last(steps[-1], examples):
+            if reply.cut_short or _is_the_last(steps[-1], examples):
                 break
             lessons = self._lessons_after(steps[-1])
             recalled += lessons

@@ -28,7 +28,7 @@ from reflexion_tui.tools.programs import literals, share_of_frame
 _NAMING = "After any searches, the last function to call is `{}`"
 _QUESTION = re.compile(r"(?i)\W*(what|when|where|which|who|whose|why|how)\b")
 _CALL_TOKENS = 90  # beside what a call may copy from the request
-_SOME_WORDS, _MOST_WORDS = 0.5, 0.7
+_SOME_WORDS, _MOST_WORDS = 0.5, 0.8
 _MOST_TOOLS, _MOST_GUESSES = 3, 3
 _ENDS = (")\n\n", ")\n```", ")\nprint", ")\n#", ") #", ")  #")  # the reply is cut before the bracket
 

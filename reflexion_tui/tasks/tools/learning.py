@@ -127,8 +127,8 @@ class ToolsAuto(ToolsReflexion):
         return plan.but(worked=(), actor=ProgramActor(self._evaluator, self.client, failed=failed))
 
     async def retry(self, trials: Sequence[Trial]) -> TrialInput:
-        """Every other retry sees the last attempt and what code can tell of it."""
-        if len(trials) % 2 == 0 and not self._evaluator.job:
+        """An attempt is shown only if it ended in an error. A small model copies one that ran."""
+        if not (self._evaluator.job or (trials[-1].trajectory.stuck and len(trials) % 2)):
             return await super().retry(trials)
         last = trials[-1]
         calls = self._evaluator.work_of(last.trajectory).calls
