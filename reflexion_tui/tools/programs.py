@@ -100,7 +100,7 @@ def form(program: str, keeping: Collection[str] = ()) -> str:
         for each in ast.walk(node.slice)
     }
     for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and id(node) not in indexes and node.value not in keeping:
+        if isinstance(node, ast.Constant) and id(node) not in indexes and str(node.value) not in keeping:
             node.value = ...
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "timedelta":
             node.keywords = []

@@ -18,7 +18,7 @@ from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.tools.call_by_call import CallByCall
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.guidance import days_in
-from reflexion_tui.tasks.tools.guided import GuidedProgram, is_like
+from reflexion_tui.tasks.tools.guided import GuidedProgram, agrees_with, is_like, is_the_operators
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, opened, run_step, trajectory_of, turns_of
 from reflexion_tui.tools.calls import Call
@@ -78,9 +78,12 @@ class ProgramActor:
         """Empty if the model has something better to go by: a like example, or what a failure has taught."""
         request, shown = self._evaluator.task.prompt, self._evaluator.examples if trial_input.worked else ()
         has_reflected = trial_input.turns or any(pick.lesson.unsaved for pick in trial_input.picks)
-        if trial_input.feedback or has_reflected or any(is_like(request, each) for each in shown):
+        like = [each for each in shown if is_like(request, each)]
+        if trial_input.feedback or has_reflected or any(map(is_the_operators, like)):
             return ""
-        return await GuidedProgram(self._evaluator, self._client, trial_input).write(self._failed)
+        program = await GuidedProgram(self._evaluator, self._client, trial_input).write(self._failed)
+        # In following an example the model may slip, so it does that only where the example knows better.
+        return program if not like or any(agrees_with(program, each) for each in shown) else ""
 
     async def _by_programs(
         self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[Step]

@@ -23,7 +23,7 @@ from reflexion_tui.tools.derivation.finding import Term, cues, says
 from reflexion_tui.tools.derivation.guessing import Guess, Guesser, row_parameter
 from reflexion_tui.tools.derivation.mentions import lengths, moment, phrases
 from reflexion_tui.tools.dry_run import dry_run
-from reflexion_tui.tools.programs import literals, share_of_frame
+from reflexion_tui.tools.programs import form, literals, share_of_frame
 
 _NAMING = "After any searches, the last function to call is `{}`"
 _QUESTION = re.compile(r"(?i)\W*(what|when|where|which|who|whose|why|how)\b")
@@ -33,12 +33,23 @@ _MOST_TOOLS, _MOST_GUESSES = 3, 3
 _ENDS = (")\n\n", ")\n```", ")\nprint", ")\n#", ") #", ")  #")  # the reply is cut before the bracket
 
 
+def is_the_operators(example: Example) -> bool:
+    return example.corrected or "pinned" in example.marks
+
+
 def is_like(request: str, example: Example) -> bool:
     """Whether the model should follow it. A correction reaches further than a pass does."""
     share = share_of_frame(request, example)
-    if example.corrected or "pinned" in example.marks:
+    if is_the_operators(example):
         return share >= _SOME_WORDS
     return share >= _MOST_WORDS and cues(request) == cues(example.text)
+
+
+def agrees_with(program: str, example: Example) -> bool:
+    """Whether it differs from the example's program only in dates, and in what their requests give."""
+    [theirs] = example.outputs
+    constants = {text for text in literals(theirs) if not (says(example.text, text) or moment(text))}
+    return bool(program) and form(program, constants) == form(theirs, constants)
 
 
 class GuidedProgram:

@@ -42,7 +42,14 @@ class ToolsReflexion(Reflexion):
         self._drafted: dict[str, Trial] = {}  # by their words, each with the failure that it is about
 
     async def first(self) -> TrialInput:
-        return (await super().first()).but(worked=self._worked())
+        """A reflection may have passed by luck, and would mislead, so another task's waits for a failure."""
+        first = await super().first()
+        picks = tuple(
+            pick
+            for pick in first.picks
+            if pick.lesson.pinned or not (pick.lesson.learned and pick.lesson.scope.kind == "tag")
+        )
+        return first.but(picks=picks, worked=self._worked())
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         if self.run.models["reflector"] is not self.run.models["actor"] and len(trials) % 2:
