@@ -62,7 +62,12 @@ async def test_the_rows_are_found_from_the_requests_words(ask, prompt, loans):
 
 @pytest.mark.parametrize(
     "prompt",
-    ["Return the next book on card C99.", "Return the next book from zoe.", "Return Dracula, due on May 14."],
+    [
+        "Return the next book on card C99.",
+        "Return the next book from zoe.",
+        "Return Dracula, due on May 14.",
+        "Return all the overdue books on card C47.",
+    ],
 )
 async def test_no_other_row_stands_in_for_one_that_is_not_there(ask, prompt):
     assert await ask(writing(naming("return_book"), "Done"), prompt) == []

@@ -95,7 +95,10 @@ class RepoEvaluator(Evaluator):
             wanted = self._named or list(dict.fromkeys(each.file for each in self._located))
             names = await examination.choose_files(self.task.id, wanted, self._query)
         self._files = {name: tree.read(name) for name in names}
-        self._search = EditSearch(examination, self._files, self.task.prompt.strip(), self._diff)
+        test = body_of(examination.before.failures[0], tree.peek) if self._located else ""
+        self._test = f"A test, which is right and must stay as it is:\n```\n{test}\n```\n" if test else ""
+        goal = self.task.prompt.strip()
+        self._search = EditSearch(examination, self._files, goal, self._diff, self._located, self._test)
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
@@ -120,18 +123,24 @@ class RepoEvaluator(Evaluator):
             f"{name}:\n```\n{excerpt(Source(name, text), self._query, self._located)}\n```"
             for name, text in self._files.items()
         )
-        test = body_of(self._examination.before.failures[0], self._tree.peek) if self._located else ""
         failure, goal = self._examination.failure, self.task.prompt.strip()
-        the_test = f"A test, which must stay as it is:\n```\n{test}\n```\n" if test else ""
         return PromptSpec(
             instructions=f"You fix code. {_FUNCTIONS if python else _WHOLE_FILE if short else _REPLACEMENTS}",
-            statement=f"{the_test}The tests fail:\n{failure}\n\nGoal: {goal}",
+            statement=f"{self._test}The tests fail:\n{failure}\n\nGoal: {goal}",
             context="\n\n".join(shown),
-            prefill="```python" * python,
+            prefill=self._opening() * python,
+            stop=("\ndef test",) if self._test else (),
             needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
             max_tokens=900,
             rule_opening="The code must",
         )
+
+    def _opening(self) -> str:
+        """Shown a test, a small model would begin by retyping that, or with imports that do not exist."""
+        if not self._located:
+            return "```python"
+        owner = self._located[0].owner
+        return f"```python\nclass {owner.name}" if owner else "```python\ndef"
 
     def search(self) -> EditSearch | None:
         has_python = any(name.endswith(".py") for name in self._files)

@@ -12,6 +12,7 @@ from reflexion_tui.tools.derivation import mentions
 from reflexion_tui.tools.derivation.deriving import NAMES_A_ROW, is_about, lookup_in, without
 from reflexion_tui.tools.derivation.explorer import Explorer, Row, Search
 from reflexion_tui.tools.derivation.finding import Finder, Finding, Term, says, terms_of
+from reflexion_tui.tools.derivation.mentions import Period
 
 _MOST_PHRASES, _MOST_TERMS = 200, 6
 _NAME = re.compile(r"(?<=\w )[A-Z]\w+|(?:(?<= with )|(?<= from ))[^\W\d]+")
@@ -61,13 +62,16 @@ class Guesser:
         """The likeliest first. `passed_on` are the other arguments of the call."""
         rest = without(self.request, passed_on)
         periods, found = list(mentions.periods(rest, self.today)), list[Guess]()
+        # A date among the arguments may be the one that the request names.
+        named = [] if any(map(mentions.moment, passed_on)) else _most_exact(periods)
         for search in self._searches:
             if field := _key_field(search, parameter):
                 telling = self._terms(search, rest)
                 names = [*self._names(rest), *(each.words for each in telling if each.weight >= _WHOLE)]
                 finder = Finder(self.explorer, search, (), rest, periods, telling)
                 async for rows, finding in finder.choices():
-                    if all(_bears_out(row, name) for row in rows for name in names):
+                    has_names = all(_bears_out(row, name) for row in rows for name in names)
+                    if has_names and all(_is_in_one_of(named, search, row) for row in rows):
                         found.append(Guess(finding, rows, field))
         return list(_distinct(sorted(found, key=lambda each: -each.finding.score)))
 
@@ -103,6 +107,16 @@ def _key_field(search: Search, parameter: str) -> str:
 
 def _bears_out(row: Row, name: str) -> bool:
     return name.isdigit() or says(" ".join(map(str, row.values())), name)
+
+
+def _most_exact(periods: Sequence[Period]) -> list[Period]:
+    least = max([1, *(each.weight for each in periods)])
+    return [each for each in periods if each.weight >= least]
+
+
+def _is_in_one_of(periods: Sequence[Period], search: Search, row: Row) -> bool:
+    moments = list(filter(None, (mentions.moment(row.get(name)) for name in search.date_fields)))
+    return not (periods and moments) or any(each.holds(when) for each in periods for when in moments)
 
 
 def _distinct(guesses: Sequence[Guess]) -> Iterator[Guess]:

@@ -14,6 +14,13 @@ class RepoAuto(Auto):
         super().__init__(evaluator.prompt_spec, client)
         self._evaluator = evaluator
 
+    async def first(self) -> TrialInput:
+        """In a long file a small edit comes first, since the model would retype a function and break it."""
+        search, first = self._evaluator.search(), await super().first()
+        if search and search.located and self.client.opens_replies("actor"):
+            return first.but(actor=LineEditActor(self._evaluator, self.client, search))
+        return first
+
     def aids(self, failure: Trial) -> list[Remedy]:
         aids = super().aids(failure)
         if search := self._evaluator.search():
@@ -44,8 +51,11 @@ class LineEditActor(OneReplyActor):
             return await super().act(trial_input)
         for number, (spec, request) in enumerate(batch.items()):
             prompt = actor_prompt(spec, trial_input, client.run.templates)
-            # Each request differs, so none needs sampling to give something new.
-            sampling = Sampling(client.first_temperature(), client.progress.seed(number), request.likely())
+            # Only a request that has been made before needs sampling to give something new.
+            is_new = spec not in search.sent
+            search.sent.add(spec)
+            temperature = client.first_temperature() if is_new else client.run.settings.retry_temperature
+            sampling = Sampling(temperature, client.progress.seed(number), request.likely())
             try:
                 reply = await client.call("actor", prompt, spec, sampling)
             except OutOfTokens:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.repo.edits.alignment import differences
-from reflexion_tui.tasks.repo.edits.source import Change, bare_lines
+from reflexion_tui.tasks.repo.edits.source import Change, Source, bare_lines
 from reflexion_tui.tasks.repo.edits.syntax import indent_of, scan
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of
 
@@ -26,6 +26,11 @@ class Rewrite(NamedTuple):
     """The reply is opened with the function up to the statement, and the model writes on from there."""
 
     suspect: Suspect
+    test: str = ""
+
+    @property
+    def source(self) -> Source:
+        return self.suspect.source
 
     def prompt_spec(self, goal: str, failure: str) -> PromptSpec:
         suspect = self.suspect
@@ -33,7 +38,7 @@ class Rewrite(NamedTuple):
         return PromptSpec(
             "You write Python.",
             f"{goal}\nWrite the correct function.",
-            context=_purpose(suspect),
+            context=self.test or _purpose(suspect),
             prefill=self._opening(),
             stop=(f"\n{margin}def ", f"\n{margin}#", "\nprint("),
             closing="\n```",
@@ -81,6 +86,11 @@ class Alternatives(NamedTuple):
     """The model sees the function, the failure and the values, and lists lines to replace the statement."""
 
     suspect: Suspect
+    test: str = ""
+
+    @property
+    def source(self) -> Source:
+        return self.suspect.source
 
     def prompt_spec(self, goal: str, failure: str) -> PromptSpec:
         suspect = self.suspect
@@ -91,7 +101,7 @@ class Alternatives(NamedTuple):
             "You fix code.",
             f"{goal}\nA test fails: {shorten(failure, _LONGEST_FAILURE)}\n"
             f"The line `{suspect.code}` has a bug.{values} List three different lines that could replace it.",
-            context=f"{_purpose(suspect)}\n```python\n{code}\n```".strip(),
+            context=f"{self.test or _purpose(suspect)}\n```python\n{code}\n```".strip(),
             prefill="1. `",
             closing="\n4.",
             max_tokens=80,
