@@ -144,6 +144,13 @@ class Shape(ABC):
     def request(self, inputs: Values) -> str:
         return as_request(self.job.inputs, inputs)
 
+    def answer_alone(self, inputs: Values, guess: Guess, manner: str, usual_tokens: int) -> PromptSpec:
+        """A prompt for one output. `manner` says how it is to be like those of the examples."""
+        answers = [example.outputs[0] for example in guess.shown]
+        order = f"Reply with the {self.job.outputs[0]} alone{f', {manner}' if answers else ''}."
+        limit = token_limit(answers, usual_tokens)
+        return PromptSpec(self.instructions(order), self.request(inputs), max_tokens=limit)
+
     def instructions(self, *defaults: str) -> str:
         """The job's own sentence, then what the shape adds."""
         return "\n".join(filter(None, [self.job.instruction.strip(), *defaults]))

@@ -4,7 +4,7 @@ import functools
 
 from reflexion_tui.core.example import Values
 from reflexion_tui.core.prompt_spec import PromptSpec
-from reflexion_tui.jobs.shapes.base import Guess, Overlap, Shape, Trust, token_limit
+from reflexion_tui.jobs.shapes.base import Guess, Overlap, Shape, Trust
 from reflexion_tui.jobs.shapes.support import Support
 from reflexion_tui.search import terms
 
@@ -23,13 +23,7 @@ class TextShape(Shape):
         return Guess(shown=tuple(shown)[:_SHOWN])
 
     def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
-        answers = [example.outputs[0] for example in guess.shown]
-        manner = ", in the same style as before" if answers else ""
-        return PromptSpec(
-            self.instructions(f"Reply with the {self.job.outputs[0]} alone{manner}."),
-            self.request(inputs),
-            max_tokens=token_limit(answers, 300),
-        )
+        return self.answer_alone(inputs, guess, "in the same style as before", 300)
 
     @functools.cached_property
     def _support(self) -> Support:

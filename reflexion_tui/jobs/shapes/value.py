@@ -6,7 +6,7 @@ from reflexion_tui.core.example import Values
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.trial import Verdict
 from reflexion_tui.jobs.conversion.converter import Converter
-from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust, token_limit
+from reflexion_tui.jobs.shapes.base import Guess, Shape, Trust
 from reflexion_tui.jobs.values import NO_LABEL
 
 _SHOWN = 10  # examples, since they are short
@@ -25,13 +25,7 @@ class ValueShape(Shape):
         return Guess((converted.answer,), converted.trust.confidence, converted.trust, shown)
 
     def prompt_spec(self, inputs: Values, guess: Guess) -> PromptSpec:
-        answers = [example.outputs[0] for example in guess.shown]
-        manner = ", converted as before" if answers else ""
-        return PromptSpec(
-            self.instructions(f"Reply with the {self.job.outputs[0]} alone{manner}."),
-            self.request(inputs),
-            max_tokens=token_limit(answers, 60),
-        )
+        return self.answer_alone(inputs, guess, "converted as before", 60)
 
     def reply_for(self, outputs: Values) -> str:
         return outputs[0] or NO_LABEL

@@ -1,5 +1,6 @@
 """Which of a repository's files are tests, what must not change, and what is offered to the model."""
 
+import functools
 import itertools
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -99,7 +100,7 @@ class Roles:
                     "name the code to change, or add a test that needs something of this file"
                 )
             return code or list(named)
-        texts = self._sources()
+        texts = self._sources
         if not texts:
             raise BadInput(f"no source file was found in {self._tree.root}; name one with --file")
         scores = Index([f"{name} " * 3 + text for name, text in texts.items()]).scores(query)
@@ -110,11 +111,11 @@ class Roles:
 
     def is_product(self, name: str) -> bool:
         """Whether it is a source file that the tests do not rely on."""
-        return name in self._sources() and not self._is_helper(name)
+        return name in self._sources and not self._is_helper(name)
 
     @property
     def size_of_sources(self) -> int:
-        return sum(map(len, self._sources().values()))
+        return sum(map(len, self._sources.values()))
 
     def is_check(self, name: str) -> bool:
         return name in self.tests or self._is_helper(name)
@@ -217,6 +218,7 @@ class Roles:
         doctests = re.findall(r"(?m)^>>> .*(?:\n(?!>>> |\"\"\"|''').+)*|^//[/!] *assert.*", remarks)
         return tests + doctests
 
+    @functools.cached_property
     def _sources(self) -> dict[str, str]:
         texts = {
             name: text for name, text in self._texts.items() if SOURCE_NAME.search(name) and text.strip()
