@@ -67,6 +67,7 @@ async def test_the_rows_are_found_from_the_requests_words(ask, prompt, loans):
         "Return the next book from zoe.",
         "Return Dracula, due on May 14.",
         "Return all the overdue books on card C47.",
+        "Return all the books on card C47 except Dracula.",
     ],
 )
 async def test_no_other_row_stands_in_for_one_that_is_not_there(ask, prompt):
@@ -97,6 +98,24 @@ async def test_arguments_are_mended_and_are_not_searched_for(ask, address):
     model = writing(naming("share"), f'{address}", remark="tax is due", urgent=True')
     calls = await ask(model, "Share the note on rent with Ada, saying 'tax  is\ndue'.", "notes.py")
     assert calls[-1] == 'share(note_id=1, to="ada.byron@example.org", remark="tax  is\\ndue")'
+
+
+async def test_a_text_of_several_lines_stays_as_it_is_in_a_loop(ask):
+    model = writing(naming("share"), 'ada", remark="""one\ntwo"""')
+    calls = await ask(model, "Share all the notes from May 2 with Ada.", "notes.py")
+    assert calls[-1] == 'share(note_id=2, to="ada.byron@example.org", remark="one\\ntwo")'
+
+
+async def test_another_tasks_reflection_waits_for_a_failure(ask, home):
+    (home / "notebook.md").write_text(
+        "## Tag: desk\n- Check the due date of a book.\n  - From: other, trial 1\n"
+    )
+    model = writing(naming("return_book"))
+    await ask(model, "Return the book Dracula.")
+    assert "Check the due date" not in model.prompts[0]
+    (home / "notebook.md").write_text("## Tag: desk\n- Check the due date of a book.\n")
+    await ask(model, "Return the book Persuasion.")
+    assert "Check the due date" in model.prompts[-1]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import ast
 import contextlib
 import dataclasses
 import re
-import textwrap
 from collections.abc import AsyncIterator, Collection, Sequence
 
 from reflexion_tui.agent.actors.one_reply import actor_prompt
@@ -113,7 +112,7 @@ class GuidedProgram:
                 calls = await self._calls(tool, guesser.lookups, guess)
             indent = "    " if guess.finding.lines[-1].endswith(":") else ""
             acting = calls.replace(f"row[{as_code(parameter)}]", f"row[{as_code(guess.field)}]")
-            yield "\n".join([*guess.finding.lines, textwrap.indent(acting, indent)])
+            yield "\n".join([*guess.finding.lines, *(indent + code for _, code in _statements(acting))])
 
     async def _calls(self, tool: Tool, lookups: Sequence[Term], guess: Guess | None = None) -> str:
         """One or more of the tool, on `row`. Empty if the model writes none that can be used."""
@@ -122,8 +121,9 @@ class GuidedProgram:
         if not (others := [name for name in tool.parameters if name != parameter]):
             return f"{tool.name}({given[0]})"
         note = f"row = {Call('', result=guess.rows[:1]).outcome[1:-1]}\n" if guess else ""
-        sign = '="' if f"{others[0]}: str" in tool.signature else "="
-        opening = f"{tool.name}({', '.join([*given, others[0] + sign])}"
+        if others[0] in tool.required:
+            given.append(f'{others[0]}="' if f"{others[0]}: str" in tool.signature else f"{others[0]}=")
+        opening = f"{tool.name}({', '.join(given)}"
         room = _CALL_TOKENS + len(self._spec.statement) // 3
         spec = dataclasses.replace(
             self._spec, prefill=f"```python\n{note}{opening}", stop=_ENDS, max_tokens=room
@@ -165,8 +165,14 @@ def _leading_calls(tool: Tool, text: str) -> str:
     return ""
 
 
+def _statements(calls: str) -> list[tuple[ast.stmt, str]]:
+    """Each with its code, which may hold a text of several lines."""
+    tree = parse(calls)
+    return [(each, ast.get_source_segment(calls, each) or "") for each in (tree.body if tree else ())]
+
+
 def _keywords(calls: str) -> list[tuple[ast.keyword, str]]:
     """Of the outermost calls, each with its code."""
-    lines = (each.value for each in ast.parse(calls).body if isinstance(each, ast.Expr))
+    lines = (each.value for each, _ in _statements(calls) if isinstance(each, ast.Expr))
     keywords = (each for line in lines if isinstance(line, ast.Call) for each in line.keywords)
     return [(each, ast.get_source_segment(calls, each) or "") for each in keywords]

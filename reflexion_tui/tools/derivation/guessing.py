@@ -16,6 +16,7 @@ from reflexion_tui.tools.derivation.mentions import Period
 
 _MOST_PHRASES, _MOST_TERMS = 200, 6
 _NAME = re.compile(r"(?<=\w )[A-Z]\w+|(?:(?<= with )|(?<= from ))[^\W\d]+")
+_CONDITION = re.compile(r"(?i)\b(if|unless|except|excluding|apart from|other than|but not|all but)\b")
 _OF_TIME = "last next now week month year"
 _WHOLE = 0.8  # the weight of a term that is all of a field, or a part of an address
 
@@ -61,6 +62,8 @@ class Guesser:
     async def guesses(self, parameter: str, passed_on: Sequence[str]) -> list[Guess]:
         """The likeliest first. `passed_on` are the other arguments of the call."""
         rest = without(self.request, passed_on)
+        if _CONDITION.search(rest):  # a guess would act as if it were not there
+            return []
         periods, found = list(mentions.periods(rest, self.today)), list[Guess]()
         # A date among the arguments may be the one that the request names.
         named = [] if any(map(mentions.moment, passed_on)) else _most_exact(periods)
