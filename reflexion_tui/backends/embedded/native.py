@@ -228,7 +228,7 @@ class Context:
         return bool(llama.llama_state_seq_save_file(self.handle, bytes(path), sequence, array, len(tokens)))
 
     def load(self, sequence: int, path: Path, most_tokens: int) -> list[int]:
-        """The tokens that the sequence now holds; none if the file is damaged or there is no room."""
+        """The tokens that the sequence now holds; none if there is no room for them."""
         array, count = (llama.llama_token * most_tokens)(), ctypes.c_size_t()
         size = llama.llama_state_seq_load_file(
             self.handle, bytes(path), sequence, array, most_tokens, ctypes.byref(count)

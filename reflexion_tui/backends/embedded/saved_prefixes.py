@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import zlib
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -11,6 +12,11 @@ from reflexion_tui.core.example import digest
 
 SHORTEST = 200  # tokens; fewer are soon read
 _MOST_BYTES = 10**9
+_CHECKSUM_BYTES = 4  # at a file's end
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
 
 
 class SavedPrefixes:
@@ -27,13 +33,15 @@ class SavedPrefixes:
 
     def load(self, tokens: Sequence[int], sequence: int) -> bool:
         path = self._path(tokens)
-        is_whole = self._context.load(sequence, path, len(tokens)) == list(tokens)
         with contextlib.suppress(OSError):
-            if is_whole:
-                os.utime(path)
-            else:
+            content = path.read_bytes()
+            # llama.cpp crashes on a damaged file.
+            if content[-_CHECKSUM_BYTES:] != _checksum(content[:-_CHECKSUM_BYTES]):
                 path.unlink()
-        return is_whole
+                return False
+            os.utime(path)
+            return self._context.load(sequence, path, len(tokens)) == list(tokens)
+        return False
 
     def save(self, tokens: Sequence[int], sequence: int) -> None:
         path = self._path(tokens)
@@ -41,6 +49,8 @@ class SavedPrefixes:
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if self._context.save(sequence, unfinished, tokens):
+                with unfinished.open("r+b") as file:
+                    file.write(_checksum(file.read()))
                 unfinished.replace(path)
             unfinished.unlink(missing_ok=True)
             self._drop_the_oldest()
