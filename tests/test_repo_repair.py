@@ -117,52 +117,15 @@ async def test_a_rewrite_may_not_drop_code_that_no_test_runs(play, home, keeps_t
     assert "-        price -= 50" not in run.task_finished[0].answer
 
 
-LONG = SHIPPING.replace("price + 2  # twice the price", "price * 2").replace(
-    "express):\n", 'express):\n    """Of one parcel.\n\n    Abroad costs more."""\n'
-) + "".join(f"\n\ndef rate_{number}():\n    return {number}\n" for number in range(90))
-
-
-async def first_edit(play, home, test, reply):
-    """The first request's opening, and the lines that it adds if it passes."""
-    write(
-        home / "r",
-        {"shipping.py": LONG, "test_shipping.py": f"{TESTS}    def test_new(self):\n        {test}\n"},
-    )
-    model = ScriptedModel(reply, "\n")
+async def test_in_a_long_file_small_edits_come_first_and_are_shown_the_test(play, home):
+    padding = "".join(f"\n\ndef rate_{number}():\n    return {number}\n" for number in range(90))
+    write(home / "r", {"shipping.py": SHIPPING + padding, "test_shipping.py": TESTS})
+    mended = "\n        price = price * 2"
+    model = ScriptedModel(lambda _: mended if model.requests[-1].prefill.endswith("if express:") else "\n")
     model.info.prefills = True
     [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
-    changes = [line for line in finished.answer.split("\n")[2:] if line.startswith(("+ ", "+d", "- ", "-d"))]
-    return model.requests[0].prefill, changes if finished.solved else None
-
-
-async def test_in_a_long_file_a_missing_check_is_asked_for_first(play, home):
-    test = "self.assertRaises(ValueError, postage, -70, False)"
-    reply = ' grams < 0:\n        raise ValueError("no weight")\n    price = 0\n'
-    opening, changes = await first_edit(play, home, test, reply)
-    assert opening == "```python\ndef postage(grams, express):\n    if"
-    assert changes == ["+    if grams < 0:", '+        raise ValueError("no weight")']
-
-
-async def test_a_check_for_the_tests_own_value_is_no_repair(play, home):
-    test = "self.assertRaises(ValueError, postage, -70, False)"
-    assert (await first_edit(play, home, test, " grams == -70:\n        raise ValueError()\n"))[1] is None
-
-
-async def test_a_parameter_that_a_test_passes_is_added_and_the_docstring_stays(play, home):
-    body = (
-        LONG.partition('more."""\n')[2].partition("\n\n")[0].replace("return price", "return price + extra")
-    )
-    reply = f'0):\n    """Of one parcel."""\n{body}\n'
-    opening, changes = await first_edit(
-        play, home, "self.assertEqual(postage(0, False, extra=5), 105)", reply
-    )
-    assert opening.endswith("def postage(grams, express, extra=")
-    assert sorted(changes) == [
-        "+    return price + extra",
-        "+def postage(grams, express, extra=0):",
-        "-    return price",
-        "-def postage(grams, express):",
-    ]
+    assert finished.solved and "+        price = price * 2" in finished.answer
+    assert "def test_express" in model.prompts[0] and "rate_" not in model.prompts[0]
 
 
 def edited_lines(request, reply):

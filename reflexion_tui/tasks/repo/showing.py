@@ -40,10 +40,10 @@ def _likeliest_parts(located: Sequence[Located]) -> Iterator[_Part]:
     """The first, and each other that there is room for, in the file's order."""
     chosen: list[Located] = []
     for each in located:
-        if not chosen or sum(len(abridged(it.function)) for it in (*chosen, each)) <= WHOLE_FILE_LIMIT:
+        if not chosen or sum(len(_abridged(it.function)) for it in (*chosen, each)) <= WHOLE_FILE_LIMIT:
             chosen.append(each)
     for each in sorted(chosen, key=lambda each: each.function.start):
-        yield _Part(_header(each.owner) if each.owner else "", abridged(each.function))
+        yield _Part(_header(each.owner) if each.owner else "", _abridged(each.function))
 
 
 def _joined(parts: Iterable[_Part]) -> str:
@@ -59,14 +59,14 @@ def _parts(definitions: Sequence[Definition], owner: str) -> Iterator[_Part]:
         if each.kind == "class" and each.has_members:
             yield from _parts(each.parts, _header(each))
         elif each.kind in ("function", "value"):
-            yield _Part(owner, abridged(each))
+            yield _Part(owner, _abridged(each))
 
 
 def _header(definition: Definition) -> str:
     return "\n".join(line.text for line in definition.lines[definition.head : definition.body])
 
 
-def abridged(definition: Definition) -> str:
+def _abridged(definition: Definition) -> str:
     """A model copies out a docstring, so it is shown only the first paragraph."""
     source = "\n".join(line.text for line in definition.lines[definition.start : definition.stop])
     docstring = "\n".join(definition.lines[place].text for place in definition.docstring)

@@ -10,14 +10,12 @@ from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
 from reflexion_tui.tasks.repo.locating import Located
-from reflexion_tui.tasks.repo.repair.additions import Guard, NewParameter
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of, suspects, untested
 from reflexion_tui.tasks.repo.testing.feedback import feedback
 from reflexion_tui.tasks.repo.testing.results import Outcome
 
 _SUSPECTS_IN_A_BATCH = 3
-EditRequest = Guard | NewParameter | Alternatives | Rewrite
 
 
 class _Edit(NamedTuple):
@@ -37,18 +35,17 @@ class EditSearch:
         test: str,
     ) -> None:
         """`located` and `test`, which fails, are known only where the code is too long to be shown whole."""
-        self.located, self._test, self._batches = located, test, 0
+        self.located, self._test = located, test
         self._examination, self._files, self._goal, self._as_diff = examination, files, goal, as_diff
         # A batch edits its base throughout, so that one lucky edit does not lead the others astray.
         self._base = self._best = _Edit({}, _passing(examination.before))
-        self.sent: set[PromptSpec] = set()
         self._asked: set[tuple[str, str, str]] = set()
         self._seen: set[tuple[str, str]] = set()
         self._untested: dict[str, set[int]] = {}  # places in the base, by file
         self._tried = 0  # edits, in this batch
         self._has_passed = False
 
-    async def next_batch(self, opens_replies: bool) -> dict[PromptSpec, EditRequest]:
+    async def next_batch(self, opens_replies: bool) -> dict[PromptSpec, Rewrite | Alternatives]:
         """Requests about the likeliest lines that no batch has had. Some need the reply opened for them."""
         self._base = self._best = self._best._replace(changes=())
         self._tried, self._has_passed = 0, False
@@ -56,27 +53,13 @@ class EditSearch:
         self._seen |= set(filter(None, map(_meaning, sources)))
         traced = await self._examination.trace(self._base.changed)
         self._untested = {source.name: untested(source, traced) for source in sources}
+        new = [suspect for suspect in suspects(sources, traced) if _identity(suspect) not in self._asked]
+        chosen = sorted(new, key=self._rank_of_function)[:_SUSPECTS_IN_A_BATCH]
+        self._asked.update(map(_identity, chosen))
         failure = feedback(traced, self._files).partition("\n")[0]
-        requests: list[EditRequest] = [*self._additions(failure)] if opens_replies else []
-        if not any(isinstance(each, NewParameter) for each in requests):
-            new = [suspect for suspect in suspects(sources, traced) if _identity(suspect) not in self._asked]
-            chosen = sorted(new, key=self._rank_of_function)[:_SUSPECTS_IN_A_BATCH]
-            self._asked.update(map(_identity, chosen))
-            ways = [Rewrite] * opens_replies + [Alternatives]
-            requests += [way(suspect, self._test) for way in ways for suspect in chosen]
-        self._batches += 1
+        ways = (Rewrite, Alternatives) if opens_replies else (Alternatives,)
+        requests = [way(suspect, self._test) for way in ways for suspect in chosen]
         return {request.prompt_spec(self._goal, failure): request for request in requests}
-
-    def _additions(self, failure: str) -> list[Guard | NewParameter]:
-        """The likeliest functions take turns, for as long as their lines stand where they were found."""
-        usable = [each for each in self.located if each.file in self._files and each.function.parts]
-        if self._base.changed or not usable:
-            return []
-        for file, _, function in usable:
-            if name := NewParameter.wanted(function, failure):
-                return [NewParameter(Source(file, self._files[file]), function, self._test, name)]
-        file, _, function = usable[self._batches % len(usable)]
-        return [Guard(Source(file, self._files[file]), function, self._test)]
 
     def _rank_of_function(self, suspect: Suspect) -> int:
         header = suspect.source.texts[suspect.function.start]
@@ -87,9 +70,9 @@ class EditSearch:
         )
         return next(ranks, len(self.located))
 
-    async def try_out(self, request: EditRequest, reply: str) -> bool:
+    async def try_out(self, request: Rewrite | Alternatives, reply: str) -> bool:
         """Tests each edit that the reply offers. True once one passes."""
-        source = request.source
+        source = request.suspect.source
         for change in request.edits(reply):
             if self._is_worth_a_run(source, source.changed([change])):
                 await self._try_change(source, change)

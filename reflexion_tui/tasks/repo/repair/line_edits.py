@@ -51,11 +51,8 @@ class LineEditActor(OneReplyActor):
             return await super().act(trial_input)
         for number, (spec, request) in enumerate(batch.items()):
             prompt = actor_prompt(spec, trial_input, client.run.templates)
-            # Only a request that has been made before needs sampling to give something new.
-            is_new = spec not in search.sent
-            search.sent.add(spec)
-            temperature = client.first_temperature() if is_new else client.run.settings.retry_temperature
-            sampling = Sampling(temperature, client.progress.seed(number), request.likely())
+            # Each request differs, so none needs sampling to give something new.
+            sampling = Sampling(client.first_temperature(), client.progress.seed(number), request.likely())
             try:
                 reply = await client.call("actor", prompt, spec, sampling)
             except OutOfTokens:

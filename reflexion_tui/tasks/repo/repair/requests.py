@@ -12,7 +12,7 @@ from typing import NamedTuple
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.repo.edits.alignment import differences
-from reflexion_tui.tasks.repo.edits.source import Change, Source, bare_lines
+from reflexion_tui.tasks.repo.edits.source import Change, bare_lines
 from reflexion_tui.tasks.repo.edits.syntax import indent_of, scan
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of
 
@@ -27,10 +27,6 @@ class Rewrite(NamedTuple):
 
     suspect: Suspect
     test: str = ""
-
-    @property
-    def source(self) -> Source:
-        return self.suspect.source
 
     def prompt_spec(self, goal: str, failure: str) -> PromptSpec:
         suspect = self.suspect
@@ -87,10 +83,6 @@ class Alternatives(NamedTuple):
 
     suspect: Suspect
     test: str = ""
-
-    @property
-    def source(self) -> Source:
-        return self.suspect.source
 
     def prompt_spec(self, goal: str, failure: str) -> PromptSpec:
         suspect = self.suspect
