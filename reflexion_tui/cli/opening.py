@@ -7,6 +7,7 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from reflexion_tui.backends.embedded import installing
 from reflexion_tui.backends.profiles import absent_profile
 from reflexion_tui.backends.registry import check_exists, is_served
 from reflexion_tui.cli import models
@@ -105,9 +106,9 @@ async def get_ready(
     agreed = may_download(getattr(args, "yes", False))
     named = [settings.model, settings.reflector_model, settings.judge_model, *other_models]
     embedded = [spec for spec in named if spec and not is_served(spec) and spec not in runtime.models.loaded]
-    for spec in embedded:
-        check_exists(spec, workspace)
-    if embedded:
+    if embedded and not installing.is_up_to_date():
+        for spec in embedded:
+            check_exists(spec, workspace)
         await models.get_engine_ready(agreed)
     if not settings.model:
         runtime.settings = settings.but(model=await models.choose(workspace, agreed))
