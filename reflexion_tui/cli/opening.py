@@ -7,9 +7,7 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from reflexion_tui.backends.embedded import installing
 from reflexion_tui.backends.profiles import absent_profile
-from reflexion_tui.backends.registry import check_exists, is_served
 from reflexion_tui.cli import models
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
@@ -105,10 +103,7 @@ async def get_ready(
     settings, workspace = runtime.settings, runtime.workspace
     agreed = may_download(getattr(args, "yes", False))
     named = [settings.model, settings.reflector_model, settings.judge_model, *other_models]
-    embedded = [spec for spec in named if spec and not is_served(spec) and spec not in runtime.models.loaded]
-    if embedded and not installing.is_up_to_date():
-        for spec in embedded:
-            check_exists(spec, workspace)
+    if runtime.models.lacks_engine_for(*named):
         await models.get_engine_ready(agreed)
     if not settings.model:
         runtime.settings = settings.but(model=await models.choose(workspace, agreed))

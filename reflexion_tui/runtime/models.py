@@ -5,7 +5,8 @@ import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator
 
-from reflexion_tui.backends.registry import open_model
+from reflexion_tui.backends.embedded import installing
+from reflexion_tui.backends.registry import check_exists, is_served, open_model
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.model import Model, Role
@@ -19,6 +20,15 @@ class LoadedModels:
         self._loading = asyncio.Lock()
         self._users: Counter[str] = Counter()
         self.loaded: dict[str, Model] = {}  # by the name that --model takes
+
+    def lacks_engine_for(self, *specs: str | None) -> bool:
+        """Whether llama.cpp is to be installed first. If so, a name that does not exist is refused."""
+        embedded = [spec for spec in specs if spec and not is_served(spec) and spec not in self.loaded]
+        if not embedded or installing.is_up_to_date():
+            return False
+        for spec in embedded:
+            check_exists(spec, self._workspace)
+        return True
 
     @contextlib.asynccontextmanager
     async def using(self, settings: Settings) -> AsyncIterator[dict[Role, Model]]:

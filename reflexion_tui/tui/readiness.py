@@ -12,7 +12,7 @@ from reflexion_tui.backends import embedding
 from reflexion_tui.backends.embedded import installing
 from reflexion_tui.backends.embedded.process import usable_gpus
 from reflexion_tui.backends.profiles import Profile, absent_profile, file_of, recommended
-from reflexion_tui.backends.registry import check_exists, is_served, ready_models
+from reflexion_tui.backends.registry import ready_models
 from reflexion_tui.core.errors import BadInput, ReflexionError
 from reflexion_tui.core.evaluator import Evaluator
 from reflexion_tui.jobs.definition import Job
@@ -135,12 +135,8 @@ class Readiness:
         return [*choices, Choice(_ANOTHER, "Another…")]
 
     async def _engine_for(self, *specs: str | None) -> None:
-        loaded = self._runtime.models.loaded
-        embedded = [spec for spec in specs if spec and not is_served(spec) and spec not in loaded]
-        if not embedded or installing.is_up_to_date():
+        if not self._runtime.models.lacks_engine_for(*specs):
             return
-        for spec in embedded:
-            check_exists(spec, self._runtime.workspace)
         question = Reader("Install?", plain(installing.QUESTION), ("Yes", "No"))
         if self._may_download or await question.ask(self._app) == "Yes":
             install = partial(installing.install, note=partial(tell, self._app))

@@ -27,7 +27,6 @@ class EmbeddedModel:
         gguf_file.check_parts(path)
         path = gguf_file.parts(path)[0]
         self.info = info
-        info.digest, info.sampling = gguf_file.fingerprint(path), tuple(sorted((sampling or {}).items()))
         self._order = {
             "do": "load",
             "path": str(path),
@@ -40,6 +39,7 @@ class EmbeddedModel:
             "gpu_layers": settings.gpu_layers,
             "speculate": settings.speculate,
         }
+        info.digest, info.sampling = gguf_file.fingerprint(path), tuple(sorted((sampling or {}).items()))
         self._child: ChildProcess | None = None
         self._loading = asyncio.Lock()
 

@@ -13,6 +13,7 @@ from reflexion_tui.tools.derivation.finding import Finder, Finding, Term, says, 
 from reflexion_tui.tools.derivation.mentions import moment
 
 _MOST_PHRASES, _MOST_CANDIDATES = 400, 30
+GENERIC_KEYS = ("id", "key", "uuid")  # fields that do not say what kind of row they name
 NAMES_A_ROW = re.compile(r"(?i)(^|_)(id|key|uuid)$|[a-z]Id$")
 
 
@@ -226,7 +227,7 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
     """The field by which this value names the row. Tables may share numbers, so the names must agree."""
     for field, each in row.items():
         if each == value or (isinstance(each, str | int) and str(each) == str(value)):
-            is_generic = field.lower() in ("id", "key", "uuid") and not any(
+            is_generic = field.lower() in GENERIC_KEYS and not any(
                 name in other for other in search.rows.values()
             )
             agrees = field == name or (is_generic and is_about(search, name)) or not NAMES_A_ROW.search(name)

@@ -1,6 +1,7 @@
 """The rows that a request most likely means, where no correction says which are right."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from reflexion_tui.search import terms
 from reflexion_tui.tools.calls import Call, Tool
 from reflexion_tui.tools.derivation import mentions
-from reflexion_tui.tools.derivation.deriving import NAMES_A_ROW, is_about, lookup_in, without
+from reflexion_tui.tools.derivation.deriving import GENERIC_KEYS, NAMES_A_ROW, is_about, lookup_in, without
 from reflexion_tui.tools.derivation.explorer import Explorer, Row, Search
 from reflexion_tui.tools.derivation.finding import Finder, Finding, Term, says, terms_of
 from reflexion_tui.tools.derivation.mentions import Period
@@ -85,8 +86,12 @@ class Guesser:
         yield from (each.text for each in mentions.phrases(rest) if each.quoted)
         yield from filter(self._is_telling, _NAME.findall(rest))
 
+    @functools.cached_property
+    def _common(self) -> set[str]:
+        return set(terms(f"{self.described.replace('_', ' ')} {_OF_TIME}"))
+
     def _is_telling(self, text: str) -> bool:
-        return bool(set(terms(text)) - set(terms(f"{self.described.replace('_', ' ')} {_OF_TIME}")))
+        return bool(set(terms(text)) - self._common)
 
     def _terms(self, search: Search, rest: str) -> list[Term]:
         phrases, found = mentions.phrases(rest)[:_MOST_PHRASES], dict[str, Term]()
@@ -104,7 +109,7 @@ def _key_field(search: Search, parameter: str) -> str:
     fields = next(iter(search.rows.values()), {})
     if parameter in fields:
         return parameter
-    generic = (name for name in fields if re.fullmatch(r"(?i)id|key|uuid", name))
+    generic = (name for name in fields if name.lower() in GENERIC_KEYS)
     return next(generic, "") if is_about(search, parameter) else ""
 
 
