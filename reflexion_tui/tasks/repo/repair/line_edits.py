@@ -1,12 +1,17 @@
-"""`auto` in a repository has one more remedy: a batch of small edits, in place of one reply."""
+"""`auto` in a repository has two more remedies: a batch of small edits, and going on from a near miss."""
+
+from collections.abc import Sequence
 
 from reflexion_tui.agent.actors.one_reply import OneReplyActor, actor_prompt, lessons_sent
 from reflexion_tui.agent.client import ModelClient, OutOfTokens, Sampling
 from reflexion_tui.agent.strategies.auto import Auto, Remedy
+from reflexion_tui.core.model import Message
 from reflexion_tui.core.strategy import Attempt, TrialInput
 from reflexion_tui.core.trial import Trajectory, Trial
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator
 from reflexion_tui.tasks.repo.repair.edit_search import EditSearch
+
+_GO_ON = "With that change, this fails:\n{}\n\nThe old code was right in other cases. Mend this one too."
 
 
 class RepoAuto(Auto):
@@ -21,6 +26,19 @@ class RepoAuto(Auto):
             return first.but(actor=LineEditActor(self._evaluator, self.client, search))
         return first
 
+    async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
+        """In a long file, an edit that fails in a new way has often mended the fault and broken a case."""
+        search, (*earlier, last) = self._evaluator.search(), trials
+        known = [self._evaluator.first_failure, *(_first_failure(trial) for trial in earlier)]
+        is_an_edit = last.trajectory.answer and not last.trajectory.violation
+        if search and search.located and is_an_edit and _first_failure(last) not in known:
+            turns = (
+                Message("assistant", last.trajectory.reply),
+                Message("user", _GO_ON.format(last.verdict.feedback)),
+            )
+            return (await super().first()).but(turns=turns)
+        return await super().reflect(trials)
+
     def aids(self, failure: Trial) -> list[Remedy]:
         aids = super().aids(failure)
         if search := self._evaluator.search():
@@ -28,12 +46,16 @@ class RepoAuto(Auto):
             aids.append(
                 Remedy(
                     "edit lines",
-                    weight=10,
+                    weight=1 if search.located else 10,  # a long file has had its best batch
                     weight_under_a_tag=10,
                     change=lambda trial_input: trial_input.but(actor=actor),
                 )
             )
         return aids
+
+
+def _first_failure(trial: Trial) -> str:
+    return trial.verdict.feedback.partition("\n")[0]
 
 
 class LineEditActor(OneReplyActor):

@@ -94,11 +94,14 @@ class Recorder:
         if self._result["status"] != "failed":
             self._result.update(status="skipped", forced=False, denial=denial)
 
+    def stop_tracing(self) -> None:
+        if self._tracer:
+            self._result["visits"] = self._tracer.stop()
+
     def finish(self, completed: bool) -> None:
         """A test that the runner did not see to its end stays `running`."""
         self.watch.stop()
-        if self._tracer:
-            self._result["visits"] = self._tracer.stop()
+        self.stop_tracing()
         os.environ.pop(IN_TEST, None)
         if completed and self._result["status"] == "running":
             self._result.update(status="passed", places=[])
