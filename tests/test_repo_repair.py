@@ -36,6 +36,7 @@ class Postage(unittest.TestCase):
         self.assertEqual(postage(200, True), 240)
 """
 HEAVY = "    def test_heavy(self):\n        self.assertEqual(postage(2000, False), 350)\n"
+PADDING = "".join(f"\n\ndef rate_{number}():\n    return {number}\n" for number in range(90))
 USELESS = code("def postage(grams, express):\n    return 0")
 
 
@@ -118,14 +119,42 @@ async def test_a_rewrite_may_not_drop_code_that_no_test_runs(play, home, keeps_t
 
 
 async def test_in_a_long_file_small_edits_come_first_and_are_shown_the_test(play, home):
-    padding = "".join(f"\n\ndef rate_{number}():\n    return {number}\n" for number in range(90))
-    write(home / "r", {"shipping.py": SHIPPING + padding, "test_shipping.py": TESTS})
+    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
     mended = "\n        price = price * 2"
     model = ScriptedModel(lambda _: mended if model.requests[-1].prefill.endswith("if express:") else "\n")
     model.info.prefills = True
     [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
     assert finished.solved and "+        price = price * 2" in finished.answer
     assert "def test_express" in model.prompts[0] and "rate_" not in model.prompts[0]
+
+
+async def test_an_edit_that_fails_in_a_new_way_is_gone_on_from_once(play, home):
+    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
+    model = ScriptedModel(lambda _: code("def postage(grams, express):\n    return 240"))
+    await play(model, task(PYTEST), max_trials=2)
+    first, second = model.requests
+    assert first.messages[-1].content.endswith("Then write the corrected `postage`.")
+    assert [each.role for each in second.messages] == ["system", "user", "assistant", "user"]
+    assert "return 240" in second.messages[2].content and "240 != 110" in second.messages[3].content
+
+    model = ScriptedModel(lambda _: code("def postage(grams, express):\n    return 240"))
+    await play(model, task(PYTEST), max_trials=4)
+    assert sum("With that change" in prompt for prompt in model.prompts) == 1
+
+
+async def test_what_only_the_runners_report_calls_is_not_shown(play, home):
+    parcel = """class Parcel:
+    def __repr__(self):
+        return "Parcel()"
+
+    def weight(self):
+        return [][0]
+"""
+    test = "from shipping import Parcel\n\ndef test_light():\n    assert Parcel().weight() == 0\n"
+    write(home / "r", {"shipping.py": parcel + PADDING, "test_shipping.py": test})
+    model = ScriptedModel(lambda _: "")
+    await play(model, task(PYTEST), max_trials=1)
+    assert "def weight" in model.prompts[0] and "__repr__" not in model.prompts[0]
 
 
 def edited_lines(request, reply):

@@ -23,6 +23,7 @@ class Kind(NamedTuple):
     # Both are given that evaluator. `strategies` are the kind's own versions of those with the same names.
     actor: Callable[[Any, ModelClient], Actor] = OneReplyActor
     strategies: Mapping[str, Callable[[Any, ModelClient], Strategy]] = {}
+    calls_judges: bool = False  # its evaluator does so itself, since they must see what a trial has changed
 
 
 @functools.cache
@@ -42,7 +43,11 @@ def kinds() -> dict[str, Kind]:
 
     return {
         "tools": Kind(
-            ToolsTask, ToolsEvaluator, ProgramActor, {"auto": ToolsAuto, "reflexion": ToolsReflexion}
+            ToolsTask,
+            ToolsEvaluator,
+            ProgramActor,
+            {"auto": ToolsAuto, "reflexion": ToolsReflexion},
+            calls_judges=True,
         ),
         "code": Kind(CodeTask, CodeEvaluator, strategies={"auto": CodeEvaluator.auto}),
         "qa": Kind(QaTask, QaEvaluator, QaEvaluator.actor),
@@ -76,7 +81,7 @@ def parse_task(record: Mapping[str, Any], where: str) -> JudgedTask:
 
 def evaluator_for(task: JudgedTask, context: EvaluatorContext) -> Evaluator:
     build = kinds()[task.kind].evaluator
-    if build and task.kind == "tools":  # its judges must see what each trial has changed
+    if build and kinds()[task.kind].calls_judges:
         return build(task, context)
     judges = judges_of(task, context)
     if not build:

@@ -22,6 +22,7 @@ from reflexion_tui.core.errors import Fault
 QUESTION = "Install llama.cpp, which runs the model? With no prebuilt one it is compiled, in 5 to 30 minutes."
 _PACKAGE = "llama-cpp-python"
 _MAKERS_WHEELS = "https://abetlen.github.io/llama-cpp-python/whl"
+_BUILD_SETTINGS = Path(__file__).with_name("only_what_we_load.cmake")
 _BUILD_STEP = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\]")  # as ninja and make count
 
 
@@ -154,7 +155,10 @@ async def _compile(pip: Pip, build: Build) -> bool:
         environment["CXXFLAGS"] = f"{os.environ.get('CXXFLAGS', '')} {flags}".strip()
     # pip's cache does not know a wheel's flags, so it may hold only the plain build.
     is_plain = not (build.cmake_flag or flags)
-    return await _replace_engine(pip, *([] if is_plain else ["--no-cache-dir"]), environment=environment)
+    settings = ("--config-settings", f"cmake.define.CMAKE_PROJECT_INCLUDE={_BUILD_SETTINGS}")
+    return await _replace_engine(
+        pip, *settings, *([] if is_plain else ["--no-cache-dir"]), environment=environment
+    )
 
 
 async def _replace_engine(pip: Pip, *arguments: str, environment: Mapping[str, str] | None = None) -> bool:
