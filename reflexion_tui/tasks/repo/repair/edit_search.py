@@ -57,7 +57,9 @@ class EditSearch:
         chosen = sorted(new, key=self._rank_of_function)[:_SUSPECTS_IN_A_BATCH]
         self._asked.update(map(_identity, chosen))
         failure = feedback(traced, self._files).partition("\n")[0]
-        ways = (Rewrite, Alternatives) if opens_replies else (Alternatives,)
+        ways: list[type[Rewrite | Alternatives]] = [Rewrite] if opens_replies else []
+        if not (ways and self.located):  # in long code the model argues about each line, and offers few
+            ways.append(Alternatives)
         requests = [way(suspect, self._test) for way in ways for suspect in chosen]
         return {request.prompt_spec(self._goal, failure): request for request in requests}
 

@@ -18,25 +18,29 @@ class RepoAuto(Auto):
     def __init__(self, evaluator: RepoEvaluator, client: ModelClient) -> None:
         super().__init__(evaluator.prompt_spec, client)
         self._evaluator = evaluator
+        self._owes_a_plain_trial = False  # sampled as a first trial is, which gives the best reply
 
     async def first(self) -> TrialInput:
         """In a long file a small edit comes first, since the model would retype a function and break it."""
         search, first = self._evaluator.search(), await super().first()
         if search and search.located and self.client.opens_replies("actor"):
+            self._owes_a_plain_trial = True
             return first.but(actor=LineEditActor(self._evaluator, self.client, search))
         return first
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        """In a long file, an edit that fails in a new way has often mended the fault and broken a case."""
         search, (*earlier, last) = self._evaluator.search(), trials
-        known = [self._evaluator.first_failure, *(_first_failure(trial) for trial in earlier)]
-        is_an_edit = last.trajectory.answer and not last.trajectory.violation
-        if search and search.located and is_an_edit and _first_failure(last) not in known:
-            turns = (
-                Message("assistant", last.trajectory.reply),
-                Message("user", _GO_ON.format(last.verdict.feedback)),
-            )
+        if not (search and search.located):
+            return await super().reflect(trials)
+        # An edit that fails in a new way has often mended the fault, and broken another case.
+        known = [self._evaluator.first_failure, *map(_first_failure, earlier)]
+        if last.trajectory.answer and not last.trajectory.violation and _first_failure(last) not in known:
+            response = _GO_ON.format(last.verdict.feedback)
+            turns = (Message("assistant", last.trajectory.reply), Message("user", response))
             return (await super().first()).but(turns=turns)
+        if self._owes_a_plain_trial:
+            self._owes_a_plain_trial = False
+            return await super().first()
         return await super().reflect(trials)
 
     def aids(self, failure: Trial) -> list[Remedy]:

@@ -4,6 +4,7 @@ A small model that is shown faulty code mostly copies it. So one way hides the s
 """
 
 import ast
+import itertools
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -119,9 +120,11 @@ def _purpose(suspect: Suspect) -> str:
 
 
 def _before(suspect: Suspect) -> list[int]:
-    """The function's first line, and those that lead up to the statement."""
-    first, statement = suspect.function.start, suspect.statement.start
-    return [first, *range(max(first + 1, statement - _LINES_BEFORE), statement)]
+    """The function's first line, and those that lead up to the statement. Of a docstring, one paragraph."""
+    first, docstring = suspect.function.start, suspect.docstring
+    details = list(itertools.dropwhile(lambda place: suspect.source.texts[place].strip(), docstring[:-1]))
+    leading = [place for place in range(first + 1, suspect.statement.start) if place not in details]
+    return [first, *leading[-_LINES_BEFORE:]]
 
 
 def _end(suspect: Suspect) -> int:

@@ -15,6 +15,7 @@ class Suspect(NamedTuple):
     function: range  # the places of its lines in the file, counted from 0
     statement: range  # of a compound statement, only the header
     values: str  # of its variables, in a test that failed
+    docstring: range = range(0)
 
     @property
     def code(self) -> str:
@@ -27,12 +28,14 @@ def suspects(sources: Sequence[Source], traced: Outcome) -> list[Suspect]:
     ranked = []
     for source in sources:
         for function, statement in _statements(source):
+            docstring = _lines(function.body[0]) if ast.get_docstring(function) else range(0)
             failing = _values_at(source, statement, failed)
             if not failing:
                 continue
             visitors = len(failing) + len(_values_at(source, statement, passed))
             suspicion = ochiai(len(failing), visitors, len(failed))
-            ranked.append((suspicion, Suspect(source, function, statement, min(failing, key=len))))
+            values = min(failing, key=len)
+            ranked.append((suspicion, Suspect(source, _lines(function), statement, values, docstring)))
     ranked.sort(key=lambda pair: (-pair[0], -len(pair[1].code)))
     return [suspect for _, suspect in ranked]
 
@@ -58,7 +61,7 @@ def _values_at(source: Source, statement: range, results: Sequence[Result]) -> l
     return found
 
 
-def _statements(source: Source) -> Iterator[tuple[range, range]]:
+def _statements(source: Source) -> Iterator[tuple[Function, range]]:
     """Those within functions, each with its outermost function."""
     module = module_of(source)
     for function in _functions(module) if module else ():
@@ -68,7 +71,7 @@ def _statements(source: Source) -> Iterator[tuple[range, range]]:
             if isinstance(node, ast.stmt) and not isinstance(node, Function)
         )
         for header in dict.fromkeys(headers):
-            yield _lines(function), header
+            yield function, header
 
 
 def _functions(owner: ast.AST) -> Iterator[Function]:

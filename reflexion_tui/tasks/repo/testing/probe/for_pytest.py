@@ -33,7 +33,7 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, Any, None]:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
-    if RECORDER and RECORDER.test is item and call.excinfo:
+    if RECORDER and RECORDER.test is item and (call.excinfo or call.when == "call"):
         RECORDER.stop_tracing()  # the report calls `__repr__` on the code's objects
     outcome = yield
     if not RECORDER or RECORDER.test is not item or outcome.excinfo:
