@@ -74,7 +74,7 @@ async def test_progress_is_kept_only_if_no_test_is_lost(play, home):
     write(home / "r", {"shipping.py": SHIPPING, "test_shipping.py": TESTS + HEAVY})
     model = answering({"price = 100": ["price = 400 if grams > 1000 else 238"]})
     run = await play(model, task(PYTEST), max_trials=3)
-    assert any("Tried 1 small edit" in each.text and "none helps" in each.text for each in run.notice)
+    assert any("Tried 1 small edit" in each.text and "breaks another" in each.text for each in run.notice)
     assert not any("unused" in request or "text.strip" in request for request in asked(model))
 
 
@@ -118,28 +118,46 @@ async def test_a_rewrite_may_not_drop_code_that_no_test_runs(play, home, keeps_t
     assert "-        price -= 50" not in run.task_finished[0].answer
 
 
-async def test_in_a_long_file_small_edits_come_first_and_are_shown_the_test(play, home):
-    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
-    mended = "\n        price = price * 2"
-    model = ScriptedModel(lambda _: mended if model.requests[-1].prefill.endswith("if express:") else "\n")
+def planning(replacing, adding):
+    """A model that writes these after its plan, by what the prompt holds."""
+
+    def reply(prompt):
+        opening = model.requests[-1].prefill
+        if opening.endswith("must"):
+            return " mind express parcels. That is all."
+        offers = replacing if "Replace this" in opening else adding if "Add these" in opening else {}
+        return next((lines for cue, lines in offers.items() if cue in prompt), "\n")
+
+    model = ScriptedModel(reply)
     model.info.prefills = True
-    [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
-    assert finished.solved and "+        price = price * 2" in finished.answer
-    assert "def test_express" in model.prompts[0] and "rate_" not in model.prompts[0]
+    return model
 
 
-async def test_an_edit_that_fails_in_a_new_way_is_gone_on_from_once(play, home):
+async def test_in_a_long_file_a_planned_edit_comes_first_and_may_misquote_its_line(play, home):
     write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
-    model = ScriptedModel(lambda _: code("def postage(grams, express):\n    return 240"))
-    await play(model, task(PYTEST), max_trials=2)
-    first, second = model.requests
-    assert first.messages[-1].content.endswith("Then write the corrected `postage`.")
-    assert [each.role for each in second.messages] == ["system", "user", "assistant", "user"]
-    assert "return 240" in second.messages[2].content and "240 != 110" in second.messages[3].content
+    model = planning({"": "price = price + 2  # twice\n```\nwith:\n```python\nprice *= 2\n```"}, {})
+    [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
+    assert finished.solved and "+        price *= 2" in finished.answer
+    assert "def test_express" in model.prompts[0] and "rate_" not in model.prompts[0]
+    assert model.requests[1].prefill.startswith("To pass the test, `postage` must mind express parcels.\n\n")
 
-    model = ScriptedModel(lambda _: code("def postage(grams, express):\n    return 240"))
-    await play(model, task(PYTEST), max_trials=4)
-    assert sum("With that change" in prompt for prompt in model.prompts) == 1
+
+async def test_the_tests_choose_where_added_lines_go(play, home):
+    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
+    model = planning({}, {"": "if express:\n    price = 2 * (price - 2)\n```"})
+    [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
+    assert "+    if express:\n+        price = 2 * (price - 2)\n     return price" in finished.answer
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+async def test_the_next_plan_is_about_the_test_that_a_near_miss_broke(play, home, is_mended):
+    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
+    mending = f"if grams:\n```\nwith:\n```python\nif {'express' if is_mended else 'grams > 1'}:\n```"
+    model = planning({"def test_plain": mending}, {"def test_express": "if grams:\n    return 240\n```"})
+    [finished] = (await play(model, task(PYTEST), max_trials=2)).task_finished
+    assert any("def test_plain" in prompt and "240 != 110" in prompt for prompt in model.prompts)
+    assert finished.solved == is_mended
+    assert ("+        return 240" in finished.answer) == is_mended
 
 
 async def test_what_only_the_runners_report_calls_is_not_shown(play, home):
@@ -159,7 +177,7 @@ async def test_what_only_the_runners_report_calls_is_not_shown(play, home):
 
 def edited_lines(request, reply):
     source = request.suspect.source
-    return [source.changed([change]).texts[4:10] for change in request.edits(reply)]
+    return [source.changed([change]).texts[4:10] for _, change in request.edits(reply)]
 
 
 SUSPECT = Suspect(Source("shipping.py", SHIPPING), range(3, 10), range(6, 7), "price = 120")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -23,7 +22,7 @@ from reflexion_tui.tasks.repo.edits.applier import edited
 from reflexion_tui.tasks.repo.edits.placeholders import without_remarks
 from reflexion_tui.tasks.repo.edits.source import Refusal, Source
 from reflexion_tui.tasks.repo.examination import Examination
-from reflexion_tui.tasks.repo.locating import Located, body_of, likeliest_functions
+from reflexion_tui.tasks.repo.locating import Located, likeliest_functions, shown_test
 from reflexion_tui.tasks.repo.repair.edit_search import EditSearch
 from reflexion_tui.tasks.repo.roles import is_named_as_test, read_only_error
 from reflexion_tui.tasks.repo.showing import WHOLE_FILE_LIMIT, excerpt
@@ -38,7 +37,6 @@ _REPLACEMENTS = (
     "Reply with one code block like this:\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n"
     ">>>>>>> REPLACE"
 )
-_EXPLAINING = "Say in one sentence what must change in {0}. Then write the corrected {0}."
 _AMBIGUOUS = (
     "The reply was not applied: a comment stands where code stood, and it is not clear whether that code "
     "stays. Write it out in full, or leave out the comment."
@@ -97,10 +95,9 @@ class RepoEvaluator(Evaluator):
             wanted = self._named or list(dict.fromkeys(each.file for each in self._located))
             names = await examination.choose_files(self.task.id, wanted, self._query)
         self._files = {name: tree.read(name) for name in names}
-        test = body_of(examination.before.failures[0], tree.peek) if self._located else ""
-        self._test = f"This test states what the code must do:\n```python\n{test}\n```\n" if test else ""
+        self._test = shown_test(examination.before.failures[0], tree.peek) if self._located else ""
         goal = self.task.prompt.strip()
-        self._search = EditSearch(examination, self._files, goal, self._diff, self._located, self._test)
+        self._search = EditSearch(examination, self._files, goal, self._diff, self._located, tree.peek)
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")
@@ -121,38 +118,28 @@ class RepoEvaluator(Evaluator):
     def prompt_spec(self) -> PromptSpec:
         python = all(name.endswith(".py") for name in self._files)
         short = all(len(text) <= WHOLE_FILE_LIMIT for text in self._files.values())
-        code = "\n\n".join(
+        shown = (
             f"{name}:\n```\n{excerpt(Source(name, text), self._query, self._located)}\n```"
             for name, text in self._files.items()
         )
-        failure, goal = f"The tests fail:\n{self._examination.failure}", f"Goal: {self.task.prompt.strip()}"
-        spec = PromptSpec(
+        failure, goal = self._examination.failure, self.task.prompt.strip()
+        return PromptSpec(
             instructions=f"You fix code. {_FUNCTIONS if python else _WHOLE_FILE if short else _REPLACEMENTS}",
-            statement=f"{failure}\n\n{goal}",
-            context=code,
-            prefill="```python" * python,
+            statement=f"{self._test}The tests fail:\n{failure}\n\nGoal: {goal}",
+            context="\n\n".join(shown),
+            prefill=self._opening() * python,
+            stop=("\ndef test",) if self._test else (),
             needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
             max_tokens=900,
             rule_opening="The code must",
         )
-        if not self._located:
-            return spec
-        # A small model retypes what it read last, and blames the test unless its first words rule that out.
-        only = f"`{self._located[0].function.name}`" if len(self._located) == 1 else ""
-        return dataclasses.replace(
-            spec,
-            instructions="You fix code.",
-            context=f"{self._test}{failure}\n\n{code}",
-            statement=f"{goal}\n{_EXPLAINING.format(only or 'function')}",
-            prefill=f"To pass the test, {only} must" if only else "To pass the test, the function `",
-            stop=("\ndef test",),
-            closing="\n```\n\n",
-        )
 
-    @property
-    def first_failure(self) -> str:
-        """Its first line, before any change."""
-        return self._examination.failure.partition("\n")[0]
+    def _opening(self) -> str:
+        """Shown a test, a small model would begin by retyping that, or with imports that do not exist."""
+        if not self._located:
+            return "```python"
+        owner = self._located[0].owner
+        return f"```python\nclass {owner.name}" if owner else "```python\ndef"
 
     def search(self) -> EditSearch | None:
         has_python = any(name.endswith(".py") for name in self._files)

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.tasks.repo.edits.outline import Definition, descendants, outline
@@ -20,6 +20,10 @@ class Located(NamedTuple):
     file: str
     owner: Definition | None  # its class
     function: Definition
+
+    @property
+    def name(self) -> str:
+        return ".".join(each.name for each in (self.owner, self.function) if each)
 
 
 def likeliest_functions(
@@ -44,12 +48,27 @@ def likeliest_functions(
     return [each for each in ranked if scores[each] >= _NEARLY_AS_LIKELY * scores[ranked[0]]]
 
 
+def relocated(located: Sequence[Located], sources: Mapping[str, Source]) -> list[Located]:
+    """The same functions, in files that have been edited."""
+    now = {
+        (name, each.name): each
+        for name, source in sources.items()
+        for each in _functions(name, outline(source.lines), None)
+    }
+    return [now[each.file, each.name] for each in located if (each.file, each.name) in now]
+
+
 def ochiai(failing_visitors: int, visitors: int, failing: int) -> float:
     """Of a line, by counts of tests. It is high where all the failing tests come by, and few others."""
     return failing_visitors / math.sqrt(failing * visitors or 1)
 
 
-def body_of(test: Result, read: Callable[[str], str]) -> str:
+def shown_test(test: Result, read: Callable[[str], str]) -> str:
+    body = _body_of(test, read)
+    return f"This test states what the code must do:\n```python\n{body}\n```\n" if body else ""
+
+
+def _body_of(test: Result, read: Callable[[str], str]) -> str:
     """Of a long test, its header and the lines that lead up to the failure."""
     name = re.split(r"::|\.", test.name.partition("[")[0])[-1]
     for file in test.files:
@@ -75,8 +94,7 @@ def _functions(file: str, definitions: Sequence[Definition], owner: Definition |
 
 
 def _is_refusing(found: Located, failures: Sequence[Result]) -> bool:
-    name = ".".join(each.name for each in (found.owner, found.function) if each)
-    return any(each.error.startswith(f"TypeError: {name}() ") for each in failures)
+    return any(each.error.startswith(f"TypeError: {found.name}() ") for each in failures)
 
 
 def _witnesses(found: Located, failures: Sequence[Result], goal: str) -> float:

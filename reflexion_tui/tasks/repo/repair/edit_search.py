@@ -1,7 +1,8 @@
 """The search for a small edit: a batch of suspects at a time, with the tests choosing among the edits."""
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.core.prompt_spec import PromptSpec
@@ -9,19 +10,25 @@ from reflexion_tui.core.text import counted
 from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
-from reflexion_tui.tasks.repo.locating import Located
+from reflexion_tui.tasks.repo.locating import Located, relocated, shown_test
+from reflexion_tui.tasks.repo.repair.plans import Planning
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of, suspects, untested
-from reflexion_tui.tasks.repo.testing.feedback import feedback
+from reflexion_tui.tasks.repo.testing.feedback import feedback, gist
 from reflexion_tui.tasks.repo.testing.results import Outcome
 
 _SUSPECTS_IN_A_BATCH = 3
+_MOST_RUNS_FOR_A_REPLY = 6
 
 
 class _Edit(NamedTuple):
     changed: Mapping[str, str]  # texts by file
-    passing: frozenset[str]  # tests by name
-    changes: tuple[tuple[Source, Change], ...] = ()  # what it does to the batch's base
+    outcome: Outcome
+    changes: tuple[tuple[Source, Change], ...] = ()  # what it does to the texts that its batch began with
+
+    @property
+    def passing(self) -> frozenset[str]:
+        return frozenset(result.name for result in self.outcome.passes)
 
 
 class EditSearch:
@@ -32,13 +39,14 @@ class EditSearch:
         goal: str,
         as_diff: Callable[[dict[str, str]], str],
         located: Sequence[Located],
-        test: str,
+        read: Callable[[str], str],
     ) -> None:
-        """`located` and `test`, which fails, are known only where the code is too long to be shown whole."""
-        self.located, self._test = located, test
-        self._examination, self._files, self._goal, self._as_diff = examination, files, goal, as_diff
-        # A batch edits its base throughout, so that one lucky edit does not lead the others astray.
-        self._base = self._best = _Edit({}, _passing(examination.before))
+        """`located` is known only where the code is too long to be shown whole."""
+        self.located, self.goal, self._read = located, goal, read
+        self._examination, self._files, self._as_diff = examination, files, as_diff
+        # A batch edits one text throughout, so that one lucky edit does not lead the others astray.
+        self._base = self._best = self._start = _Edit({}, examination.before)
+        self.near_miss: _Edit | None = None  # it mends a test, and breaks another
         self._asked: set[tuple[str, str, str]] = set()
         self._seen: set[tuple[str, str]] = set()
         self._untested: dict[str, set[int]] = {}  # places in the base, by file
@@ -47,21 +55,35 @@ class EditSearch:
 
     async def next_batch(self, opens_replies: bool) -> dict[PromptSpec, Rewrite | Alternatives]:
         """Requests about the likeliest lines that no batch has had. Some need the reply opened for them."""
-        self._base = self._best = self._best._replace(changes=())
-        self._tried, self._has_passed = 0, False
-        sources = [Source(name, text) for name, text in {**self._files, **self._base.changed}.items()]
-        self._seen |= set(filter(None, map(_meaning, sources)))
+        sources = self._begin()
         traced = await self._examination.trace(self._base.changed)
         self._untested = {source.name: untested(source, traced) for source in sources}
         new = [suspect for suspect in suspects(sources, traced) if _identity(suspect) not in self._asked]
         chosen = sorted(new, key=self._rank_of_function)[:_SUSPECTS_IN_A_BATCH]
         self._asked.update(map(_identity, chosen))
         failure = feedback(traced, self._files).partition("\n")[0]
+        test = shown_test(traced.failures[0], self._read) if self.located and traced.failures else ""
         ways: list[type[Rewrite | Alternatives]] = [Rewrite] if opens_replies else []
         if not (ways and self.located):  # in long code the model argues about each line, and offers few
             ways.append(Alternatives)
-        requests = [way(suspect, self._test) for way in ways for suspect in chosen]
-        return {request.prompt_spec(self._goal, failure): request for request in requests}
+        requests = [way(suspect, test) for way in ways for suspect in chosen]
+        return {request.prompt_spec(self.goal, failure): request for request in requests}
+
+    def next_planning(self) -> Planning | None:
+        """It goes on from the last batch's near miss, if there was one."""
+        sources = {source.name: source for source in self._begin(self.near_miss)}
+        outcome, located = self._start.outcome, relocated(self.located, sources)
+        if not (located and outcome.failures):
+            return None
+        return Planning(sources, located, shown_test(outcome.failures[0], self._read), gist(outcome))
+
+    def _begin(self, start: _Edit | None = None) -> list[Source]:
+        self._base = self._best = self._best._replace(changes=())
+        self._start, self.near_miss = start or self._base, None
+        self._tried, self._has_passed, self._untested = 0, False, {}
+        sources = [Source(name, text) for name, text in {**self._files, **self._start.changed}.items()]
+        self._seen |= set(filter(None, map(_meaning, sources)))
+        return sources
 
     def _rank_of_function(self, suspect: Suspect) -> int:
         header = suspect.source.texts[suspect.function.start]
@@ -72,12 +94,11 @@ class EditSearch:
         )
         return next(ranks, len(self.located))
 
-    async def try_out(self, request: Rewrite | Alternatives, reply: str) -> bool:
-        """Tests each edit that the reply offers. True once one passes."""
-        source = request.suspect.source
-        for change in request.edits(reply):
-            if self._is_worth_a_run(source, source.changed([change])):
-                await self._try_change(source, change)
+    async def try_out(self, edits: Iterable[tuple[Source, Change]]) -> bool:
+        """Tests the edits that one reply offers. True once one passes."""
+        new = (edit for edit in edits if self._is_worth_a_run(*edit))
+        for source, change in itertools.islice(new, _MOST_RUNS_FOR_A_REPLY):
+            await self._try_change(source, change)
             if self._has_passed:
                 return True
         return False
@@ -92,16 +113,19 @@ class EditSearch:
             return f"{tried}, and one passes."
         if gained := len(self._best.passing - self._base.passing):
             return f"{tried}. One is kept, since it mends {counted(gained, 'test')} and breaks none."
+        if self.near_miss:
+            return f"{tried}. One mends a test but breaks another."
         return f"{tried}, and none helps."
 
-    def _is_worth_a_run(self, source: Source, candidate: Source) -> bool:
+    def _is_worth_a_run(self, source: Source, change: Change) -> bool:
+        candidate = source.changed([change])
         meaning = _meaning(candidate)
         if not meaning or meaning in self._seen:
             return False
         self._seen.add(meaning)
         # The model may not have seen such a line, and no test would miss it.
         replaced = {place for gap in unequal(source.texts, candidate.texts) for place in gap.old}
-        if replaced & self._untested[source.name]:
+        if replaced & self._untested.get(source.name, set()):
             return False
         return not self._examination.roles.objection(source, candidate)
 
@@ -116,24 +140,21 @@ class EditSearch:
 
     async def _run(self, changes: tuple[tuple[Source, Change], ...]) -> bool:
         """Whether more tests pass than with the base, and none is lost."""
-        changed = dict(self._base.changed)
+        changed = dict(self._start.changed)
         for source, _ in changes:
             changed[source.name] = source.changed(each for other, each in changes if other == source).text
-        outcome = await self._examination.glance(changed)
-        passing = _passing(outcome)
-        self._has_passed = self._examination.is_a_pass(outcome, changed)
-        helps = passing > self._base.passing
-        if self._has_passed or (helps and len(passing) > len(self._best.passing)):
-            self._best = _Edit(changed, passing, changes)
+        edit = _Edit(changed, await self._examination.glance(changed), changes)
+        self._has_passed = self._examination.is_a_pass(edit.outcome, changed)
+        helps = edit.passing > self._base.passing
+        if self._has_passed or (helps and len(edit.passing) > len(self._best.passing)):
+            self._best, self.near_miss = edit, None
+        elif edit.passing - self._base.passing and self._start is self._best:
+            self.near_miss = max(self.near_miss or edit, edit, key=lambda each: len(each.passing))
         return helps
 
 
 def _overlap(first: Change, second: Change) -> bool:
     return first.start == second.start or (first.start < second.stop and second.start < first.stop)
-
-
-def _passing(outcome: Outcome) -> frozenset[str]:
-    return frozenset(result.name for result in outcome.passes)
 
 
 def _meaning(source: Source) -> tuple[str, str] | None:

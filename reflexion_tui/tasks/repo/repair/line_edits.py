@@ -1,94 +1,118 @@
-"""`auto` in a repository has two more remedies: a batch of small edits, and going on from a near miss."""
+"""`auto` in a repository has more remedies: batches of small edits, in place of one reply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from reflexion_tui.agent.actors.one_reply import OneReplyActor, actor_prompt, lessons_sent
 from reflexion_tui.agent.client import ModelClient, OutOfTokens, Sampling
 from reflexion_tui.agent.strategies.auto import Auto, Remedy
-from reflexion_tui.core.model import Message
-from reflexion_tui.core.strategy import Attempt, TrialInput
+from reflexion_tui.core.lesson import Lesson
+from reflexion_tui.core.prompt_spec import PromptSpec
+from reflexion_tui.core.strategy import Actor, Attempt, TrialInput
 from reflexion_tui.core.trial import Trajectory, Trial
+from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.evaluator import RepoEvaluator
 from reflexion_tui.tasks.repo.repair.edit_search import EditSearch
 
-_GO_ON = "With that change, this fails:\n{}\n\nThe old code was right in other cases. Mend this one too."
+
+class _Request(NamedTuple):
+    spec: PromptSpec
+    likely: str
+    edits: Callable[[str], Iterable[tuple[Source, Change]]]  # that a reply offers
 
 
 class RepoAuto(Auto):
     def __init__(self, evaluator: RepoEvaluator, client: ModelClient) -> None:
         super().__init__(evaluator.prompt_spec, client)
         self._evaluator = evaluator
-        self._owes_a_plain_trial = False  # sampled as a first trial is, which gives the best reply
 
     async def first(self) -> TrialInput:
         """In a long file a small edit comes first, since the model would retype a function and break it."""
-        search, first = self._evaluator.search(), await super().first()
-        if search and search.located and self.client.opens_replies("actor"):
-            self._owes_a_plain_trial = True
-            return first.but(actor=LineEditActor(self._evaluator, self.client, search))
+        first = await super().first()
+        if (search := self._evaluator.search()) and self._can_plan(search):
+            return first.but(actor=PlannedEditActor(self._evaluator, self.client, search))
         return first
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
-        search, (*earlier, last) = self._evaluator.search(), trials
-        if not (search and search.located):
-            return await super().reflect(trials)
-        # An edit that fails in a new way has often mended the fault, and broken another case.
-        known = [self._evaluator.first_failure, *map(_first_failure, earlier)]
-        if last.trajectory.answer and not last.trajectory.violation and _first_failure(last) not in known:
-            response = _GO_ON.format(last.verdict.feedback)
-            turns = (Message("assistant", last.trajectory.reply), Message("user", response))
-            return (await super().first()).but(turns=turns)
-        if self._owes_a_plain_trial:
-            self._owes_a_plain_trial = False
-            return await super().first()
+        search = self._evaluator.search()
+        if search and search.near_miss and self._can_plan(search):
+            return await self.first()
         return await super().reflect(trials)
 
     def aids(self, failure: Trial) -> list[Remedy]:
         aids = super().aids(failure)
         if search := self._evaluator.search():
-            actor = LineEditActor(self._evaluator, self.client, search)
-            aids.append(
-                Remedy(
-                    "edit lines",
-                    weight=1 if search.located else 10,  # a long file has had its best batch
-                    weight_under_a_tag=10,
-                    change=lambda trial_input: trial_input.but(actor=actor),
-                )
-            )
+            can_plan = self._can_plan(search)
+            if can_plan:
+                aids.append(_by("plan an edit", 10, PlannedEditActor(self._evaluator, self.client, search)))
+            line_editor = LineEditActor(self._evaluator, self.client, search)
+            aids.append(_by("edit lines", 3 if can_plan else 10, line_editor))
         return aids
 
+    def _can_plan(self, search: EditSearch) -> bool:
+        return bool(search.located) and self.client.opens_replies("actor")
 
-def _first_failure(trial: Trial) -> str:
-    return trial.verdict.feedback.partition("\n")[0]
+
+def _by(name: str, weight: int, actor: Actor) -> Remedy:
+    return Remedy(name, weight, weight, change=lambda trial_input: trial_input.but(actor=actor))
 
 
-class LineEditActor(OneReplyActor):
-    """With no line left to ask about, it answers in one reply."""
+class _BatchActor(OneReplyActor):
+    """With nothing to ask about, it answers in one reply."""
 
     def __init__(self, evaluator: RepoEvaluator, client: ModelClient, search: EditSearch) -> None:
         super().__init__(evaluator, client)
         self._search = search
+        self._lessons: tuple[Lesson, ...] = ()  # that were sent
 
-    async def act(self, trial_input: TrialInput) -> Attempt:
+    async def _ask(self, spec: PromptSpec, trial_input: TrialInput, sampling: Sampling) -> str:
+        prompt = actor_prompt(spec, trial_input, self._client.run.templates)
+        reply = await self._client.call("actor", prompt, spec, sampling)
+        self._lessons = lessons_sent(trial_input, prompt)
+        return reply
+
+    async def _work_through(
+        self, batch: Sequence[_Request], trial_input: TrialInput, temperature: float
+    ) -> Attempt:
         client, search = self._client, self._search
-        with client.working("finding the lines that the failing tests run"):
-            batch = await search.next_batch(client.opens_replies("actor"))
-        if not batch:
-            return await super().act(trial_input)
-        for number, (spec, request) in enumerate(batch.items()):
-            prompt = actor_prompt(spec, trial_input, client.run.templates)
-            # Each request differs, so none needs sampling to give something new.
-            sampling = Sampling(client.first_temperature(), client.progress.seed(number), request.likely())
+        for number, (spec, likely, edits) in enumerate(batch):
             try:
-                reply = await client.call("actor", prompt, spec, sampling)
+                reply = await self._ask(
+                    spec, trial_input, Sampling(temperature, client.progress.seed(number), likely)
+                )
             except OutOfTokens:
                 if not number:
                     raise
                 break
             with client.working(f"trying small edits on your tests, {number + 1} of {len(batch)}"):
-                if await search.try_out(request, reply):
+                if await search.try_out(edits(reply)):
                     break
         client.notify(search.summary())
         edit = search.best_edit()
-        trajectory = Trajectory(reply=edit, answer=self._evaluator.extract(edit))
-        return Attempt(trajectory, lessons_sent(trial_input, prompt))
+        return Attempt(Trajectory(reply=edit, answer=self._evaluator.extract(edit)), self._lessons)
+
+
+class LineEditActor(_BatchActor):
+    async def act(self, trial_input: TrialInput) -> Attempt:
+        client = self._client
+        with client.working("finding the lines that the failing tests run"):
+            requests = await self._search.next_batch(client.opens_replies("actor"))
+        if not requests:
+            return await super().act(trial_input)
+        batch = [_Request(spec, request.likely(), request.edits) for spec, request in requests.items()]
+        # Each request differs, so none needs sampling to give something new.
+        return await self._work_through(batch, trial_input, client.first_temperature())
+
+
+class PlannedEditActor(_BatchActor):
+    async def act(self, trial_input: TrialInput) -> Attempt:
+        client, goal = self._client, self._search.goal
+        if not (planning := self._search.next_planning()):
+            return await super().act(trial_input)
+        # Batches that found nothing look like copies of each other, for which `auto` would sample ever hotter.
+        temperature = min(trial_input.temperature, client.run.settings.retry_temperature)
+        plan = await self._ask(
+            planning.prompt_spec(goal), trial_input, Sampling(temperature, client.progress.seed())
+        )
+        batch = [_Request(spec, "", planning.edits) for spec in planning.requests(goal, plan)]
+        return await self._work_through(batch, trial_input, temperature)

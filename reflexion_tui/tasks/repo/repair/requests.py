@@ -13,7 +13,7 @@ from typing import NamedTuple
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.repo.edits.alignment import differences
-from reflexion_tui.tasks.repo.edits.source import Change, bare_lines
+from reflexion_tui.tasks.repo.edits.source import Change, Source, bare_lines
 from reflexion_tui.tasks.repo.edits.syntax import indent_of, scan
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of
 
@@ -47,7 +47,10 @@ class Rewrite(NamedTuple):
         """Text that the reply may repeat, which makes it quicker to write."""
         return "\n".join(_texts(self.suspect, self._rest()))
 
-    def edits(self, reply: str) -> Iterator[Change]:
+    def edits(self, reply: str) -> Iterator[tuple[Source, Change]]:
+        return ((self.suspect.source, change) for change in self._changes(reply))
+
+    def _changes(self, reply: str) -> Iterator[Change]:
         """The smallest first."""
         suspect, rest = self.suspect, self._rest()
         written = self._written(reply)
@@ -104,12 +107,12 @@ class Alternatives(NamedTuple):
     def likely(self) -> str:
         return ""
 
-    def edits(self, reply: str) -> Iterator[Change]:
-        statement = self.suspect.statement
-        margin = indent_of(self.suspect.source.texts[statement.start])
+    def edits(self, reply: str) -> Iterator[tuple[Source, Change]]:
+        source, statement = self.suspect.source, self.suspect.statement
+        margin = indent_of(source.texts[statement.start])
         for block, span in re.findall(r"```\w*\n(.*?)\n\s*```|`([^`\n]+)`", reply, re.DOTALL):
             lines = bare_lines(textwrap.dedent(block or span))
-            yield Change(statement.start, statement.stop, [margin + line for line in lines])
+            yield source, Change(statement.start, statement.stop, [margin + line for line in lines])
 
 
 def _purpose(suspect: Suspect) -> str:

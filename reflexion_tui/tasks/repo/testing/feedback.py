@@ -38,6 +38,13 @@ def feedback(outcome: Outcome, files: Container[str]) -> str:
     return "\n".join(lines or map(without_addresses, _of_command(outcome, files)))
 
 
+def gist(outcome: Outcome) -> str:
+    """The first failure's error, and the line of the code under test that raised it."""
+    failure = outcome.failures[0]
+    lines = [place.code for place in failure.places[-1:] if place.code and place.file not in failure.files]
+    return "\nat the line: ".join([_error(failure, outcome), *lines])
+
+
 def places_in(output: str, files: Container[str]) -> list[Place]:
     """Those that a traceback or a compiler names, the innermost first."""
     places = [
