@@ -118,14 +118,20 @@ async def test_a_rewrite_may_not_drop_code_that_no_test_runs(play, home, keeps_t
     assert "-        price -= 50" not in run.task_finished[0].answer
 
 
-def planning(replacing, adding):
+def replacing(old, new):
+    return f"{old}\n```\nwith:\n```python\n{new}\n```"
+
+
+def planning(replacements=(), additions=()):
     """A model that writes these after its plan, by what the prompt holds."""
 
     def reply(prompt):
         opening = model.requests[-1].prefill
         if opening.endswith("must"):
             return " mind express parcels. That is all."
-        offers = replacing if "Replace this" in opening else adding if "Add these" in opening else {}
+        offers = dict(
+            replacements if "Replace this" in opening else additions if "Add these" in opening else ()
+        )
         return next((lines for cue, lines in offers.items() if cue in prompt), "\n")
 
     model = ScriptedModel(reply)
@@ -135,7 +141,7 @@ def planning(replacing, adding):
 
 async def test_in_a_long_file_a_planned_edit_comes_first_and_may_misquote_its_line(play, home):
     write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
-    model = planning({"": "price = price + 2  # twice\n```\nwith:\n```python\nprice *= 2\n```"}, {})
+    model = planning({"": replacing("price = price + 2  # twice the", "price *= 2")})
     [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
     assert finished.solved and "+        price *= 2" in finished.answer
     assert "def test_express" in model.prompts[0] and "rate_" not in model.prompts[0]
@@ -144,7 +150,7 @@ async def test_in_a_long_file_a_planned_edit_comes_first_and_may_misquote_its_li
 
 async def test_the_tests_choose_where_added_lines_go(play, home):
     write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
-    model = planning({}, {"": "if express:\n    price = 2 * (price - 2)\n```"})
+    model = planning(additions={"": "if express:\n    price = 2 * (price - 2)\n```"})
     [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
     assert "+    if express:\n+        price = 2 * (price - 2)\n     return price" in finished.answer
 
@@ -152,12 +158,21 @@ async def test_the_tests_choose_where_added_lines_go(play, home):
 @pytest.mark.parametrize("is_mended", [True, False])
 async def test_the_next_plan_is_about_the_test_that_a_near_miss_broke(play, home, is_mended):
     write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": TESTS})
-    mending = f"if grams:\n```\nwith:\n```python\nif {'express' if is_mended else 'grams > 1'}:\n```"
-    model = planning({"def test_plain": mending}, {"def test_express": "if grams:\n    return 240\n```"})
+    mending = replacing("return 240", "return 240 if express else price" if is_mended else "return 241")
+    model = planning({"def test_plain": mending, "def test_express": replacing("return price", "return 240")})
     [finished] = (await play(model, task(PYTEST), max_trials=2)).task_finished
     assert any("def test_plain" in prompt and "240 != 110" in prompt for prompt in model.prompts)
     assert finished.solved == is_mended
-    assert ("+        return 240" in finished.answer) == is_mended
+    assert ("+    return 240" in finished.answer) == is_mended
+
+
+async def test_a_new_parameter_is_kept_for_the_next_plan_to_use(play, home):
+    tests = TESTS.replace("postage(200, True), 240", "postage(200, False, stamps=2), 240")
+    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": tests})
+    header = replacing("def postage(grams, express):", "def postage(grams, express, stamps=1):")
+    model = planning({"stamps=1": replacing("return price", "return price * stamps"), "": header})
+    [finished] = (await play(model, task(PYTEST), max_trials=2)).task_finished
+    assert finished.solved and "stamps=1" in finished.answer and "price * stamps" in finished.answer
 
 
 async def test_what_only_the_runners_report_calls_is_not_shown(play, home):

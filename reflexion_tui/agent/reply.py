@@ -60,8 +60,8 @@ class Reply:
     def _starts_afresh(self, text: str) -> bool:
         """Some templates ignore a prefill."""
         first_line = self._prefill.partition("\n")[0].strip()
-        awaits_a_value = self._prefill.endswith(("[", '"', "="))
-        return first_line in text or bool(not awaits_a_value and re.match(r"[A-Z]|def ", text))
+        awaits_code = self._prefill.endswith(("[", '"', "=", "\n```python\n"))
+        return first_line in text or bool(not awaits_code and re.match(r"[A-Z]|def ", text))
 
     def _split(self) -> tuple[str, str]:
         """The reasoning that is marked within the text, and the answer."""

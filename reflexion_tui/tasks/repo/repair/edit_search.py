@@ -10,7 +10,7 @@ from reflexion_tui.core.text import counted
 from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
-from reflexion_tui.tasks.repo.locating import Located, relocated, shown_test
+from reflexion_tui.tasks.repo.locating import Located, is_refusing, relocated, shown_test
 from reflexion_tui.tasks.repo.repair.plans import Planning
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of, suspects, untested
@@ -46,7 +46,7 @@ class EditSearch:
         self._examination, self._files, self._as_diff = examination, files, as_diff
         # A batch edits one text throughout, so that one lucky edit does not lead the others astray.
         self._base = self._best = self._start = _Edit({}, examination.before)
-        self.near_miss: _Edit | None = None  # it mends a test, and breaks another
+        self._near_miss: _Edit | None = None  # it mends a test, and breaks another
         self._asked: set[tuple[str, str, str]] = set()
         self._seen: set[tuple[str, str]] = set()
         self._untested: dict[str, set[int]] = {}  # places in the base, by file
@@ -71,15 +71,20 @@ class EditSearch:
 
     def next_planning(self) -> Planning | None:
         """It goes on from the last batch's near miss, if there was one."""
-        sources = {source.name: source for source in self._begin(self.near_miss)}
+        sources = {source.name: source for source in self._begin(self._near_miss)}
         outcome, located = self._start.outcome, relocated(self.located, sources)
         if not (located and outcome.failures):
             return None
         return Planning(sources, located, shown_test(outcome.failures[0], self._read), gist(outcome))
 
+    @property
+    def has_a_lead(self) -> bool:
+        """Whether the last batch left something new to ask about."""
+        return bool(self._near_miss) or self._best is not self._base
+
     def _begin(self, start: _Edit | None = None) -> list[Source]:
         self._base = self._best = self._best._replace(changes=())
-        self._start, self.near_miss = start or self._base, None
+        self._start, self._near_miss = start or self._base, None
         self._tried, self._has_passed, self._untested = 0, False, {}
         sources = [Source(name, text) for name, text in {**self._files, **self._start.changed}.items()]
         self._seen |= set(filter(None, map(_meaning, sources)))
@@ -113,7 +118,9 @@ class EditSearch:
             return f"{tried}, and one passes."
         if gained := len(self._best.passing - self._base.passing):
             return f"{tried}. One is kept, since it mends {counted(gained, 'test')} and breaks none."
-        if self.near_miss:
+        if self._best is not self._base:
+            return f"{tried}. One is kept, since the function now takes the test's arguments."
+        if self._near_miss:
             return f"{tried}. One mends a test but breaks another."
         return f"{tried}, and none helps."
 
@@ -146,11 +153,20 @@ class EditSearch:
         edit = _Edit(changed, await self._examination.glance(changed), changes)
         self._has_passed = self._examination.is_a_pass(edit.outcome, changed)
         helps = edit.passing > self._base.passing
-        if self._has_passed or (helps and len(edit.passing) > len(self._best.passing)):
-            self._best, self.near_miss = edit, None
+        is_best = helps and len(edit.passing) > len(self._best.passing)
+        if self._has_passed or is_best or self._lets_a_call_in(edit):
+            self._best, self._near_miss = edit, None
         elif edit.passing - self._base.passing and self._start is self._best:
-            self.near_miss = max(self.near_miss or edit, edit, key=lambda each: len(each.passing))
+            self._near_miss = max(self._near_miss or edit, edit, key=lambda each: len(each.passing))
         return helps
+
+    def _lets_a_call_in(self, edit: _Edit) -> bool:
+        """A new parameter mends no test until a second edit uses it."""
+        before, after = (
+            any(is_refusing(function, each.outcome.failures) for function in self.located)
+            for each in (self._best, edit)
+        )
+        return before and not after and edit.passing >= self._best.passing
 
 
 def _overlap(first: Change, second: Change) -> bool:

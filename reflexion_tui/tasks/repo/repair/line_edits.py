@@ -35,7 +35,7 @@ class RepoAuto(Auto):
 
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         search = self._evaluator.search()
-        if search and search.near_miss and self._can_plan(search):
+        if search and search.has_a_lead and self._can_plan(search):
             return await self.first()
         return await super().reflect(trials)
 
@@ -109,7 +109,7 @@ class PlannedEditActor(_BatchActor):
         client, goal = self._client, self._search.goal
         if not (planning := self._search.next_planning()):
             return await super().act(trial_input)
-        # Batches that found nothing look like copies of each other, for which `auto` would sample ever hotter.
+        # Batches that found nothing look like copies, for which `auto` would sample ever hotter.
         temperature = min(trial_input.temperature, client.run.settings.retry_temperature)
         plan = await self._ask(
             planning.prompt_spec(goal), trial_input, Sampling(temperature, client.progress.seed())

@@ -54,7 +54,8 @@ class Planning(NamedTuple):
         """One for each place where the reply's lines may belong, the likeliest first."""
         quoted = [bare_lines(textwrap.dedent(each.code).strip("\n")) for each in blocks(reply)]
         if _ADDING in reply:
-            spans, new = self._gaps(), quoted[0]
+            is_a_copy = reply.partition(_ADDING)[2].lstrip().startswith(("def ", "class "))
+            spans, new = [] if is_a_copy else self._gaps(), quoted[0]
         elif len(quoted) > 1:
             spans, new = self._spans_like(quoted[0]), quoted[1]
         else:
