@@ -6,11 +6,12 @@ import contextlib
 import csv
 import itertools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from benchmarks import baseline
 from benchmarks.common import fresh_runtime, report, report_practice
+from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.predictor import Advice, Predictor
 from reflexion_tui.jobs.request_task import trial_input_of
 from reflexion_tui.jobs.rows import Columns, table_rows
@@ -42,8 +43,8 @@ def first_rows(test: Path, count: int, folder: Path) -> Path:
     return folder / test.name
 
 
-async def answer_test_rows(job: OpenJob, test: Path) -> float:
-    """Returns the seconds that `ask` took."""
+async def answer_test_rows(job: OpenJob, test: Path) -> tuple[float, list[Example]]:
+    """Returns the seconds that `ask` took, and the rows that needed the model."""
     predictor, answers, started = await job.predictor(), [], time.perf_counter()
     target = job.runtime.workspace.root / "answers.csv"
     tally = await FileAnswers(job, predictor, test, target).run(
@@ -75,16 +76,12 @@ async def answer_test_rows(job: OpenJob, test: Path) -> float:
         f"{job.name}, work",
         f"{tally.by_model} rows by the model, {tally.doubtful} marked doubtful, {seconds:.0f} s",
     )
-    return seconds
+    return seconds, [row for row, answer in zip(rows, answers, strict=True) if answer.trials]
 
 
-def plain_loop(predictor: Predictor, test: Path, ollama: str, every: int) -> float:
-    """Seconds for the whole file, from every so many of its rows. Choosing the examples is not timed."""
+def plain_loop(predictor: Predictor, rows: Sequence[Example], ollama: str, every: int) -> float:
+    """Seconds for all the rows, from every so many of them. Choosing the examples is not timed."""
     times = []
-    rows = [
-        row.example
-        for row in table_rows(open_table(test), Columns(predictor.job.inputs, predictor.job.outputs))
-    ]
     baseline.chat(ollama, "", "Hello.", 1)
     for row in rows[::every]:
         guess = predictor.guess(row.inputs)
@@ -104,11 +101,11 @@ async def main(args: argparse.Namespace) -> None:
     for suite in args.suites:
         async with taught(suite, args.model, args.seconds) as job:
             test = first_rows(suite / "test.csv", args.rows, job.runtime.workspace.root)
-            ours = await answer_test_rows(job, test)
-            if args.ollama:
-                theirs = plain_loop(await job.predictor(), test, args.ollama, args.every)
+            ours, modelled = await answer_test_rows(job, test)
+            if args.ollama and modelled:
+                theirs = plain_loop(await job.predictor(), modelled, args.ollama, args.every)
                 report(
-                    f"{job.name}, against the plain loop",
+                    f"{job.name}, against the plain loop on only the rows that needed the model",
                     f"{theirs / ours:.1f} times faster than its {theirs:.0f} s",
                 )
 

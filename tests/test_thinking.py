@@ -215,6 +215,22 @@ def test_a_stop_within_the_prefill_ends_nothing(prefill, stop, written, text):
     assert reply.text == text
 
 
+@pytest.mark.parametrize(
+    ("prefill", "written", "is_kept"),
+    [
+        ("```python\ndef", " f():\n    return 1\n```\nOr:\n```python\ndef g(): ...", True),
+        ("It must.\n\nAdd these lines:\n```python\n", "def f(): ...", True),
+        ("```python\ndef", "```python\ndef f(): ...", False),
+        ("```python\ndef", "Here it is:\n```python\ndef f(): ...", False),
+    ],
+)
+def test_a_prefill_is_dropped_only_where_the_reply_ignores_it(prefill, written, is_kept):
+    reply = Reply(prefill, [])
+    reply.add(Chunk(written))
+    reply.end()
+    assert reply.text == prefill * is_kept + written
+
+
 def test_the_text_that_is_scanned_grows_in_proportion_to_the_reply(monkeypatch):
     scanned, split = [], Reply._split
     monkeypatch.setattr(Reply, "_split", lambda self: scanned.append(len(self._raw)) or split(self))

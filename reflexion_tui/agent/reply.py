@@ -61,7 +61,13 @@ class Reply:
         """Some templates ignore a prefill."""
         first_line = self._prefill.partition("\n")[0].strip()
         awaits_code = self._prefill.endswith(("[", '"', "=", "\n```python\n"))
-        return first_line in text or bool(not awaits_code and re.match(r"[A-Z]|def ", text))
+        if awaits_code:
+            return first_line in text
+        # After an opening with code in it, a later fence is only a second block.
+        repeats = (
+            text.lstrip().startswith(first_line) if "\n" in self._prefill.strip() else first_line in text
+        )
+        return repeats or bool(re.match(r"[A-Z]|def ", text))
 
     def _split(self) -> tuple[str, str]:
         """The reasoning that is marked within the text, and the answer."""
