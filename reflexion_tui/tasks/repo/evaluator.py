@@ -129,7 +129,9 @@ class RepoEvaluator(Evaluator):
             context="\n\n".join(shown),
             prefill=self._opening() * python,
             stop=("\ndef test",) if self._test else (),
-            needs_whole_reply=True,  # and no stop after one block, since a fix may go on in another
+            # A fix may go on in a second block. But for a part of one file, that only holds examples.
+            closing="\n```" if self._located and len(self._files) == 1 else "",
+            needs_whole_reply=True,
             max_tokens=900,
             rule_opening="The code must",
         )
