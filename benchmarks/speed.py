@@ -59,7 +59,7 @@ def one_core_busy() -> Iterator[None]:
             program.kill()
 
 
-async def main(gguf: str, ollama: str, tasks: list[CodeTask]) -> None:
+async def main(gguf: str, ollama: str, tasks: list[CodeTask], is_brief: bool) -> None:
     print("| Measure | Result |\n|---|---|")
     baseline.chat(ollama, "", "Hello.", 1)
     plain = [baseline.solve(ollama, task, TRIALS) for task in tasks]
@@ -73,11 +73,18 @@ async def main(gguf: str, ollama: str, tasks: list[CodeTask]) -> None:
     def compare(name: str, timing: Timing, theirs: float = plain_seconds) -> None:
         report(name, f"{theirs / timing.seconds:.1f} times faster: {timing}")
 
-    compare("Ours, through Ollama", await ours(f"ollama:{ollama}", tasks, TRIALS, 1))
+    if not is_brief:
+        compare("Ours, through Ollama", await ours(f"ollama:{ollama}", tasks, TRIALS, 1))
     baseline.unload(ollama)
 
     together = await ours(gguf, tasks, TRIALS, PARALLEL)
     compare(f"Ours, embedded, `--parallel {PARALLEL}`", together)
+    report("The plain loop's first trials", f"{plain_first_trials:.0f} s")
+    fixed = await ours(gguf, tasks, 1, PARALLEL)
+    compare(f"Fixed work: one trial a task, embedded, `--parallel {PARALLEL}`", fixed, plain_first_trials)
+    if is_brief:
+        return
+
     in_turn = await ours(gguf, tasks, TRIALS, 1)
     compare("Ours, embedded, one at a time", in_turn)
     ratios = (theirs.seconds / mine for theirs, mine in zip(plain, in_turn.task_seconds, strict=True))
@@ -85,14 +92,11 @@ async def main(gguf: str, ollama: str, tasks: list[CodeTask]) -> None:
     report(f"`--parallel {PARALLEL}` against 1", f"{in_turn.seconds / together.seconds:.2f} times faster")
     in_model = sum(reply.seconds for reply in in_turn.replies)
     report("Time outside the model", f"{1 - in_model / in_turn.seconds:.1%}")
-
-    report("The plain loop's first trials", f"{plain_first_trials:.0f} s")
-    fixed = await ours(gguf, tasks, 1, PARALLEL)
-    compare(f"Fixed work: one trial a task, embedded, `--parallel {PARALLEL}`", fixed, plain_first_trials)
     with one_core_busy():
         crowded = await ours(gguf, tasks, 1, PARALLEL)
     report(
-        "The same, with one core kept busy", f"{crowded.seconds / fixed.seconds:.1f} times slower: {crowded}"
+        "Fixed work, with one core kept busy",
+        f"{crowded.seconds / fixed.seconds:.1f} times slower: {crowded}",
     )
 
 
@@ -103,7 +107,8 @@ if __name__ == "__main__":
     parser.add_argument("humaneval", help="its first tasks are used")
     parser.add_argument("conventions", help="every second task is used")
     parser.add_argument("--each", type=int, default=10, help="how many tasks of each set")
+    parser.add_argument("--brief", action="store_true", help="only the two measures with `--parallel 4`")
     args = parser.parse_args()
     chosen = [*load_tasks([args.humaneval], args.each), *load_tasks([args.conventions])[::2][: args.each]]
     code_tasks = [task for task in chosen if isinstance(task, CodeTask)]
-    asyncio.run(main(str(args.gguf.absolute()), args.ollama, code_tasks))
+    asyncio.run(main(str(args.gguf.absolute()), args.ollama, code_tasks, args.brief))

@@ -19,7 +19,7 @@ from reflexion_tui.backends.hardware import CPU, Build
 from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import Fault
 
-QUESTION = "Install llama.cpp, which runs the model? With no prebuilt one it is compiled, in 5 to 30 minutes."
+QUESTION = "Install llama.cpp, which runs the model? With no prebuilt one it is compiled, in 3 to 30 minutes."
 _PACKAGE = "llama-cpp-python"
 _MAKERS_WHEELS = "https://abetlen.github.io/llama-cpp-python/whl"
 _BUILD_SETTINGS = Path(__file__).with_name("only_what_we_load.cmake")
@@ -149,7 +149,7 @@ async def _compile(pip: Pip, build: Build) -> bool:
     if build is not CPU and not hardware.find(build.compiler):
         pip.note(f"Cannot compile llama.cpp for {build.device} without {build.toolkit}.")
         return False
-    pip.note(f"Compiling llama.cpp for {build.device}. This takes 5 to 30 minutes, once.")
+    pip.note(f"Compiling llama.cpp for {build.device}. This takes 3 to 30 minutes, once.")
     environment = {"CMAKE_ARGS": f"-DLLAVA_BUILD=OFF {build.cmake_flag}", "PATH": hardware.search_path()}
     if flags := hardware.compiler_flags():
         environment["CXXFLAGS"] = f"{os.environ.get('CXXFLAGS', '')} {flags}".strip()
