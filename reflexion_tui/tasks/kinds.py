@@ -36,7 +36,7 @@ def kinds() -> dict[str, Kind]:
     from reflexion_tui.tasks.game.replanning import Replanning
     from reflexion_tui.tasks.qa.evaluator import QaEvaluator, QaTask
     from reflexion_tui.tasks.repo.evaluator import RepoEvaluator, RepoTask
-    from reflexion_tui.tasks.repo.repair.line_edits import RepoAuto
+    from reflexion_tui.tasks.repo.repair.remedies import RepoAuto
     from reflexion_tui.tasks.tools.actor import ProgramActor
     from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator, ToolsTask
     from reflexion_tui.tasks.tools.learning import ToolsAuto, ToolsReflexion
