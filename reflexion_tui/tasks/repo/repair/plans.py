@@ -42,9 +42,9 @@ class Planning(NamedTuple):
             may_be_cut=True,
         )
 
-    def requests(self, goal: str, plan: str) -> list[PromptSpec]:
-        """Each goes on from the plan."""
-        spec, sentence = self.prompt_spec(goal), f"{plan.rstrip('.: ')}."
+    def requests(self, spec: PromptSpec, plan: str) -> list[PromptSpec]:
+        """Each goes on from the plan, which was the reply to `spec`."""
+        sentence = f"{plan.rstrip('.: ')}."
         return [
             dataclasses.replace(spec, prefill=sentence + _REPLACING, stop=("\n```\n\n",), max_tokens=120),
             dataclasses.replace(spec, prefill=sentence + _ADDING, stop=("\n```",), max_tokens=70),

@@ -106,13 +106,12 @@ class LineEditActor(_BatchActor):
 
 class PlannedEditActor(_BatchActor):
     async def act(self, trial_input: TrialInput) -> Attempt:
-        client, goal = self._client, self._search.goal
+        client = self._client
         if not (planning := self._search.next_planning()):
             return await super().act(trial_input)
         # Batches that found nothing look like copies, for which `auto` would sample ever hotter.
         temperature = min(trial_input.temperature, client.run.settings.retry_temperature)
-        plan = await self._ask(
-            planning.prompt_spec(goal), trial_input, Sampling(temperature, client.progress.seed())
-        )
-        batch = [_Request(spec, "", planning.edits) for spec in planning.requests(goal, plan)]
+        spec = planning.prompt_spec(self._search.goal)
+        plan = await self._ask(spec, trial_input, Sampling(temperature, client.progress.seed()))
+        batch = [_Request(each, "", planning.edits) for each in planning.requests(spec, plan)]
         return await self._work_through(batch, trial_input, temperature)
