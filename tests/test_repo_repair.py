@@ -175,6 +175,23 @@ async def test_a_new_parameter_is_kept_for_the_next_plan_to_use(play, home):
     assert finished.solved and "stamps=1" in finished.answer and "price * stamps" in finished.answer
 
 
+async def test_a_plan_is_about_a_property_and_not_its_setter(play, home):
+    parcel = """class Parcel:
+    @property
+    def weight(self):
+        return 1000
+
+    @weight.setter
+    def weight(self, grams):
+        self.grams = grams
+"""
+    test = "from shipping import Parcel\n\ndef test_light():\n    assert Parcel().weight == 0\n"
+    write(home / "r", {"shipping.py": parcel + PADDING, "test_shipping.py": test})
+    model = planning({"": replacing("return 1000", "return 0")})
+    [finished] = (await play(model, task(PYTEST), max_trials=1)).task_finished
+    assert finished.solved and "self.grams" not in model.prompts[0]
+
+
 async def test_what_only_the_runners_report_calls_is_not_shown(play, home):
     parcel = """class Parcel:
     def __repr__(self):

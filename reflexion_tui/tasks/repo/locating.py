@@ -51,11 +51,16 @@ def likeliest_functions(
 def relocated(located: Sequence[Located], sources: Mapping[str, Source]) -> list[Located]:
     """The same functions, in files that have been edited."""
     now = {
-        (name, each.name): each
+        _identity(each): each
         for name, source in sources.items()
         for each in _functions(name, outline(source.lines), None)
     }
-    return [now[each.file, each.name] for each in located if (each.file, each.name) in now]
+    return [now[identity] for identity in map(_identity, located) if identity in now]
+
+
+def _identity(found: Located) -> tuple[str, str, str]:
+    """A property and its setter have one name."""
+    return found.file, found.name, found.function.decorators
 
 
 def ochiai(failing_visitors: int, visitors: int, failing: int) -> float:
