@@ -13,8 +13,9 @@ import psutil
 from benchmarks.common import fresh_runtime, report, seconds
 from reflexion_tui.jobs.teaching import Teaching, from_mappings, table_path
 from reflexion_tui.runtime.file_answers import FileAnswers
-from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.teaching import teach
 from reflexion_tui.tables import open_table
 
 _RANDOM = random.Random(0)

@@ -17,8 +17,9 @@ from reflexion_tui.jobs.request_task import trial_input_of
 from reflexion_tui.jobs.rows import Columns, table_rows
 from reflexion_tui.jobs.teaching import Teaching, from_table
 from reflexion_tui.runtime.file_answers import FileAnswers
-from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS
+from reflexion_tui.runtime.teaching import teach
 from reflexion_tui.tables import open_table
 
 

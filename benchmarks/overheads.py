@@ -21,8 +21,8 @@ from reflexion_tui.core.model import Chunk, Request, Usage
 from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.teaching import Teaching, from_table
 from reflexion_tui.runtime.last_work import JobWork, TaskWork
-from reflexion_tui.runtime.open_job import teach
 from reflexion_tui.runtime.sources import Sources
+from reflexion_tui.runtime.teaching import teach
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.kinds import parse_task
 from reflexion_tui.tui.app import ReflexionApp

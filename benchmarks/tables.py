@@ -15,7 +15,8 @@ from reflexion_tui.jobs.shapes.base import Overlap
 from reflexion_tui.jobs.teaching import Teaching, from_mappings
 from reflexion_tui.jobs.values import split_labels
 from reflexion_tui.runtime.answering import JobAnswer
-from reflexion_tui.runtime.open_job import OpenJob, teach
+from reflexion_tui.runtime.open_job import OpenJob
+from reflexion_tui.runtime.teaching import teach
 
 Rows = Sequence[Sequence[str]]  # a request, and its answer if it has one
 

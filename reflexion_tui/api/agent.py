@@ -11,6 +11,7 @@ from anyio.from_thread import start_blocking_portal
 
 from reflexion_tui.api.solving import Result, open_runtime, overridden, solve_with, task_of
 from reflexion_tui.backends import embedding
+from reflexion_tui.backends.embedding import WORDS_ONLY
 from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Example
@@ -23,10 +24,11 @@ from reflexion_tui.jobs.teaching import (
     table_path,
 )
 from reflexion_tui.jobs.values import Given, as_answer, read_values
-from reflexion_tui.runtime.findings import WORDS_ONLY, intake_lines
-from reflexion_tui.runtime.open_job import OpenJob, start, teach
+from reflexion_tui.runtime.findings import intake_lines
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.teaching import start, teach
 from reflexion_tui.runtime.tool_job import accept
 
 T = TypeVar("T")

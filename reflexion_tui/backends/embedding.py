@@ -1,7 +1,9 @@
 """The small local model that turns text into vectors, so that like requests can be found."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 
 NAME = "minilm"
 DOWNLOAD_MB = 24
+WORDS_ONLY = (
+    f"Examples are being matched by their words alone. `reflexion models pull {NAME}` ({DOWNLOAD_MB} MB) "
+    "matches them by meaning, which is more often right."
+)
 _REPO = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 _MOST_TOKENS = 254  # it was trained on no longer texts
@@ -42,11 +48,13 @@ class MiniLM:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the language model needs the cores
         options.log_severity_level = 3
-        try:
-            self._session = onnxruntime.InferenceSession(folder / _WEIGHTS, options, ["CPUExecutionProvider"])
+        self._folder = folder
+        # ONNX Runtime lets other threads run while it loads, so the examples are indexed meanwhile.
+        self._session = ThreadPoolExecutor(1).submit(
+            onnxruntime.InferenceSession, folder / _WEIGHTS, options, ["CPUExecutionProvider"]
+        )
+        with self._loading():
             tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
-        except Exception as error:  # neither library has a class for a damaged file
-            raise ModelFault(f"cannot load {NAME} ({error}); delete {folder} and pull it again") from None
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
         self.vector = functools.lru_cache(256)(self._vector)  # one request is compared with several indexes
@@ -55,6 +63,14 @@ class MiniLM:
     @classmethod
     def if_ready(cls) -> Self | None:
         return cls(download_folder(_REPO)) if is_ready() else None
+
+    @contextlib.contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # neither library has a class for a damaged file
+            advice = f"delete {self._folder} and pull it again"
+            raise ModelFault(f"cannot load {NAME} ({error}); {advice}") from None
 
     def _vector(self, text: str) -> "Vectors":
         return _unit(self._states(self._tokens(text[:_MOST_CHARACTERS])[:_MOST_TOKENS]).mean(axis=0))
@@ -100,7 +116,9 @@ class MiniLM:
             "attention_mask": numpy.ones_like(ids),
             "token_type_ids": numpy.zeros_like(ids),
         }
-        states: Vectors = self._session.run(None, feed)[0][0]
+        with self._loading():
+            session = self._session.result()
+        states: Vectors = session.run(None, feed)[0][0]
         return states
 
 

@@ -1,23 +1,15 @@
-"""`reflexion ask`."""
+"""`reflexion ask`. What one plain request does not need is imported on use, so that it suits a git hook."""
 
 import argparse
-import dataclasses
-import hashlib
-import re
 import shlex
 import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
-from reflexion_tui.cli.apply import AtTheTerminal, offer
-from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.embedder import get_embedder_ready
 from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import (
     attributes,
-    check_overwrite,
     note,
-    progress_bar,
     show,
     show_json,
     typed_or_piped,
@@ -25,20 +17,12 @@ from reflexion_tui.cli.terminal import (
 from reflexion_tui.core import events
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.narration import step_line
-from reflexion_tui.core.text import counted, one_line, printable, rounded_down, shorten
-from reflexion_tui.files import MAX_FILE_MB, format_of, reading
+from reflexion_tui.core.text import counted, one_line, rounded_down, shorten
 from reflexion_tui.jobs.definition import Job
-from reflexion_tui.jobs.teaching import table_path
 from reflexion_tui.jobs.values import as_answer, read_values
 from reflexion_tui.runtime.answering import JobAnswer
-from reflexion_tui.runtime.file_answers import FileAnswers
-from reflexion_tui.runtime.findings import score_lines
 from reflexion_tui.runtime.open_job import OpenJob
-from reflexion_tui.tables import Row
-from reflexion_tui.tables.table import listed
 
-_PIPE = "-"
-_ZIP = b"PK\x03\x04"  # how a workbook begins
 _SOURCES = {
     "example": "The notebook has this request",
     "guess": "Guessed from",
@@ -60,7 +44,11 @@ async def main(args: argparse.Namespace) -> int:
             return await _carry_out(job, args)
         if len(runtime.jobs.examples(job.definition)) > 1:
             await get_embedder_ready(args, asks=False)
-        return await (_answer_file(job, args) if args.source else _answer_one(job, args))
+        if not args.source:
+            return await _answer_one(job, args)
+        from reflexion_tui.cli.ask_file import answer_file
+
+        return await answer_file(job, args)
 
 
 async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
@@ -70,13 +58,13 @@ async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
     if answer.is_error:
         raise Fault(answer.problem)
     if args.json:
-        show_json(_as_event(definition, answer))
+        show_json(as_event(definition, answer))
     else:
         show(as_answer(definition.outputs, answer.outputs))
         if sys.stderr.isatty():
             _explain(definition, answer)
     if answer.failed:
-        note(f"reflexion: {_failure(answer)}")
+        note(f"reflexion: {failure_of(answer)}")
     elif answer.doubtful and not args.json:
         doubt = one_line(f"This answer is doubtful. {answer.doubt}")
         note(f"{doubt}\nIf it is wrong, `reflexion correct` takes the right one.")
@@ -85,6 +73,8 @@ async def _answer_one(job: OpenJob, args: argparse.Namespace) -> int:
 
 async def _carry_out(job: OpenJob, args: argparse.Namespace) -> int:
     """One request to a job with tools."""
+    from reflexion_tui.cli.apply import AtTheTerminal, offer
+
     if args.source:
         raise BadInput(
             f"{job.name} has tools, and each request changes what the next finds; ask one at a time"
@@ -102,14 +92,14 @@ async def _carry_out(job: OpenJob, args: argparse.Namespace) -> int:
     if answer.printed and not args.json:
         show(answer.printed)
     if answer.failed:
-        note(f"reflexion: {_failure(answer)}")
+        note(f"reflexion: {failure_of(answer)}")
     is_applied = bool(answer.proposal) and await offer(
         job.runtime, answer.proposal, answer.changes, args.apply, args.json
     )
     if args.json:
         calls = [{"call": step.action, "result": step.observation} for step in answer.steps]
         work = {"calls": calls, **attributes(answer, "printed", "changes", "proposal"), "applied": is_applied}
-        show_json(_as_event(job.definition, answer) | work)
+        show_json(as_event(job.definition, answer) | work)
     elif not is_applied:
         note(
             f"If it is wrong, `reflexion correct --job {shlex.quote(job.name)} CALLS` takes the right calls."
@@ -117,7 +107,7 @@ async def _carry_out(job: OpenJob, args: argparse.Namespace) -> int:
     return int(answer.failed)
 
 
-def _failure(answer: JobAnswer) -> str:
+def failure_of(answer: JobAnswer) -> str:
     return f"after {counted(answer.trials, 'trial')} this answer still fails: {one_line(answer.problem)}"
 
 
@@ -138,7 +128,7 @@ def _explain(job: Job, answer: JobAnswer) -> None:
     note(f"The answer's id is {answer.id}.")
 
 
-def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
+def as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
     return {
         "event": "answer",
         "id": answer.id,
@@ -150,75 +140,3 @@ def _as_event(job: Job, answer: JobAnswer) -> dict[str, Any]:
         "examples": [job.cells(example) for example in answer.examples],
         "lessons": [pick.lesson.text for pick in answer.picks],
     }
-
-
-async def _answer_file(job: OpenJob, args: argparse.Namespace) -> int:
-    """Tables are read more than once and written whole, so a pipe at either end goes through a file."""
-    with tempfile.TemporaryDirectory() as folder:
-        source = _piped_table(Path(folder)) if args.source == _PIPE else table_path(args.source)
-        try:
-            if args.to not in (None, _PIPE):
-                return await _answer_rows(job, args, source, Path(args.to).expanduser())
-            suffix = format_of(source)
-            target = Path(folder) / f"answers{'.csv' if suffix == '.xlsx' else suffix}"
-            status = await _answer_rows(job, args, source, target, is_shown=True)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(Path(folder) / source.name), "standard input")) from None
-        if not args.json:
-            _print_file(target)
-        return status
-
-
-def _piped_table(folder: Path) -> Path:
-    if not sys.stdin or sys.stdin.isatty():
-        raise BadInput("pipe a table in, or name a file with --from")
-    content = sys.stdin.buffer.read(MAX_FILE_MB * 2**20 + 1)
-    # A byte order mark, and the zeros of UTF-16, are passed over.
-    is_json = re.match(rb"[\s\0\xbb\xbf\xef\xfe\xff]*(\[[\s\0]*)?\{", content)
-    path = folder / f"piped{'.xlsx' if content.startswith(_ZIP) else '.jsonl' if is_json else '.csv'}"
-    path.write_bytes(content)
-    return path
-
-
-def _print_file(path: Path) -> None:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        sys.stdout.writelines(map(printable, file) if sys.stdout.isatty() else file)
-
-
-async def _answer_rows(
-    job: OpenJob, args: argparse.Namespace, source: Path, target: Path, is_shown: bool = False
-) -> int:
-    definition, name = job.definition, ""
-    if is_shown:
-        with reading(source) as file:
-            name = hashlib.sha256(file.read(2**20)).hexdigest()
-    answers = FileAnswers(job, await job.predictor(), source, target, name)
-    is_the_input = answers.destination.existed and target.samefile(source)
-    question = f"Add the answers to {source} itself?" if is_the_input else ""
-    check_overwrite(answers.destination, args.overwrite, question)
-
-    def report(row: Row, answer: JobAnswer) -> None:
-        if answer.is_error:
-            note(f"reflexion: {row.place}: {one_line(answer.problem)}")
-        elif answer.failed:
-            note(f"reflexion: {row.place}: {_failure(answer)}")
-        if args.json:
-            place = {"line": row.line, "sheet": row.sheet} if row.sheet else {"line": row.line}
-            show_json(_as_event(definition, answer) | place)
-
-    with progress_bar() as progress:
-        tally = await answers.run(progress, report)
-    if len(answers.sheets) > 1:
-        note(f"Answered the sheets {listed(answers.sheets)}.")
-    if args.json:
-        show_json({"event": "summary", "job": job.name, **dataclasses.asdict(tally)})
-    else:
-        where = "" if is_shown else f" to {target}"
-        outcome = (
-            f"Wrote {counted(tally.rows, 'row')}{where}, with the answers under "
-            f"{', '.join(tally.columns[:-2])}. {tally.doubtful:,} are marked as doubtful."
-        )
-        if tally.failed:
-            outcome += f" Of these, {tally.failed:,} are cut off or fail the job's checks."
-        note("\n".join([outcome, *score_lines(tally.score)]))
-    return Fault.exit_status if tally.errors else int(bool(tally.failed))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.embedder import get_embedder_ready
 from reflexion_tui.cli.notebook import print_example
 from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import note, output_file, progress_bar, show, show_json, write_output

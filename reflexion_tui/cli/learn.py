@@ -5,16 +5,17 @@ import dataclasses
 import itertools
 import shlex
 
-from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.embedder import get_embedder_ready
 from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import attributes, note, progress_bar, show, show_json
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.jobs.intake import Intake
 from reflexion_tui.jobs.teaching import Teaching, column_names, from_table, split_names, table_path
 from reflexion_tui.runtime import findings
-from reflexion_tui.runtime.open_job import OpenJob, start, teach
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, Practice, practise
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.teaching import start, teach
 
 
 async def main(args: argparse.Namespace) -> int:

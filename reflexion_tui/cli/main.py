@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import atexit
 import contextlib
 import gc
 import importlib
@@ -10,8 +11,6 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-
-import shtab
 
 from reflexion_tui.cli import parser
 from reflexion_tui.core.errors import Fault, ReflexionError, explain
@@ -22,6 +21,9 @@ INTERRUPTED = 130
 
 
 def main(words: list[str] | None = None) -> int:
+    # NumPy's idle threads would otherwise spin on the cores that the models need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    atexit.register(gc.freeze)  # a last search for garbage only delays the exit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -39,7 +41,7 @@ def _run(words: list[str], until_exit: contextlib.ExitStack) -> int:
             until_exit.enter_context(_debug_log())
             log.debug(f"started with {words}")
         if args.command == "completion":
-            print(shtab.complete(parser.build(), args.shell))
+            print(parser.completion_script(args.shell))
             return 0
         return asyncio.run(_dispatch(args))
     except (KeyboardInterrupt, asyncio.CancelledError):

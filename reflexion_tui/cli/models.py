@@ -13,14 +13,12 @@ from reflexion_tui.backends.embedded.process import INSTALL_HINT, is_installed, 
 from reflexion_tui.backends.importing import import_model
 from reflexion_tui.backends.profiles import Profile, profile_named, profiles, recommended
 from reflexion_tui.backends.registry import is_served, ready_models
+from reflexion_tui.cli.embedder import download_embedder
 from reflexion_tui.cli.terminal import confirm, note, progress_bar, show, show_json
 from reflexion_tui.config import Workspace
 from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault, ModelFault, ReflexionError
 from reflexion_tui.core.schema import nearest
-from reflexion_tui.runtime.findings import WORDS_ONLY
-
-_EMBEDDER = f"{embedding.NAME} ({embedding.DOWNLOAD_MB} MB), which finds like examples by meaning"
 
 
 async def main(args: argparse.Namespace) -> int:
@@ -34,7 +32,7 @@ async def main(args: argparse.Namespace) -> int:
             path = await import_model(source, name, args.quantisation, progress)
         show(f"Imported to {path}. Use it with --model {gguf_file.unnumbered(path.stem)}")
     elif (args.name or "").lower() == embedding.NAME:
-        await _download_embedder()
+        await download_embedder()
         show("Ready. Jobs now find like examples by their meaning.")
     else:
         show(f"Ready. Use it with --model {await _pull(workspace, args.name)}")
@@ -97,15 +95,9 @@ async def _download(profile: Profile) -> None:
     if not embedding.is_ready():
         # Jobs need it, and the machine may be offline by then.
         try:
-            await _download_embedder()
+            await download_embedder()
         except ReflexionError:
             note(f"It could not be had. Jobs work without it; try `reflexion models pull {embedding.NAME}`.")
-
-
-async def _download_embedder() -> None:
-    note(f"Getting {_EMBEDDER}.")
-    with progress_bar() as progress:
-        await embedding.pull(progress)
 
 
 def _agreed(profile: Profile, may_download: bool) -> bool:
@@ -163,16 +155,3 @@ async def choose(workspace: Workspace, may_download: bool) -> str:
         workspace.remember("model", spec)
     note(f"Using {spec}. To change it, set `model` in {workspace.settings_file}.")
     return spec
-
-
-async def get_embedder_ready(args: argparse.Namespace, asks: bool = True) -> None:
-    """Work goes on without it, so a refusal or a failed download is only remarked on."""
-    if embedding.is_ready():
-        return
-    if may_download(args.yes) or (asks and confirm(f"Download {_EMBEDDER}?", default=True)):
-        try:
-            await _download_embedder()
-            return
-        except ReflexionError as error:
-            note(f"reflexion: {error}")
-    note(WORDS_ONLY)

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from reflexion_tui.backends.profiles import absent_profile
-from reflexion_tui.cli import models
 from reflexion_tui.cli.terminal import confirm, note
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.consent import Consent, consented_settings, may_download
@@ -97,6 +96,8 @@ async def get_ready(
     runtime: Runtime, tasks: Sequence[JudgedTask], args: argparse.Namespace, other_models: Sequence[str] = ()
 ) -> None:
     """Every question is asked here, before anything runs."""
+    from reflexion_tui.cli import models  # slow to import, and many answers need no model
+
     runtime.evaluators(tasks)
     if not await runtime.check_sandbox(tasks):
         note("There is no sandbox here: model-written code runs with your rights.")

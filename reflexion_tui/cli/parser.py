@@ -4,15 +4,13 @@ import argparse
 import difflib
 import os
 import re
-from importlib import metadata
 from typing import Any, NoReturn
-
-import shtab
 
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import is_count
 
 _STRATEGIES = "auto (default), reflexion, paper, retry, feedback, reflect-only or self-refine"
+_FILE_COMPLETION: dict[str, str] = {}  # by shell; `completion_script` fills it
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,12 +36,20 @@ class Parser(argparse.ArgumentParser):
         self.value(name, "N", help, type=positive, **options)
 
     def files(self, name: str, help: str, **options: Any) -> None:
-        self.add_argument(name, help=help, **options).complete = shtab.FILE  # type: ignore[attr-defined]
+        self.add_argument(name, help=help, **options).complete = _FILE_COMPLETION  # type: ignore[attr-defined]
 
     def output(self, name: str, help: str, **options: Any) -> None:
         """A file that the command writes."""
         self.files(name, help, metavar="PATH", **options)
         self.flag("--overwrite", f"allow {name} to name a file that exists")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib import metadata
+
+        print(f"reflexion {metadata.version('reflexion-tui')}")
+        parser.exit()
 
 
 def positive(text: str) -> int:
@@ -331,9 +337,7 @@ def build() -> Parser:
     parser = Parser(
         prog="reflexion", description="A local model that learns from its failures. With no command: the app."
     )
-    parser.add_argument(
-        "--version", action="version", version=f"reflexion {metadata.version('reflexion-tui')}"
-    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     group = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     _loop_flags(_command(group, "app", "the terminal app (the default)"), json=False)
     run = _command(group, "run", "the same loop, headless")
@@ -358,6 +362,13 @@ def build() -> Parser:
     completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
     parser.commands = list(group.choices)
     return parser
+
+
+def completion_script(shell: str) -> str:
+    import shtab
+
+    _FILE_COMPLETION.update(shtab.FILE)
+    return str(shtab.complete(build(), shell))
 
 
 def parse(words: list[str]) -> argparse.Namespace:

@@ -6,7 +6,7 @@ import contextlib
 import os
 
 from reflexion_tui import search
-from reflexion_tui.cli.models import get_embedder_ready
+from reflexion_tui.cli.embedder import get_embedder_ready
 from reflexion_tui.cli.opening import open_runtime
 from reflexion_tui.cli.terminal import note
 from reflexion_tui.core.errors import ReflexionError

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +14,8 @@ from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.jobs.definition import Job, ShapeName
 from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust
-from reflexion_tui.jobs.shapes.fields import FieldsShape
 from reflexion_tui.jobs.shapes.infer_shape import shape_of
-from reflexion_tui.jobs.shapes.label import LabelShape, LabelsShape
-from reflexion_tui.jobs.shapes.sql import SqlShape
-from reflexion_tui.jobs.shapes.text import TextShape
-from reflexion_tui.jobs.shapes.value import ValueShape
+from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.spelling import only_looks_alike
 from reflexion_tui.memory.memory import Memory
 from reflexion_tui.memory.recall.examples import Comparer, ExampleIndex
@@ -26,14 +23,15 @@ from reflexion_tui.memory.recall.selection import RELEVANT, Fit, Query
 from reflexion_tui.search import Index
 from reflexion_tui.store.key_values import KeyValueTable
 
-_SHAPES: dict[ShapeName, type[Shape]] = {
-    "label": LabelShape,
-    "labels": LabelsShape,
-    "fields": FieldsShape,
-    "value": ValueShape,
-    "sql": SqlShape,
-    "text": TextShape,
-    "tools": TextShape,
+# By name, since a job needs only its own, and the others take long to import.
+_SHAPES: dict[ShapeName, str] = {
+    "label": "label:LabelShape",
+    "labels": "label:LabelsShape",
+    "fields": "fields:FieldsShape",
+    "value": "value:ValueShape",
+    "sql": "sql:SqlShape",
+    "text": "text:TextShape",
+    "tools": "text:TextShape",
 }
 _SIMILAR = 0.35  # a lesson to a request
 _FEWEST_TO_PRACTISE = 5  # examples
@@ -60,7 +58,8 @@ class Predictor:
         self.job = job.but(shape=shape)  # so that a part of the examples has the same shape
         self.examples, self.comparer, self._folder, self._cache = examples, comparer, folder, cache
         self.index = ExampleIndex(examples, comparer)
-        self.shape = _SHAPES[shape](ShapeContext(job, self.index, folder, cache))
+        shape_class: type[Shape] = pkgutil.resolve_name(f"reflexion_tui.jobs.shapes.{_SHAPES[shape]}")
+        self.shape = shape_class(ShapeContext(job, self.index, folder, cache))
         self._index_of = functools.lru_cache(8)(comparer.index)
 
     @property

@@ -8,7 +8,6 @@ from reflexion_tui.core.example import Example, Mark, Values, digest, request_ke
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.core.wording import normalise
 from reflexion_tui.jobs.definition import Job, JobFiles
-from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.values import read_values
 from reflexion_tui.memory.notebook import example_edits
 from reflexion_tui.memory.notebook.document import Document
@@ -150,6 +149,8 @@ def with_new_answer(document: Document, files: JobFiles, item: Item, answer: str
 
 def check_not_empty(job: Job, examples: Iterable[Example], outputs: Values) -> None:
     """An empty answer is a slip, unless this job can answer "none", or has only one answer so far."""
+    from reflexion_tui.jobs.shapes.infer_shape import shape_of  # it loads NumPy, which the app starts without
+
     known = list(examples)
     answers = {example.outputs for example in known}
     has_one_label = len(answers) == 1 and len(known) > 1

@@ -15,10 +15,6 @@ SHAPE_NAMES = {
     "sql": "SQL",
     "text": "free text",
 }
-WORDS_ONLY = (
-    "Examples are being matched by their words alone. `reflexion models pull minilm` (24 MB) "
-    "matches them by meaning, which is more often right."
-)
 _MOST_REMARKS = 10
 
 

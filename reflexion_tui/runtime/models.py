@@ -5,7 +5,6 @@ import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator
 
-from reflexion_tui.backends.embedded import installing
 from reflexion_tui.backends.registry import check_exists, is_served, open_model
 from reflexion_tui.config import Settings, Workspace
 from reflexion_tui.core.errors import BadInput
@@ -23,6 +22,8 @@ class LoadedModels:
 
     def lacks_engine_for(self, *specs: str | None) -> bool:
         """Whether llama.cpp is to be installed first. If so, a name that does not exist is refused."""
+        from reflexion_tui.backends.embedded import installing  # slow to import
+
         embedded = [spec for spec in specs if spec and not is_served(spec) and spec not in self.loaded]
         if not embedded or installing.is_up_to_date():
             return False

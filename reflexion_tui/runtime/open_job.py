@@ -1,35 +1,30 @@
-"""One job in the runtime: what the commands, the app and the API call to teach, ask and correct it."""
+"""One job in the runtime: what the commands, the app and the API call to ask and correct it."""
 
-import asyncio
 import dataclasses
 import secrets
 import shlex
-import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from reflexion_tui.agent.context import UserHooks
-from reflexion_tui.core.concurrency import Progress
 from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.example import Example, Values, request_key
 from reflexion_tui.core.lesson import REQUEST_KEY_LENGTH, Scope
 from reflexion_tui.core.trial import Trajectory, Trial, Verdict
-from reflexion_tui.jobs.blanks import Blank
 from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
-from reflexion_tui.jobs.intake import Intake, Material, take_in
 from reflexion_tui.jobs.jobs import housekeeping
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import spelled_alike
 from reflexion_tui.jobs.shapes.base import Guess
 from reflexion_tui.jobs.shapes.label import LabelShape
-from reflexion_tui.jobs.shapes.sql import SqlShape
 from reflexion_tui.jobs.stored_examples import check_not_empty, with_answer
-from reflexion_tui.jobs.teaching import Teaching, from_mappings
 from reflexion_tui.jobs.values import NO_LABEL, Given, left_out, read_values
 from reflexion_tui.runtime.answering import Answerer, JobAnswer, Listener
 from reflexion_tui.runtime.runtime import Runtime
-from reflexion_tui.runtime.tool_job import ToolJob
 from reflexion_tui.store.key_values import KeyValueTable
+
+if TYPE_CHECKING:
+    from reflexion_tui.runtime.tool_job import ToolJob
 
 ANSWERS_KEPT = 10_000  # that can be corrected by their ids
 _LAST_REQUEST = "last request"
@@ -47,34 +42,6 @@ class Waiting(NamedTuple):
         return self.confidence < DOUBTFUL_BELOW
 
 
-async def start(runtime: Runtime, teaching: Teaching) -> None:
-    """A job with no rows. One whose tools cannot be loaded is never written."""
-    job = from_mappings(runtime.jobs, teaching, ()).job
-    if job.tools:
-        async with ToolJob(runtime, job).dry_run():
-            pass
-    runtime.jobs.save(job)
-
-
-async def teach(
-    runtime: Runtime, material: Material, blank: Blank | None = None, progress: Progress = lambda *_: None
-) -> Intake:
-    """The first step of learning: rows become examples. `practise` is the second."""
-    if material.job.tools:
-        return await ToolJob(runtime, material.job).teach(material, progress)
-    is_cancelled = threading.Event()
-
-    def report(label: str, done: int, total: int) -> None:
-        if is_cancelled.is_set():
-            raise asyncio.CancelledError
-        progress(label, done, total)
-
-    try:
-        return await runtime.compute(lambda: take_in(runtime.jobs, material, blank, report))
-    finally:
-        is_cancelled.set()
-
-
 class OpenJob:
     """It holds nothing that changes, so each caller may make its own."""
 
@@ -90,7 +57,9 @@ class OpenJob:
     def table(self, name: str) -> KeyValueTable:
         return self.runtime.jobs.table(self.name, name)
 
-    def with_tools(self) -> ToolJob:
+    def with_tools(self) -> "ToolJob":
+        from reflexion_tui.runtime.tool_job import ToolJob  # slow to import
+
         return ToolJob(self.runtime, self.definition, on_correction=self._count_against_lessons)
 
     async def predictor(self) -> Predictor:
@@ -250,7 +219,7 @@ class OpenJob:
             if example.outputs == (NO_LABEL,) and NO_LABEL not in predictor.shape.labels:
                 example = dataclasses.replace(example, outputs=("",))
             [example], _ = spelled_alike([example], predictor.job, predictor.examples)
-        if isinstance(predictor.shape, SqlShape):
+        if predictor.job.shape == "sql":
             verdict = await predictor.shape.check(example.inputs, example.outputs, Guess(example.outputs))
             if not verdict.passed:
                 raise BadInput(f"{verdict.feedback} Nothing was saved")

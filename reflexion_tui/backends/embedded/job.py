@@ -9,7 +9,7 @@ from reflexion_tui.backends.embedded.native import Weights
 from reflexion_tui.backends.embedded.sampler import Sampler
 from reflexion_tui.core.errors import Fault
 
-_MATCH = 5  # tokens that must agree before a guess is worth its cost
+_MATCH = 3  # tokens that must agree before a guess is worth its cost
 Send = Callable[[dict[str, Any]], None]
 
 

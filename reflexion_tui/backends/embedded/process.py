@@ -20,6 +20,8 @@ INSTALL_HINT = f"install the `embedded` engine with `{INSTALL_COMMAND}`, or use 
 # By default a waiting thread spins for long, which starves its partner when they share a core.
 # GCC's OpenMP reads the first of these, and LLVM's the second.
 _BRIEF_SPINNING = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
+# Attention reads a little from each of many pages, so large pages make a step quicker.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def is_installed() -> bool:
@@ -28,7 +30,7 @@ def is_installed() -> bool:
 
 def _environment() -> dict[str, str]:
     """NVIDIA's packages hold the libraries that a CUDA wheel leaves out, where no loader looks."""
-    environment = {**_BRIEF_SPINNING, **os.environ}
+    environment = {**_BRIEF_SPINNING, **_HUGE_PAGES, **os.environ}
     nvidia = importlib.util.find_spec("nvidia")
     homes = (nvidia and nvidia.submodule_search_locations) or ()
     if folders := [str(folder) for home in homes for folder in sorted(Path(home).glob("*/lib"))]:

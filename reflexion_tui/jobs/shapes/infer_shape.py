@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reflexion_tui.core.example import Example
-from reflexion_tui.jobs.conversion.converter import Converter
 from reflexion_tui.jobs.definition import Job, ShapeName
 from reflexion_tui.jobs.shapes.spans import is_copied
 from reflexion_tui.jobs.values import split_labels
@@ -29,6 +28,8 @@ def holds_labels(values: Sequence[str]) -> bool:
 
 def is_converted(examples: Sequence[Example], output: int) -> bool:
     """Whether rules explain this output. What could also be a label or a copy must leave little doubt."""
+    from reflexion_tui.jobs.conversion.converter import Converter  # slow to import
+
     filled = [each for each in examples if each.outputs[output]]
     sample = filled[:: len(filled) // _ENOUGH_TO_TELL + 1]
     converter = Converter(sample, output)

@@ -22,9 +22,10 @@ from reflexion_tui.reports.measure import DEFAULT_PAIRS
 from reflexion_tui.runtime import findings
 from reflexion_tui.runtime.file_answers import FileAnswers, Tally
 from reflexion_tui.runtime.last_work import JobWork
-from reflexion_tui.runtime.open_job import OpenJob, start, teach
+from reflexion_tui.runtime.open_job import OpenJob
 from reflexion_tui.runtime.practice import DEFAULT_SECONDS, practise
 from reflexion_tui.runtime.runtime import Runtime
+from reflexion_tui.runtime.teaching import start, teach
 from reflexion_tui.runtime.tool_job import ToolJob, accept
 from reflexion_tui.tables import open_table
 from reflexion_tui.tasks.tools.evaluator import ToolsTask
