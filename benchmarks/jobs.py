@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks import baseline
 from benchmarks.common import fresh_runtime, report, report_practice
+from benchmarks.engine import ask
 from reflexion_tui.core.example import Example
 from reflexion_tui.jobs.predictor import Advice, Predictor
 from reflexion_tui.jobs.request_task import trial_input_of
@@ -102,6 +103,7 @@ async def main(args: argparse.Namespace) -> None:
     for suite in args.suites:
         async with taught(suite, args.model, args.seconds) as job:
             test = first_rows(suite / "test.csv", args.rows, job.runtime.workspace.root)
+            await ask(await job.runtime.load_models(), "Hello.", 1)  # loading is not timed
             ours, modelled = await answer_test_rows(job, test)
             if args.ollama and modelled:
                 theirs = plain_loop(await job.predictor(), modelled, args.ollama, args.every)

@@ -149,12 +149,25 @@ def first_frame() -> float:
     return elapsed
 
 
+def cold_ask() -> float:
+    """The README's first question, as the median of eleven processes."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(*words: str) -> None:
+            command = [sys.executable, "-m", "reflexion_tui", *words, "--job", "helpdesk"]
+            subprocess.run(command, cwd=folder, capture_output=True, check=True)
+
+        run("learn", "example:helpdesk", "--max-seconds", "0", "--yes")
+        return statistics.median(seconds(lambda: run("ask", "The printer upstairs jams")) for _ in range(11))
+
+
 async def main() -> None:
     await verdict()
     await growth()
     await keys()
     await keys_beside_a_job()
     report("The app's first frame", f"{statistics.median(first_frame() for _ in range(5)):.2f} s")
+    report("An `ask` that needs no model, from a cold process", f"{cold_ask():.2f} s")
 
 
 if __name__ == "__main__":

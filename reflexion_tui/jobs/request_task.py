@@ -52,21 +52,27 @@ class RequestEvaluator(Evaluator):
 class RequestActor:
     """Answers in one reply, and knows whether it saw all of the request and wrote all of its answer."""
 
-    def __init__(self, spec: PromptSpec, client: ModelClient) -> None:
-        self._spec, self._client = spec, client
+    def __init__(self, spec: PromptSpec, client: ModelClient, language: str) -> None:
+        self._spec, self._client, self._language = spec, client, language
         self.request_was_cut = False
         self.answers: list[str] = []  # of each trial
 
     async def act(self, trial_input: TrialInput) -> Attempt:
-        prompt = actor_prompt(self._spec, trial_input, self._client.run.templates)
+        spec = self._spec
+        if trial_input.feedback and self._language:
+            # Told of a failure, a model explains itself at length, unless its code is opened for it.
+            spec = dataclasses.replace(spec, prefill=f"```{self._language}\n", closing="\n```")
+        prompt = actor_prompt(spec, trial_input, self._client.run.templates)
         sampling = Sampling(trial_input.temperature, self._client.progress.seed(), likely=trial_input.likely)
         reply = await self._client.reply(
-            "actor", prompt, dataclasses.replace(self._spec, may_be_cut=True), sampling
+            "actor", prompt, dataclasses.replace(spec, may_be_cut=True), sampling
         )
         if reply.cut_short:
-            room = 2 * (self._spec.max_tokens + estimate_tokens(self._spec.statement))
-            roomy = dataclasses.replace(self._spec, max_tokens=room)
-            reply = await self._client.reply("actor", prompt, roomy, sampling)
+            roomy = dataclasses.replace(
+                spec, max_tokens=2 * (spec.max_tokens + estimate_tokens(spec.statement))
+            )
+            again = dataclasses.replace(sampling, likely=reply.text)
+            reply = await self._client.reply("actor", prompt, roomy, again)
         self.request_was_cut |= "statement" in prompt.trimmed
         violation = _CUT_OFF if reply.cut_short else ""
         trajectory = Trajectory(reply=reply.text, answer=reply.text.strip(), violation=violation)

@@ -117,7 +117,7 @@ class Answerer:
             self._listener(event)
 
         async with self.client(evaluator.task, hear) as client:
-            actor = RequestActor(evaluator.prompt_spec(), client)
+            actor = RequestActor(evaluator.prompt_spec(), client, shape.language)
             strategy = WithAdvice(evaluator.prompt_spec, client, trial_input_of(shape, advice))
             finished = await Loop(actor, evaluator, client).solve(strategy)
         outputs: Values = ("",) * len(shape.job.outputs)

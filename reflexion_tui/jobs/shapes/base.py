@@ -85,6 +85,7 @@ class ShapeContext:
 class Shape(ABC):
     checkable = True  # a request has one right answer
     guesses = True  # the examples can suggest an answer without the model
+    language = ""  # of an answer that is code
 
     def __init__(self, materials: ShapeContext) -> None:
         self.job, self.index = materials.job, materials.index

@@ -29,6 +29,8 @@ def database_of(job: Job, folder: Path) -> ReadOnlyDatabase:
 
 
 class SqlShape(Shape):
+    language = "sql"
+
     def __init__(self, materials: ShapeContext) -> None:
         super().__init__(materials)
         self.database = database_of(self.job, materials.folder)
