@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from benchmarks import baseline
+from benchmarks.batched_rate import Meter, nearness
 from benchmarks.common import fresh_runtime, report, report_practice
 from benchmarks.engine import ask
 from reflexion_tui.core.example import Example
@@ -103,7 +104,9 @@ async def main(args: argparse.Namespace) -> None:
     for suite in args.suites:
         async with taught(suite, args.model, args.seconds) as job:
             test = first_rows(suite / "test.csv", args.rows, job.runtime.workspace.root)
-            await ask(await job.runtime.load_models(), "Hello.", 1)  # loading is not timed
+            model = await job.runtime.load_models()
+            await ask(model, "Hello.", 1)  # loading is not timed
+            meter = Meter(model)
             ours, modelled = await answer_test_rows(job, test)
             if args.ollama and modelled:
                 theirs = plain_loop(await job.predictor(), modelled, args.ollama, args.every)
@@ -111,11 +114,14 @@ async def main(args: argparse.Namespace) -> None:
                     f"{job.name}, against the plain loop on only the rows that needed the model",
                     f"{theirs / ours:.1f} times faster than its {theirs:.0f} s",
                 )
+                report(
+                    "The same, against llama.cpp alone", nearness(args.model, meter.read, meter.written, ours)
+                )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", help="with --ollama, the path of its file")
     parser.add_argument("suites", nargs="+", type=Path, help="folders that hold learn.csv and test.csv")
     parser.add_argument("--seconds", type=float, default=DEFAULT_SECONDS, help="for practice")
     parser.add_argument("--rows", type=int, default=200, help="how many of the test rows are answered")

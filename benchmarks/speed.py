@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import baseline
+from benchmarks.batched_rate import nearness
 from benchmarks.common import fresh_runtime, play, report
 from benchmarks.engine import ask
 from reflexion_tui.core.events import Replied, Summary, TaskFinished
@@ -30,9 +31,14 @@ class Timing:
     def seconds(self) -> float:
         return self.summary.seconds
 
-    def __str__(self) -> str:
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Read, and written."""
         read = sum(reply.computed_tokens or reply.prompt_tokens for reply in self.replies)
-        written = sum(reply.reply_tokens for reply in self.replies)
+        return read, sum(reply.reply_tokens for reply in self.replies)
+
+    def __str__(self) -> str:
+        read, written = self.tokens
         return f"{self.seconds:.0f} s, {self.summary.solved} solved, {read} tokens read and {written} written"
 
 
@@ -79,9 +85,11 @@ async def main(gguf: str, ollama: str, tasks: list[CodeTask], is_brief: bool) ->
 
     together = await ours(gguf, tasks, TRIALS, PARALLEL)
     compare(f"Ours, embedded, `--parallel {PARALLEL}`", together)
+    report("The same, against llama.cpp alone", nearness(gguf, *together.tokens, together.seconds))
     report("The plain loop's first trials", f"{plain_first_trials:.0f} s")
     fixed = await ours(gguf, tasks, 1, PARALLEL)
     compare(f"Fixed work: one trial a task, embedded, `--parallel {PARALLEL}`", fixed, plain_first_trials)
+    report("The same, against llama.cpp alone", nearness(gguf, *fixed.tokens, fixed.seconds))
     if is_brief:
         return
 

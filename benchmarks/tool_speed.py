@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import baseline
+from benchmarks.batched_rate import Meter, nearness
 from benchmarks.common import report
-from benchmarks.engine import ask
 from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.config import Workspace
 from reflexion_tui.runtime.answering import Answerer
@@ -60,9 +60,10 @@ async def plain_loop(runtime: Runtime, task: ToolsTask, ollama: str) -> Result:
             output = steps[-1].output
             result = output.error or "\n".join(call.outcome for call in output.calls)
             turns += [("assistant", code[0]), ("user", result)]
+        steps.append(await run_step(evaluator, run, "pass"))  # only the end state counts, not a last error
         trajectory = await trajectory_of(evaluator, run, steps, "")
     async with Answerer(runtime).client(task) as client:
-        return Result(seconds, (await evaluator.evaluate(trajectory.but(stuck=""), client)).passed)
+        return Result(seconds, (await evaluator.evaluate(trajectory, client)).passed)
 
 
 async def ours(runtime: Runtime, task: ToolsTask) -> Result:
@@ -75,20 +76,22 @@ async def ours(runtime: Runtime, task: ToolsTask) -> Result:
 async def main(gguf: Path, ollama: str, tasks: Sequence[ToolsTask]) -> None:
     workspace = Workspace.current()
     settings = workspace.settings().but(model=str(gguf), learn=False, max_trials=1)
-    pairs = []
     async with contextlib.aclosing(Runtime.open(workspace, settings)) as runtime:
-        await ask(await runtime.load_models(), "Hello.", 1)
-        for task in tasks:
-            pairs.append((await ours(runtime, task), await plain_loop(runtime, task, ollama)))
-            report(task.prompt, " against ".join(f"{each.seconds:.1f} s" for each in pairs[-1]))
+        first, *rest = tasks  # the first is not timed, since each side then reads the list of tools
+        await ours(runtime, first)
+        await plain_loop(runtime, first, ollama)
+        meter, timed = Meter(await runtime.load_models()), []
+        for task in rest:
+            timed.append((await ours(runtime, task), await plain_loop(runtime, task, ollama)))
+            report(task.prompt, " against ".join(f"{each.seconds:.1f} s" for each in timed[-1]))
     baseline.unload(ollama)
-    timed = pairs[1:]  # in the first request, each side reads the list of tools
     mine, theirs = (sum(each.seconds for each in side) for side in zip(*timed, strict=True))
     report(f"{len(timed)} taught requests", f"{theirs / mine:.1f} times faster than its {theirs:.0f} s")
     median = statistics.median(plain.seconds / own.seconds for own, plain in timed)
     report("The same, on the median request", f"{median:.1f} times faster")
     right = (str(sum(each.is_right for each in side)) for side in zip(*timed, strict=True))
     report("Right", " against ".join(right))
+    report("Against llama.cpp alone", nearness(str(gguf), meter.read, meter.written, mine))
 
 
 if __name__ == "__main__":
