@@ -18,7 +18,7 @@ from reflexion_tui.tasks.fences import blocks
 from reflexion_tui.tasks.tools.call_by_call import CallByCall
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
 from reflexion_tui.tasks.tools.guidance import days_in
-from reflexion_tui.tasks.tools.guided import GuidedProgram, agrees_with, is_like, is_the_operators
+from reflexion_tui.tasks.tools.guided import GuidedProgram, is_like, is_the_operators
 from reflexion_tui.tasks.tools.prompt import fitting_tools
 from reflexion_tui.tasks.tools.steps import LONGEST_OUTPUT, Step, opened, run_step, trajectory_of, turns_of
 from reflexion_tui.tools.calls import Call
@@ -81,9 +81,9 @@ class ProgramActor:
         like = [each for each in shown if is_like(request, each)]
         if trial_input.feedback or has_reflected or any(map(is_the_operators, like)):
             return ""
-        program = await GuidedProgram(self._evaluator, self._client, trial_input).write(self._failed)
         # In following an example the model may slip, so it does that only where the example knows better.
-        return program if not like or any(agrees_with(program, each) for each in shown) else ""
+        guided = GuidedProgram(self._evaluator, self._client, trial_input)
+        return await guided.write(self._failed, shown if like else ())
 
     async def _by_programs(
         self, run: DryRun, prompt: Prompt, spec: PromptSpec, trial_input: TrialInput, steps: list[Step]

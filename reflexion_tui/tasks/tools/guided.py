@@ -22,7 +22,7 @@ from reflexion_tui.tools.derivation.finding import Term, cues, says
 from reflexion_tui.tools.derivation.guessing import Guess, Guesser, row_parameter
 from reflexion_tui.tools.derivation.mentions import lengths, moment, phrases
 from reflexion_tui.tools.dry_run import dry_run
-from reflexion_tui.tools.programs import form, literals, share_of_frame
+from reflexion_tui.tools.programs import form, literals, names_in, share_of_frame
 
 _NAMING = "After any searches, the last function to call is `{}`"
 _QUESTION = re.compile(r"(?i)\W*(what|when|where|which|who|whose|why|how)\b")
@@ -44,7 +44,7 @@ def is_like(request: str, example: Example) -> bool:
     return share >= _MOST_WORDS and cues(request) == cues(example.text)
 
 
-def agrees_with(program: str, example: Example) -> bool:
+def _agrees_with(program: str, example: Example) -> bool:
     """Whether it differs from the example's program only in dates, and in what their requests give."""
     [theirs] = example.outputs
     constants = {text for text in literals(theirs) if not (says(example.text, text) or moment(text))}
@@ -70,11 +70,21 @@ class GuidedProgram:
         tool = choices.get((await self._client.call("actor", prompt, spec, self._sampling)).strip())
         return tool if tool and (row_parameter(tool) or len(tool.required) > 1) else None
 
-    async def write(self, failed: Collection[Sequence[Call]]) -> str:
-        """The likeliest that makes a change, and does not repeat the calls of a trial that has failed."""
-        evaluator = self._evaluator
-        if not (tool := await self._tool()):
+    async def write(self, failed: Collection[Sequence[Call]], precedents: Sequence[Example] = ()) -> str:
+        """The likeliest that makes a change, and does not repeat the calls of a trial that has failed.
+
+        If there are `precedents`, it must agree with one of them.
+        """
+        tool = await self._tool()
+        if not tool or (
+            precedents and not any(tool.name in names_in(each.outputs[0]) for each in precedents)
+        ):
             return ""
+        program = await self._search(tool, failed)
+        return program if not precedents or any(_agrees_with(program, each) for each in precedents) else ""
+
+    async def _search(self, tool: Tool, failed: Collection[Sequence[Call]]) -> str:
+        evaluator = self._evaluator
         async with contextlib.aclosing(Explorer(evaluator.toolbox)) as explorer:
             guesser = Guesser(explorer, evaluator.task.prompt, evaluator.today, self._spec.instructions)
             await guesser.explore()
