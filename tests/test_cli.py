@@ -7,11 +7,13 @@ import signal
 import subprocess
 import sys
 import time
+from importlib import metadata
 
 import pytest
 from fakes import EXAMPLES, HANG, RULE, Script, code, learner
 
 from reflexion_tui import api
+from reflexion_tui.cli.main import main
 
 RUN = ("run", "tasks.toml", "--model", "ollama:mock")
 HOSTILE = "=1+1 <script>[/INST] xs[i] == ['a=b'] \x1b[2J|"
@@ -247,7 +249,19 @@ def test_doctor_names_the_fix(cli, server):
 
 
 def test_completion(cli):
-    assert "--max-trials" in cli("completion", "bash").out
+    script = cli("completion", "bash").out
+    assert "--max-trials" in script and "COMPGEN=_shtab_compgen_files" in script.replace("'", "")
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"reflexion {metadata.version('reflexion-tui')}\n"
+
+
+def test_the_app_starts_without_numpy():
+    probe = "import sys, reflexion_tui.cli.app, reflexion_tui.tui.app; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
 
 
 def test_headless_commands_never_load_textual(server):

@@ -85,6 +85,14 @@ async def test_a_retry_takes_other_rows_and_the_pass_is_the_example(ask, home):
     assert 'row = search_loans(text="C47")[-1]' in (home / "notebook.md").read_text()
 
 
+async def test_a_tool_that_no_like_example_calls_is_not_asked_about(ask):
+    await ask(writing(naming("return_book")), "Return the book Dracula.")
+    program = 'row = search_loans(text="Persuasion")[0]\nreturn_book(loan_id=row["loan_id"])'
+    model = writing(naming("set_due_date"), program)
+    assert await ask(model, "Return the book Persuasion.") == ['return_book(loan_id="L-5586")']
+    assert [request.prefill for request in model.requests] == ["", "```python\n"]
+
+
 async def test_the_model_sees_the_row_whose_date_it_moves(ask, home):
     model = writing(naming("set_due_date"), '2024-05-13"', '2024-05-15"')
     calls = await ask(model, "Extend the loan of Frankenstein by 7 days.")

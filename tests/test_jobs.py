@@ -5,13 +5,15 @@ import io
 import json
 import shutil
 import sqlite3
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from fakes import Script
+from fakes import Script, ScriptedModel
 
 from reflexion_tui import api
+from reflexion_tui.backends import embedding
 
 TICKETS = """text,category
 My card has not arrived,arrival
@@ -278,6 +280,36 @@ def test_a_query_that_fails_or_finds_nothing_is_retried(shop, server):
     )
     assert shop("how many in Rome or Oslo").out == "SELECT count(*) FROM sales\n"
     assert "no such column: x" in server.script.prompts[1] and "found nothing" in server.script.prompts[2]
+
+
+def test_a_retried_query_is_opened_for_the_model_and_ends_with_its_block(shop, monkeypatch):
+    model = ScriptedModel("SELECT x FROM sales", "select count(*) from sales\n```\nOr use `SELECT 1`.")
+    model.info.prefills = True
+
+    async def open_model(*_):
+        return model
+
+    monkeypatch.setattr("reflexion_tui.runtime.models.open_model", open_model)
+    assert shop("how many in Rome or Oslo").out == "select count(*) from sales\n"
+    assert [(each.prefill, each.stop) for each in model.requests] == [("", ()), ("```sql\n", ("\n```",))]
+
+
+def test_a_damaged_embedding_model_is_named(tickets, monkeypatch, home):
+    for name in (embedding._WEIGHTS, embedding._TOKENIZER):
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text("cut short")
+    monkeypatch.setattr(embedding, "download_folder", lambda _: home)
+    done = tickets("When will my card arrive")
+    assert done.status == 3 and "cannot load minilm" in done.err
+
+
+def test_an_answer_with_no_model_loads_nothing_for_other_work(tickets):
+    others = ["textual", "rich", "shtab", "reflexion_tui.runtime.tool_job", "reflexion_tui.jobs.shapes.sql"]
+    probe = (
+        "import sys; from reflexion_tui.cli.main import main; "
+        f"main(['ask', '--job', 'tickets', 'I forgot my pin number']); print(sys.modules.keys() & {others})"
+    )
+    assert subprocess.run([sys.executable, "-c", probe], capture_output=True).stdout == b"pin\nset()\n"
 
 
 @pytest.mark.parametrize(
