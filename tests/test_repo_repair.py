@@ -166,15 +166,6 @@ async def test_the_next_plan_is_about_the_test_that_a_near_miss_broke(play, home
     assert ("+    return 240" in finished.answer) == is_mended
 
 
-async def test_a_new_parameter_is_kept_for_the_next_plan_to_use(play, home):
-    tests = TESTS.replace("postage(200, True), 240", "postage(200, False, stamps=2), 240")
-    write(home / "r", {"shipping.py": SHIPPING + PADDING, "test_shipping.py": tests})
-    header = replacing("def postage(grams, express):", "def postage(grams, express, stamps=1):")
-    model = planning({"stamps=1": replacing("return price", "return price * stamps"), "": header})
-    [finished] = (await play(model, task(PYTEST), max_trials=2)).task_finished
-    assert finished.solved and "stamps=1" in finished.answer and "price * stamps" in finished.answer
-
-
 async def test_a_plan_is_about_a_property_and_not_its_setter(play, home):
     parcel = """class Parcel:
     @property

@@ -42,7 +42,7 @@ def likeliest_functions(
             by_line = (visitors[file][line] for line in lines)
             suspicion = max((ochiai(len(it & failing), len(it), len(failing)) for it in by_line), default=0)
             # A call with the wrong arguments fails before any line of its function runs.
-            if suspicion or is_refusing(each, traced.failures):
+            if suspicion or _is_refusing(each, traced.failures):
                 scores[each] = suspicion + _witnesses(each, traced.failures, goal)
     ranked = sorted(scores, key=lambda each: -scores[each])[:_MOST_FUNCTIONS]
     return [each for each in ranked if scores[each] >= _NEARLY_AS_LIKELY * scores[ranked[0]]]
@@ -98,7 +98,7 @@ def _functions(file: str, definitions: Sequence[Definition], owner: Definition |
             yield from _functions(file, each.parts, each if each.kind == "class" else owner)
 
 
-def is_refusing(found: Located, failures: Sequence[Result]) -> bool:
+def _is_refusing(found: Located, failures: Sequence[Result]) -> bool:
     """Whether a test calls it with arguments that it does not take."""
     return any(each.error.startswith(f"TypeError: {found.name}() ") for each in failures)
 
@@ -111,7 +111,7 @@ def _witnesses(found: Located, failures: Sequence[Result], goal: str) -> float:
     lines = range(found.function.body, found.function.stop)
     return (
         any((found.file, line) in last for line in lines)
-        + 2 * is_refusing(found, failures)
+        + 2 * _is_refusing(found, failures)
         + len((name | owner) & titles) / max(len(name | owner), 1)
         + (name <= _words(goal))
     )

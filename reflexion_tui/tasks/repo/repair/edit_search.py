@@ -10,7 +10,7 @@ from reflexion_tui.core.text import counted
 from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
-from reflexion_tui.tasks.repo.locating import Located, is_refusing, relocated, shown_test
+from reflexion_tui.tasks.repo.locating import Located, relocated, shown_test
 from reflexion_tui.tasks.repo.repair.plans import Planning
 from reflexion_tui.tasks.repo.repair.requests import Alternatives, Rewrite
 from reflexion_tui.tasks.repo.repair.suspects import Suspect, module_of, suspects, untested
@@ -118,8 +118,6 @@ class EditSearch:
             return f"{tried}, and one passes."
         if gained := len(self._best.passing - self._base.passing):
             return f"{tried}. One is kept, since it mends {counted(gained, 'test')} and breaks none."
-        if self._best is not self._base:
-            return f"{tried}. One is kept, since the function now takes the test's arguments."
         if self._near_miss:
             return f"{tried}. One mends a test but breaks another."
         return f"{tried}, and none helps."
@@ -153,20 +151,11 @@ class EditSearch:
         edit = _Edit(changed, await self._examination.glance(changed), changes)
         self._has_passed = self._examination.is_a_pass(edit.outcome, changed)
         helps = edit.passing > self._base.passing
-        is_best = helps and len(edit.passing) > len(self._best.passing)
-        if self._has_passed or is_best or self._lets_a_call_in(edit):
+        if self._has_passed or (helps and len(edit.passing) > len(self._best.passing)):
             self._best, self._near_miss = edit, None
         elif edit.passing - self._base.passing and self._start is self._best:
             self._near_miss = max(self._near_miss or edit, edit, key=lambda each: len(each.passing))
         return helps
-
-    def _lets_a_call_in(self, edit: _Edit) -> bool:
-        """A new parameter mends no test until a second edit uses it."""
-        before, after = (
-            any(is_refusing(function, each.outcome.failures) for function in self.located)
-            for each in (self._best, edit)
-        )
-        return before and not after and edit.passing >= self._best.passing
 
 
 def _overlap(first: Change, second: Change) -> bool:
