@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from reflexion_tui.core.text import one_line, shorten
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
@@ -24,8 +25,8 @@ def denial_in(text: str) -> str:
 
 
 def with_denied_set_aside(
-    results: Iterable[Result], before: Outcome | None, changed: Collection[str]
-) -> list[Result]:
+    outcome: Outcome, before: Outcome | None, changed: Collection[str], steps: int
+) -> Outcome:
     """For runners that have no probe. An edit cannot have a test set aside by doing what is refused."""
 
     def judged(result: Result) -> Result:
@@ -34,7 +35,10 @@ def with_denied_set_aside(
         denial = denial_in(text) if may_be and result.status == "failed" else ""
         return result.but(status="skipped", denial=denial) if denial else result
 
-    return [judged(result) for result in results]
+    lenient = replace(outcome, results={name: judged(each) for name, each in outcome.results.items()})
+    # The status of a command with further steps stands, since one may have been left out for the failure.
+    is_forgiven = outcome.failures and not lenient.failures and steps == 1
+    return replace(lenient, status=0) if is_forgiven else lenient
 
 
 def named(set_aside: Iterable[Result]) -> str:

@@ -8,22 +8,24 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion_tui.sandbox.box import Finished, Sandbox, scratch, search_path
 from reflexion_tui.sandbox.tree import Tree
+from reflexion_tui.tasks.repo.edits.source import Source
 from reflexion_tui.tasks.repo.roles import TEST_NAME
 from reflexion_tui.tasks.repo.testing import reports, streams
 from reflexion_tui.tasks.repo.testing.command import Command, is_shell
 from reflexion_tui.tasks.repo.testing.denials import DENIAL, with_denied_set_aside
 from reflexion_tui.tasks.repo.testing.results import Outcome, Result
-from reflexion_tui.tasks.repo.testing.shortfalls import with_shell_witnesses
+from reflexion_tui.tasks.repo.testing.shortfalls import with_shell_witness
 from reflexion_tui.tasks.repo.testing.stalls import StallWatch
 
 NOT_FOUND = 127  # the status of a command whose program is missing
 _REPORTS = ".reflexion"  # a folder of the copy, which the copy never has of its own
 _LARGEST_REPORT = 2**26
+_MAY_BE_A_SCRIPT = re.compile(r"\.(?:ba)?sh$|(?:^|/)[^./]+$")
 _SETS_PYTHONPATH = re.compile(r"(\bPYTHONPATH[ \t]*:?=[ \t]*)")
 # The probe names the place of a hang better, so it is given the first chance.
 _HEAD_START = 1.2
@@ -80,20 +82,9 @@ class Suite:
                 watching.cancel()
             seconds = time.monotonic() - started
             outcome = await asyncio.to_thread(self._outcome, done, folder, stamps, seconds, stalls.stopped)
-            return (
-                outcome
-                if _reports(folder, "jsonl") and self.command.has_python_runner
-                else self._without_denied(outcome, before, changed)
-            )
-
-    def _without_denied(
-        self, outcome: Outcome, before: Outcome | None, changed: Mapping[str, str]
-    ) -> Outcome:
-        """The command's status is then forgiven, unless a further step may have been left out for it."""
-        results = with_denied_set_aside(outcome.results.values(), before, changed)
-        lenient = replace(outcome, results={each.name: each for each in results})
-        is_forgiven = outcome.failures and not lenient.failures and self.command.steps == 1
-        return replace(lenient, status=0) if is_forgiven else lenient
+            if _reports(folder, "jsonl") and self.command.has_python_runner:
+                return outcome
+            return with_denied_set_aside(outcome, before, changed, self.command.steps)
 
     def _lay_out(self, folder: Path, probe: Path, changed: Mapping[str, str]) -> None:
         (folder / _REPORTS).mkdir(parents=True)
@@ -101,10 +92,9 @@ class Suite:
         wrappers = {name: self.tree.peek(name) for name in self.command.wrappers}
         rewritten = {name: new for name, old in wrappers.items() if (new := _adapted(old, probe)) != old}
         if any(is_shell(name, text) for name, text in changed.items()):
-            names = (name for name in self.tree.files if re.search(r"\.(?:ba)?sh$|(?:^|/)[^./]+$", name))
-            texts = {name: rewritten.get(name) or self.tree.peek(name) for name in names}
-            scripts = {name: text for name, text in texts.items() if is_shell(name, text)}
-            rewritten |= with_shell_witnesses(scripts, folder / _REPORTS)
+            for name in filter(_MAY_BE_A_SCRIPT.search, self.tree.files):
+                if is_shell(name, text := rewritten.get(name) or self.tree.peek(name)):
+                    rewritten[name] = with_shell_witness(Source(name, text), folder / _REPORTS)
         for name, text in {**rewritten, **changed}.items():
             _overwrite(folder / name, text)
         shutil.copytree(Path(__file__).parent / "probe", probe / "reflexion_probe")

@@ -9,7 +9,7 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from reflexion_tui.core.text import one_line, shorten
@@ -104,12 +104,9 @@ def cut_short(
     return ""
 
 
-def with_shell_witnesses(scripts: Mapping[str, str], reports: Path) -> dict[str, str]:
-    """Shell scripts, each with marks at its beginning, at its own exits and at its end."""
-    return {name: _witnessed(Source(name, text), reports) for name, text in scripts.items()}
+def with_shell_witness(script: Source, reports: Path) -> str:
+    """With marks at its beginning, at its own exits and at its end."""
 
-
-def _witnessed(script: Source, reports: Path) -> str:
     def record(**fields: object) -> str:
         return shlex.quote(json.dumps(fields))
 
