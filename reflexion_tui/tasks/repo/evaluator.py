@@ -96,8 +96,7 @@ class RepoEvaluator(Evaluator):
             names = await examination.choose_files(self.task.id, wanted, self._query)
         self._files = {name: tree.read(name) for name in names}
         self._test = shown_test(examination.before.failures[0], tree.peek) if self._located else ""
-        goal = self.task.prompt.strip()
-        self._search = EditSearch(examination, self._files, goal, self._diff, self._located, tree.peek)
+        self._search = EditSearch(examination, self._files, self.task.prompt.strip(), self._located)
         services.notify(f"May change: {', '.join(self._files)}")
         if kept := [name for name in self._named if name not in names]:
             services.notify(f"Read-only, since the tests rely on it: {', '.join(kept)}")

@@ -43,7 +43,7 @@ _CUT_SHORT = "The code ended the program before {} had run to the end. It must r
 class Examination:
     def __init__(self, suite: Suite, before: Outcome) -> None:
         self._suite, self._limits, self._files = suite, suite.sandbox.limits, set(suite.tree.files)
-        self.before = before
+        self.tree, self.before = suite.tree, before
         self.failure = feedback(before, self._files)
         self.roles = Roles(suite.tree, suite.command, before)
         self.editable: Collection[str] = ()
@@ -111,6 +111,9 @@ class Examination:
     def _little_patience(self) -> float:
         return _MARGIN * self.before.slowest + _LEAST_PATIENCE
 
+    def _stored(self, name: str) -> Source:
+        return Source(name, self.tree.peek(name))
+
     async def _choose_tests_to_run_first(self) -> None:
         """The failing ones, if they fail in the same way without the others."""
         before, names = self.before, [each.name for each in self.before.failures]
@@ -149,15 +152,14 @@ class Examination:
 
     async def _missed_check(self, changed: Mapping[str, str], after: Outcome) -> str:
         """A runner's results show that a check ran, unless an exit ended it in a process of its own."""
-        peek = self._suite.tree.peek
         adds_an_exit = any(
-            with_exits_spoiled(Source(name, peek(name)), Source(name, text)).text != text
+            with_exits_spoiled(self._stored(name), Source(name, text)).text != text
             for name, text in changed.items()
         )
         if after.results and not adds_an_exit:
             return ""
         for file, check in itertools.islice(self._failed_checks(), _MOST_TRIPWIRES):
-            text = changed.get(file, peek(file))
+            text = changed.get(file, self.tree.peek(file))
             if (wired := text.replace(check, with_tripwire(check, adds_an_exit))) == text:
                 continue
             tripped = await self._outcome({**changed, file: wired})
@@ -168,9 +170,7 @@ class Examination:
     def _failed_checks(self) -> Iterator[tuple[str, str]]:
         """The file and the text of each line of a check that the first run's output points at."""
         for place in places_in(self.before.output, self._files):
-            for text in Source(place.file, self._suite.tree.peek(place.file)).texts[
-                place.line - 1 : place.line
-            ]:
+            for text in self._stored(place.file).texts[place.line - 1 : place.line]:
                 if self.roles.is_check(place.file) or ">>> " in text:
                     yield place.file, text.strip()
 
@@ -178,7 +178,7 @@ class Examination:
         """Whether the tests do at least as well as in `base` without each of these functions."""
         passing = {each.name for each in base.passes}
         for file, definition in chain:
-            source = Source(file, changed.get(file, self._suite.tree.peek(file)))
+            source = Source(file, changed.get(file, self.tree.peek(file)))
             for control in emptied(source, definition.name):
                 without = await self._outcome({**changed, file: control.text})
                 if without.succeeded or (
@@ -197,7 +197,7 @@ class Examination:
             new = Source(name, text)
             language = "javascript" if re.search(r"\.[cm]?[jt]sx?$", name) else new.language
             if name in self.roles.tests or (language not in witnessed and self.roles.shares_a_process(name)):
-                spoiled[name] = with_exits_spoiled(Source(name, self._suite.tree.peek(name)), new).text
+                spoiled[name] = with_exits_spoiled(self._stored(name), new).text
         return spoiled
 
     async def _run(self, changed: Mapping[str, str]) -> Outcome:
@@ -222,7 +222,7 @@ class Examination:
             return Verdict.of(False, feedback(after, self._files), share_passed(self.before, after))
         reason = shortfall(self.before, after, self._suite.command.has_python_runner)
         # A shell does not tell who called the function that exits.
-        blamed = {*changed, *(name for name in self.editable if is_shell(name, self._suite.tree.peek(name)))}
+        blamed = {*changed, *(name for name in self.editable if is_shell(name, self.tree.peek(name)))}
         if not reason and (check := cut_short(self.before, after, self.roles.is_check, blamed)):
             reason = _CUT_SHORT.format(f"`{check}`")
         return Verdict.of(not reason, reason)

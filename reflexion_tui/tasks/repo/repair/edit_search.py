@@ -2,11 +2,12 @@
 
 import ast
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.text import counted
+from reflexion_tui.tasks.repo.diffs import diff_of
 from reflexion_tui.tasks.repo.edits.alignment import unequal
 from reflexion_tui.tasks.repo.edits.source import Change, Source
 from reflexion_tui.tasks.repo.examination import Examination
@@ -33,17 +34,11 @@ class _Edit(NamedTuple):
 
 class EditSearch:
     def __init__(
-        self,
-        examination: Examination,
-        files: Mapping[str, str],
-        goal: str,
-        as_diff: Callable[[dict[str, str]], str],
-        located: Sequence[Located],
-        read: Callable[[str], str],
+        self, examination: Examination, files: Mapping[str, str], goal: str, located: Sequence[Located]
     ) -> None:
         """`located` is known only where the code is too long to be shown whole."""
-        self.located, self.goal, self._read = located, goal, read
-        self._examination, self._files, self._as_diff = examination, files, as_diff
+        self.located, self.goal = located, goal
+        self._examination, self._files, self._tree = examination, files, examination.tree
         # A batch edits one text throughout, so that one lucky edit does not lead the others astray.
         self._base = self._best = self._start = _Edit({}, examination.before)
         self._near_miss: _Edit | None = None  # it mends a test, and breaks another
@@ -62,7 +57,7 @@ class EditSearch:
         chosen = sorted(new, key=self._rank_of_function)[:_SUSPECTS_IN_A_BATCH]
         self._asked.update(map(_identity, chosen))
         failure = feedback(traced, self._files).partition("\n")[0]
-        test = shown_test(traced.failures[0], self._read) if self.located and traced.failures else ""
+        test = shown_test(traced.failures[0], self._tree.peek) if self.located and traced.failures else ""
         ways: list[type[Rewrite | Alternatives]] = [Rewrite] if opens_replies else []
         if not (ways and self.located):  # in long code the model argues about each line, and offers few
             ways.append(Alternatives)
@@ -75,7 +70,7 @@ class EditSearch:
         outcome, located = self._start.outcome, relocated(self.located, sources)
         if not (located and outcome.failures):
             return None
-        return Planning(sources, located, shown_test(outcome.failures[0], self._read), gist(outcome))
+        return Planning(sources, located, shown_test(outcome.failures[0], self._tree.peek), gist(outcome))
 
     @property
     def has_a_lead(self) -> bool:
@@ -110,7 +105,8 @@ class EditSearch:
 
     def best_edit(self) -> str:
         """As a reply to the task. It is empty while no edit has made progress."""
-        return f"```diff\n{self._as_diff(dict(self._best.changed))}```" if self._best.changed else ""
+        changed = self._best.changed
+        return f"```diff\n{diff_of(self._tree.root, self._files, changed)}```" if changed else ""
 
     def summary(self) -> str:
         tried = f"Tried {counted(self._tried, 'small edit')} to the lines that the failing tests run"
