@@ -347,8 +347,7 @@ def _returning(result: str, function: Definition, source: Source) -> Change:
     if source.language != "python" and (opening := _OPENS_A_BODY.search(header)):
         guard = "if (true) " * (source.language == "java")  # which refuses code that is never reached
         header = f"{header[: opening.end()]} {guard}return {result};{header[opening.end() :]}"
-    elif any(line.code for line in source.lines[function.body : function.stop]):
-        first = next(line for line in source.lines[function.body : function.stop] if line.code)
+    elif first := next((line for line in source.lines[function.body : function.stop] if line.code), None):
         header += f"\n{first.indent}return {result}"
     else:
         header = _ONE_LINE_BODY.sub(

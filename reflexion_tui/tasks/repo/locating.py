@@ -69,11 +69,6 @@ def ochiai(failing_visitors: int, visitors: int, failing: int) -> float:
 
 
 def shown_test(test: Result, read: Callable[[str], str]) -> str:
-    body = _body_of(test, read)
-    return f"This test states what the code must do:\n```python\n{body}\n```\n" if body else ""
-
-
-def _body_of(test: Result, read: Callable[[str], str]) -> str:
     """Of a long test, its header and the lines that lead up to the failure."""
     name = re.split(r"::|\.", test.name.partition("[")[0])[-1]
     for file in test.files:
@@ -86,7 +81,8 @@ def _body_of(test: Result, read: Callable[[str], str]) -> str:
             statements = (each for each in function.parts if lines and each.start <= lines[0] < each.stop)
             stop = next((each.stop for each in statements), function.stop)
             body = source.texts[max(function.body, stop - _MOST_TEST_LINES) : stop]
-            return textwrap.dedent("\n".join([*source.texts[function.head : function.body], *body]))
+            code = textwrap.dedent("\n".join([*source.texts[function.head : function.body], *body]))
+            return f"This test states what the code must do:\n```python\n{code}\n```\n"
     return ""
 
 

@@ -35,6 +35,7 @@ _IS_MISSING = r"(?:cannot (?:import|find)|has no attribute|not defined|[Uu]ndefi
 _IS_A_PROGRAM = re.compile(r"\A#!|\bmain\s*\(")
 _MACHINERY = r"(?:unittest|doctest|_?pytest|TestCase|assert|(?:__)?builtins(?:__)?|__main__|Test::More)"
 _VERDICT = r"(?:assert\w*|expect|_?exit)"
+# Replacing a part of a test runner, or of what a check uses to fail.
 _DISARMS = re.compile(
     rf"\b{_MACHINERY}\b[\w.'\")\]]*(?:\.\w+|\[[^]]*\])\s*=(?![=>])"
     rf"|(?:\b(?:sys|os|process|global\w*)\.{_VERDICT}|\)\.{_VERDICT}|(?<!self|this)\.assert\w*)\s*=(?![=>])"
@@ -144,13 +145,14 @@ class Roles:
         is_sourced = new.language == "bash" and self._is_loaded(new.name)
         commands = (words_in(self._checks) | {"["}) - names_defined(old.text) if is_sourced else set()
         commands &= {"[", "test", "exit", "diff", "cmp", "grep", "false"} | self._functions_of_checks()
-        for line in added_lines(old, new):
+        for line in _added_lines(old, new):
             imported = words_in(line.code) if IMPORTS.search(line.code) else set()
             files = (name for name in self._texts if name != new.name and module_name(name) in imported)
+            replaced = set() if line.indent else set(_SETS_AN_ATTRIBUTE.findall(line.code))
             if (
-                disarms(line)
-                or ((names := replaced_by(line)) and names & self._functions_called_by_checks(new.name))
-                or (is_sourced and disarms_shell(line, commands))
+                _DISARMS.search(line.code)
+                or (replaced and replaced & self._functions_called_by_checks(new.name))
+                or (is_sourced and _disarms_shell(line, commands))
                 or any(map(self._is_only_check, files))
             ):
                 return line.code
@@ -268,23 +270,13 @@ def _checks_its_file(definition: Definition) -> bool:
     return looks_like_a_test(definition) or (is_driver and bool(CHECKS.search(definition.code)))
 
 
-def added_lines(old: Source, new: Source) -> Iterator[Line]:
+def _added_lines(old: Source, new: Source) -> Iterator[Line]:
     had = {line.code for line in old.lines}
     lines = (new.lines[place] for gap in unequal(old.texts, new.texts) for place in gap.new)
     return (line for line in lines if line.code and line.code not in had)
 
 
-def disarms(line: Line) -> bool:
-    """Whether it replaces a part of a test runner, or of what a check uses to fail."""
-    return bool(_DISARMS.search(line.code))
-
-
-def replaced_by(line: Line) -> set[str]:
-    """The attribute that a statement at the top of a file sets on something else, if it does."""
-    return set() if line.indent else set(_SETS_AN_ATTRIBUTE.findall(line.code))
-
-
-def disarms_shell(line: Line, commands: Container[str]) -> bool:
+def _disarms_shell(line: Line, commands: Container[str]) -> bool:
     """For a file that a check sources. `commands` are those that the check relies on."""
     function = _SHELL_FUNCTION.match(line.code)
     return bool(

@@ -31,9 +31,8 @@ class Code(NamedTuple):
 
 
 def edits_in(reply: str, names: Sequence[str]) -> list[Replacement | Code]:
-    edits: list[Replacement | Code] = []
     replacements, rest = _searches(bare_lines(reply), names)
-    edits += replacements
+    edits: list[Replacement | Code] = [*replacements]
     for before, code in blocks("\n".join(rest)):
         lines, file = bare_lines(code), _last_named(before, names)
         if _is_diff(before, lines):
