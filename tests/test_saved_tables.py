@@ -134,6 +134,11 @@ def test_rows_are_found_inside_a_wrapper(learn):
     assert learn("rows.json", json.dumps({"count": 6, "page": {"rows": rows}})).rows == DESK
 
 
+def test_rows_that_contradict_each_other_are_named_with_their_sheets(learn):
+    done = learn(*workbook([HEADER, *DESK], [HEADER, ["The lift is stuck", "access"]]))
+    assert "sheet Sheet, line 2 says building, but sheet Sheet1, line 2 says access" in done.out
+
+
 def test_every_sheet_with_the_columns_is_read(learn):
     turned = [row[::-1] for row in [["Message", "Team"], *DESK[3:]]]
     done = learn(

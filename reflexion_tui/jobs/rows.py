@@ -15,7 +15,7 @@ from reflexion_tui.jobs.shapes.infer_shape import shape_of
 from reflexion_tui.jobs.spelling import as_in_the_request, label_spellings, number_spellings
 from reflexion_tui.jobs.values import as_answer, as_text, join_labels, split_labels
 from reflexion_tui.memory.recall.examples import Comparer
-from reflexion_tui.tables import Table
+from reflexion_tui.tables import Row, Table
 from reflexion_tui.tables.table import loose_name
 
 MOST_ROWS_CONSIDERED = 20_000  # of a longer file, a random sample is
@@ -53,11 +53,7 @@ class Rows:
 def table_rows(table: Table, columns: Columns) -> Iterator[LabelledRow]:
     inputs, outputs = ([table.column(name) for name in names] for names in columns)
     for row in table.rows():
-        try:
-            example = Example(values_of(row.cells, inputs), values_of(row.cells, outputs))
-        except BadInput as error:
-            raise BadInput(f"{table.path}, line {row.line}: {error}") from None
-        yield LabelledRow(f"line {row.line}", example)
+        yield LabelledRow(row.place, Example(values_of(table, row, inputs), values_of(table, row, outputs)))
 
 
 def mapping_rows(rows: Iterable[Mapping[str, object]], columns: Columns) -> Iterator[LabelledRow]:
@@ -71,12 +67,15 @@ def mapping_rows(rows: Iterable[Mapping[str, object]], columns: Columns) -> Iter
                 raise BadInput(
                     f"row {number} has no column '{name}'; its columns are: {', '.join(map(str, row))}"
                 )
-        inputs, outputs = (values_of(cells, [*map(loose_name, names)]) for names in columns)
+        inputs, outputs = (tuple(as_text(cells.get(loose_name(name))) for name in names) for names in columns)
         yield LabelledRow(f"row {number}", Example(inputs, outputs))
 
 
-def values_of(cells: Mapping[str, object], columns: Sequence[str]) -> Values:
-    return tuple(as_text(cells.get(column)) for column in columns)
+def values_of(table: Table, row: Row, columns: Sequence[str]) -> Values:
+    try:
+        return tuple(as_text(row.cells[column]) for column in columns)
+    except BadInput as error:
+        raise BadInput(f"{table.path}, {row.place}: {error}") from None
 
 
 class _Sample:

@@ -122,10 +122,7 @@ class FileAnswers:
         return digest(predictor.job.model_dump(), examples, lessons, self._job.runtime.settings.model)
 
     def _inputs(self, row: Row) -> Values:
-        try:
-            return values_of(row.cells, self._columns)
-        except BadInput as error:
-            raise BadInput(f"{self._table.path}, {row.place}: {error}") from None
+        return values_of(self._table, row, self._columns)
 
     async def _answer(self, row: Row) -> JobAnswer | None:
         """None for a row with no request."""
