@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from reflexion_tui.core.concurrency import Progress, in_order
 from reflexion_tui.core.errors import BadInput
@@ -22,6 +21,7 @@ from reflexion_tui.tables.table import loose_name
 
 _MOST_IN_REVIEW = 5000
 _READ_AHEAD = 8  # rows for each sequence of the model, since most rows may not need it
+_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error", "doubt", "id")
 
 
 @dataclass
@@ -124,15 +124,18 @@ class FileAnswers:
     def _inputs(self, row: Row) -> Values:
         return values_of(self._table, row, self._columns)
 
+    def _stored(self, inputs: Values) -> JobAnswer | None:
+        stored = self._done.get(_key(inputs))
+        return JobAnswer(**{**stored, "outputs": tuple(stored["outputs"])}) if stored else None
+
     async def _answer(self, row: Row) -> JobAnswer | None:
         """None for a row with no request."""
         if not any(inputs := self._inputs(row)):
             return None
-        key = digest(inputs)[:32]
-        if (stored := self._done.get(key)) and not stored["is_error"]:
-            return _restored(stored)
+        if (answer := self._stored(inputs)) and not answer.is_error:
+            return answer
         answer = self._job.record(inputs, await self._answerer.answer(self._predictor, inputs))
-        self._done.put(key, {name: getattr(answer, name) for name in _STORED})
+        self._done.put(_key(inputs), {name: getattr(answer, name) for name in _STORED})
         if answer.source != "example":
             self._job.table("review").put(request_key(inputs), [answer.confidence, inputs, answer.outputs])
         return answer
@@ -148,10 +151,10 @@ class FileAnswers:
         for row in self._table.rows():
             await asyncio.sleep(0)
             right = tuple(tidy_value(row.cells[column]) for column in columns)
-            stored = self._done.get(digest(self._inputs(row))[:32])
-            if not stored or stored["is_error"] or not (any(right) or counts_blanks):
+            answer = self._stored(self._inputs(row))
+            if not answer or answer.is_error or not (any(right) or counts_blanks):
                 continue
-            if (answer := _restored(stored)).source == "example":
+            if answer.source == "example":
                 score.known += 1
                 continue
             is_right = not answer.failed and await predictor.shape.is_right(answer.outputs, right)
@@ -170,29 +173,19 @@ class FileAnswers:
             if not any(inputs := self._inputs(row)):
                 yield row, [""] * (len(self._predictor.job.outputs) + 2)
                 continue
-            if not (stored := self._done.get(digest(inputs)[:32])):
+            if not (answer := self._stored(inputs)):
                 raise BadInput(f"{self._table.path} changed while it was being answered; run this again")
-            answer = _restored(stored)
             tally.doubtful += answer.doubtful
             tally.by_model += answer.trials > 0
             tally.failed += answer.failed
             tally.errors += answer.is_error
-            yield (
-                row,
-                [
-                    *answer.outputs,
-                    f"{rounded_down(answer.confidence):.2f}",
-                    "yes" if answer.doubtful else "",
-                ],
-            )
-
-
-_STORED = ("outputs", "source", "confidence", "trials", "tokens", "problem", "is_error", "doubt", "id")
+            confidence = f"{rounded_down(answer.confidence):.2f}"
+            yield row, [*answer.outputs, confidence, "yes" if answer.doubtful else ""]
 
 
 def _modified(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
-def _restored(stored: dict[str, Any]) -> JobAnswer:
-    return JobAnswer(**{**stored, "outputs": tuple(stored["outputs"])})
+def _key(inputs: Values) -> str:
+    return digest(inputs)[:32]
