@@ -15,7 +15,7 @@ from reflexion_tui.jobs.definition import DOUBTFUL_BELOW, Job
 from reflexion_tui.jobs.jobs import housekeeping
 from reflexion_tui.jobs.predictor import Predictor
 from reflexion_tui.jobs.rows import spelled_alike
-from reflexion_tui.jobs.shapes.base import Guess
+from reflexion_tui.jobs.shapes.base import Guess, Shape
 from reflexion_tui.jobs.shapes.label import LabelShape
 from reflexion_tui.jobs.stored_examples import check_not_empty, with_answer
 from reflexion_tui.jobs.values import NO_LABEL, Given, left_out, read_values
@@ -165,10 +165,7 @@ class OpenJob:
             return (await self.with_tools().correct(inputs[0], outputs[0])).examples[0]
         shape = (await self.predictor()).shape
         example = await self._keep(Example(inputs, outputs, frozenset(["corrected"])), "correct")
-        with housekeeping():
-            for id, (_, given, lessons) in self._answers_to(inputs):
-                if lessons and not await shape.agree(tuple(given), example.outputs):
-                    self.runtime.memory().record_correction(self.name, id, lessons)
+        await self._count_against_lessons(example, shape)
         return example
 
     async def accept(self, inputs: Values, outputs: Values) -> bool:
@@ -178,10 +175,8 @@ class OpenJob:
                 f"{self.name} has tools, so only the operator accepts its answers, with `reflexion apply`"
             )
         predictor = await self.predictor()
-        is_known, has_room = (
-            predictor.index.same(inputs),
-            len(predictor.examples) < predictor.job.max_examples,
-        )
+        is_known = predictor.index.same(inputs)
+        has_room = len(predictor.examples) < predictor.job.max_examples
         if has_room and not is_known:
             await self._keep(Example(inputs, outputs), "accept")
         with housekeeping():
@@ -198,11 +193,12 @@ class OpenJob:
         ]
         return sorted(rows, key=lambda row: row.confidence)
 
-    def _count_against_lessons(self, corrected: Example) -> None:
-        """Those behind the request's earlier programs."""
+    async def _count_against_lessons(self, corrected: Example, shape: Shape | None = None) -> None:
+        """Those behind the request's wrong answers. A program has no `shape`, and must match exactly."""
         with housekeeping():
-            for id, (_, given, lessons) in self._answers_to(corrected.inputs):
-                if lessons and tuple(given) != corrected.outputs:
+            for id, (_, outputs, lessons) in self._answers_to(corrected.inputs):
+                given, right = tuple(outputs), corrected.outputs
+                if lessons and not (await shape.agree(given, right) if shape else given == right):
                     self.runtime.memory().record_correction(self.name, id, lessons)
 
     def _answers_to(self, inputs: Values) -> list[tuple[str, list[list[str]]]]:

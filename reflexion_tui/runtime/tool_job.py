@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core import events
@@ -37,7 +37,7 @@ class ToolJob:
         runtime: Runtime,
         job: Job,
         task: ToolsTask | None = None,
-        on_correction: Callable[[Example], None] = lambda _: None,
+        on_correction: Callable[[Example], Awaitable[None]] | None = None,
     ) -> None:
         self._runtime, self._job, self._task, self._on_correction = runtime, job, task, on_correction
 
@@ -67,11 +67,9 @@ class ToolJob:
         )
         return ToolsEvaluator(task, runtime.evaluator_context, job.name)
 
-    @contextlib.asynccontextmanager
-    async def dry_run(self) -> AsyncIterator[DryRun]:
+    def dry_run(self) -> contextlib.AbstractAsyncContextManager[DryRun]:
         """In which the operator can do a request by hand. Its calls are then a correction."""
-        async with dry_run(self.evaluator().toolbox) as run:
-            yield run
+        return dry_run(self.evaluator().toolbox)
 
     async def answer(self, request: str, listener: Listener, hooks: UserHooks | None = None) -> JobAnswer:
         if not request:
@@ -144,7 +142,8 @@ class ToolJob:
         for reason in programs.unusable.values():
             raise BadInput(f"{one_line(reason).rstrip('.')}. Nothing was saved")
         kept = self._keep(programs, f"correct an answer of {self._job.name}", frozenset(["corrected"]))
-        self._on_correction(kept.examples[0])
+        if self._on_correction:
+            await self._on_correction(kept.examples[0])
         return kept
 
     def _new_among(self, rows: Sequence[Example], intake: Intake) -> list[Correction]:
