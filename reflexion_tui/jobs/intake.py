@@ -56,6 +56,10 @@ class Intake:
     unusable: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
+    def note_other_answer(self, row: Example) -> None:
+        remark = f'For "{shorten(row.text, 80)}", the notebook has another answer, which stays.'
+        self.contradictions.append(one_line(remark))
+
 
 def take_in(jobs: Jobs, material: Material, blank: Blank | None, progress: Progress) -> Intake:
     """Nothing is written until every row has been read. `progress` may raise, to stop the work."""
@@ -129,9 +133,7 @@ def _store(jobs: Jobs, intake: Intake, rows: Sequence[Example], predictor: Predi
                 relabelled[item] = with_outputs(item, job, row.outputs)
                 taken.add([row])
             elif row.outputs != example.outputs and "muted" not in example.marks:
-                intake.contradictions.append(
-                    one_line(f'For "{shorten(row.text, 80)}", the notebook has another answer, which stays.')
-                )
+                intake.note_other_answer(row)
         added = [row for row in chosen if not taken.has(row.inputs)]
         taken.add(added)
         intake.added, intake.relabelled = len(added), len(relabelled)

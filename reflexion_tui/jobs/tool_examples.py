@@ -11,7 +11,7 @@ from reflexion_tui.memory.notebook import example_edits
 from reflexion_tui.memory.notebook.document import Document
 from reflexion_tui.memory.notebook.examples import Item
 from reflexion_tui.tools.derivation.choosing import is_alike, refutes
-from reflexion_tui.tools.derivation.corrections import Correction, Programs
+from reflexion_tui.tools.derivation.corrections import Programs
 
 CALLS = "calls"  # the cell in which a derived example keeps its correction
 
@@ -56,7 +56,7 @@ def _items(
         if not program:
             example = Example(example.inputs, example.outputs, marks | {"muted"})
             kept.remarks.append(
-                f"No search that fits {_quoted(correction)} finds what its calls act on, so its example is "
+                f"No search that fits {_quoted(example.text)} finds what its calls act on, so its example is "
                 "muted: it would teach the model to guess. Correct it with a program, or show it in the app."
             )
         item = as_item(job, example)
@@ -75,12 +75,11 @@ def _without_refuted(
         alike = [each for each in witnesses if is_alike(old.text, old.outputs[0], each)]
         if alike and all(refutes(each, old.text, old.outputs[0]) for each in alike):
             document = with_mark(document, item, "muted", wanted=True)
-            correction = Correction(old.text, "")
             kept.remarks.append(
-                f"Muted the example for {_quoted(correction)}, since a like correction refutes its program."
+                f"Muted the example for {_quoted(old.text)}, since a like correction refutes its program."
             )
     return document
 
 
-def _quoted(correction: Correction) -> str:
-    return f'"{shorten(one_line(correction.request), 60)}"'
+def _quoted(request: str) -> str:
+    return f'"{shorten(one_line(request), 60)}"'

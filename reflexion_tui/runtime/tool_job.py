@@ -102,12 +102,8 @@ class ToolJob:
         answered = {request_key(row.inputs): row for row in rows if all((*row.inputs, *row.outputs))}
         if not answered:
             raise BadInput("no row has both a request and its calls filled in")
-        intake = Intake(
-            job,
-            jobs.files.path(job.name),
-            len(rows),
-            sum(not all((*row.inputs, *row.outputs)) for row in rows),
-        )
+        unanswered = sum(not all((*row.inputs, *row.outputs)) for row in rows)
+        intake = Intake(job, jobs.files.path(job.name), len(rows), unanswered)
         intake.notices = list(material.assumptions)
         programs = await self._programs(self._new_among(list(answered.values()), intake), progress)
         intake.unusable = [
@@ -160,11 +156,7 @@ class ToolJob:
                 if code_of(item, old) != correction.code and taken.is_untouched(old):
                     new.append(correction)
                 elif code_of(item, old) != correction.code:
-                    intake.contradictions.append(
-                        one_line(
-                            f'For "{shorten(row.text, 80)}", the notebook has another answer, which stays.'
-                        )
-                    )
+                    intake.note_other_answer(row)
             elif taken.has(row.inputs):
                 intake.deleted += 1
             elif (room := room - 1) < 0:
