@@ -39,8 +39,7 @@ class Preview:
         """The job's own inputs and outputs, if the file has them. Else a wordy column and the last."""
         by_name = {loose_name(name): name for name in self.samples}
         if job and all(loose_name(name) in by_name for name in (*job.inputs, *job.outputs)):
-            inputs = [by_name[loose_name(name)] for name in job.inputs]
-            return inputs, [by_name[loose_name(name)] for name in job.outputs]
+            return [by_name[key] for key in job.columns[0]], [by_name[key] for key in job.columns[1]]
         *others, last = [name for name, values in self.samples.items() if values] or [""]
         if not others:
             return list(self.samples)[:1], list(self.samples)[-1:]

@@ -131,16 +131,15 @@ def _job_of(jobs: Jobs, teaching: Teaching) -> tuple[Job, Columns]:
         told_anew = {"shape": changes["shape"], "inputs": teaching.inputs, "outputs": teaching.outputs}
         job = jobs.files.changed(teaching.name, _given(changes) | told_anew)
         return job, Columns(job.inputs, job.outputs)
+    inputs, outputs = teaching.inputs, teaching.outputs
     if known:
-        columns = Columns(
-            _lined_up(teaching.inputs, known.inputs), _lined_up(teaching.outputs, known.outputs)
-        )
+        inputs, outputs = _lined_up(inputs, known.inputs), _lined_up(outputs, known.outputs)
     else:
-        changes |= {"inputs": tuple(teaching.inputs) or None, "outputs": tuple(teaching.outputs) or None}
+        changes |= {"inputs": tuple(inputs) or None, "outputs": tuple(outputs) or None}
     job = jobs.files.changed(teaching.name, _given(changes))
     if job.tools and max(len(teaching.inputs), len(teaching.outputs)) > 1:
         raise BadInput("a job with tools takes one column of requests, and one of calls")
-    return job, columns if known else Columns(teaching.inputs or job.inputs, teaching.outputs or job.outputs)
+    return job, Columns(inputs or job.inputs, outputs or job.outputs)
 
 
 def _given(changes: dict[str, object]) -> dict[str, object]:

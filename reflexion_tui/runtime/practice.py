@@ -67,12 +67,8 @@ async def practise(job: OpenJob, seconds: float, progress: Progress = lambda *_:
 
 class _Practising:
     def __init__(self, job: OpenJob, predictor: Predictor, seconds: float, progress: Progress) -> None:
-        self._runtime, self._predictor, self._seconds, self._progress = (
-            job.runtime,
-            predictor,
-            seconds,
-            progress,
-        )
+        self._runtime, self._predictor = job.runtime, predictor
+        self._seconds, self._progress = seconds, progress
         self._grader = Grader(job)
         self._started = time.monotonic()
         self._result = Practice()

@@ -52,11 +52,8 @@ def gather(
     examples = [each.item for each in examples_in(document).under(scope) if "muted" not in each.item.marks]
     if not lessons and not examples:
         tags = {heading.scope.name for heading in document.headings if heading.scope.kind == "tag"}
-        hint = (
-            f"; {nearest(scope.name, tags)}"
-            if tags and Scope("tag", scope.name) not in {Scope("tag", each) for each in tags}
-            else ""
-        )
+        is_known = Scope("tag", scope.name) in {Scope("tag", each) for each in tags}
+        hint = f"; {nearest(scope.name, tags)}" if tags and not is_known else ""
         raise BadInput(f"the notebook has no proven lesson and no example under {scope}{hint}")
     return Export(scope, lessons, _varied(examples, limit), max(len(examples) - limit, 0), job)
 

@@ -104,11 +104,8 @@ class FieldsShape(Shape):
             values[place], score, trust = result.ranked[0], min(score, result.score), min(trust, result.trust)
         for place, converter in self._converters.items():
             if not (converted := converter.on(request)):
-                return (
-                    values,
-                    None,
-                    Trust(0.0, f"No example shows how to find this {self.job.outputs[place]}."),
-                )
+                doubt = f"No example shows how to find this {self.job.outputs[place]}."
+                return values, None, Trust(0.0, doubt)
             values[place], trust = converted.answer, min(trust, converted.trust)
             score = min(score, converted.trust.confidence)
         if any(self._cuts_a_number(request, place, value) for place, value in values.items()):

@@ -15,7 +15,7 @@ from reflexion_tui.jobs.definition import Job
 from reflexion_tui.jobs.shapes.base import Guess, Shape, ShapeContext, Trust, token_limit
 from reflexion_tui.jobs.shapes.database import QueryFailed, ReadOnlyDatabase, Rows
 from reflexion_tui.jobs.shapes.sql_patterns import Match, Patterns
-from reflexion_tui.jobs.shapes.sql_tables import TableList
+from reflexion_tui.jobs.shapes.sql_tables import TableList, uses_table
 from reflexion_tui.jobs.shapes.sql_text import literals, query_in, sorts_its_rows, without_values
 
 _SHOWN = 5
@@ -106,16 +106,12 @@ class SqlShape(Shape):
     def mistake(self, outputs: Values, right: Values) -> str:
         given, wanted = (without_values(each[0]).replace("( ", "(") for each in (outputs, right))
         for table in self.database.columns:
-            uses = re.compile(rf"\b(from|join) \W?{re.escape(table.lower())}\b")
-            if uses.search(wanted) and not uses.search(given):
+            if uses_table(wanted, table.lower()) and not uses_table(given, table.lower()):
                 return f"the table {table} is left out"
         for clause in _CLAUSES:
             if given.count(clause) < wanted.count(clause):
-                return (
-                    "a subquery is left out"
-                    if clause == "(select"
-                    else f"{clause.upper().rstrip('(')} is left out"
-                )
+                name = "a subquery" if clause == "(select" else clause.upper().rstrip("(")
+                return f"{name} is left out"
         same_columns = given.partition(" from ")[0] == wanted.partition(" from ")[0]
         return "the wrong rows are selected" if same_columns else "the wrong columns are selected"
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy
 
@@ -27,7 +27,7 @@ class TableList:
             return whole
         likeliest = self._likeliest(question, set(holding_its_values))
         first = likeliest[:_WITH_THEIR_JOINS]
-        used = [table for table in likeliest if any(_uses(query, table) for query in queries)]
+        used = [table for table in likeliest if any(uses_table(query, table) for query in queries)]
         joined = [table for table in likeliest if any(self._are_joined(table, other) for other in first)]
         lines, room = [], _ROOM
         for table in dict.fromkeys([*first, *used[:8], *joined[:8], *likeliest]):
@@ -38,15 +38,15 @@ class TableList:
         return "\n".join(lines)
 
     @functools.cached_property
-    def _descriptions(self) -> Mapping[str, Sequence[str]]:
+    def _descriptions(self) -> tuple[list[str], list[str]]:
         names = [_in_words(table) for table in self._tables]
         columns = [_in_words(" ".join([table, *self._database.columns[table]])) for table in self._tables]
-        return {"names": names, "columns": columns}
+        return names, columns
 
     def _likeliest(self, question: str, holding_its_values: set[str]) -> list[str]:
         asked = f"{question} {_in_words(question)}"
         scores = numpy.array([table in holding_its_values for table in self._tables]) * 0.5
-        for texts in self._descriptions.values():
+        for texts in self._descriptions:
             by_words = numpy.array(Index(texts).scores(asked))
             scores = scores + by_words / max(by_words.max(), 1e-9) + self._comparer.index(texts).to(question)
         return [self._tables[place] for place in numpy.argsort(-scores, kind="stable")]
@@ -75,5 +75,5 @@ def _in_words(name: str) -> str:
     return re.sub(r"_|(?<=[a-z])(?=[A-Z0-9])", " ", name)
 
 
-def _uses(query: str, table: str) -> bool:
+def uses_table(query: str, table: str) -> bool:
     return bool(re.search(rf"(?i)\b(from|join)\s+\W?{re.escape(table)}\b", query))
