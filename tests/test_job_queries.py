@@ -9,6 +9,8 @@ import sqlite3
 import pytest
 from fakes import Script
 
+from reflexion_tui.jobs.definition import Job
+
 pytestmark = pytest.mark.slow
 
 ORDERS = """CREATE TABLE orders(id, city, total, status, year);
@@ -143,6 +145,20 @@ def test_order_counts_where_the_right_query_sorts(teach, server, cli, home, righ
     server.script = Script("SELECT id FROM orders ORDER BY total DESC")
     (home / "more.csv").write_text(f"question,sql\nRank them,{right}\n")
     assert cli("jobs", "report", "j", "--from", "more.csv", "--json").json[-1]["right"] == count
+
+
+@pytest.mark.parametrize(
+    ("right", "mistake"),
+    [
+        ("SELECT count(id) FROM orders", "COUNT is left out"),
+        ("SELECT MAX (id) FROM orders", "MAX is left out"),
+        ("SELECT id FROM orders WHERE id IN (SELECT 1)", "a subquery is left out"),
+        ("SELECT total FROM orders", "the wrong columns are selected"),
+    ],
+)
+def test_a_mistake_is_named_by_what_the_query_lacks(runtime, home, right, mistake):
+    job = Job(name="j", database=str(database(home / "shop.db", ORDERS)))
+    assert runtime.jobs.predictor(job).shape.mistake((FROM_THE_MODEL,), (right,)) == mistake
 
 
 def test_a_correction_governs_only_its_own_wording(teach, cli):

@@ -104,7 +104,8 @@ class SqlShape(Shape):
         return Counter(_rounded(first)) == Counter(_rounded(second))
 
     def mistake(self, outputs: Values, right: Values) -> str:
-        given, wanted = (without_values(each[0]).replace("( ", "(") for each in (outputs, right))
+        tokens = (without_values(each[0]).replace("( ", "(") for each in (outputs, right))
+        given, wanted = (re.sub(r"\b(count|sum|avg|max|min) \(", r"\1(", each) for each in tokens)
         for table in self.database.columns:
             if uses_table(wanted, table.lower()) and not uses_table(given, table.lower()):
                 return f"the table {table} is left out"
