@@ -1,23 +1,12 @@
 """Whether the notebook beat the best way without one in a comparison, and where it made a difference."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reflexion_tui.core.text import counted, one_line, shorten
 from reflexion_tui.reports.results import ArmResult, Difference, Phase
 
+_LESSONS_SHOWN = 8
 _CHANGES_SHOWN = 3  # each way
-
-
-@dataclass(frozen=True)
-class Change:
-    """A task that only one of the two arms solved."""
-
-    task: str
-    solved_with_notebook: bool
-    lessons: tuple[str, ...]  # in the prompt of the notebook's best trial
-    answer_with: str
-    answer_without: str
 
 
 @dataclass(frozen=True)
@@ -25,72 +14,54 @@ class Decision:
     notebook: ArmResult
     rival: ArmResult
     difference: Difference
-    changes: Sequence[Change]
-    lessons: Sequence[tuple[str, int]]  # each with the number of solved tasks that it was sent with
 
     @property
     def outcome(self) -> str:
-        return "better" if self.difference.low > 0 else "worse" if self.difference.high < 0 else "unclear"
+        return self.difference.outcome
 
     @property
     def sentence(self) -> str:
-        found, advice = {
-            "better": ("beats", "Use the notebook for tasks like these."),
-            "worse": ("loses to", f"Use {self.rival.label} for tasks like these."),
-            "unclear": (
-                "shows no clear difference from",
-                "These tasks do not show that it helps; more might.",
-            ),
+        advice = {
+            "better": "Use the notebook for tasks like these.",
+            "worse": f"Use {self.rival.label} for tasks like these.",
+            "unclear": "These tasks do not show that it helps; more might.",
         }[self.outcome]
-        return one_line(
-            f"The notebook ({self.notebook.label}) {found} the best way without one ({self.rival.label}): "
-            f"{self.difference.words}. {advice}"
-        )
+        names = f"The notebook ({self.notebook.label})", f"the best way without one ({self.rival.label})"
+        return one_line(f"{self.difference.sentence(*names)} {advice}")
 
 
 def decide(phase: Phase) -> Decision | None:
     """Between the best arm with a notebook and the best without, on the same model."""
-
-    def solved(arm: ArmResult) -> float:
-        return sum(arm.shares(phase.budget).values())
-
-    notebook = max((arm for arm in phase.arms if arm.uses_notebook), key=solved, default=None)
+    notebook = phase.best(arm for arm in phase.arms if arm.uses_notebook)
     if not notebook:
         return None
-    rivals = [
+    rival = phase.best(
         arm for arm in phase.arms if not arm.uses_notebook and arm.model == notebook.model and arm.outcomes
-    ]
-    rival = max(rivals, key=solved, default=None)
+    )
     if not rival or not (difference := notebook.difference_from(rival, phase.budget)):
         return None
-    changes = [
-        *(_change(notebook, rival, task, True) for task in difference.won[:_CHANGES_SHOWN]),
-        *(_change(notebook, rival, task, False) for task in difference.lost[:_CHANGES_SHOWN]),
-    ]
-    return Decision(notebook, rival, difference, changes, notebook.helpful_lessons())
-
-
-def _change(notebook: ArmResult, rival: ArmResult, task: str, won: bool) -> Change:
-    seed, ours = notebook.outcome(task, solved=won)
-    theirs = rival.outcome(task, solved=not won)[1]
-    return Change(task, won, notebook.lessons.get((seed, task), ()), ours.answer, theirs.answer)
+    return Decision(notebook, rival, difference)
 
 
 def detail_lines(decision: Decision) -> list[tuple[str, list[str]]]:
     """Headings, each with its lines."""
     sections = []
-    if decision.lessons:
-        lines = [f"{one_line(text)} ({counted(count, 'task')})" for text, count in decision.lessons[:8]]
+    if lessons := decision.notebook.helpful_lessons()[:_LESSONS_SHOWN]:
+        lines = [f"{one_line(text)} ({counted(count, 'task')})" for text, count in lessons]
         sections.append(("Lessons that were in the prompt when a task was solved", lines))
-    for change in decision.changes:
-        title = (
-            f"{one_line(change.task)}: solved only "
-            f"{'with' if change.solved_with_notebook else 'without'} the notebook"
-        )
-        with_it, without_it = _differing_lines(change.answer_with, change.answer_without)
-        lines = [f"Lesson:  {one_line(lesson)}" for lesson in change.lessons]
-        sections.append((title, [*lines, f"Without: {without_it}", f"With:    {with_it}"]))
+    sections += [_change(decision, task, won=True) for task in decision.difference.won[:_CHANGES_SHOWN]]
+    sections += [_change(decision, task, won=False) for task in decision.difference.lost[:_CHANGES_SHOWN]]
     return sections
+
+
+def _change(decision: Decision, task: str, won: bool) -> tuple[str, list[str]]:
+    """The section on a task that only one of the two arms solved."""
+    seed, ours = decision.notebook.outcome(task, solved=won)
+    _, theirs = decision.rival.outcome(task, solved=not won)
+    with_it, without_it = _differing_lines(ours.answer, theirs.answer)
+    lines = [f"Lesson:  {one_line(lesson)}" for lesson in decision.notebook.lessons.get((seed, task), ())]
+    title = f"{one_line(task)}: solved only {'with' if won else 'without'} the notebook"
+    return title, [*lines, f"Without: {without_it}", f"With:    {with_it}"]
 
 
 def _differing_lines(one: str, other: str) -> tuple[str, str]:

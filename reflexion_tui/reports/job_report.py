@@ -166,10 +166,8 @@ async def _in_each_way(grader: Grader, predictor: Predictor, row: Example) -> Ro
     outputs["copy"] = predictor.index.nearest(row.text, 1)[0].example.outputs
     right["copy"] = await grader.is_right(predictor, row, outputs["copy"])
     if predictor.shape.guesses:
-        right["guess"], outputs["guess"] = (
-            exercise.guessed_right,
-            guessed.answer.outputs if guessed else ("",),
-        )
+        right["guess"] = exercise.guessed_right
+        outputs["guess"] = guessed.answer.outputs if guessed else ("",)
     overlaps = {
         method: overlap
         for method, given in outputs.items()

@@ -12,6 +12,7 @@ from reflexion_tui.reports.design import BASELINE, Arm, design_of, legs
 from reflexion_tui.store.runs import Run, Runs
 
 _TRIALS_SHOWN = 8
+_FINDINGS = {"better": "beats", "worse": "loses to", "unclear": "shows no clear difference from"}
 
 
 class Difference(NamedTuple):
@@ -33,10 +34,14 @@ class Difference(NamedTuple):
         return cls(sum(gaps.values()) / max(len(gaps), 1), low, high, list(won), list(lost), len(gaps))
 
     @property
-    def words(self) -> str:
+    def outcome(self) -> str:
+        return "better" if self.low > 0 else "worse" if self.high < 0 else "unclear"
+
+    def sentence(self, ours: str, theirs: str) -> str:
         return (
+            f"{ours} {_FINDINGS[self.outcome]} {theirs}: "
             f"{self.gap * 100:+.0f} points ({self.low * 100:+.0f} to {self.high * 100:+.0f}), "
-            f"winning {len(self.won)} and losing {len(self.lost)} of {self.tasks} tasks"
+            f"winning {len(self.won)} and losing {len(self.lost)} of {self.tasks} tasks."
         )
 
 
@@ -52,10 +57,9 @@ class ArmResult:
     baseline: "ArmResult | None" = None
     model: str = ""
     uses_notebook: bool = False
-    lessons: dict[tuple[int, str], tuple[str, ...]] = field(
-        default_factory=dict
-    )  # of the best trial, by seed and task
-    costs: dict[tuple[int, str], Cost] = field(default_factory=dict)  # up to the best trial's verdict
+    # Both are of the best trial, by seed and task.
+    lessons: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)
+    costs: dict[tuple[int, str], Cost] = field(default_factory=dict)  # up to its verdict
 
     def cost(self, seed: int, task: TaskFinished) -> Cost:
         """A right answer that its signal failed was in hand before the trials that followed it."""
@@ -109,16 +113,13 @@ class ArmResult:
         }
         if not self.baseline or not (found := self.difference_from(self.baseline, budget)):
             return fields
-        finding = (
-            "beats" if found.low > 0 else "loses to" if found.high < 0 else "shows no clear difference from"
-        )
         return fields | {
             "baseline": self.baseline.label,
             "difference": round(found.gap, 3),
             "difference_interval": [round(found.low, 3), round(found.high, 3)],
             "won": found.won,
             "lost": found.lost,
-            "sentence": f"{self.label} {finding} {self.baseline.label}: {found.words}.",
+            "sentence": found.sentence(self.label, self.baseline.label),
         }
 
 
@@ -129,6 +130,9 @@ class Phase:
     budget: int  # tokens for each task, all roles counted
     max_trials: int
     replayed: bool = False
+
+    def best(self, arms: Iterable[ArmResult]) -> ArmResult | None:
+        return max(arms, key=lambda arm: sum(arm.shares(self.budget).values()), default=None)
 
     @property
     def summaries(self) -> list[dict[str, Any]]:
@@ -164,8 +168,11 @@ def results(runs: Runs, run: Run) -> list[Phase]:
             else ("At equal tokens", settings["max_tokens"], settings["max_trials"])
         )
         budget = budget or _most_spent(arms.values())
-        _pair_with_best_retry(arms, budget)
-        phases.append(Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN), design.replay))
+        phase = Phase(title, list(arms.values()), budget, min(trials, _TRIALS_SHOWN), design.replay)
+        retries = [arm for arm in arms if arm.strategy == BASELINE]
+        for arm in arms.keys() - retries:
+            arms[arm].baseline = phase.best(arms[each] for each in retries if each.model == arm.model)
+        phases.append(phase)
     return phases
 
 
@@ -187,10 +194,3 @@ def _add_outcomes(result: ArmResult, runs: Runs, run: int, seed: int) -> None:
 
 def _most_spent(arms: Iterable[ArmResult]) -> int:
     return max((task.tokens for arm in arms for _, task in arm.outcomes), default=0)
-
-
-def _pair_with_best_retry(arms: Mapping[Arm, ArmResult], budget: int) -> None:
-    for arm, result in arms.items():
-        if arm.strategy != BASELINE:
-            retries = [arms[each] for each in arms if (each.strategy, each.model) == (BASELINE, arm.model)]
-            result.baseline = max(retries, key=lambda retry: sum(retry.shares(budget).values()))
