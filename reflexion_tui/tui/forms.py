@@ -187,12 +187,12 @@ def near(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-class Editor(Dialog[bool]):
-    """Stays open, with the text, for as long as `save` refuses it."""
+class Editor(Dialog[T]):
+    """Stays open, with the text, for as long as `save` refuses it. Answers what that returns."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", "Save")]
 
-    def __init__(self, title: str, text: str, save: Callable[[str], Awaitable[object]]) -> None:
+    def __init__(self, title: str, text: str, save: Callable[[str], Awaitable[T]]) -> None:
         super().__init__(title, "ctrl+s save · esc discard")
         self._text, self._save = text, save
 
@@ -201,5 +201,4 @@ class Editor(Dialog[bool]):
 
     @guarded
     async def action_save(self) -> None:
-        await self._save(self.query_one(TextArea).text)
-        self.dismiss(True)
+        self.dismiss(await self._save(self.query_one(TextArea).text))

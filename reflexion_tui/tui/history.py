@@ -20,7 +20,7 @@ from reflexion_tui.tui.board import Board
 from reflexion_tui.tui.dialogs import Choice, Picker, with_progress
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, fill_in, save_file
-from reflexion_tui.tui.page import Key, Page
+from reflexion_tui.tui.page import Key, ModelPage
 from reflexion_tui.tui.pane import ReportPane
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.trials import TRIAL_BINDINGS, TrialsScreen
@@ -110,7 +110,7 @@ class ReplayScreen(TrialsScreen):
         await _export(self.app, self._runs, self._run.parent or self._run.id)
 
 
-class CompareScreen(Page):
+class CompareScreen(ModelPage):
     """Leaving it stops the comparison, which keeps its finished work."""
 
     TOPIC = "Comparison"
@@ -123,7 +123,7 @@ class CompareScreen(Page):
 
     def __init__(self, services: Services, run: int, start: bool) -> None:
         super().__init__()
-        self._services, self._runs, self._start = services, services.runtime.runs, start
+        self.services, self._runs, self._start = services, services.runtime.runs, start
         self._run = self._runs.get(run)
         self._results = ReportPane()
         self._state = self._runs.describe(self._run)
@@ -143,9 +143,6 @@ class CompareScreen(Page):
     def status(self) -> str:
         return self._state
 
-    def in_use(self) -> str:
-        return self._services.model_in_use
-
     def keys(self) -> list[Key]:
         if self.busy:
             return [Key("escape", "stop; h finds it again"), Key("enter", "replay an arm")]
@@ -161,8 +158,8 @@ class CompareScreen(Page):
         with self.working("comparing"):
             self._state = progress.line
             tasks = [task for phase in design.tasks().values() for task in phase]
-            await self._services.readiness.evaluators(tasks)
-            comparing = compare.carry_out(self._services.runtime, self._run.id, design)
+            await self.services.readiness.evaluators(tasks)
+            comparing = compare.carry_out(self.services.runtime, self._run.id, design)
             async with contextlib.aclosing(comparing) as events:
                 async for leg, event in events:
                     if isinstance(event, TaskFinished):

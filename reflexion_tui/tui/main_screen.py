@@ -201,9 +201,9 @@ class MainScreen(LiveScreen):
 
         async def save(text: str) -> None:
             write_whole(file, text.encode(errors="replace"))
-
-        if await Editor("Self-written tests, one a line", read_text(file), save).ask(self.app):
             tell(self, "Saved. R runs the task with them.")
+
+        await Editor("Self-written tests, one a line", read_text(file), save).ask(self.app)
 
     @guarded
     async def action_strategy(self) -> None:

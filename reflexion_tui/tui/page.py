@@ -14,6 +14,7 @@ from reflexion_tui.core.errors import BadInput
 from reflexion_tui.core.text import one_line
 from reflexion_tui.tui.activity import Activity
 from reflexion_tui.tui.drawing import plain
+from reflexion_tui.tui.services import Services
 
 WIDE = 120  # columns from which there is room for more panes
 FRAME = 1 / 12  # tokens are drawn in batches, so that keys never queue behind them
@@ -166,3 +167,18 @@ class Page(Screen[None]):
     def action_cancel(self) -> None:
         if self.activities:
             self.activities[-1].stop()
+
+    def action_back(self) -> None:
+        if self.busy:
+            self.action_cancel()
+        else:
+            self.app.pop_screen()
+
+
+class ModelPage(Page):
+    """One on which the model works."""
+
+    services: Services
+
+    def in_use(self) -> str:
+        return self.services.model_in_use

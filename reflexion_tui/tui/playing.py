@@ -27,11 +27,10 @@ async def demonstrate(screen: Widget, runtime: Runtime, task: JudgedTask) -> Non
 
     async def keep(text: str) -> None:
         game.keep(text)
-
-    if not await _Playing(game).ask(screen.app):
-        return
-    if await Editor("Won. Check the plan in line 1", game.draft(), keep).ask(screen.app):
         tell(screen, f"Kept as an example under {game.scope}.")
+
+    if await _Playing(game).ask(screen.app):
+        await Editor("Won. Check the plan in line 1", game.draft(), keep).ask(screen.app)
 
 
 class _Playing(Dialog[bool]):

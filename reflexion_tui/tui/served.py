@@ -29,7 +29,7 @@ from reflexion_tui.tui.page import Key
 from reflexion_tui.tui.rows import ListRow, Rows
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
-from reflexion_tui.tui.work_screen import WorkScreen
+from reflexion_tui.tui.work_screen import ADDING_BINDINGS, WorkScreen
 
 _MOST_SHOWN = 200
 _LOOK_EVERY = 0.5  # seconds
@@ -57,8 +57,7 @@ class _Requests(Rows):
 class ServedScreen(WorkScreen):
     TOPIC = "Served"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a", "add_lesson", "Add a lesson"),
-        Binding("A", "add_example", "Add an example"),
+        *ADDING_BINDINGS,
         Binding("escape", "back", "Stop what is going on, or go back"),
     ]
 
@@ -94,12 +93,6 @@ class ServedScreen(WorkScreen):
         if self.notebook.in_front:
             return [*self.notebook.keys(), back]
         return [*(judging.KEYS if self._requests else []), Key("a", "add a lesson"), back]
-
-    def action_back(self) -> None:
-        if self.busy:
-            self.action_cancel()
-        else:
-            self.app.pop_screen()
 
     def _look(self) -> None:
         """The cursor stays on its request, so that a key never judges one that has only just come."""

@@ -84,12 +84,15 @@ _KINDS = (
 
 
 async def written_task(services: Services, open_ids: Collection[str]) -> SavedTask | None:
-    taken = _taken_ids(services, open_ids)
+    app, taken = services.app, _taken_ids(services, open_ids)
     choices: list[Choice[_Kind | str]] = [Choice(kind, kind.label) for kind in _KINDS]
     choices.append(Choice("toml", "Anything else, typed as TOML"))
-    kind = await Picker("A new task", choices).ask(services.app)
+    kind = await Picker("A new task", choices).ask(app)
+    if kind == "toml":
+        draft = _TOML.format(id=_name(services, "halve", taken))
+        return await Editor("A new task", draft, lambda text: _save_text(services, text, taken)).ask(app)
     if not isinstance(kind, _Kind):
-        return await _typed_as_toml(services, taken) if kind else None
+        return None
 
     async def save(typed: list[str]) -> SavedTask:
         prompt, *judge, tags = typed
@@ -101,7 +104,7 @@ async def written_task(services: Services, open_ids: Collection[str]) -> SavedTa
         *([kind.judge] if kind.judge else []),
         Field("A tag. Tasks with the same one share their lessons", placeholder="none"),
     ]
-    return await fill_in(services.app, kind.label, fields, save, keys=_RUNS)
+    return await fill_in(app, kind.label, fields, save, keys=_RUNS)
 
 
 async def repository_task(services: Services, open_ids: Collection[str]) -> SavedTask | None:
@@ -156,16 +159,6 @@ async def _existing_folder(typed: str) -> Path:
     if not (folder := Path(typed).expanduser().resolve()).is_dir():
         raise BadInput(f"there is no folder {typed}")
     return folder
-
-
-async def _typed_as_toml(services: Services, taken: Collection[str]) -> SavedTask | None:
-    saved: list[SavedTask] = []
-
-    async def keep(text: str) -> None:
-        saved.append(await _save_text(services, text, taken))
-
-    await Editor("A new task", _TOML.format(id=_name(services, "halve", taken)), keep).ask(services.app)
-    return saved[0] if saved else None
 
 
 async def _save(services: Services, record: dict[str, Any], taken: Collection[str]) -> SavedTask:

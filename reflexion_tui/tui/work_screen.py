@@ -6,13 +6,12 @@ from textual.widget import Widget
 from reflexion_tui.core.lesson import Scope
 from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.curation import NotebookPane
-from reflexion_tui.tui.page import Page
-from reflexion_tui.tui.services import Services
+from reflexion_tui.tui.page import ModelPage
 
 OTHER_WORK = "ctrl+n new work · ctrl+o open"
+ADDING_BINDINGS = [Binding("a", "add_lesson", "Add a lesson"), Binding("A", "add_example", "Add an example")]
 COMMON_BINDINGS = [
-    Binding("a", "add_lesson", "Add a lesson"),
-    Binding("A", "add_example", "Add an example"),
+    *ADDING_BINDINGS,
     Binding("m", "model", "Switch model"),
     Binding("f2", "app.about_the_model", "See the model's device, and how to get an idle GPU"),
     Binding("f3", "app.served", "See and correct the requests that `reflexion serve` has had"),
@@ -21,8 +20,7 @@ COMMON_BINDINGS = [
 ]
 
 
-class WorkScreen(Page):
-    services: Services
+class WorkScreen(ModelPage):
     notebook: NotebookPane
 
     def usual_scope(self) -> Scope:
@@ -31,9 +29,6 @@ class WorkScreen(Page):
 
     def topics(self) -> list[tuple[str, Widget]]:
         return [*super().topics(), ("Notebook", self.notebook)]
-
-    def in_use(self) -> str:
-        return self.services.model_in_use
 
     def on_descendant_focus(self) -> None:
         if self.focused and self.notebook.in_front != (self.focused is self.notebook):

@@ -77,9 +77,6 @@ class AskingScreen(WorkScreen):
         self.request.boxes[0].placeholder = waiting if self.is_judging else "Type or paste a request"
 
     @on(NotebookPane.Changed)
-    def _notebook_changed(self) -> None:
-        self.refresh_overview()
-
     @guarded
     async def refresh_overview(self) -> None:
         operations = await self.services.job_operations()
@@ -90,9 +87,6 @@ class AskingScreen(WorkScreen):
         self.draw_bars()
 
     @on(RequestBoxes.Submitted)
-    def _submitted(self) -> None:
-        self._ask()
-
     @guarded
     async def _ask(self) -> None:
         if self.answers.exchange and not self.answers.exchange.answer:

@@ -12,7 +12,7 @@ from reflexion_tui.jobs.definition import Job
 from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.drawing import plain
 from reflexion_tui.tui.forms import Field, fill_in, save_file
-from reflexion_tui.tui.page import Key, Page
+from reflexion_tui.tui.page import Key, ModelPage
 from reflexion_tui.tui.pane import ReportPane
 from reflexion_tui.tui.services import Services
 
@@ -22,7 +22,7 @@ _MEASURING = (
 )
 
 
-class ReportScreen(Page):
+class ReportScreen(ModelPage):
     TOPIC = "Report"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.pop_screen", "Go back"),
@@ -31,7 +31,7 @@ class ReportScreen(Page):
 
     def __init__(self, services: Services, job: Job) -> None:
         super().__init__()
-        self._services, self._job = services, job
+        self.services, self._job = services, job
         self._pane, self._html = ReportPane(), ""
 
     def body(self) -> ComposeResult:
@@ -43,9 +43,6 @@ class ReportScreen(Page):
     def heading(self) -> tuple[Content, Content]:
         return plain(f"Is {self._job.name} good enough, and did the notebook help?", "bold"), plain("")
 
-    def in_use(self) -> str:
-        return self._services.model_in_use
-
     def keys(self) -> list[Key]:
         return [Key("escape", "back"), *([Key("ctrl+s", "export")] if self._html else [])]
 
@@ -54,8 +51,8 @@ class ReportScreen(Page):
         self._pane.show(plain(_MEASURING))
         try:
             with self.working("measuring") as activity:
-                await self._services.readiness.for_job(self._job)
-                operations = await self._services.job_operations()
+                await self.services.readiness.for_job(self._job)
+                operations = await self.services.job_operations()
                 report, self._html = await operations.report(self._job.name, activity.report)
         except ReflexionError as error:
             self._pane.show(plain(f"There is no report: {error}."))

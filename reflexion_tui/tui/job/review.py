@@ -16,7 +16,7 @@ from reflexion_tui.tui.activity import guarded
 from reflexion_tui.tui.drawing import lines, plain
 from reflexion_tui.tui.job import drawing, judging
 from reflexion_tui.tui.job.judging import Judging
-from reflexion_tui.tui.page import Key, Page
+from reflexion_tui.tui.page import Key, ModelPage
 from reflexion_tui.tui.rows import ListRow, Rows, remark
 from reflexion_tui.tui.services import Services
 from reflexion_tui.tui.stream import Stream
@@ -28,13 +28,13 @@ _NONE_YET = "Nothing to review. esc goes back, and there ctrl+f answers a file."
 _ALL_DONE = "All reviewed. esc goes back, and there ctrl+f answers the file again with your corrections."
 
 
-class ReviewScreen(Page):
+class ReviewScreen(ModelPage):
     TOPIC = "Review"
     BINDINGS: ClassVar[list[BindingType]] = [*judging.BINDINGS, Binding("escape", "back", "Go back")]
 
     def __init__(self, services: Services, job: Job, rows: "list[Waiting]") -> None:
         super().__init__()
-        self._services, self._job = services, job
+        self.services, self._job = services, job
         self._rows = [self._row(waiting) for waiting in rows]
         self._accepted = self._corrected = 0
         self._rejected: dict[Values, list[Values]] = {}  # by request
@@ -57,17 +57,8 @@ class ReviewScreen(Page):
             return super().status()
         return f"{self._accepted} accepted, {self._corrected} corrected"
 
-    def in_use(self) -> str:
-        return self._services.model_in_use
-
     def keys(self) -> list[Key]:
         return [*(judging.KEYS if self._rows else []), Key("escape", "stop" if self.busy else "back")]
-
-    def action_back(self) -> None:
-        if self.busy:
-            self.action_cancel()
-        else:
-            self.app.pop_screen()
 
     @guarded
     async def action_accept(self) -> None:
@@ -106,8 +97,8 @@ class ReviewScreen(Page):
         rejected = self._rejected.setdefault(waiting.inputs, [])
         rejected.append(waiting.outputs)
         with self.working("trying again"):
-            await self._services.readiness.for_job(self._job)
-            job = await self._services.open_job(self._job.name)
+            await self.services.readiness.for_job(self._job)
+            job = await self.services.open_job(self._job.name)
             answer = await job.ask_again(waiting.inputs, rejected, lambda _: None)
         other = waiting._replace(outputs=answer.outputs)
         self._rows.insert(self._remove(waiting), self._row(other))
@@ -117,7 +108,7 @@ class ReviewScreen(Page):
         self.refuse_if_busy()
         if not (waiting := self._queue.key):
             raise BadInput("there is no row to review; esc goes back")
-        return waiting, Judging(self._services, self._job, waiting.inputs)
+        return waiting, Judging(self.services, self._job, waiting.inputs)
 
     def _remove(self, waiting: "Waiting") -> int:
         place = [row.key for row in self._rows].index(waiting)
@@ -149,7 +140,7 @@ class ReviewScreen(Page):
 
     @guarded
     async def _find_examples(self, waiting: "Waiting") -> None:
-        job = await self._services.open_job(self._job.name)
+        job = await self.services.open_job(self._job.name)
         predictor = await job.predictor()
         nearest = await job.runtime.compute(lambda: predictor.guess(waiting.inputs).shown)
         if waiting == self._queue.key:

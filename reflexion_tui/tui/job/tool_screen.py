@@ -130,9 +130,8 @@ class ToolJobScreen(JobScreen):
         if (wrong := self.answers.exchange) and wrong.inputs == (request,):
             await self._discard(wrong)
         self._note(taught.news)
-        tell(
-            self, "\n".join(taught.kept.remarks) or "The notebook now has this example."
-        )  # the note may scroll off
+        # The note may scroll off.
+        tell(self, "\n".join(taught.kept.remarks) or "The notebook now has this example.")
         self.refresh_overview()
         with self.working("making the calls"):
             answer = await (await self._tools()).try_out(request, taught.code, self.operator)
