@@ -12,6 +12,7 @@ from fakes import HANG, Unending, fault
 from textual import events
 
 from reflexion_tui.backends import embedding
+from reflexion_tui.core.errors import Fault
 from reflexion_tui.jobs import teaching
 from reflexion_tui.memory.notebook.examples import examples_in
 
@@ -195,6 +196,19 @@ async def test_the_review_has_the_doubtful_first_and_keeps_its_place(launch, run
         assert "All reviewed" in ui.text
     assert ("Something else", "other", "corrected") in examples(runtime) and len(examples(runtime)) == 9
     assert (home / "new.csv").read_text().startswith("text\n")
+
+
+async def test_a_row_in_the_review_keeps_its_answer_when_another_try_meets_a_fault(launch, job, home):
+    notes = job("notes", 'instruction = "Write a note."\ninputs = "text"')
+    (home / "new.csv").write_text("text\nHello\n")
+    async with launch("One.", Fault("the server is busy"), job=notes) as ui:
+        await ui.press("ctrl+f")
+        await ui.choose("new.csv")
+        await ui.fill(then="Wrote 1 row")
+        await ui.press("ctrl+r", then="Hello → One.")
+        await ui.press("x")
+        await ui.choose("try again", then="the server is busy")
+        assert ui.app.screen.query_one("#queue").key.outputs == ("One.",)
 
 
 async def test_columns_are_picked_from_the_preview(launch, runtime, commits, home):

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from reflexion_tui.core.errors import BadInput
+from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Example, Values
 from reflexion_tui.core.text import one_line, rounded_down, shorten
 from reflexion_tui.jobs.definition import Job
@@ -100,6 +100,8 @@ class ReviewScreen(ModelPage):
             await self.services.readiness.for_job(self._job)
             job = await self.services.open_job(self._job.name)
             answer = await job.ask_again(waiting.inputs, rejected, lambda _: None)
+        if answer.is_error:
+            raise Fault(answer.problem)
         other = waiting._replace(outputs=answer.outputs)
         self._rows.insert(self._remove(waiting), self._row(other))
         self._draw(other)
