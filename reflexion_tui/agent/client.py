@@ -74,7 +74,7 @@ class ModelClient:
     async def ask_operator(self, trajectory: Trajectory) -> Verdict:
         return await self.run.hooks.judge(self.progress.task, trajectory)
 
-    async def ask(self, role: Role, spec: PromptSpec) -> str:
+    async def ask(self, role: Role, spec: PromptSpec, sampling: Sampling | None = None) -> str:
         prompt = Prompt(
             {"context": spec.context, "statement": spec.statement},
             lambda parts: [
@@ -82,7 +82,7 @@ class ModelClient:
                 Message("user", "\n\n".join(filter(None, parts.values()))),
             ],
         )
-        sampling = Sampling(self.first_temperature(role), self.progress.seed(role))
+        sampling = sampling or Sampling(self.first_temperature(role), self.progress.seed(role))
         return await self.call(role, prompt, spec, sampling)
 
     async def call(self, role: Role, prompt: Prompt, spec: PromptSpec, sampling: Sampling) -> str:

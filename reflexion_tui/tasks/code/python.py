@@ -14,7 +14,7 @@ from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.diagnosis import RAISE
 from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN
 from reflexion_tui.tasks.code.python_reply import extract
-from reflexion_tui.tasks.code.python_source import Stub, called_names
+from reflexion_tui.tasks.code.python_source import Stub, called_names, names_in
 from reflexion_tui.tasks.code.task import CodeTask
 
 # A model copies out a long docstring before it writes any code, unless the function has one already.
@@ -54,10 +54,7 @@ class Python:
         if not loaded["passed"]:
             self._blame_task(loaded, setup + self._task.prompt)
             await self._blame_sandbox(loaded, setup)
-            return [
-                Check(name=_name(test), passed=False, detail=f"The code {_mishap(loaded, code)}")
-                for test in tests
-            ]
+            return _failed(tests, f"The code {_mishap(loaded, code)}")
         if all(report["passed"] and not report["touched"] for report in reports):
             raise Fault(f"the tests of {self._task.id} never use the code, so nothing could fail them")
         checks = []
@@ -65,9 +62,7 @@ class Python:
             self._blame_task(report, test + self._task.prompt)
             await self._blame_sandbox(report, test)
             checks.append(await self._with_denial_named(_check(test, report, code), report))
-        return checks + [
-            Check(name=_name(test), passed=False, detail=NOT_RUN) for test in tests[len(checks) :]
-        ]
+        return checks + _failed(tests[len(checks) :], NOT_RUN)
 
     async def _blame_sandbox(self, report: dict[str, Any], test: str) -> None:
         """No solution could pass a test whose own lines are refused something."""
@@ -99,21 +94,24 @@ class Python:
 
 def is_self_contained(test: str, entry_point: str) -> bool:
     """One assertion about the function, with no name that nothing defines."""
-    tree = parse(test)
-    if (
-        not tree
-        or len(tree.body) != 1
-        or not isinstance(claim := tree.body[0], ast.Assert)
-        or isinstance(claim.test, ast.Tuple)
-    ):
-        return False
-    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    unknown = {name for name in names if name == entry_point or not hasattr(builtins, name)} - {"math"}
-    return unknown == {entry_point} if entry_point else len(unknown) == 1
+    match _statements(test):
+        case [ast.Assert() as claim] if not isinstance(claim.test, ast.Tuple):
+            names = names_in(claim) - {"math"}
+            unknown = {name for name in names if name == entry_point or not hasattr(builtins, name)}
+            return unknown == {entry_point} if entry_point else len(unknown) == 1
+    return False
+
+
+def _statements(test: str) -> list[ast.stmt]:
+    return tree.body if (tree := parse(test)) else []
 
 
 def _name(test: str) -> str:
     return shorten(one_line(test).removeprefix("assert "), LONGEST_SHOWN)
+
+
+def _failed(tests: Sequence[str], detail: str) -> list[Check]:
+    return [Check(name=_name(test), passed=False, detail=detail) for test in tests]
 
 
 def _mishap(report: dict[str, Any], code: str) -> str:
@@ -128,17 +126,15 @@ def _mishap(report: dict[str, Any], code: str) -> str:
 
 def _stated_expectation(test: str) -> str:
     """Read from the source, since a call that raises never reaches the other side of `==`."""
-    tree = parse(test)
-    match tree.body[-1] if tree else None:
-        case ast.Assert(test=ast.Compare(left=ast.Call(), ops=[ast.Eq() | ast.Is()], comparators=[expected])):
+    match _statements(test):
+        case [*_, ast.Assert(ast.Compare(ast.Call(), [ast.Eq() | ast.Is()], [expected]))]:
             return ast.unparse(expected)
     return ""
 
 
 def _stated_exception(test: str) -> str:
     """What a test that is one `try`, or one `with raises(…)`, wants to be raised."""
-    tree = parse(test)
-    for statement in tree.body if tree else ():
+    for statement in _statements(test):
         match statement:
             case ast.Try(handlers=[ast.ExceptHandler(type=ast.Name(id=name), body=body), *_]):
                 objects = any(isinstance(each, ast.Assert | ast.Raise) for each in body)

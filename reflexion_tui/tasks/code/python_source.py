@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from reflexion_tui.core.python_parsing import Function, parse
 
 
+def names_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
 def bound_names(tree: ast.AST) -> set[str]:
     """Every name that is assigned, defined, imported or taken as an argument, in any scope."""
     names = set()
@@ -64,29 +68,21 @@ def split_check(test: str, entry_point: str) -> list[str]:
         return [test]
     tests, pending = [], [node for node in body[: body.index(check)] if "METADATA" not in ast.unparse(node)]
     for statement in check.body:
-        uses = [
-            node
-            for node in ast.walk(statement)
-            if isinstance(node, ast.Name) and node.id == check.args.args[0].arg
-        ]
-        for use in uses:
-            use.id = entry_point
-        if (
-            isinstance(statement, ast.Assert)
-            and isinstance(statement.test, ast.Constant)
-            and statement.test.value
-        ):
-            continue
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and node.id == check.args.args[0].arg:
+                node.id = entry_point
+        match statement:
+            case ast.Assert(ast.Constant(value)) if value:
+                continue
         pending.append(statement)
-        if any(isinstance(node, ast.Assert) for node in ast.walk(statement)) and not isinstance(
-            statement, Function
-        ):
+        asserts = any(isinstance(node, ast.Assert) for node in ast.walk(statement))
+        if asserts and not isinstance(statement, Function):
             tests.append("\n".join(map(ast.unparse, pending)))
             pending = []
     # What follows `check` counts too, except for the lines that would call it.
     callers = {check.name}
     for statement in body[body.index(check) + 1 :]:
-        if callers & {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}:
+        if callers & names_in(statement):
             callers |= bound_names(statement)
         else:
             pending.append(statement)

@@ -5,15 +5,14 @@ expression can be checked without a trial.
 """
 
 import ast
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.python_parsing import UNKNOWN, literal, parse
 from reflexion_tui.core.trial import Trial
-from reflexion_tui.sandbox.box import Sandbox
-from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
+from reflexion_tui.tasks.code.python_source import names_in
+from reflexion_tui.tasks.code.remedies.candidates import INSTRUCTIONS, Search
 
 _OPENING = "```python\ndef convert(result):\n    return"
 _LONGEST_VALUE = 120  # characters
@@ -28,7 +27,7 @@ class Mismatch(NamedTuple):
 
 
 def rows_of(trial: Trial) -> list[Mismatch]:
-    """Every test's result and what it should be. None if no conversion could explain the failure."""
+    """Every test's result and what it should be. Empty if no conversion could explain the failure."""
     checks = trial.verdict.checks
     valued = [check for check in checks if _is_literal(check.got) and _is_literal(check.expected)]
     if any(not check.passed and check not in valued for check in checks):
@@ -39,25 +38,19 @@ def rows_of(trial: Trial) -> list[Mismatch]:
     return rows if is_a_function and sum(row.got != row.expected for row in rows) > 1 else []
 
 
-async def conversion_lessons(
-    client: ModelClient, sandbox: Sandbox, rows: Sequence[Mismatch], hints: Sequence[Mismatch], first: int
-) -> AsyncGenerator[str, None]:
-    """Those that hold for all of `rows`. `hints` come from like failures, and may be wrong.
+def conversion_search(rows: Sequence[Mismatch], hints: Sequence[Mismatch]) -> Search:
+    """For a conversion that holds for all of `rows`. `hints` come from like failures, and may be wrong."""
 
-    Candidates are numbered from `first`.
-    """
+    def read(reply: str) -> tuple[str, str]:
+        expression = expression_in(reply)
+        if not expression or _looks_rows_up(expression, rows):
+            return "", ""
+        lesson = f"The function must first compute `result` as described, then `return {expression}`."
+        return lesson, f"def convert(result):\n    return {expression}\n"
+
     shown = list(dict.fromkeys([*rows, *hints]))[:_MOST_ROWS]
     assertions = [f"assert convert({row.got}) == {row.expected}" for row in rows]
-    tried: set[str] = set()
-    for number in range(first, first + CANDIDATES):
-        seed = client.progress.seed("convert", number)
-        expression = expression_in(await candidate(client, _request(shown, number), seed, number == 0))
-        if not expression or expression in tried or _looks_rows_up(expression, rows):
-            continue
-        tried.add(expression)
-        code = f"def convert(result):\n    return {expression}\n"
-        if await sandbox.passes(code, "convert", assertions):
-            yield f"The function must first compute `result` as described, then `return {expression}`."
+    return Search("convert", lambda number: _request(shown, number), read, "convert", assertions)
 
 
 def _request(rows: Sequence[Mismatch], number: int) -> PromptSpec:
@@ -74,10 +67,9 @@ def expression_in(reply: str) -> str:
     returns = [line.strip() for line in reply.splitlines() if line.strip().startswith("return")]
     source = returns[-1].removeprefix("return").strip() if returns else ""
     tree = _parsed(source)
-    if not tree or "`" in source:
+    if not tree or "`" in source or "result" not in names_in(tree):
         return ""
-    uses_result = any(isinstance(node, ast.Name) and node.id == "result" for node in ast.walk(tree))
-    return (ast.get_source_segment(source, tree) or "") if uses_result else ""
+    return ast.get_source_segment(source, tree) or ""
 
 
 def _looks_rows_up(expression: str, rows: Sequence[Mismatch]) -> bool:

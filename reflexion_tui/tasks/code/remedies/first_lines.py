@@ -5,16 +5,15 @@ A line either converts an argument, or returns early for an empty one.
 
 import ast
 import copy
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from reflexion_tui.agent.client import ModelClient
 from reflexion_tui.core.prompt_spec import PromptSpec
 from reflexion_tui.core.python_parsing import UNKNOWN, literal, parse
 from reflexion_tui.core.trial import Check, Trial
-from reflexion_tui.sandbox.box import Sandbox
-from reflexion_tui.tasks.code.remedies.candidates import CANDIDATES, INSTRUCTIONS, candidate
+from reflexion_tui.tasks.code.python_source import names_in
+from reflexion_tui.tasks.code.remedies.candidates import INSTRUCTIONS, Search
 
 _GUARD = "if"
 _MOST_TESTS_SHOWN = 4
@@ -86,22 +85,19 @@ class FailedFunction:
         return changed
 
 
-async def first_line_lessons(
-    client: ModelClient, sandbox: Sandbox, failed: FailedFunction, first: int
-) -> AsyncGenerator[str, None]:
-    """Those with which the attempt passes every test. Candidates are numbered from `first`."""
+def first_line_search(failed: FailedFunction) -> Search:
+    """For a line with which the attempt passes every test."""
+    beginnings = failed.beginnings()
+
+    def request(number: int) -> PromptSpec:
+        return _request(failed, beginnings[number % len(beginnings)])
+
+    def read(reply: str) -> tuple[str, str]:
+        line = _first_line_in(reply, failed)
+        return (_lesson(line, failed), failed.with_first_line(line)) if line else ("", "")
+
     assertions = [f"assert {check.call} == {check.expected}" for check in failed.checks]
-    beginnings, tried = failed.beginnings(), set()
-    for number in range(first, first + CANDIDATES):
-        spec = _request(failed, beginnings[number % len(beginnings)])
-        seed = client.progress.seed("first line", number)
-        line = _first_line_in(await candidate(client, spec, seed, number < len(beginnings)), failed)
-        if not line or (lesson := _lesson(line, failed)) in tried:
-            continue
-        tried.add(lesson)
-        code = failed.with_first_line(line)
-        if lesson and await sandbox.passes(code, failed.function.name, assertions):
-            yield lesson
+    return Search("first line", request, read, failed.function.name, assertions, likeliest=len(beginnings))
 
 
 def _request(failed: FailedFunction, beginning: str) -> PromptSpec:
@@ -135,13 +131,13 @@ def _lesson(line: ast.stmt, failed: FailedFunction) -> str:
     match line:
         case ast.If(test=test, body=[ast.Return() as early], orelse=[]) if _names_only_empty_values(test):
             text, about = f"if {ast.unparse(test)}: {ast.unparse(early)}", test
-        case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in _names(value):
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in names_in(value):
             if _spells_a_test(value, failed.failures):
                 return ""
             text, about = ast.unparse(line), value
         case _:
             return ""
-    used = [name for name in failed.parameters if name in _names(about)]
+    used = [name for name in failed.parameters if name in names_in(about)]
     if not used or "`" in text or len(text) > _LONGEST_LINE:
         return ""
     # The tasks that share the lesson may name their arguments otherwise.
@@ -149,10 +145,6 @@ def _lesson(line: ast.stmt, failed: FailedFunction) -> str:
         return f"The function must begin with `{text}`, where `{used[0]}` is its argument."
     places = (f"`{name}` is its argument {failed.parameters.index(name) + 1}" for name in used)
     return f"The function must begin with `{text}`, where {' and '.join(places)}."
-
-
-def _names(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _names_only_empty_values(condition: ast.expr) -> bool:
