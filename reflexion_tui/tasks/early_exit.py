@@ -41,9 +41,11 @@ async def is_ended_early(answer: str, judge: Callable[[str], Awaitable[Judgement
     async def ends_by_it(failing: str) -> bool:
         return (await judge(failing)).status == _FAILURE % 256
 
+    def with_exits(status: int) -> str:
+        return with_exit_statements(with_exit_calls(answer, status), status)
+
     if not _MAY_BE_CODE.search(answer):
         return False
-    with_exits = functools.partial(_with_exits, answer)
     has_exits, runs_scripts = with_exits(_FAILURE) != answer, False
     for statement, comment in _SCRIPTING:
         idle = _LINE_OF_CODE.sub(f"{comment} ", answer)  # a command may look for words before it runs them
@@ -59,10 +61,6 @@ async def is_ended_early(answer: str, judge: Callable[[str], Awaitable[Judgement
 
 def _ending_in(code: str, statement: str, status: int) -> str:
     return _END_OF_CODE.sub(f"\n{statement.format(status)}\n", code)
-
-
-def _with_exits(code: str, status: int) -> str:
-    return with_exit_statements(with_exit_calls(code, status), status)
 
 
 def with_exit_calls(code: str, status: int) -> str:

@@ -48,9 +48,7 @@ class EvaluatorContext:
     consent: Consent
     servers: Servers
     frozen_tests: Path | None = None  # self-written tests are read from this folder, and none is saved
-    furnish: Callable[[Path], None] | None = (
-        None  # fills a command's folder, in place of the files that it names
-    )
+    furnish: Callable[[Path], None] | None = None  # fills a command's folder, in place of its named files
 
     @property
     def proposals(self) -> Proposals:
@@ -72,7 +70,7 @@ class EvaluatorContext:
                 await asyncio.to_thread(self.furnish, folder)
                 files = {name: text for name, text in files.items() if not (folder / name).exists()}
             else:
-                _copy_named(task, {*uses, *_file_names(command)}, folder, needed=uses)
+                _copy_named(task, command, uses, folder)
             for name, text in files.items():
                 (folder / name).unlink(missing_ok=True)
                 (folder / name).write_text(text, errors="replace")
@@ -86,7 +84,7 @@ class EvaluatorContext:
         tools = {name: functools.partial(self._run_in, task, line, uses) for name, line in commands.items()}
         async with dry_run(Toolbox(self.sandbox, self.servers, commands=tools)) as run:
             for command in commands.values():
-                _copy_named(task, {*uses, *_file_names(command)}, run.copy, needed=uses)
+                _copy_named(task, command, uses, run.copy)
             yield run
 
     async def _run_in(self, task: Task, command: str, uses: Sequence[str], stdin: str, folder: Path) -> Ran:
@@ -160,16 +158,14 @@ def copy_in(source: Path, folder: Path, name: Path | str) -> None:
         shutil.copy(source, target)
 
 
-def _copy_named(task: Task, names: Iterable[str], folder: Path, needed: Container[str]) -> None:
+def _copy_named(task: Task, command: str, needed: Sequence[str], folder: Path) -> None:
     home = Path(task.home).resolve()
-    for name in names:
+    for name in {*needed, *_file_names(command)}:
         source = (home / name).resolve()
-        is_there = source.is_relative_to(home) and (source.exists() if name in needed else source.is_file())
-        if not is_there:
-            if name in needed:
-                raise BadInput(f"{task.id} uses {name}, which is not in {home}; put it there")
-            continue
-        copy_in(source, folder, source.relative_to(home))
+        if source.is_relative_to(home) and (source.exists() if name in needed else source.is_file()):
+            copy_in(source, folder, source.relative_to(home))
+        elif name in needed:
+            raise BadInput(f"{task.id} uses {name}, which is not in {home}; put it there")
 
 
 def _is_script(name: str, line: str) -> bool:

@@ -36,22 +36,15 @@ def blocks(reply: str, untagged: Syntax = PYTHON) -> list[Block]:
             # After one string that runs astray, no quote can be trusted.
             closing, reads_strings = _closing(opening, UNKNOWN), False
         assert closing
-        code = reply[opening.end() : closing.end_of_code]
-        if code.strip():
-            found.append(
-                Block(reply[end : opening.end()], textwrap.dedent(code) if opening["indent"] else code)
-            )
-        end = closing.resume_at
+        before = reply[end : opening.end()]
+        end_of_code, end = closing
+        if (code := reply[opening.end() : end_of_code]).strip():
+            found.append(Block(before, textwrap.dedent(code) if opening["indent"] else code))
     return found or [Block("", _FENCE_AT_MARGIN.sub("", reply))]
 
 
-class _Closing(NamedTuple):
-    end_of_code: int
-    resume_at: int
-
-
-def _closing(opening: re.Match[str], syntax: Syntax) -> _Closing | None:
-    """Where a block ends, or None if a string that was never closed hides its end."""
+def _closing(opening: re.Match[str], syntax: Syntax) -> tuple[int, int] | None:
+    """Where a block's code ends and the reply goes on; None if an unclosed string hides that."""
     reply, fence = opening.string, opening["fence"] or opening["late"]
     nested = 0
     for token in syntax.token.finditer(reply, opening.end()):
@@ -65,13 +58,13 @@ def _closing(opening: re.Match[str], syntax: Syntax) -> _Closing | None:
             continue  # by Markdown's own rule
         if indent is not None and _LANGUAGE_ALONE.match(reply, token.end()):
             if opening["language"] not in _MARKDOWN:
-                return _Closing(end_of_code, end_of_code)  # the next block opens, and this one never closed
+                return end_of_code, end_of_code  # the next block opens, and this one never closed
             nested += 1
         elif indent is not None or _END_OF_LINE.match(reply, token.end()):
             if not nested:
-                return _Closing(end_of_code, token.end())
+                return end_of_code, token.end()
             nested -= 1
-    return _Closing(len(reply), len(reply))
+    return len(reply), len(reply)
 
 
 def _indent_before(token: re.Match[str]) -> int | None:

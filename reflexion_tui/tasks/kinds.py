@@ -17,9 +17,7 @@ from reflexion_tui.tasks.open import OpenEvaluator
 
 class Kind(NamedTuple):
     schema: type[JudgedTask]
-    evaluator: (
-        Callable[[Any, EvaluatorContext], Evaluator] | None
-    )  # without one, the task's judges alone decide
+    evaluator: Callable[[Any, EvaluatorContext], Evaluator] | None  # without one, the judges alone decide
     # Both are given that evaluator. `strategies` are the kind's own versions of those with the same names.
     actor: Callable[[Any, ModelClient], Actor] = OneReplyActor
     strategies: Mapping[str, Callable[[Any, ModelClient], Strategy]] = {}

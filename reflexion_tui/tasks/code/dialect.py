@@ -31,26 +31,23 @@ class Dialect(Protocol):
 
 def verdict_of(checks: Sequence[Check], diagnose: bool = True) -> Verdict:
     passes = sum(check.passed for check in checks)
-    details = list(
-        dict.fromkeys(check.detail for check in checks if not check.passed and check.detail != NOT_RUN)
-    )
+    failures = [check for check in checks if not check.passed and check.detail != NOT_RUN]
+    details = list(dict.fromkeys(check.detail for check in failures))
     found = diagnoses(checks) if diagnose else ()
     lines = [
         *(shorten(detail, 900) for detail in details[:_FAILURES_SHOWN]),
         *(f"What differs: {rule}" for rule in found[:1]),
     ]
     verdict = Verdict.of(0 < passes == len(checks), "\n".join(lines), passes / max(len(checks), 1))
-    return verdict.but(checks=tuple(checks), rules=found, examples=_examples(checks))
+    return verdict.but(checks=tuple(checks), rules=found, examples=_examples(failures))
 
 
-def _examples(checks: Sequence[Check]) -> tuple[str, ...]:
+def _examples(failures: Sequence[Check]) -> tuple[str, ...]:
     """One failure is always held back: shown them all, a model may answer just those calls."""
-    failures = {
-        check.call or check.name: check for check in checks if not check.passed and check.detail != NOT_RUN
-    }
+    by_call = {check.call or check.name: check for check in failures}
     stated = (
         f"{check.call} must {'' if check.expected.startswith(RAISE) else 'return '}{check.expected}."
-        for check in list(failures.values())[:-1]
+        for check in list(by_call.values())[:-1]
         if check.expected and len(check.call + check.expected) < LONGEST_SHOWN
     )
     return tuple(dict.fromkeys(stated))[:_FAILURES_SHOWN]

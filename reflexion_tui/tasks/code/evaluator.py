@@ -79,16 +79,14 @@ class CodeEvaluator(Evaluator):
         if not self._tests:
             return Verdict.of(not self.stand_in, "The model wrote no usable test." * self.stand_in)
         checks = await self._dialect.check(trajectory.answer, self._tests)
-        diagnose = self._context.settings.diagnose
-        if self.signal != SELF_WRITTEN:
-            return verdict_of(checks, diagnose)
-        self._results.append(checks)
+        if self.signal == SELF_WRITTEN:
+            self._results.append(checks)
         if doubted := own_tests.doubted(self._results):
             services.notify(
                 f"Discounted {counted(len(doubted), 'self-written test')} that the candidates agree against"
             )
             checks = [check for place, check in enumerate(checks) if place not in doubted]
-        return verdict_of(checks, diagnose)
+        return verdict_of(checks, self._context.settings.diagnose)
 
     async def grade(self, trajectory: Trajectory) -> Verdict | None:
         if not self._hidden:

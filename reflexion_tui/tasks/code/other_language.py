@@ -74,17 +74,15 @@ class OtherLanguage:
     async def check(self, code: str, tests: Sequence[str]) -> list[Check]:
         names = [shorten(one_line(test).replace("candidate(", f"{self.entry_point}("), 200) for test in tests]
         built, done, passes = await self._run(code, tests)
-        if not built:
-            if self.opening and not await self._builds(tests):
-                raise Fault(
-                    f"the tests of {self._task.id} do not compile, whatever the solution: {_digest(done)}"
-                )
-            return [
-                Check(name=name, passed=False, detail=f"It does not compile:\n{_digest(done)}")
-                for name in names
-            ]
-        details = [""] * passes + [f"{name} failed:\n{_digest(done)}" for name in names[passes : passes + 1]]
-        details += [NOT_RUN] * (len(tests) - len(details))
+        if built:
+            failure = [f"{name} failed:\n{_digest(done)}" for name in names[passes : passes + 1]]
+            details = [""] * passes + failure + [NOT_RUN] * len(names[passes + 1 :])
+        elif self.opening and not await self._builds(tests):
+            raise Fault(
+                f"the tests of {self._task.id} do not compile, whatever the solution: {_digest(done)}"
+            )
+        else:
+            details = [f"It does not compile:\n{_digest(done)}"] * len(names)
         return [
             Check(name=name, passed=not detail, detail=detail)
             for name, detail in zip(names, details, strict=True)
@@ -141,13 +139,8 @@ class OtherLanguage:
         errors = "\n".join(
             line for line in done.errors.replace(f"{folder}/", "").splitlines() if secret not in line
         )
-        return (
-            True,
-            Finished(
-                done.status, "" if errors else done.output.replace(secret, ""), errors, done.broken_limit
-            ),
-            passes,
-        )
+        output = "" if errors else done.output.replace(secret, "")
+        return True, Finished(done.status, output, errors, done.broken_limit), passes
 
 
 def _digest(done: Finished) -> str:

@@ -74,17 +74,11 @@ class GameEvaluator(Evaluator):
     async def evaluate(self, trajectory: Trajectory, services: Services) -> Verdict:
         if trajectory.won:
             return Verdict.of(True)
-        ending = (
-            f"After '{trajectory.steps[-1].action}': {trajectory.steps[-1].observation}"
-            if trajectory.steps
-            else ""
-        )
+        steps = trajectory.steps
+        ending = f"After '{steps[-1].action}': {steps[-1].observation}" if steps else ""
         feedback = trajectory.stuck or f"The game ended without a win. {shorten(ending, 400)}"
-        return Verdict.of(
-            False,
-            f"{_fate_of_plan(GameTrajectory.of(trajectory))}{feedback}",
-            min(max(trajectory.reward, 0.0), 0.99),
-        )
+        fate = _fate_of_plan(GameTrajectory.of(trajectory))
+        return Verdict.of(False, fate + feedback, min(max(trajectory.reward, 0.0), 0.99))
 
 
 def _fate_of_plan(trajectory: GameTrajectory) -> str:
@@ -141,11 +135,8 @@ def _as_observation(result: Any) -> Observation:
         case str():
             return Observation(result)
         case Mapping() if "text" in result:
-            known = {
-                field.name: result[field.name]
-                for field in dataclasses.fields(Observation)
-                if field.name in result
-            }
+            names = (field.name for field in dataclasses.fields(Observation))
+            known = {name: result[name] for name in names if name in result}
             return Observation(**{**known, "actions": tuple(known.get("actions", ()))})
         case (str(text), int(reward) | float(reward), done, Mapping() as info):
             return _as_observation({**info, "text": text, "reward": reward, "done": bool(done)})

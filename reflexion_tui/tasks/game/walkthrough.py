@@ -31,9 +31,7 @@ class Walkthrough:
     def of_win(cls, request: str, goal: str, steps: Sequence[Step]) -> Self:
         """A long search is cut down to its end, since every trial of this kind will have to read it."""
         subgoals = _likely_subgoals(goal, [step.action for step in steps])
-        marks = [
-            place for place, step in enumerate(steps) if any(fulfils(step.action, each) for each in subgoals)
-        ]
+        marks = [place for place, step in enumerate(steps) if _fulfils_any(step, subgoals)]
         shown = [
             step
             for place, step in enumerate(steps)
@@ -62,10 +60,12 @@ class Walkthrough:
     @property
     def plan_verbs(self) -> frozenset[str]:
         """The verbs that it uses for its subgoals, and never on the way to one."""
-        on_the_way = [
-            step for step in self.steps if not any(fulfils(step.action, each) for each in self.subgoals)
-        ]
-        return frozenset(map(verb, self.subgoals)) - {verb(step.action) for step in on_the_way}
+        on_the_way = {verb(step.action) for step in self.steps if not _fulfils_any(step, self.subgoals)}
+        return frozenset(map(verb, self.subgoals)) - on_the_way
+
+
+def _fulfils_any(step: Step, subgoals: Iterable[str]) -> bool:
+    return any(fulfils(step.action, each) for each in subgoals)
 
 
 def walkthroughs(examples: Iterable[Example]) -> list[Walkthrough]:

@@ -73,11 +73,8 @@ def _archived_games(path: Path) -> Iterator[tuple[str, str]]:
                     raise BadInput(
                         f"{path} is over the limit of {MAX_FILE_MB} MB; unpack it and name a folder"
                     )
-                if (
-                    member.isfile()
-                    and member.name.endswith(GAME_FILE)
-                    and (file := archive.extractfile(member))
-                ):
+                is_game = member.isfile() and member.name.endswith(GAME_FILE)
+                if is_game and (file := archive.extractfile(member)):
                     yield member.name, file.read().decode(errors="replace")
     except (tarfile.TarError, OSError, EOFError):
         raise BadInput(f"{path} is not a whole tar archive; download it again") from None

@@ -173,9 +173,6 @@ class QaEvaluator(Evaluator):
         threshold = 0.5 if self.task.threshold is None else self.task.threshold
         passed = credit >= (threshold if self._match == "f1" else 1)
         # Its length is all that is said of the attempt: quoting it could repeat a part of the right answer.
-        advice = (
-            " It is long; the answer alone is wanted."
-            if len(answer.split()) > 6 and self._match == "exact"
-            else ""
-        )
+        is_long = len(answer.split()) > 6 and self._match == "exact"
+        advice = " It is long; the answer alone is wanted." if is_long else ""
         return Verdict.of(passed, "" if passed else f"The answer is wrong.{advice}", score)

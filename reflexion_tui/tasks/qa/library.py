@@ -167,8 +167,6 @@ class Reading:
         found = [sentence for sentence in sentences if keyword in normalise(sentence)]
         place = self._looked_up.count(keyword)
         self._looked_up.append(keyword)
-        return (
-            f"({place + 1} of {len(found)}) {found[place]}"
-            if place < len(found)
-            else "No more results on this page."
-        )
+        if place >= len(found):
+            return "No more results on this page."
+        return f"({place + 1} of {len(found)}) {found[place]}"
