@@ -35,12 +35,6 @@ class Sampling:
     likely: str = ""
 
 
-@dataclasses.dataclass(frozen=True)
-class _Room:
-    prompt_share: float  # of what the context leaves for it; less after a server has refused the prompt
-    thought_tokens: int
-
-
 class ModelClient:
     def __init__(self, run: RunContext, progress: TaskProgress) -> None:
         self.run, self.progress = run, progress
@@ -110,23 +104,17 @@ class ModelClient:
         model = self._models[role]
         budget = self._thinking_budget(role)
         while True:
-            question = await self._question(role, prompt, spec, sampling, _Room(share, budget))
-            with self._charging_the_teacher(role):
+            question = await self._question(role, prompt, spec, sampling, share, budget)
+            tokens_before = self.progress.tokens
+            try:
                 answer = await Exchange(model, role, self.progress, question).run()
+            finally:
+                if role == "reflector" and model is not self._models["actor"]:  # which makes it the teacher
+                    self.progress.teacher_tokens += self.progress.tokens - tokens_before
             may_have_been_thinking = _learn_habit(model.info, question, answer)
             if budget or not may_have_been_thinking:
                 return dataclasses.replace(answer, text=self._usable_text(role, spec, question, answer))
             budget = THINKING_TOKENS
-
-    @contextlib.contextmanager
-    def _charging_the_teacher(self, role: Role) -> Iterator[None]:
-        """The teacher is a reflector with a model of its own."""
-        tokens_before = self.progress.tokens
-        try:
-            yield
-        finally:
-            if role == "reflector" and self._models[role] is not self._models["actor"]:
-                self.progress.teacher_tokens += self.progress.tokens - tokens_before
 
     def _is_asked_to_think(self, role: Role) -> bool:
         return self._models[role].info.can_think and self._settings.thinking_tokens(role) > 0
@@ -137,13 +125,14 @@ class ModelClient:
         return 0
 
     async def _question(
-        self, role: Role, prompt: Prompt, spec: PromptSpec, sampling: Sampling, room: _Room
+        self, role: Role, prompt: Prompt, spec: PromptSpec, sampling: Sampling, share: float, budget: int
     ) -> Question:
+        """The prompt gets `share` of the room that the reply leaves it, and a thought `budget` tokens."""
         model = self._models[role]
         info, reported = model.info, len(prompt.trimmed)
         wanted = (role == "actor" and self._settings.reply_tokens) or spec.max_tokens
-        max_tokens = min(wanted + room.thought_tokens, info.context // 2)
-        prompt_room = int((info.context - max_tokens) * room.prompt_share) - estimate_tokens(spec.prefill)
+        max_tokens = min(wanted + budget, info.context // 2)
+        prompt_room = int((info.context - max_tokens) * share) - estimate_tokens(spec.prefill)
         messages, size = await prompt.fit(model, prompt_room)
         if cut := [_PART_NAMES.get(name, name) for name in prompt.trimmed[reported:]]:
             self.notify(f"To fit the context, the {role}'s prompt left out some or all of: {', '.join(cut)}")
@@ -153,7 +142,7 @@ class ModelClient:
             if max_tokens < min(16, wanted):
                 raise OutOfTokens
         # Where there is too little room for both, the thought gets at least half of it.
-        thought_tokens = min(room.thought_tokens, max(max_tokens - wanted, max_tokens // 2))
+        thought_tokens = min(budget, max(max_tokens - wanted, max_tokens // 2))
         prefill = spec.prefill if info.prefills else ""
         request = Request(
             messages,

@@ -37,16 +37,8 @@ class Templates:
             path = own if own.exists() else built_in
             try:
                 self._templates[path.stem] = _compiled(read_text(path))
-                self.render(
-                    path.stem,
-                    statement="?",
-                    context="?",
-                    attempt="?",
-                    feedback="?",
-                    lessons=["?"],
-                    examples=["?"],
-                    opening="?",
-                )
+                texts = dict.fromkeys(("statement", "context", "attempt", "feedback", "opening"), "?")
+                self.render(path.stem, **texts, lessons=["?"], examples=["?"])
             except Exception as error:
                 raise BadInput(f"{path} is not a usable template: {error}") from None
 
@@ -85,8 +77,6 @@ def _smaller(name: str, part: Any, share: float) -> Any:
     if not isinstance(part, str):
         return part[1:]
     length = int(len(part) * min(share, 0.85))
-    return (
-        shorten(part, max(length, _SHORTEST_USEFUL))
-        if length > _SHORTEST_USEFUL or name == "statement"
-        else ""
-    )
+    if length <= _SHORTEST_USEFUL and name != "statement":
+        return ""
+    return shorten(part, max(length, _SHORTEST_USEFUL))

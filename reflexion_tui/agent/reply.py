@@ -87,6 +87,5 @@ class Reply:
 
 
 def _joined(chunks: list[Chunk]) -> str:
-    return (
-        "".join(each.text for each in chunks).encode(errors="replace").decode()
-    )  # JSON can carry half a character
+    # JSON can carry half a character.
+    return "".join(each.text for each in chunks).encode(errors="replace").decode()

@@ -36,9 +36,7 @@ class _ReflectorRecord:
     """What the reflector has done in this run."""
 
     task_kinds: set[str] = field(default_factory=set)  # on which it has reflected without a tag
-    restates_the_evaluator: bool = (
-        False  # given a rule that the evaluator states, it has only said that again
-    )
+    restates_the_evaluator: bool = False  # given a rule that the evaluator states, it only said that again
 
 
 class Auto(Reflexion):
