@@ -43,7 +43,7 @@ class Drafts:
             lesson.id
             for id, record in memory.evidence.items()
             for lesson in by_id.get(id, ())
-            if self._is_open_to_all(lesson) and _has_helped(record)
+            if self._is_open_to_all(lesson) and record.passes and record.effect != "hurts"
         }
 
     def recall(self, task: Task, trials: Sequence[Trial]) -> list[Pick]:
@@ -51,7 +51,8 @@ class Drafts:
         own = self._of[task.id]
         # The operator may have deleted or muted a draft since it was written.
         drafts = [each for each in own.written if each.unsaved or self._is_in_notebook(each)]
-        picks = self._memory.recall(Query.of(task, trials), drafts)
+        query = Query(" ".join([task.prompt, *task.tags]), scopes_of(task), trials)
+        picks = self._memory.recall(query, drafts)
         return [pick for pick in picks if pick.lesson.pinned or pick.lesson.id not in own.failed]
 
     def borrow(self, task: Task, failure: Trial) -> str:
@@ -200,7 +201,3 @@ class Drafts:
             self._untagged_cures.add(lesson.id)
         self._notebook.edit(f"widen to {found.scope}", found.applied)
         return [dataclasses.replace(lesson, scope=found.scope)]
-
-
-def _has_helped(record: Evidence) -> bool:
-    return record.passes > 0 and record.effect != "hurts"

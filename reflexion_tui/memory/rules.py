@@ -34,9 +34,8 @@ def as_rule(reply: str, opening: str) -> str:
     sentences = [each for line in _lines(reply[:_LONGEST_REPLY], opening) for each in _sentences(line)]
     bare = (_bare(each, opening) for each in sentences)
     rule = max(bare, key=lambda sentence: _likeness_to_a_rule(sentence, opening), default="")
-    return (
-        lesson_line(rule) if len(rule) <= _LONGEST_RULE else ""
-    )  # a part of a rule may say the opposite of the whole
+    # A part of a rule may say the opposite of the whole.
+    return lesson_line(rule) if len(rule) <= _LONGEST_RULE else ""
 
 
 def is_vague(text: str, beyond: str = "") -> bool:

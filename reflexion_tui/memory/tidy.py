@@ -26,11 +26,9 @@ def browse(
         return all(word in text for word in words)
 
     found = list(filter(matches, lessons) if words else lessons)
-    return (
-        sorted(found, key=lambda each: evidence.get(each.id, nothing).worth, reverse=True)
-        if by_evidence
-        else found
-    )
+    if by_evidence:
+        found.sort(key=lambda each: evidence.get(each.id, nothing).worth, reverse=True)
+    return found
 
 
 @dataclass(frozen=True)

@@ -242,10 +242,8 @@ def _described(error: Exception, path: str) -> tuple[int, Json]:
         message, status, code = error.detail, error.status_code, HTTPStatus(error.status_code).name.lower()
     else:
         log.error("a served request failed", exc_info=True)
-        message, (_, status, code) = (
-            explain(error),
-            next(each for each in _ERRORS if isinstance(error, each[0])),
-        )
+        message = explain(error)
+        _, status, code = next(each for each in _ERRORS if isinstance(error, each[0]))
     return status, {"error": message} if path.startswith("/api") else openai_api.error(message, status, code)
 
 

@@ -110,12 +110,10 @@ def without_empty_task(document: Document, scope: Scope) -> Document:
 
 def _without_heading(document: Document, place: int) -> Document:
     """Unless something is under it."""
-    if document.text[document.headings[place].end : _section_end(document, place)].strip():
+    heading, end = document.headings[place], _section_end(document, place)
+    if document.text[heading.end : end].strip():
         return document
-    before, after = (
-        document.text[: document.headings[place].start],
-        document.text[_section_end(document, place) :],
-    )
+    before, after = document.text[: heading.start], document.text[end:]
     if not after and before.endswith(document.newline * 2):
         before = before.removesuffix(document.newline)
     return _first_sound(document, [before + after, document.text], [], [])
@@ -205,9 +203,8 @@ def _insertions(document: Document, scope: Scope, item: str) -> Iterator[str]:
         entries_before_end = count_before(document.entries, end)
         if entries_before_end and (last := document.entries[entries_before_end - 1]).start > heading.start:
             yield _ended(text[: last.end], newline) + _like(item, document, last) + text[last.end :]
-        if examples := MARKER.search(
-            text, heading.end, end
-        ):  # below hundreds of them, it would be overlooked
+        # Below hundreds of examples, it would be overlooked.
+        if examples := MARKER.search(text, heading.end, end):
             yield _block_between(text[: examples.start()], item, text[examples.start() :], newline)
     yield from block_insertions(document, scope, item)
 

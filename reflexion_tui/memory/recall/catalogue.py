@@ -46,6 +46,8 @@ class Catalogue:
 
     def updated(self, lessons: Sequence[Lesson]) -> "Catalogue":
         """A change to the operator's lessons starts it afresh, since those must keep the file's order."""
+        if lessons is self._version:
+            return self
         before, now = _differing(self._version, lessons)
         gone = [before[each] for each in before.keys() - now.keys()]
         new = [lesson for each, lesson in now.items() if each not in before]
@@ -119,13 +121,10 @@ class SharedCatalogue:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._version: Sequence[Lesson] | None = None
-        self._catalogue: Catalogue | None = None
+        self._catalogue = Catalogue([])
 
     @contextlib.contextmanager
     def of(self, lessons: Sequence[Lesson]) -> Iterator[Catalogue]:
         with self._lock:
-            if not self._catalogue or lessons is not self._version:
-                self._catalogue = self._catalogue.updated(lessons) if self._catalogue else Catalogue(lessons)
-                self._version = lessons
+            self._catalogue = self._catalogue.updated(lessons)
             yield self._catalogue

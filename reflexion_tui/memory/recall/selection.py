@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from reflexion_tui.config import LessonSettings
 from reflexion_tui.core.evidence import Evidence
-from reflexion_tui.core.lesson import Lesson, Pick, Scope, scopes_of
+from reflexion_tui.core.lesson import Lesson, Pick, Scope
 from reflexion_tui.core.model import estimate_tokens
-from reflexion_tui.core.task import Task
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.memory.recall.catalogue import Catalogue, failure_text
 
@@ -41,30 +40,17 @@ class Query:
     fits: Callable[[Sequence[Lesson]], Mapping[Lesson, Fit]] = lambda _: {}
     is_only_trial: bool = False  # so a lesson that fits cannot wait for a later one
 
-    @classmethod
-    def of(cls, task: Task, trials: Sequence[Trial] = ()) -> "Query":
-        return cls(" ".join([task.prompt, *task.tags]), scopes_of(task), trials)
-
 
 class Selection:
     """The choice for one trial: what always goes, what has been working, and one lesson not yet tried."""
 
     def __init__(
-        self,
-        catalogue: Catalogue,
-        evidence: Mapping[str, Evidence],
-        query: Query,
-        proven: Collection[str],
+        self, catalogue: Catalogue, evidence: Mapping[str, Evidence], query: Query, proven: Collection[str]
     ) -> None:
         """`proven` are the ids for which `is_proven` holds."""
-        trials = query.trials
-        self._catalogue, self._evidence, self._trials, self._scopes = (
-            catalogue,
-            evidence,
-            trials,
-            query.scopes,
-        )
-        self._is_only_trial = query.is_only_trial
+        self._catalogue, self._evidence = catalogue, evidence
+        self._trials = trials = query.trials
+        self._scopes, self._is_only_trial = query.scopes, query.is_only_trial
         self._tried = {lesson.id for trial in trials for lesson in trial.lessons}
         self._proven_in = {scope: catalogue.find(proven, scope) for scope in self._scopes}
         self._favoured = {scope: self._favoured_in(scope) for scope in self._scopes}
@@ -205,11 +191,8 @@ class Selection:
     def _favoured_in(self, scope: Scope) -> list[int]:
         """Those that are on the shortlist even if they share no word with the task or its failure."""
         catalogue = self._catalogue
-        with_evidence = [
-            place
-            for place in catalogue.written.get(scope, ())
-            if catalogue.lessons[place].id in self._evidence
-        ]
+        written = catalogue.written.get(scope, ())
+        with_evidence = [place for place in written if catalogue.lessons[place].id in self._evidence]
         recent = (with_evidence, self._proven_in[scope], catalogue.learned.get(scope, []))
         return [*catalogue.find(self._tried, scope), *(place for each in recent for place in each[-_RECENT:])]
 
