@@ -120,11 +120,8 @@ def _write(change: Change, path: Path) -> None:
 def _within(root: Path, name: str) -> Path | None:
     """None if the way to it leads through a link, or out of the root."""
     path = root.resolve() / name
-    return (
-        path
-        if path.parent.resolve() == path.parent and ".." not in path.parts and root.resolve() in path.parents
-        else None
-    )
+    is_direct = path.parent.resolve() == path.parent and ".." not in path.parts
+    return path if is_direct and root.resolve() in path.parents else None
 
 
 def _are_the_same_file(old: Path | None, new: Path | None) -> bool:

@@ -22,11 +22,6 @@ from reflexion_tui.tools.toolbox import SHELL, SQL, Toolbox
 
 MOST_CALLS = 1000  # of one program
 _NOT_SENT = "This call is held until the operator accepts it, so its result cannot be used."
-MaySend = Callable[[Sequence[Call]], Awaitable[bool]]
-
-
-async def never(_: Sequence[Call]) -> bool:
-    return False
 
 
 class Output(NamedTuple):
@@ -48,7 +43,7 @@ class DryRun:
         self.calls: list[Call] = []
         self.has_sent = False  # a held call has gone out, and cannot be taken back
         self.on_call: Callable[[Call], None] = lambda _: None
-        self.may_send: MaySend = never
+        self.may_send: Callable[[Sequence[Call]], Awaitable[bool]] | None = None
         self._functions: Conversation | None = None
         self._programs: Conversation | None = None
         self._program_stack = stack.push_async_exit(contextlib.AsyncExitStack())
@@ -172,7 +167,7 @@ class DryRun:
             raise Ended(f"made a call that cannot be read ({error})") from None
         if "need" not in request:
             await self.call(name, *arguments, **keywords)
-        elif self.calls[number - 1].held and await self.may_send(self.held):
+        elif self.calls[number - 1].held and self.may_send and await self.may_send(self.held):
             await self._send_held()
         call = self.calls[number - 1]
         if call.held:

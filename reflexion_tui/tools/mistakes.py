@@ -42,16 +42,14 @@ def lessons_from(calls: Sequence[Call]) -> Iterator[ToolLesson]:
             wrong = failed.pop(call.tool)
             if found := _difference(wrong, call, calls[:place]):
                 taught.add(call.tool)
-                went_wrong = shorten(
-                    one_line(f"{wrong.code} failed with {wrong.error.partition(':')[0]}"), 240
-                )
-                is_named = re.fullmatch(r"\w+Error", wrong.error.partition(":")[0])
-                yield ToolLesson(
-                    tool=call.tool,
-                    text=f"In {call.tool}, {found[0]}.",
-                    went_wrong=went_wrong if is_named else f"a call of {call.tool} was refused",
-                    is_sure=found[1],
-                )
+                text, went_wrong = f"In {call.tool}, {found[0]}.", _went_wrong(wrong)
+                yield ToolLesson(tool=call.tool, text=text, went_wrong=went_wrong, is_sure=found[1])
+
+
+def _went_wrong(call: Call) -> str:
+    if re.fullmatch(r"\w+Error", kind := call.error.partition(":")[0]):
+        return shorten(one_line(f"{call.code} failed with {kind}"), 240)
+    return f"a call of {call.tool} was refused"
 
 
 def _difference(wrong: Call, right: Call, earlier: Sequence[Call]) -> tuple[str, bool] | None:

@@ -93,12 +93,8 @@ def names_set(program: str) -> set[str]:
 def form(program: str, keeping: Collection[str] = ()) -> str:
     """The same for programs that differ only in their texts and amounts, other than those kept."""
     tree = parse(program) or ast.Module([], [])
-    indexes = {
-        id(each)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Subscript)
-        for each in ast.walk(node.slice)
-    }
+    slices = [node.slice for node in ast.walk(tree) if isinstance(node, ast.Subscript)]
+    indexes = {id(each) for node in slices for each in ast.walk(node)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and id(node) not in indexes and str(node.value) not in keeping:
             node.value = ...
@@ -127,10 +123,8 @@ def nearest_examples(request: str, examples: Sequence[Example], count: int) -> l
     frames = [set(frame(each.text, each.outputs[0])) for each in examples]
     holders = Counter(word for words in frames for word in words)
     weights = {word: math.log(1 + len(frames) / number) for word, number in holders.items()}
-    asked = (
-        set(_WORD.findall(re.sub(r"(?s)(?<!\w)'.*?'(?!\w)|\".*?\"", " ", request.casefold())))
-        & weights.keys()
-    )
+    unquoted = re.sub(r"(?s)(?<!\w)'.*?'(?!\w)|\".*?\"", " ", request.casefold())
+    asked = set(_WORD.findall(unquoted)) & weights.keys()
 
     def likeness(place: int) -> tuple[float, bool, int]:
         shared, theirs, ours = (

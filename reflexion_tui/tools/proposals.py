@@ -99,9 +99,6 @@ class Proposals:
         """Those that were accepted, and are carried out only in part."""
         return [each for each in self.recent() if each.state == "accepted"]
 
-    def place(self, proposal: Proposal) -> Path:
-        return self._root / proposal.folder
-
     def discard(self, id: str) -> None:
         with self._locked():
             shutil.rmtree(self._folder / self.get(id).id)
@@ -112,13 +109,12 @@ class Proposals:
             proposal, remarks = self.get(id), []
             if proposal.state == "applied":
                 return ["It was applied already, and is not applied again."]
-            root, resuming = self.place(proposal), proposal.state == "accepted"
+            root, resuming = self._root / proposal.folder, proposal.state == "accepted"
             files = [self._with_data(proposal, number) for number in range(len(proposal.changes))]
             changes.still_to_make(files, root, resuming)
+            # One that cannot start must stop all before anything begins.
             for server in {each.server for each in proposal.held}:
-                await self._servers.tools(
-                    server
-                )  # one that cannot start must stop all before anything begins
+                await self._servers.tools(server)
             proposal = self._save(proposal.but(state="accepted"))
             for number, held in enumerate(proposal.held):
                 if held.state == "sending":

@@ -104,16 +104,14 @@ class ProgramActor:
                 break
             lessons = self._lessons_after(steps[-1])
             recalled += lessons
-            response = _response(steps, lessons)
-            prompt.parts["steps"] += (turns_of(steps[-1], response),)
+            prompt.parts["steps"] += (turns_of(steps[-1], _response(steps), lessons),)
             is_done_maybe = not steps[-1].output.error and bool(steps[-1].output.printed)
             spec = dataclasses.replace(spec, prefill="" if is_done_maybe else "```python\n")
         return last_words, recalled
 
     def _lessons_after(self, step: Step) -> list[Lesson]:
-        return [
-            pick.lesson for pick in self._lessons_on([call.tool for call in step.output.calls if call.error])
-        ]
+        failed = [call.tool for call in step.output.calls if call.error]
+        return [pick.lesson for pick in self._lessons_on(failed)]
 
     def _lessons_on(self, tools: Sequence[str]) -> list[Pick]:
         """Those on the tools that a request is likely to use, and again on one that has just failed."""
@@ -150,7 +148,7 @@ def _is_the_last(step: Step, examples: Sequence[str]) -> bool:
     return form(step.program) in map(form, examples) or not (step.output.calls or step.output.printed)
 
 
-def _response(steps: Sequence[Step], lessons: Sequence[Lesson]) -> str:
+def _response(steps: Sequence[Step]) -> list[str]:
     output = steps[-1].output
     lines = [
         f"{call.code} gave: {call.outcome}" for call in output.calls[-_MOST_CALLS_SHOWN:] if not call.error
@@ -170,4 +168,4 @@ def _response(steps: Sequence[Step], lessons: Sequence[Lesson]) -> str:
         )
     else:
         lines.append("Nothing has been changed yet. Write another program.")
-    return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+    return lines

@@ -70,9 +70,8 @@ class CallByCall:
                 break
             lessons = self._lessons_after(steps[-1])
             recalled += lessons
-            response = _response(steps[-1], lessons, spec.statement)
             known += " ".join(str(call.result) for call in steps[-1].output.calls)
-            prompt.parts["steps"] += (turns_of(steps[-1], response),)
+            prompt.parts["steps"] += (turns_of(steps[-1], _response(steps[-1], spec.statement), lessons),)
             # After its change, a small model that may call another tool does, and spoils what it has done.
             offered, may_end = [tool] if steps[-1].has_changed else list(tools), not steps[-1].output.error
         return "", recalled
@@ -118,15 +117,13 @@ def _first_call(text: str) -> str:
     return next(filter(parse, starts), text)
 
 
-def _response(step: Step, lessons: Sequence[Lesson], request: str) -> str:
-    lines = [step.output.error or "".join(map(_result, step.output.calls[-1:]))]
+def _response(step: Step, request: str) -> list[str]:
     if step.output.error:
-        lines.append("Make a call that gets what is missing, or mend this one.")
-    elif step.has_changed:
-        lines.append(f'If that was all of the request, reply "{_DONE}". If not, make the next call.')
-    else:
-        lines.append(f"Nothing has been changed yet. The request was: {shorten(request, 200)}")
-    return "\n".join([*lines, *(f"Important: {lesson.text}" for lesson in lessons)])
+        return [step.output.error, "Make a call that gets what is missing, or mend this one."]
+    result = "".join(map(_result, step.output.calls[-1:]))
+    if step.has_changed:
+        return [result, f'If that was all of the request, reply "{_DONE}". If not, make the next call.']
+    return [result, f"Nothing has been changed yet. The request was: {shorten(request, 200)}"]
 
 
 def _result(call: Call) -> str:

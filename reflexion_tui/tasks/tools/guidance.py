@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
-from reflexion_tui.core.text import words
+from reflexion_tui.core.text import shorten, words
 from reflexion_tui.tools.calls import Call, Tool
 from reflexion_tui.tools.derivation.deriving import NAMES_A_ROW
 from reflexion_tui.tools.derivation.explorer import Explorer, Search, rows_of
@@ -15,6 +15,7 @@ from reflexion_tui.tools.programs import literals
 from reflexion_tui.tools.toolbox import Toolbox
 
 _MOST_TRIES = 8
+_MOST_CALLS, _LONGEST_OUTCOME = 4, 300  # of a failed trial, that the next is told of
 _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 
 
@@ -36,6 +37,16 @@ def made_up(program: str, known: str) -> str:
     """An address in the program that the model was never told."""
     addresses = filter(_ADDRESS.fullmatch, literals(program))
     return next((text for text in addresses if text.lower() not in known.lower()), "")
+
+
+def remarks_on(calls: Sequence[Call], known: str) -> Iterator[str]:
+    """`known` is what the model was told before it made the calls."""
+    for call in list({call.code: call for call in calls}.values())[-_MOST_CALLS:]:
+        yield f"{call.code} gave: {shorten(call.outcome, _LONGEST_OUTCOME)}"
+    for call in calls:
+        if address := made_up(call.code, known):
+            yield f"{address} was made up. Get it from a function."
+        known += f" {call.code} {call.result}"
 
 
 async def lookup_of(address: str, request: str, tools: Sequence[Tool], toolbox: Toolbox) -> str:

@@ -12,8 +12,8 @@ from reflexion_tui.core.text import shorten, words
 from reflexion_tui.core.trial import Trial
 from reflexion_tui.memory.memory import Memory
 from reflexion_tui.tasks.tools.actor import ProgramActor
-from reflexion_tui.tasks.tools.diagnosis import remarks_on
 from reflexion_tui.tasks.tools.evaluator import ToolsEvaluator
+from reflexion_tui.tasks.tools.guidance import remarks_on
 from reflexion_tui.tasks.tools.prompt import fenced
 from reflexion_tui.tools.programs import COLUMNS, form, nearest_examples
 
@@ -54,11 +54,8 @@ class ToolsReflexion(Reflexion):
     async def reflect(self, trials: Sequence[Trial]) -> TrialInput:
         if self.run.models["reflector"] is not self.run.models["actor"] and len(trials) % 2:
             teacher = ProgramActor(self._evaluator, self.client, "reflector")
-            temperature = (
-                self.client.first_temperature("reflector")
-                if len(trials) == 1
-                else self.run.settings.retry_temperature
-            )
+            first = self.client.first_temperature("reflector")
+            temperature = first if len(trials) == 1 else self.run.settings.retry_temperature
             return (await self.first()).but(actor=teacher, temperature=temperature)
         return (await self.retry(trials)).but(worked=self._worked())
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from reflexion_tui.agent.context import UserHooks
 from reflexion_tui.core.events import Event, Stepped
+from reflexion_tui.core.lesson import Lesson
 from reflexion_tui.core.model import Message
 from reflexion_tui.core.text import shorten
 from reflexion_tui.core.trial import Trajectory
@@ -68,7 +69,8 @@ async def trajectory_of(
     return trajectory
 
 
-def turns_of(step: Step, response: str) -> tuple[Message, Message]:
+def turns_of(step: Step, remarks: Sequence[str], lessons: Sequence[Lesson]) -> tuple[Message, Message]:
+    response = "\n".join([*remarks, *(f"Important: {lesson.text}" for lesson in lessons)])
     return Message("assistant", fenced(step.program)), Message("user", response)
 
 

@@ -32,9 +32,7 @@ class Programs:
     today: date  # on which they fit best
     fitting_only_then: int = 0  # corrections
     written: dict[Correction, str] = field(default_factory=dict)  # they needed no search
-    derived: dict[Correction, str] = field(
-        default_factory=dict
-    )  # empty where none was found or all are refuted
+    derived: dict[Correction, str] = field(default_factory=dict)  # empty if none is found or all are refuted
     unusable: dict[Correction, str] = field(default_factory=dict)  # with the reason
     candidates: list[Derived] = field(default_factory=list)
 
@@ -79,14 +77,14 @@ async def generalised(
     """A model that has seen a result writes its values out, and such an example would teach it to guess."""
     results = " ".join(str(call.result) for call in calls)
     unsaid = [text for text in literals(program) if not says(request, text)]
-    is_particular = any(moment(text) or (_is_code_word(text) and says(results, text)) for text in unsaid)
-    if program and not is_particular:
+    copies_a_result = any(_is_code_word(text) and says(results, text) for text in unsaid)
+    if program and not (copies_a_result or any(map(moment, unsaid))):
         return program
     if not (worked := [call for call in calls if not call.error]):
         return ""
     correction = Correction(request, "\n".join(call.code for call in worked), by_operator=False)
     derived = (await programs_behind([correction], toolbox, today)).derived.get(correction, "")
-    return derived or ("" if any(_is_code_word(text) and says(results, text) for text in unsaid) else program)
+    return derived or ("" if copies_a_result else program)
 
 
 def _is_code_word(text: str) -> bool:
@@ -98,11 +96,9 @@ async def _tried(explorer: Explorer, correction: Correction, today: date) -> Der
     """None if there is nothing to derive. Raises if the correction does not run."""
     if calls := plain_calls(correction.code):
         reads, actions = await explorer.replay(calls)
-        return (
-            Derivation(explorer, correction.request, reads, actions, correction.by_operator)
-            if actions
-            else None
-        )
+        if not actions:
+            return None
+        return Derivation(explorer, correction.request, reads, actions, correction.by_operator)
     if not parse(correction.code):
         raise BadInput('that is not Python; write calls such as tool(name="value"), or a program')
     try:

@@ -1,7 +1,6 @@
 """The programs that would make one request's right calls, and would do for a like request too."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -231,12 +230,8 @@ def _key_field(search: Search, row: Row, name: str, value: Any) -> str:
                 name in other for other in search.rows.values()
             )
             agrees = field == name or (is_generic and is_about(search, name)) or not NAMES_A_ROW.search(name)
-            counts = Counter(str(other.get(field)) for other in search.rows.values())
-            if (
-                agrees
-                and (field == name or not str(value).isdigit() or is_generic)
-                and len(counts) == len(search.rows)
-            ):
+            is_unique = len({str(other.get(field)) for other in search.rows.values()}) == len(search.rows)
+            if agrees and is_unique and (field == name or not str(value).isdigit() or is_generic):
                 return str(field)
     return ""
 

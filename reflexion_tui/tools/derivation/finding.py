@@ -106,18 +106,11 @@ class Finder:
         return sorted(queries, key=lambda each: -each.score)[:_MOST_SEARCHES]
 
     async def _queries(self) -> AsyncIterator[_Query]:
-        joined = [
-            Term(
-                text := f"{one.value} {other.value}",
-                as_code(text),
-                text,
-                one.weight + other.weight - _SECOND_TERM,
-            )
-            for one, other in itertools.combinations(self.terms, 2)
-            if one.words == one.value
-            and other.words == other.value
-            and not _overlap([one.words, other.words])
-        ]
+        said, joined = [term for term in self.terms if term.words == term.value], []
+        for one, other in itertools.combinations(said, 2):
+            if not _overlap([one.words, other.words]):
+                text = f"{one.words} {other.words}"
+                joined.append(Term(text, as_code(text), text, one.weight + other.weight - _SECOND_TERM))
         choices = []
         for name in self.search.text_parameters:
             fitting = [(name, term) for term in (*self.terms, *joined) if await self._narrows(name, term)]
