@@ -39,6 +39,13 @@ def test_a_call_is_held_and_sent_once(cli, server, home, posts):
         assert posts() == [" 0 é\n"]
 
 
+def test_a_servers_tool_may_be_named_shell(cli, server, home, posts):
+    source = (home / "board.py").read_text()
+    (home / "board.py").write_text(source.replace("def post(text: str)", "def shell(text: str, folder: str)"))
+    server.script = Script(code('shell("ls", "docs")'))
+    assert cli(*RUN, "--apply").status == 0 and posts() == ["ls"]
+
+
 def test_a_call_in_doubt_is_never_sent_again(cli, server, posts):
     server.script = Script(code('post("die")\npost("next")'))
     assert cli(*RUN, "--apply").status == 3

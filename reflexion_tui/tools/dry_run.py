@@ -226,8 +226,6 @@ def _misfit(tool: Tool, call: Call, repeated: set[str]) -> str:
         json.dumps(dict(call.arguments), allow_nan=False)
     except (TypeError, ValueError) as error:
         return f"TypeError: {error}"
-    return (
-        "ValueError: a command cannot hold a null byte"
-        if tool.name == SHELL and "\0" in str(*call.arguments.values())
-        else ""
-    )
+    if tool.name == SHELL and any("\0" in str(each) for each in call.arguments.values()):
+        return "ValueError: a command cannot hold a null byte"
+    return ""
