@@ -1,10 +1,13 @@
 """A request that is like no example: the model gives the call, and code finds its rows."""
 
+from datetime import date
+
 import pytest
 from fakes import ScriptedModel
 from toolboxes import RETURN, TODAY, library, naming, task
 
 from reflexion_tui.core.example import Example
+from reflexion_tui.tasks.tools.guidance import days_in
 from reflexion_tui.tasks.tools.guided import is_like
 
 NOTES = '''
@@ -91,6 +94,14 @@ async def test_a_tool_that_no_like_example_calls_is_not_asked_about(ask):
     model = writing(naming("set_due_date"), program)
     assert await ask(model, "Return the book Persuasion.") == ['return_book(loan_id="L-5586")']
     assert [request.prefill for request in model.requests] == ["", "```python\n"]
+
+
+@pytest.mark.parametrize(
+    ("today", "told"),
+    [(date(2024, 2, 20), ("February 29 is 2024-02-29.",)), (date(2026, 2, 20), ())],
+)
+def test_a_leap_day_needs_no_year_if_one_is_near(today, told):
+    assert days_in("Return the loans due on February 29.", today) == told
 
 
 async def test_the_model_sees_the_row_whose_date_it_moves(ask, home):

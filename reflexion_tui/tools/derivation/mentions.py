@@ -115,10 +115,11 @@ def days(request: str, today: date) -> Iterator[tuple[Day, str]]:
     """Each with the words that name it."""
     text = request.lower()
     for found in (each for pattern in _DATES for each in re.finditer(pattern, text)):
-        month = _MONTHS.get(found["month"]) or int(found["month"])
+        month, number = _MONTHS.get(found["month"]) or int(found["month"]), int(found["day"])
         with contextlib.suppress(ValueError):
             years = [int(found["year"])] if found["year"] else [today.year + step for step in (0, 1, -1)]
-            named = [date(year, month, int(found["day"])) for year in years]
+            possible = [year for year in years if calendar.isleap(year) or (month, number) != (2, 29)]
+            named = [date(year, month, number) for year in possible]
             yield Day(min(named, key=lambda each: abs(each - today))), found[0]
     for name in WEEKDAYS:
         if re.search(rf"\b{name.lower()}\b", text):
