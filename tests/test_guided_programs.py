@@ -9,6 +9,7 @@ from toolboxes import RETURN, TODAY, library, naming, task
 from reflexion_tui.core.example import Example
 from reflexion_tui.tasks.tools.guidance import days_in
 from reflexion_tui.tasks.tools.guided import is_like
+from reflexion_tui.tools.derivation.mentions import periods
 
 NOTES = '''
 from pathlib import Path
@@ -102,6 +103,25 @@ async def test_a_tool_that_no_like_example_calls_is_not_asked_about(ask):
 )
 def test_a_leap_day_needs_no_year_if_one_is_near(today, told):
     assert days_in("Return the loans due on February 29.", today) == told
+
+
+@pytest.mark.parametrize(
+    ("said", "clock"),
+    [
+        ("3", "15:00"),
+        ("9:30", "09:30"),
+        ("07:00", "07:00"),
+        ("0:30", "00:30"),
+        ("12am", "00:00"),
+        ("7 a.m.", "07:00"),
+        ("7 in the morning", "07:00"),
+        ("9 in the evening", "21:00"),
+        ("12 pm", "12:00"),
+    ],
+)
+def test_a_time_of_day_is_read_as_people_mean_it(said, clock):
+    found = periods(f"Cancel my meeting tomorrow at {said}", date(2024, 5, 6))
+    assert [each.start.clock for each in found if each.start and each.start.clock] == [f"{clock}:00"]
 
 
 async def test_the_model_sees_the_row_whose_date_it_moves(ask, home):

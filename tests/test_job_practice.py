@@ -1,9 +1,12 @@
 """`learn` as the Reflexion loop over rows, and the report."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from fakes import Script
+
+from reflexion_tui.runtime.answering import Answerer
 
 pytestmark = pytest.mark.slow
 
@@ -122,3 +125,21 @@ def test_a_report_takes_other_rows_and_keeps_their_text_as_text(cli, server, hom
     done = cli("jobs", "report", *LEARN[3:], "--from", "other.csv", "--export", "report.html")
     assert "Passed over 1 row" in done.err and "<script>[/INST]" in done.out
     assert "&lt;script&gt;" in (home / "report.html").read_text()
+
+
+def test_a_row_that_the_server_failed_on_is_no_point_of_the_learning_curve(cli, server, home, monkeypatch):
+    notes = "".join(f"note {number},A reply to note number {number}\n" for number in range(20))
+    (home / "notes.csv").write_text(f"text,reply\n{notes}")
+    (home / "other.csv").write_text("text,reply\nnote one,Fine\nnote two,Fine\n")
+    cli("learn", "notes.csv", "--job", "notes", "--shape", "text", "--max-seconds", 0)
+    by_model = Answerer.by_model
+
+    async def failing_on_one(self, shape, inputs, advice):
+        answer = await by_model(self, shape, inputs, advice)
+        return replace(answer, problem="no reply", is_error=True) if inputs == ("note two",) else answer
+
+    monkeypatch.setattr(Answerer, "by_model", failing_on_one)
+    monkeypatch.setattr("reflexion_tui.runtime.grading._TOO_MANY_ERRORS", 99)
+    server.script = Script("Fine")
+    report = cli("jobs", "report", "notes", "--from", "other.csv", "--model", "ollama:mock", "--json")
+    assert {(point["right"], point["rows"]) for point in report.json[-1]["curve"]} == {(1, 1)}

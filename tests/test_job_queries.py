@@ -10,6 +10,7 @@ import pytest
 from fakes import Script
 
 from reflexion_tui.jobs.definition import Job
+from reflexion_tui.jobs.shapes.sql import _foreign_values
 
 pytestmark = pytest.mark.slow
 
@@ -130,6 +131,11 @@ def test_a_value_that_is_only_a_part_or_only_an_examples_is_named(teach, server,
     ask = teach()
     server.script = Script(f"SELECT id FROM orders WHERE total < {value}")
     assert f"the value {value}." in ask("Which orders have a total below 1,500?")["doubt"]
+
+
+def test_an_offset_is_no_value_that_the_question_must_have():
+    query = "SELECT id FROM orders ORDER BY total DESC LIMIT 1 OFFSET 1"
+    assert _foreign_values("the second largest order", query, ()) == []
 
 
 @pytest.mark.parametrize(

@@ -191,9 +191,10 @@ async def _curve(
             exercise = await grader.exercise(part, row)
             if predictor.shape.guesses:
                 results.append(exercise.guessed_right)
-            else:
-                results.append((await grader.by_model(exercise, Advice(exercise.guess))).right)
-        curve.append((size, Score.of(results)))
+            elif not (graded := await grader.by_model(exercise, Advice(exercise.guess))).answer.is_error:
+                results.append(graded.right)
+        if results:
+            curve.append((size, Score.of(results)))
     return curve
 
 

@@ -138,7 +138,7 @@ def _foreign_values(question: str, query: str, shown: Sequence[Example]) -> list
     """That the query compares with and the question lacks. An example may imply one, as "major" does."""
 
     def unnamed(text: str, sql: str) -> list[str]:
-        compared = (each.value for each in literals(sql) if each.column not in ("", "limit"))
+        compared = (each.value for each in literals(sql) if each.column not in ("", "limit", "offset"))
         text = text.replace(",", "")
         return [each for each in compared if not re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", text)]
 

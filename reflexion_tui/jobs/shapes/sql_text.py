@@ -48,7 +48,7 @@ class Literal(NamedTuple):
     end: int
     value: str  # without quotes, and without the wildcards at the ends of a pattern
     is_number: bool
-    column: str  # that it is compared with, or "limit"; empty if that is not plain to see
+    column: str  # that it is compared with, or "limit" or "offset"; empty if that is not plain to see
     operator: str
 
 

@@ -29,7 +29,8 @@ _DATES = (
     r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)",
 )
 _CLOCK = re.compile(
-    r"\b(?:at|after|before|from|until|by) (\d{1,2})(?::(\d\d))? ?(am|pm)?\b"
+    r"\b(?:at|after|before|from|until|by) (\d{1,2})(?::(\d\d))? ?"
+    r"(?:(?P<am>a\.?m|in the morning)|(?P<pm>p\.?m|in the (?:afternoon|evening)|tonight))?\b"
     r"(?![.,]\d|[ -]?(?:minute|hour|day|week))"
 )
 _LENGTH = re.compile(r"\b(\d{1,4}(?:\.\d+)?|an?|one)[ -](minute|hour|day|week)s?\b")
@@ -165,8 +166,9 @@ def _clocks(text: str) -> Iterator[tuple[str, str, str]]:
     """Each time of day, with the end of a period that it gives, and its words."""
     for found in _CLOCK.finditer(text):
         hour, minute, word = int(found[1]), int(found[2] or 0), found[0].split()[0]
-        is_afternoon = found[3] == "pm" or (not found[3] and hour < 8)
-        hour = hour % 12 + 12 * is_afternoon if found[3] or is_afternoon else hour
+        # Few things happen at 3 in the night, but a leading zero belongs to the 24-hour clock.
+        is_afternoon = bool(found["pm"]) or (not found["am"] and hour < 8 and found[1][0] != "0")
+        hour = hour % 12 + 12 * is_afternoon if found["am"] or is_afternoon else hour
         if hour < 24 and minute < 60:
             side = {"at": "both", "after": "start", "from": "start"}.get(word, "end")
             yield f"{hour:02}:{minute:02}:00", side, found[0]
