@@ -253,6 +253,12 @@ def test_completion(cli):
     assert "--max-trials" in script and "COMPGEN=_shtab_compgen_files" in script.replace("'", "")
 
 
+@pytest.mark.parametrize("command", ["jobs", "notebook", "runs"])
+def test_a_command_with_no_action_lists(cli, command):
+    bare, listing = cli(command), cli(command, "list")
+    assert (bare.status, bare.out, bare.err) == (0, listing.out, listing.err)
+
+
 def test_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])

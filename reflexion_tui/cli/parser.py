@@ -381,6 +381,8 @@ def parse(words: list[str]) -> argparse.Namespace:
         if may_be_a_typo and (close := difflib.get_close_matches(first, parser.commands, 1)):
             raise BadInput(f"'{first}' is neither a command nor a file; did you mean '{close[0]}'?")
         words = ["app", *words]
+    if words in (["jobs"], ["notebook"], ["runs"], ["models"]):
+        words = [first, "list"]
     args, rest = parser.parse_known_args(words)
     # argparse takes positionals in one stretch only, and people put flags between them.
     positionals = args.text if args.command in ("ask", "correct") else getattr(args, "tasks", None)

@@ -44,6 +44,7 @@ async def _get_ready(runtime: Runtime, args: argparse.Namespace) -> None:
     is_named = bool(runtime.settings.model)
     try:
         await runtime.get_model_ready()
+        note(f"Loading {runtime.settings.model}.")
         await runtime.load_models()
     except ReflexionError as error:
         if is_named and error.exit_status == 2:  # a wrong name; a server that is down may come up later
