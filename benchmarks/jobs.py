@@ -26,13 +26,13 @@ from reflexion_tui.tables import open_table
 
 
 @contextlib.asynccontextmanager
-async def taught(suite: Path, model: str, seconds: float) -> AsyncIterator[OpenJob]:
+async def taught(suite: Path, model: str, seconds: float, parallel: int) -> AsyncIterator[OpenJob]:
     """The first column of learn.csv is the input, and the others are the outputs."""
     table, database = open_table(suite / "learn.csv"), next(suite.glob("*.sqlite"), None)
     teaching = Teaching(
         suite.name, table.columns[:1], table.columns[1:], database=str(database) if database else None
     )
-    async with fresh_runtime(model=model) as runtime:
+    async with fresh_runtime(model=model, parallel=parallel) as runtime:
         assert runtime.jobs.embedder, "run `reflexion models pull minilm`"
         await teach(runtime, from_table(runtime.jobs, teaching, table.path))
         job = OpenJob(runtime, suite.name)
@@ -102,7 +102,7 @@ def plain_loop(predictor: Predictor, rows: Sequence[Example], ollama: str, every
 async def main(args: argparse.Namespace) -> None:
     print("| Measure | Result |\n|---|---|")
     for suite in args.suites:
-        async with taught(suite, args.model, args.seconds) as job:
+        async with taught(suite, args.model, args.seconds, args.parallel) as job:
             test = first_rows(suite / "test.csv", args.rows, job.runtime.workspace.root)
             model = await job.runtime.load_models()
             await ask(model, "Hello.", 1)  # loading is not timed
@@ -125,6 +125,7 @@ if __name__ == "__main__":
     parser.add_argument("suites", nargs="+", type=Path, help="folders that hold learn.csv and test.csv")
     parser.add_argument("--seconds", type=float, default=DEFAULT_SECONDS, help="for practice")
     parser.add_argument("--rows", type=int, default=200, help="how many of the test rows are answered")
+    parser.add_argument("--parallel", type=int, default=1)
     parser.add_argument("--ollama", help="the same model's name on an Ollama server, to time the plain loop")
     parser.add_argument("--every", type=int, default=5, help="the plain loop is timed on every so many rows")
     asyncio.run(main(parser.parse_args()))
