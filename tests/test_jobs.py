@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import shutil
 import sqlite3
@@ -292,6 +293,16 @@ def test_a_retried_query_is_opened_for_the_model_and_ends_with_its_block(shop, m
     monkeypatch.setattr("reflexion_tui.runtime.models.open_model", open_model)
     assert shop("how many in Rome or Oslo").out == "select count(*) from sales\n"
     assert [(each.prefill, each.stop) for each in model.requests] == [("", ()), ("```sql\n", ("\n```",))]
+
+
+def test_a_retry_does_not_wait_behind_the_rest_of_a_file(shop, cli, server, home):
+    (home / "new.csv").write_text("question\n" + "".join(f"riddle {letter}\n" for letter in "abcdefgh"))
+    server.script = Script(lambda prompt: "SELECT 1" if "It failed" in prompt else "SELECT x FROM sales")
+    assert cli("ask", "--job", "shop", "--from", "new.csv", "--parallel", 2, *MODEL).status == 0
+    awaiting_a_retry = itertools.accumulate(
+        -1 if "It failed" in each else 1 for each in server.script.prompts
+    )
+    assert len(server.script.prompts) == 16 and max(awaiting_a_retry) <= 2
 
 
 def test_a_damaged_embedding_model_is_named(tickets, monkeypatch, home):

@@ -1,5 +1,6 @@
 """Answering a request: from the examples where they are clear, and else by the model."""
 
+import asyncio
 import contextlib
 import dataclasses
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -63,6 +64,8 @@ class Answerer:
     def __init__(self, runtime: Runtime, listener: Listener = lambda _: None) -> None:
         self._runtime, self._listener = runtime, listener
         self._memory = runtime.memory()
+        # A request keeps its place through its retries. Behind others, it would lose its cached prompt.
+        self._places = asyncio.Semaphore(runtime.settings.parallel)
 
     async def answer(self, predictor: Predictor, inputs: Values) -> JobAnswer:
         if not any(inputs):
@@ -116,7 +119,7 @@ class Answerer:
                 verdicts[event.trial] = event
             self._listener(event)
 
-        async with self.client(evaluator.task, hear) as client:
+        async with self._places, self.client(evaluator.task, hear) as client:
             actor = RequestActor(evaluator.prompt_spec(), client, shape.language)
             strategy = WithAdvice(evaluator.prompt_spec, client, trial_input_of(shape, advice))
             finished = await Loop(actor, evaluator, client).solve(strategy)
