@@ -11,7 +11,6 @@ from anyio.from_thread import start_blocking_portal
 
 from reflexion_tui.api.solving import Result, open_runtime, overridden, solve_with, task_of
 from reflexion_tui.backends import embedding
-from reflexion_tui.backends.embedding import WORDS_ONLY
 from reflexion_tui.consent import may_download
 from reflexion_tui.core.errors import BadInput, Fault
 from reflexion_tui.core.example import Example
@@ -227,4 +226,4 @@ async def _get_embedder_ready() -> None:
         with contextlib.suppress(Fault):
             await embedding.pull(lambda *_: None)
     if not embedding.is_ready():
-        warnings.warn(WORDS_ONLY, stacklevel=1)
+        warnings.warn(embedding.WORDS_ONLY, stacklevel=1)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from datetime import date
 
 from reflexion_tui.core.example import Example
-from reflexion_tui.core.python_parsing import parse
+from reflexion_tui.core.python_parsing import names_used, parse
 from reflexion_tui.tools.calls import Call
 
 COLUMNS = ("request", "program")
@@ -80,7 +80,7 @@ def literals(program: str) -> list[str]:
 
 
 def names_in(program: str) -> set[str]:
-    return {node.id for node in ast.walk(parse(program) or ast.Pass()) if isinstance(node, ast.Name)}
+    return names_used(parse(program) or ast.Pass())
 
 
 def names_set(program: str) -> set[str]:

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from reflexion_tui.core.errors import Fault
-from reflexion_tui.core.python_parsing import parse
+from reflexion_tui.core.python_parsing import names_used, parse
 from reflexion_tui.core.text import one_line, shorten, without_addresses
 from reflexion_tui.core.trial import Check
 from reflexion_tui.sandbox.box import Sandbox
 from reflexion_tui.tasks.code.diagnosis import RAISE
 from reflexion_tui.tasks.code.dialect import LONGEST_SHOWN, NOT_RUN
 from reflexion_tui.tasks.code.python_reply import extract
-from reflexion_tui.tasks.code.python_source import Stub, called_names, names_in
+from reflexion_tui.tasks.code.python_source import Stub, called_names
 from reflexion_tui.tasks.code.task import CodeTask
 
 # A model copies out a long docstring before it writes any code, unless the function has one already.
@@ -96,7 +96,7 @@ def is_self_contained(test: str, entry_point: str) -> bool:
     """One assertion about the function, with no name that nothing defines."""
     match _statements(test):
         case [ast.Assert() as claim] if not isinstance(claim.test, ast.Tuple):
-            names = names_in(claim) - {"math"}
+            names = names_used(claim) - {"math"}
             unknown = {name for name in names if name == entry_point or not hasattr(builtins, name)}
             return unknown == {entry_point} if entry_point else len(unknown) == 1
     return False

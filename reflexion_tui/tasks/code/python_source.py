@@ -6,11 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflexion_tui.core.python_parsing import Function, parse
-
-
-def names_in(tree: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+from reflexion_tui.core.python_parsing import Function, names_used, parse
 
 
 def bound_names(tree: ast.AST) -> set[str]:
@@ -82,7 +78,7 @@ def split_check(test: str, entry_point: str) -> list[str]:
     # What follows `check` counts too, except for the lines that would call it.
     callers = {check.name}
     for statement in body[body.index(check) + 1 :]:
-        if callers & names_in(statement):
+        if callers & names_used(statement):
             callers |= bound_names(statement)
         else:
             pending.append(statement)

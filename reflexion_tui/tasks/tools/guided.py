@@ -76,9 +76,8 @@ class GuidedProgram:
         If there are `precedents`, it must agree with one of them.
         """
         tool = await self._tool()
-        if not tool or (
-            precedents and not any(tool.name in names_in(each.outputs[0]) for each in precedents)
-        ):
+        called = {name for each in precedents for name in names_in(each.outputs[0])}
+        if not tool or (precedents and tool.name not in called):
             return ""
         program = await self._search(tool, failed)
         return program if not precedents or any(_agrees_with(program, each) for each in precedents) else ""

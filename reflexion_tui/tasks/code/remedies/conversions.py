@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from reflexion_tui.core.prompt_spec import PromptSpec
-from reflexion_tui.core.python_parsing import UNKNOWN, literal, parse
+from reflexion_tui.core.python_parsing import UNKNOWN, literal, names_used, parse
 from reflexion_tui.core.trial import Trial
-from reflexion_tui.tasks.code.python_source import names_in
 from reflexion_tui.tasks.code.remedies.candidates import INSTRUCTIONS, Search
 
 _OPENING = "```python\ndef convert(result):\n    return"
@@ -67,7 +66,7 @@ def expression_in(reply: str) -> str:
     returns = [line.strip() for line in reply.splitlines() if line.strip().startswith("return")]
     source = returns[-1].removeprefix("return").strip() if returns else ""
     tree = _parsed(source)
-    if not tree or "`" in source or "result" not in names_in(tree):
+    if not tree or "`" in source or "result" not in names_used(tree):
         return ""
     return ast.get_source_segment(source, tree) or ""
 

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from reflexion_tui.core.prompt_spec import PromptSpec
-from reflexion_tui.core.python_parsing import UNKNOWN, literal, parse
+from reflexion_tui.core.python_parsing import UNKNOWN, literal, names_used, parse
 from reflexion_tui.core.trial import Check, Trial
-from reflexion_tui.tasks.code.python_source import names_in
 from reflexion_tui.tasks.code.remedies.candidates import INSTRUCTIONS, Search
 
 _GUARD = "if"
@@ -131,13 +130,13 @@ def _lesson(line: ast.stmt, failed: FailedFunction) -> str:
     match line:
         case ast.If(test=test, body=[ast.Return() as early], orelse=[]) if _names_only_empty_values(test):
             text, about = f"if {ast.unparse(test)}: {ast.unparse(early)}", test
-        case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in names_in(value):
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in names_used(value):
             if _spells_a_test(value, failed.failures):
                 return ""
             text, about = ast.unparse(line), value
         case _:
             return ""
-    used = [name for name in failed.parameters if name in names_in(about)]
+    used = [name for name in failed.parameters if name in names_used(about)]
     if not used or "`" in text or len(text) > _LONGEST_LINE:
         return ""
     # The tasks that share the lesson may name their arguments otherwise.
